@@ -1,0 +1,96 @@
+"""Checks of arguments, each raising a ValueError that names the cause and the next step."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+
+
+def check_number(name: str, value: Any) -> float:
+    """Return `value` as a finite float."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a single number, not {value!r:.60}.") from None
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {number}.")
+    return number
+
+
+def check_positive(name: str, value: Any) -> float:
+    """Return `value` as a finite float above zero."""
+    number = check_number(name, value)
+    if number <= 0:
+        raise ValueError(f"{name} must be above 0, not {number:g}.")
+    return number
+
+
+def check_level(level: float) -> float:
+    """Return a confidence level as a float strictly between 0 and 1.
+
+    >>> check_level(90)
+    Traceback (most recent call last):
+    ValueError: level must lie strictly between 0 and 1, not 90. For 90%, pass 0.9.
+    """
+    level = check_number("level", level)
+    if not 0 < level < 1:
+        hint = f" For {level:g}%, pass {level / 100:g}." if 1 < level < 100 else ""
+        raise ValueError(f"level must lie strictly between 0 and 1, not {level:g}.{hint}")
+    return level
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> str:
+    """Return `value` if it is one of `choices`, else raise with the nearest one.
+
+    >>> check_choice("link", "logti", ["logit", "log"])
+    Traceback (most recent call last):
+    ValueError: Unknown link 'logti'. Did you mean 'logit'? Choose from 'logit', 'log'.
+    """
+    choices = list(choices)
+    if isinstance(value, str) and value in choices:
+        return value
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(value).lower(), by_lower_case, n=1)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(map(repr, choices))
+    raise ValueError(f"Unknown {name} {value!r}.{hint} Choose from {listed}.")
+
+
+def check_numbers(name: str, values: ArrayLike) -> Array:
+    """Return a copy of `values` as an array of floats."""
+    try:
+        return np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold only numbers ({error}).") from None
+
+
+def check_vector(name: str, values: ArrayLike) -> Array:
+    """Return a copy of `values` as a one-dimensional array of finite floats."""
+    vector = check_numbers(name, values)
+    if vector.ndim != 1:
+        raise ValueError(f"{name} must be a flat list of numbers, not of shape {vector.shape}.")
+    if not np.isfinite(vector).all():
+        raise ValueError(f"{name} has a missing or infinite value. Replace or remove it.")
+    return vector
+
+
+def check_sample(sample: ArrayLike, *, columns: bool = False) -> tuple[Array, list[str]]:
+    """Return a sample's complete rows, and a note if any were left out."""
+    values = check_numbers("sample", sample)
+    if values.ndim != 1 and not (columns and values.ndim == 2):
+        raise ValueError(
+            f"sample has shape {values.shape}. Pass a list or column with one entry an observation."
+        )
+    if np.isinf(values).any():
+        raise ValueError("sample has an infinite value. Correct or remove it.")
+    missing = np.isnan(values).any(axis=tuple(range(1, values.ndim)))
+    left_out = int(missing.sum())
+    if len(values) - left_out < 2:
+        raise ValueError(f"sample needs at least 2 observations, and has {len(values) - left_out}.")
+    note = f"Missing values: {left_out} of {len(values)} observations left out."
+    return values[~missing], [note] if left_out else []

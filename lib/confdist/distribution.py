@@ -1,0 +1,271 @@
+"""The one type: a distribution function for a scalar parameter, held as its normal score."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_ndtr, ndtr, ndtri
+
+from confdist.checks import Array, check_choice, check_level, check_number, check_numbers
+from confdist.interval import REAL_LINE, Interval, format_number
+from confdist.moments import highest_point, mean_and_std
+from confdist.quantiles import Ladder
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+__all__ = ["Distribution", "Interval"]
+
+_Y_LABELS = {"density": "Density", "cdf": "Distribution function", "curve": "Confidence level"}
+
+
+class Distribution:
+    """A confidence distribution, prior or posterior H for one parameter.
+
+    It is held as the normal score z(x) = Φ⁻¹(H(x)), which keeps both tails exact. Mass may
+    sit on a bound of `support`, or at infinity. Functions of x or p broadcast, as in SciPy.
+
+    A subclass supplies `_score`, and finite hints `center` and `scale` for searches.
+    `method` says how H was made, `name` labels the parameter, and displays show the `notes`.
+
+    >>> class Shifted(Distribution):
+    ...     def _score(self, x):
+    ...         return x - 3
+    >>> Shifted(method="an example", center=0, scale=1)
+    ψ by an example
+      median        3
+      95% interval  (1.04, 4.96)
+    """
+
+    #: How closely quantiles match their score. Set it near the noise in `_score`.
+    tolerance = 1e-7
+
+    def __init__(
+        self,
+        *,
+        method: str,
+        center: float,
+        scale: float,
+        support: tuple[float, float] = REAL_LINE,
+        name: str = "ψ",
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.method, self.name, self.notes = method, name, list(notes)
+        self.center, self.scale = float(center), float(scale)
+        self.support = (float(support[0]), float(support[1]))
+
+    def score(self, x: ArrayLike) -> Any:
+        """The normal score Φ⁻¹(H(x))."""
+        x = check_numbers("x", x)
+        low, high = self.support
+        outside = np.where(x >= high, np.inf, -np.inf)
+        return _fill(outside, x, (x >= low) & (x < high), self._score)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        """The distribution function H(x)."""
+        return ndtr(self.score(x))
+
+    def sf(self, x: ArrayLike) -> Any:
+        """The upper tail 1 − H(x), without cancellation."""
+        return ndtr(-self.score(x))
+
+    def logcdf(self, x: ArrayLike) -> Any:
+        """log H(x), even where H(x) underflows."""
+        return log_ndtr(self.score(x))
+
+    def logsf(self, x: ArrayLike) -> Any:
+        """log(1 − H(x)), even where the tail underflows."""
+        return log_ndtr(-self.score(x))
+
+    def pdf(self, x: ArrayLike) -> Any:
+        """The density. It leaves out mass on a bound, and smooths a step function."""
+        x, smooth = check_numbers("x", x), self._smoothed
+        low, high = smooth.support
+        return _fill(np.zeros(x.shape), x, (x >= low) & (x <= high), smooth._density)
+
+    def ppf(self, p: ArrayLike) -> Any:
+        """The quantile: the smallest x with H(x) ≥ p."""
+        p = check_numbers("p", p)
+        if ((p < 0) | (p > 1)).any():
+            raise ValueError("p must lie between 0 and 1. For 95%, pass 0.95.")
+        return _fill(np.where(p == 0, *self.support), ndtri(p), True, self._quantile)
+
+    def confidence_set(self, level: float = 0.95) -> list[Interval]:
+        """The values that the equal-tailed test does not reject, as disjoint intervals."""
+        z = ndtri((1 - check_level(level)) / 2)
+        low, high = self._quantile(np.array([z, -z]))
+        return [Interval(low, high, self.support)]
+
+    def interval(self, level: float = 0.95) -> Interval:
+        """The equal-tailed interval, which spans every piece of `confidence_set`."""
+        pieces = self.confidence_set(level)
+        return Interval(pieces[0].low, pieces[-1].high, self.support)
+
+    def pvalue(self, value: float, alternative: str = "two-sided") -> float:
+        """Test that the parameter is `value`, against "two-sided", "greater" or "less"."""
+        check_choice("alternative", alternative, ["two-sided", "greater", "less"])
+        x = np.array([check_number("value", value)])
+        greater, less = float(self.cdf(x)[0]), float(ndtr(-self._score_below(x))[0])
+        two_sided = min(1.0, 2 * greater, 2 * less)
+        return {"two-sided": two_sided, "greater": greater, "less": less}[alternative]
+
+    def median(self) -> float:
+        """The median, a point estimate that is as often too high as too low."""
+        return float(self._quantile(np.zeros(1))[0])
+
+    def mean(self) -> float:
+        """The mean: ±∞ if one tail is too heavy or has mass at infinity, NaN if both."""
+        return self._smoothed._moments[0]
+
+    def std(self) -> float:
+        """The standard deviation, which may be infinite."""
+        return self._smoothed._moments[1]
+
+    def mode(self) -> float:
+        """The density's peak, or an end of the support that holds most of the mass."""
+        return highest_point(self.pdf, self._smoothed._quantile)
+
+    def spread(self, at: float) -> float:
+        """The spread whose inverse is the default weight, given the first source's median.
+
+        Unless a source knows better, this is half of the central 68% interval.
+        """
+        low, high = self._smoothed._quantile(np.array([-1.0, 1.0]))
+        half_width = (float(high) - float(low)) / 2
+        return half_width if 0 < half_width < math.inf else self.scale
+
+    def transform(self, function: Callable[[Any], Any], name: str | None = None) -> Distribution:
+        """The distribution of a monotone function of the parameter, such as `np.exp`."""
+        from confdist.transform import Transformed  # A subclass, so it imports this module.
+
+        return Transformed(self, function, name)
+
+    def summary(self, level: float = 0.95) -> pd.Series:
+        """The median, mean, standard deviation, mode and interval, as a pandas Series."""
+        import pandas as pd
+
+        low, high = self.interval(level)
+        values = [self.median(), self.mean(), self.std(), self.mode(), low, high, level]
+        index = ["median", "mean", "std", "mode", "low", "high", "level"]
+        return pd.Series(values, index, name=self.name)
+
+    def plot(
+        self,
+        kind: str = "density",
+        *,
+        ax: Axes | None = None,
+        x: ArrayLike | None = None,
+        **style: Any,
+    ) -> Axes:
+        """Draw the "density", the "cdf" or the confidence "curve" |2H − 1|; return the axes.
+
+        `x` gives the points to draw at. Other keywords, such as `label`, go to matplotlib.
+        """
+        from confdist import plots
+
+        check_choice("kind", kind, _Y_LABELS)
+        x = self._plot_points() if x is None else check_numbers("x", x)
+        y = self.pdf(x) if kind == "density" else self.cdf(x)
+        y = np.abs(2 * y - 1) if kind == "curve" else y
+        style.setdefault("label", plots.literal(self.method))
+        xlabel = plots.literal(self.name)
+        return plots.draw(x, y, ax=ax, xlabel=xlabel, ylabel=_Y_LABELS[kind], **style)
+
+    def __repr__(self) -> str:
+        rows = [f"{label:<14}{text}" for label, text in self._display_rows()]
+        return "\n  ".join([f"{self.name} by {self.method}", *rows, *self.notes])
+
+    def _repr_html_(self) -> str:
+        rows = [*self._display_rows(), *(("note", note) for note in self.notes)]
+        left = 'style="text-align: left"'
+        body = "".join(
+            f"<tr><th {left}>{html.escape(label)}</th><td {left}>{html.escape(text)}</td></tr>"
+            for label, text in rows
+        )
+        title = html.escape(f"{self.name} by {self.method}")
+        return f'<table><tr><th colspan="2" {left}>{title}</th></tr>{body}</table>'
+
+    # What subclasses supply or refine. Arrays here are one-dimensional and finite.
+
+    def _score(self, x: Array) -> Array:
+        """The non-decreasing normal score within the closed support."""
+        raise NotImplementedError
+
+    def _quantile(self, z: Array) -> Array:
+        """The smallest x with a score of at least z, or the end of the support."""
+        return self._ladder.quantiles(z)
+
+    def _score_below(self, x: Array) -> Array:
+        """The score of the mass strictly below x, for x anywhere."""
+        low, high = self.support
+        outside = np.where(x > high, np.inf, -np.inf)
+        return _fill(outside, x, (x > low) & (x <= high), self._score)
+
+    def _slope(self, x: Array) -> Array:
+        """The score's derivative, by differences wide enough to ride over its noise."""
+        low, high = self.support
+        wide = 0.01 * np.maximum(self.scale, np.abs(x - self.center) / 4)
+        step = np.clip(np.minimum(x - low, high - x) / 16, wide / 100, wide)
+        points = np.clip(x + np.outer([-1, -2, 1, 2], step), (x + low) / 2, (x + high) / 2)
+        z = self._score(points.ravel()).reshape(points.shape)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            near, far = (z[2:] - z[:2]) / (points[2:] - points[:2])
+            slope = near + (near - far) / 3
+        return np.where(np.isfinite(slope) & (slope > 0), slope, 0.0)
+
+    def _density(self, x: Array) -> Array:
+        z = self._score(x)
+        height = np.exp(-(z.clip(-40, 40) ** 2) / 2) / math.sqrt(2 * math.pi)
+        return height * _fill(np.zeros(x.shape), x, height > 0, self._slope)
+
+    @property
+    def _smoothed(self) -> Distribution:
+        """The continuous version, which gives a step function its density and moments."""
+        return self
+
+    @property
+    def _for_combining(self) -> Distribution:
+        """The version that `combine` uses, such as the mid-p value of a discrete test."""
+        return self
+
+    @cached_property
+    def _ladder(self) -> Ladder:
+        return Ladder(self._score, self.center, self.scale, self.support, self.tolerance)
+
+    @cached_property
+    def _moments(self) -> tuple[float, float]:
+        return mean_and_std(self.score, self._quantile)
+
+    def _plot_points(self) -> Array:
+        """Points over nearly all of the mass, leaving out the far reach of a heavy tail."""
+        first, left, right, last = self._smoothed._quantile(np.array([-3.5, -1, 1, 3.5]))
+        left = left if np.isfinite(left) else min(self.center, right) - self.scale
+        right = right if np.isfinite(right) else max(self.center, left) + self.scale
+        if not 0 < float(right) - float(left) < math.inf:
+            left, right = self.center - self.scale, self.center + self.scale
+            first, last = self.support
+        reach = 3 * (right - left)
+        return np.linspace(max(first, left - reach), min(last, right + reach), 401)
+
+    def _display_rows(self) -> list[tuple[str, str]]:
+        pieces = self.confidence_set()
+        return [
+            ("median", format_number(self.median(), pieces[-1].high - pieces[0].low)),
+            ("95% interval" if len(pieces) == 1 else "95% set", " and ".join(map(repr, pieces))),
+        ]
+
+
+def _fill(result: Array, x: Array, where: ArrayLike, function: Callable[[Array], Array]) -> Any:
+    """Overwrite `result` by function(x) at the finite x that `where` picks. NaN stays NaN."""
+    chosen = np.isfinite(x) & np.asarray(where)
+    if chosen.any():
+        result[chosen] = function(np.asarray(x)[chosen])
+    result[np.isnan(x)] = np.nan
+    return result[()]

@@ -1,0 +1,88 @@
+"""The mean, standard deviation and mode of a distribution known through its normal score."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtr
+
+from confdist.checks import Array
+
+Function = Callable[[Array], Array]
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
+_TOLERANCE = 1e-8
+# Mass at infinity beyond this score (3e-7) is left out of the moments.
+_NEGLIGIBLE_SCORE = 5.0
+_SHELLS = [np.arange(1.0, 8.0), np.arange(8.0, 13.0), np.arange(13.0, 27.0)]
+
+
+def mean_and_std(score: Function, quantile: Function) -> tuple[float, float]:
+    """Both moments, from integrals of the two tails. Those that diverge are inf or NaN."""
+    low, median, high = quantile(np.array([-_NEGLIGIBLE_SCORE, 0, _NEGLIGIBLE_SCORE]))
+    if not np.isfinite(median):
+        return float(low) + float(high), np.inf
+    below, above = (
+        _tail_moments(score, quantile, median, side) if np.isfinite(end) else np.full(2, np.inf)
+        for side, end in [(-1, low), (1, high)]
+    )
+    shift, square = float(above[0]) - float(below[0]), float(above[1] + below[1])
+    std = max(square - shift**2, 0.0) ** 0.5 if np.isfinite(square) else np.inf
+    return float(median + shift), std
+
+
+def _tail_moments(score: Function, quantile: Function, median: float, side: int) -> Array:
+    """E d and E d² for the distance d beyond the median on one side."""
+
+    def integrands(distance: Array) -> Array:
+        z = score(median + side * distance.ravel()).reshape(distance.shape)
+        tail = ndtr(-side * z)
+        return np.array([tail, 2 * distance * tail])
+
+    total, edges = np.zeros(2), np.zeros(1)
+    for shell in _SHELLS:
+        outer = side * (quantile(side * shell) - median)
+        edges = np.concatenate([edges[-1:], outer[outer < 1e150]])
+        if len(edges) == 1:
+            break
+        panels = _integrate(integrands, edges, total)
+        total += panels.sum(axis=1)
+        if (panels[:, -1] <= _TOLERANCE * total).all() or np.isinf(outer[-1]) and outer[0] < 1e15:
+            return total
+    return np.where(panels[:, -1] > 1e-4 * total, np.inf, total)
+
+
+def _integrate(f: Function, edges: Array, known: Array) -> Array:
+    """Integrals of both rows of f between the edges, halving panels with a kink or a jump."""
+
+    def gauss(low: Array, high: Array) -> Array:
+        half = (high - low) / 2
+        return f((low + half)[:, None] + half[:, None] * _NODES) @ _WEIGHTS * half
+
+    low, high, panel = edges[:-1], edges[1:], np.arange(len(edges) - 1)
+    coarse = gauss(low, high)
+    result = coarse.copy()
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = np.concatenate([low, middle]), np.concatenate([middle, high])
+        fine = gauss(low, high)
+        change = fine.reshape(2, 2, -1).sum(axis=1) - coarse
+        np.add.at(result.T, panel, change.T)
+        allowed = _TOLERANCE * (known + result.sum(axis=1))
+        rough = np.tile((np.abs(change) > allowed[:, None]).any(axis=0), 2)
+        if not 0 < rough.sum() < 4000:
+            break
+        low, high, coarse, panel = low[rough], high[rough], fine[:, rough], np.tile(panel, 2)[rough]
+    return result
+
+
+def highest_point(density: Function, quantile: Function) -> float:
+    """The density's peak, or an end of the support that holds more than half of the mass."""
+    z = np.linspace(-5, 5, 41)
+    x = quantile(z)
+    if x[z == 0] in (x[0], x[-1]):
+        return float(x[z == 0][0])
+    x = np.unique(x[np.isfinite(x)])
+    for _ in range(4):
+        best = int(np.argmax(density(x)))
+        x = np.linspace(x[max(best - 1, 0)], x[min(best + 1, len(x) - 1)], 21)
+    return float(x[np.argmax(density(x))])
