@@ -1,0 +1,74 @@
+"""Build each executed .ipynb and its figures from its .py, the same bytes every time."""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from compendium import pairs, paths
+from compendium.execute import execute
+from confdist.workers import run_tasks
+
+
+def build_all(names: list[str], n_jobs: int) -> bool:
+    """Build the named notebooks, or all of them. Returns whether all were built."""
+    scripts = list(dict.fromkeys(map(paths.find_script, names))) or paths.scripts()
+    succeeded = True
+    for built, message in run_tasks(_try_build, scripts, n_jobs=n_jobs, threads=True):
+        print(message, flush=True)
+        succeeded &= built
+    return succeeded
+
+
+def _try_build(script: Path) -> tuple[bool, str]:
+    started = time.perf_counter()
+    try:
+        build(script)
+    except (SyntaxError, ValueError) as error:
+        return False, f"FAILED {script.stem}: {error}"
+    return True, f"built {script.stem} in {time.perf_counter() - started:.0f} s"
+
+
+def build(script: Path) -> None:
+    """Execute one .py. Its .ipynb and figures are replaced only if every cell succeeds."""
+    pairs.check_no_edit_is_lost(script)
+    source = pairs.read_script(script)
+    stamp = {
+        "format": pairs.FORMAT,
+        "cells": pairs.cells_hash(source),
+        "defaults": pairs.parameters(source),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        notebook, failure = execute(source, Path(folder))
+        if failure:
+            raise ValueError(failure)
+        figures = {path.name: path.read_bytes() for path in Path(folder).glob("figures/*.png")}
+    notebook.metadata = {
+        "kernelspec": pairs.KERNEL,
+        "language_info": {"name": "python"},
+        "compendium": {**stamp, "figures": sorted(figures)},
+    }
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = _join_streams(cell.outputs)
+
+    pairs.check_no_edit_is_lost(script)  # it may have been saved while the cells ran
+    for name in set(pairs.stamp(pairs.read_built(script)).get("figures", [])) - set(figures):
+        (paths.FIGURES / Path(name).name).unlink(missing_ok=True)
+    paths.FIGURES.mkdir(exist_ok=True)
+    for name, image in figures.items():
+        paths.replace_file(paths.FIGURES / name, image)
+    paths.replace_file(script.with_suffix(".ipynb"), nbformat.writes(notebook) + "\n")
+
+
+def _join_streams(outputs: list[Any]) -> list[Any]:
+    """The kernel cuts printed text into pieces by the clock; join them again."""
+    joined: list[Any] = []
+    for output in outputs:
+        if joined and output.output_type == "stream" and joined[-1].get("name") == output.name:
+            joined[-1].text += output.text
+        else:
+            joined.append(output)
+    return joined

@@ -1,0 +1,92 @@
+"""A notebook's two files: the .py that is edited and the executed .ipynb built from it."""
+
+import ast
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+# The version of what a built notebook keeps under "compendium" in its metadata.
+FORMAT = 1
+KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+
+Notebook = Any  # nbformat's NotebookNode, or the same as plain JSON
+
+
+def read_script(script: Path) -> Notebook:
+    """The unexecuted notebook of a .py file, with numbered cells."""
+    import jupytext
+
+    notebook = jupytext.read(script, fmt="py:percent")
+    notebook.metadata = {"kernelspec": KERNEL}
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"
+        cell.metadata = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
+    return notebook
+
+
+def read_built(script: Path) -> Notebook | None:
+    """The .ipynb beside a .py file, if there is one."""
+    path = script.with_suffix(".ipynb")
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        raise ValueError(
+            f"{path.name} is not valid JSON, perhaps after a merge. Mend it, or delete it to "
+            f"rebuild it from {script.name}."
+        ) from None
+
+
+def stamp(notebook: Notebook | None) -> dict[str, Any]:
+    """What the last build noted: the hash of its cells, its defaults and its figures."""
+    return notebook["metadata"].get("compendium", {}) if notebook else {}
+
+
+def cells_hash(notebook: Notebook) -> str:
+    """A hash of all that an author writes: cell types, sources, tags and attachments."""
+    cells = [
+        (cell["cell_type"], source, cell["metadata"].get("tags", []), cell.get("attachments", {}))
+        for cell in notebook["cells"]
+        if (source := "".join(cell["source"]).strip())
+    ]
+    return hashlib.sha256(json.dumps(cells).encode()).hexdigest()
+
+
+def check_no_edit_is_lost(script: Path) -> None:
+    """Raise if the .ipynb holds edits that a build from the .py would erase."""
+    built = read_built(script)
+    if built is None:
+        return
+    if cells_hash(built) not in (stamp(built).get("cells"), cells_hash(read_script(script))):
+        raise ValueError(
+            f"{script.stem}.ipynb holds edits that {script.name} lacks, so neither was touched. "
+            f"Copy them into {script.name}, or drop them by deleting the .ipynb. "
+            "docs/setup.md gives the commands."
+        )
+
+
+def parameters(notebook: Notebook) -> dict[str, Any]:
+    """The names and values in a notebook's parameters cell."""
+    values = {}
+    for cell in notebook["cells"]:
+        if "parameters" not in cell["metadata"].get("tags", []):
+            continue
+        for line in ast.parse("".join(cell["source"])).body:
+            try:
+                if not isinstance(line, ast.Assign) or not isinstance(line.targets[0], ast.Name):
+                    raise ValueError
+                values[line.targets[0].id] = ast.literal_eval(line.value)
+            except ValueError:
+                raise ValueError(
+                    f"The parameters cell has `{ast.unparse(line)}`. Keep it to lines such as "
+                    "`n = 10`, and derive other values in a later cell."
+                ) from None
+    return values
+
+
+def defaults(script: Path) -> dict[str, Any]:
+    """The parameters of the last build. Trying other values in JupyterLab does not move them."""
+    built = stamp(read_built(script))
+    return built["defaults"] if built else parameters(read_script(script))

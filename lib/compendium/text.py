@@ -1,0 +1,34 @@
+"""Keep text as text in Markdown and in spreadsheets."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+NUMBER = re.compile(r"[-+]?(inf|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)", re.IGNORECASE)
+
+
+def escape_markdown(text: object) -> str:
+    r"""Text that Markdown shows as it is, with no emphasis, links, HTML or maths.
+
+    >>> print(escape_markdown("r*_F <b>"))
+    r\*\_F \<b\>
+    """
+    return re.sub(r"([\\`*_\[\]<>|$&~#{}])", r"\\\1", " ".join(str(text).split()))
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Rows as CSV, with an apostrophe before text that a spreadsheet would run as a formula.
+
+    >>> print(csv_text([["=1+1", -2.5]]), end="")
+    '=1+1,-2.5
+    """
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return buffer.getvalue()
+
+
+def _inert(value: object) -> str:
+    text = "" if value is None else str(value)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text
