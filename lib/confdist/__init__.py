@@ -1,10 +1,40 @@
 """Confidence distributions: make them from data, priors or likelihoods, and combine them."""
 
+from confdist import regions, robustness
+from confdist.combining import combine
 from confdist.distribution import Distribution, Interval
+from confdist.likelihood.fit import Fit
+from confdist.links import combine_scores, default_weights
+from confdist.models.counting import CountingFit, counting, subsidiary
+from confdist.models.custom import fit
+from confdist.models.glm import GLMFit, glm, glm_arrays
+from confdist.models.two_binomials import binomial_difference, two_binomials
+from confdist.sources import as_distribution, bootstrap, histogram, normal, signed_rank, student_t
 from confdist.tables import read_table
 
 __all__ = [
+    "CountingFit",
     "Distribution",
+    "Fit",
+    "GLMFit",
     "Interval",
+    "as_distribution",
+    "binomial_difference",
+    "bootstrap",
+    "combine",
+    "combine_scores",
+    "counting",
+    "default_weights",
+    "fit",
+    "glm",
+    "glm_arrays",
+    "histogram",
+    "normal",
     "read_table",
+    "regions",
+    "robustness",
+    "signed_rank",
+    "student_t",
+    "subsidiary",
+    "two_binomials",
 ]

@@ -1,0 +1,141 @@
+"""The map from working coordinates θ, where standard errors are near 1, to named parameters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, log_expit, logit
+
+from confdist.checks import Array, check_choice
+
+Parameters = Mapping[str, Any]
+ParameterFunction = Callable[[Parameters], Any]
+
+
+@dataclass(frozen=True)
+class Range:
+    """An open range of values, as an increasing image of the real line."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def forward(self, free: Array) -> Array:
+        if math.isfinite(self.high - self.low):
+            return self.low + (self.high - self.low) * expit(free)
+        if math.isfinite(self.low):
+            return self.low + np.exp(free)
+        return self.high - np.exp(-free) if math.isfinite(self.high) else free
+
+    def inverse(self, value: Array) -> Array:
+        if math.isfinite(self.high - self.low):
+            return logit((value - self.low) / (self.high - self.low))
+        if math.isfinite(self.low):
+            return np.log(value - self.low)
+        return -np.log(self.high - value) if math.isfinite(self.high) else value
+
+    def log_slope(self, free: Array) -> Array:
+        if math.isfinite(self.high - self.low):
+            return math.log(self.high - self.low) + log_expit(free) + log_expit(-free)
+        return free * (math.isfinite(self.low) - math.isfinite(self.high))
+
+
+class _ByName(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        check_choice("parameter", name, self)
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """Parameter i is entry i of `origin + basis @ θ`, mapped into its range if it has one."""
+
+    names: tuple[str, ...]
+    origin: Array
+    basis: Array
+    ranges: Mapping[int, Range] = field(default_factory=dict)
+
+    def free(self, theta: Array) -> Array:
+        return self.origin + theta @ self.basis.T
+
+    def values(self, theta: Array) -> Array:
+        values = self.free(theta)
+        for index, bounds in self.ranges.items():
+            values[..., index] = bounds.forward(values[..., index])
+        return values
+
+    def working(self, values: Array) -> Array:
+        """The θ of one vector of named parameters. Outside their ranges it is not finite."""
+        free = np.array(values, dtype=float)
+        for index, bounds in self.ranges.items():
+            free[index] = bounds.inverse(free[index])
+        lengths = np.linalg.norm(self.basis, axis=1)
+        return np.linalg.solve(self.basis / lengths[:, None], (free - self.origin) / lengths)
+
+    def log_jacobian(self, theta: Array) -> Array:
+        """The log density in θ, up to a constant, of a prior flat in the named parameters."""
+        total = np.zeros(theta.shape[:-1])
+        for index, bounds in self.ranges.items():
+            total += bounds.log_slope(self.origin[index] + theta @ self.basis[index])
+        return total
+
+    def by_name(self, values: Any) -> Parameters:
+        """Name the entries along the first axis. A wrong name then raises a helpful error."""
+        return _ByName(zip(self.names, values, strict=True))
+
+    def on_plane(self, origin: Array, basis: Array) -> Coordinates:
+        """Coordinates u on the plane θ = origin + basis @ u."""
+        return Coordinates(self.names, self.free(origin), self.basis @ basis, self.ranges)
+
+    def compose(self, function: ParameterFunction, near: Array) -> Callable[[Array], Array]:
+        """A user's scalar function of named parameters, as a function of batches of θ.
+
+        It gets whole arrays if that gives the same answers as one point at a time.
+        """
+
+        def one_by_one(theta: Array) -> Array:
+            points = self.values(theta).reshape(-1, len(self.names))
+            return np.reshape([at_point(point) for point in points], theta.shape[:-1])
+
+        def at_point(point: Array) -> float:
+            with impossible_as_nan():
+                return _single_number(function(self.by_name(point)))
+            return math.nan
+
+        def all_at_once(theta: Array) -> Array:
+            columns = self.values(theta).reshape(-1, len(self.names)).T
+            result = np.asarray(function(self.by_name(columns)), dtype=float)
+            return np.broadcast_to(result, columns.shape[1]).reshape(theta.shape[:-1])
+
+        # A count that no list of parameters has, so that mixed-up axes cannot line up.
+        probes = near + np.random.default_rng(0).normal(size=(len(self.names) + 2, len(near))) / 4
+        expected = one_by_one(probes)
+        try:
+            agrees = np.allclose(all_at_once(probes), expected, rtol=1e-10, atol=0, equal_nan=True)
+        except (ValueError, TypeError, IndexError):
+            agrees = False
+        return all_at_once if agrees else one_by_one
+
+
+@contextmanager
+def impossible_as_nan() -> Iterator[None]:
+    """Skip a block in which `math` or a factorisation raises where NumPy would give NaN."""
+    try:
+        yield
+    except (ArithmeticError, np.linalg.LinAlgError):
+        pass
+    except ValueError as error:
+        if not str(error).startswith(("math domain", "expected a")):
+            raise
+
+
+def _single_number(result: Any) -> float:
+    array = np.asarray(result)
+    if array.size != 1 or array.dtype.kind not in "fiu":
+        raise ValueError(
+            f"A function of the parameters must return one number, not {result!r:.60}."
+        )
+    return float(array.item())

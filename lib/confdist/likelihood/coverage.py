@@ -1,0 +1,186 @@
+"""Simulated tail errors, from the same roots that give users' intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from confdist.checks import Array
+from confdist.distribution import Distribution
+from confdist.likelihood import priors
+from confdist.likelihood.curve import WEIGHT_CLIP, expected_se, quietly
+from confdist.likelihood.derived import given_above
+from confdist.likelihood.interest import Interest
+from confdist.likelihood.linalg import pick
+from confdist.likelihood.model import Model
+from confdist.likelihood.roots import Profile, Term, frequentist
+from confdist.links import combine_scores, default_weights
+from confdist.workers import run_tasks
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TERMS: dict[str, Term] = {"rstar": frequentist, "flat": priors.flat, "matching": priors.matching}
+METHODS = ("wald", "r", "rstar", "default", "flat", "matching")
+MAX_REPLICATES = 10**9
+
+#: (rng, size) ↦ the normal scores of H(true value): a row per method, NaN where it failed.
+Simulation = Callable[[np.random.Generator, int], Array]
+
+
+def scores(profile: Profile, psi: Array, methods: Sequence[str]) -> Array:
+    """Each method's normal score at `psi`, for every data set. All methods share the two fits."""
+    wanted = {"rstar" if method == "default" else method for method in methods}
+    names = [name for name in _TERMS if name in wanted]
+    found = {"wald": (psi - profile.estimate) / profile.se}
+    if wanted - {"wald"}:
+        terms = [_TERMS[name] for name in names]
+        r, *corrections = profile.corrections(profile.at(psi), terms)
+        found |= {"r": -r} | {name: -r - c for name, c in zip(names, corrections, strict=True)}
+    if "flat" in found and profile.interest.truncated:
+        bound = np.array(profile.interest.support[:1])
+        at_bound = -profile.corrections(profile.at(bound), [priors.flat]).sum(axis=0)
+        found["flat"] = given_above(found["flat"], np.where(np.isnan(at_bound), -np.inf, at_bound))
+
+    # A flat prior on a parameter that the data leave infinite gives no posterior.
+    limited = [name for name in found if name != "flat"]
+    for rows, remaining in profile.remaining():
+        for name, score in zip(limited, scores(remaining, pick(psi, rows), limited), strict=True):
+            found[name][rows] = score
+    if "default" in methods:
+        found["default"] = np.where(np.isfinite(found["rstar"]), found["rstar"], found["r"])
+    return np.array([found[method] for method in methods])
+
+
+def block_size(model: Model) -> int:
+    """How many replicates to fit at once: enough to hide Python's overhead, in a few megabytes."""
+    return int(np.clip(400_000 // (len(model.y) + len(model.start) ** 2), 4, 4000))
+
+
+@dataclass(frozen=True)
+class AtFixedTruth:
+    """Draw data at one θ, and score the true interest."""
+
+    model: Model
+    interest: Interest
+    theta: Array
+    methods: Sequence[str]
+    scores: Callable[[Profile, Array, Sequence[str]], Array]
+
+    def __call__(self, rng: np.random.Generator, size: int) -> Array:
+        y = self.model.simulate(self.theta, size, rng)
+        profile = Profile(self.model, y, self.model.fit(y, self.theta), self.interest)
+        return self.scores(profile, self.interest.value(self.theta), self.methods)
+
+
+@dataclass(frozen=True)
+class UnderPrior:
+    """Draw ψ from a prior, then data, and score the CD posterior at that ψ (Theorem 4.1)."""
+
+    observed: Profile
+    prior: Distribution
+    methods: Sequence[str]
+    link: Any
+    weights: Array | None
+
+    @property
+    def model(self) -> Model:
+        return self.observed.model
+
+    @property
+    def interest(self) -> Interest:
+        return self.observed.interest
+
+    def __call__(self, rng: np.random.Generator, size: int) -> Array:
+        prior_score = rng.normal(size=size)
+        psi = self.prior._quantile(prior_score)
+        theta, loglik = self.observed.at(psi).optimum[:2]
+        impossible = np.isnan(loglik) | (np.clip(psi, *self.interest.support) != psi)
+        if impossible.any():
+            raise ValueError(
+                f"The prior gives {self.interest.name} the value "
+                f"{psi[impossible][0]:.4g}, which the model cannot have. "
+                "Use a prior within the parameter's range."
+            )
+        y = self.model.simulate(theta, size, rng)
+        profile = Profile(self.model, y, self.model.fit(y, theta), self.interest)
+        sources = [method for method in self.methods if method != "bayes"]
+        found = dict(zip(sources, scores(profile, psi, sources), strict=True)) if sources else {}
+        spread = self._likelihood_spread(profile) if self.weights is None and sources else None
+        for method, score in found.items():
+            found[method] = self._combine(
+                prior_score, score, profile.se if method == "wald" else spread
+            )
+        if "bayes" in self.methods:
+            found["bayes"] = self._bayes(profile, psi, theta)
+        return np.array([found[method] for method in self.methods])
+
+    def _likelihood_spread(self, profile: Profile) -> Array:
+        """`Curve.spread` for a batch."""
+        median, reach = self.prior.median(), WEIGHT_CLIP * profile.se
+        at = np.clip(median, profile.estimate - reach, profile.estimate + reach)
+        at = np.clip(np.where(profile.regular, at, median), *self.interest.support)
+        return expected_se(profile, profile.at(at).optimum.theta)
+
+    def _combine(self, prior_score: Array, score: Array, spread: Array | None) -> Array:
+        weights, usable = self.weights, ~np.isnan(score)
+        if weights is None and spread is not None:
+            usable &= np.isfinite(spread) & (spread > 0)
+            own = np.full(usable.sum(), self.prior.spread(self.prior.median()))
+            weights = default_weights(np.array([own, spread[usable]]), self.link)
+        combined = np.full(len(score), np.nan)
+        both = np.array([prior_score, score])[:, usable]
+        combined[usable] = combine_scores(both, weights, self.link)
+        return combined
+
+    def _bayes(self, profile: Profile, psi: Array, start: Array) -> Array:
+        """r*_B under the prior's density in ψ times a flat prior on all the parameters."""
+
+        def log_prior(theta: Array) -> Array:
+            density = self.prior.pdf(self.interest.value(theta))
+            return np.log(density) + self.model.coordinates.log_jacobian(theta)
+
+        penalised, term = priors.about_mode(profile, log_prior, start)
+        return -penalised.corrections(penalised.at(psi), [term]).sum(axis=0)
+
+
+@quietly
+def _count(task: tuple[Simulation, np.random.SeedSequence, int, float]) -> Array:
+    simulation, seed, size, critical = task
+    score = simulation(np.random.default_rng(seed), size)
+    return np.array([score > critical, score < -critical, np.isnan(score)]).sum(axis=2)
+
+
+def tail_errors(
+    simulation: Simulation,
+    methods: Sequence[str],
+    *,
+    replicates: int,
+    block: int,
+    level: float,
+    rng: int | np.random.Generator | None,
+    n_jobs: int,
+    scheduler: str | None,
+) -> pd.DataFrame:
+    """Run a simulation in blocks, each with its own seed, so that workers change nothing."""
+    import pandas as pd
+
+    if not (isinstance(replicates, int | np.integer) and 1 <= replicates <= MAX_REPLICATES):
+        raise ValueError(
+            f"replicates must be a whole number from 1 to {MAX_REPLICATES:,}, not {replicates!r}."
+        )
+    entropy = int(np.random.default_rng(rng).integers(2**63))
+    critical = -ndtri((1 - level) / 2)
+    tasks = (
+        (simulation, np.random.SeedSequence([entropy, k]), min(block, replicates - k), critical)
+        for k in range(0, replicates, block)
+    )
+    left, right, failed = sum(run_tasks(_count, tasks, n_jobs=n_jobs, scheduler=scheduler))
+    used = np.where(failed < replicates, replicates - failed, np.nan)
+    shares = {"left": left / used, "center": (used - left - right) / used, "right": right / used}
+    errors = {f"{name}_se": np.sqrt(p * (1 - p) / used) for name, p in shares.items()}
+    return pd.DataFrame(shares | errors | {"failed": failed}, pd.Index(methods, name="method"))

@@ -1,0 +1,85 @@
+"""Linear algebra on batches of small matrices."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from confdist.checks import Array
+
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
+_LOST_TO_ROUNDING = 1e-14
+
+
+def dot(a: Array, b: Array) -> Array:
+    """The inner product of each pair of rows."""
+    return np.einsum("...i,...i->...", a, b)
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """Each matrix times its vector."""
+    return np.einsum("...ij,...j->...i", matrix, vector)
+
+
+def pick(values: NDArray[Any], rows: Rows | Mask | slice) -> NDArray[Any]:
+    """The chosen rows of an array, unless its single row stands for all of them."""
+    return values if len(values) == 1 else values[rows]
+
+
+def solve_definite(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """Solve symmetric systems, and give their log determinants.
+
+    Where a matrix is not positive definite, the log determinant is NaN and the solution comes
+    from its absolute eigenvalues, so that a Newton step still leads uphill.
+    """
+    solution, log_det = _by_cholesky(matrix, vector)
+    if np.isfinite(log_det.sum()):
+        return solution, log_det
+    indefinite = ~np.isfinite(log_det)
+    log_det[indefinite] = np.nan
+    rows = np.flatnonzero(indefinite)
+    rows = rows[np.isfinite(matrix[rows]).all(axis=(1, 2))]
+    values, axes = np.linalg.eigh(matrix[rows])
+    values = np.abs(values)
+    values += _LOST_TO_ROUNDING * values.max(axis=1, keepdims=True) + 1e-100
+    solution[rows] = times(axes, times(axes.mT, vector[rows]) / values)
+    return solution, log_det
+
+
+def solve_general(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """Solve square systems, and give log |determinant|. Both are NaN for a singular one."""
+    log_det = np.linalg.slogdet(matrix)[1]
+    regular = np.isfinite(log_det)
+    safe = np.where(regular[:, None, None], matrix, np.eye(matrix.shape[-1]))
+    solution = np.linalg.solve(safe, vector[..., None])[..., 0]
+    return np.where(regular[:, None], solution, np.nan), np.where(regular, log_det, np.nan)
+
+
+def _by_cholesky(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    # LAPACK pays a fixed price for each matrix, and gives up on all of them if one fails.
+    if len(matrix) < 12 * matrix.shape[-1]:
+        try:
+            pivots = np.linalg.cholesky(matrix).diagonal(axis1=1, axis2=2)
+            return np.linalg.solve(matrix, vector[..., None])[..., 0], 2 * np.log(pivots).sum(1)
+        except np.linalg.LinAlgError:
+            pass
+    return _across_batch(matrix, vector)
+
+
+def _across_batch(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """Cholesky's method with the batch as the inner loop. The vector rides as a last row."""
+    size = matrix.shape[-1]
+    factor = np.empty((size + 1, size, len(matrix)))
+    factor[:size], factor[size] = matrix.transpose(1, 2, 0), vector.T
+    for k in range(size):
+        column = factor[k:, k]
+        if k:
+            column -= np.einsum("ijb,jb->ib", factor[k:, :k], factor[k, :k])
+        column *= 1 / np.sqrt(column[0])
+    solution = factor[size].copy()
+    for k in reversed(range(size)):
+        solution[k] /= factor[k, k]
+        solution[:k] -= factor[k, :k] * solution[k]
+    return solution.T, 2 * np.log(factor.diagonal()).sum(axis=1)

@@ -1,0 +1,99 @@
+"""What the engine needs from a statistical model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from confdist.checks import Array
+from confdist.likelihood.coordinates import Coordinates, Range
+from confdist.likelihood.interest import Interest
+from confdist.likelihood.linalg import Rows, solve_definite
+from confdist.likelihood.maximise import Optimum, maximise
+
+#: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).
+Canonical = Callable[[Array], tuple[Array, Array]]
+
+
+class Limit(NamedTuple):
+    """The model that remains, for some rows of a batch, once parameters have gone to infinity."""
+
+    rows: Rows
+    model: Model
+    y: Array
+    origin: Array  #: The remaining model lives on the plane θ = origin + basis @ u.
+    basis: Array
+    lost: Array  #: Columns span the directions of θ that the data do not pin down.
+
+
+class Model(ABC):
+    """A model, with its observed data `y` as one flat array."""
+
+    y: Array
+    coordinates: Coordinates
+    #: A regular point near the estimate, finite even where the estimate is not.
+    start: Array
+    #: The length of the longest Newton step worth trying.
+    reach = 100.0
+    #: Whether θ is the natural parameter of a full exponential family, so that φ = θ.
+    natural = False
+    #: Whether a finite estimate is known to give a proper posterior under the flat prior.
+    flat_is_proper = False
+
+    @abstractmethod
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The log-likelihood, score and observed information. Impossible θ may give NaN."""
+
+    @abstractmethod
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """The local canonical parameter φ, for data `y` with the estimate `theta_hat`."""
+
+    @abstractmethod
+    def expected_information(self, theta: Array) -> Array:
+        """The Fisher information."""
+
+    @abstractmethod
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        """`size` data sets. `theta` has one row, or a row for each."""
+
+    def fit(self, y: Array, start: Array) -> Optimum:
+        """The maximum-likelihood estimate."""
+        return maximise(self, y, start)
+
+    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        """The constrained estimate, from a `start` at which the interest is `psi`."""
+        return maximise(self, y, start, interest, psi)
+
+    def parameter(self, name: str) -> Interest:
+        """One named parameter as the interest."""
+        return Interest.named(self.coordinates, name)
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        """The parameters that keep an estimate from being regular, and where each is heading."""
+        coordinates = self.coordinates
+        _, score, information = self.evaluate(mle.theta, self.y[None])
+        step = solve_definite(information, score)[0][0]
+        moves = np.abs(coordinates.basis @ step) / np.linalg.norm(coordinates.basis, axis=1)
+        free = coordinates.basis @ (mle.theta[0] - self.start)
+        return {
+            name: float(coordinates.ranges.get(i, Range()).forward(np.sign(free[i]) * np.inf))
+            for i, name in enumerate(coordinates.names)
+            if not moves[i] < 0.1 * moves.max()
+        }
+
+    def describe_edge(self, names: str) -> str:
+        """A sentence on why the estimate is not regular, given the unsettled parameters."""
+        return f"The likelihood is highest at the edge of the possible values of {names}."
+
+    def limits(self, theta: Array, y: Array) -> Iterator[Limit]:
+        """The smaller models that estimates at infinity leave, where the model knows them."""
+        return iter(())
+
+    def lattice_step(self, interest: Interest) -> float:
+        """The spacing of the interest's sufficient statistic, for a continuity correction."""
+        raise ValueError(
+            "continuity=True needs a coefficient of a logit binomial or a Poisson regression."
+        )

@@ -1,0 +1,1 @@
+"""Models for the likelihood engine, and the functions that fit them."""

@@ -1,0 +1,72 @@
+"""Call a user's function for many parameter values at once, if it was written so that we can."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from confdist.checks import Array
+from confdist.likelihood.coordinates import Coordinates, ParameterFunction, impossible_as_nan
+
+# SciPy's newer distribution classes have other names for these.
+_NEWER = {"sf": "ccdf", "ppf": "icdf"}
+
+#: (method, values of shape (m, p), x of shape (j, m or 1, n or 1)) ↦ results of shape (j, m, n)
+Caller = Callable[[str, Array, Array], Array]
+
+
+class _Column(np.ndarray):
+    """Parameter values that treat a pandas Series as a plain array, which can broadcast."""
+
+    __pandas_priority__ = 10_000
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if "out" in options:
+            options["out"] = tuple(map(np.asarray, options["out"]))
+        result = getattr(ufunc, method)(*map(np.asarray, inputs), **options)
+        return result.view(_Column) if isinstance(result, np.ndarray) else result
+
+
+def method_of(distribution: Any, name: str) -> Callable[..., Array]:
+    return getattr(distribution, name if hasattr(distribution, name) else _NEWER[name])
+
+
+def fastest_caller(
+    function: ParameterFunction, coordinates: Coordinates, density: str, y: Array
+) -> Caller:
+    """The first way of passing arrays that gives the same densities as plain numbers do."""
+
+    def as_columns(method: str, values: Array, x: Array) -> Array:
+        """Suits `p["a"] + p["b"] * x`."""
+        columns = values.T[..., None].view(_Column)
+        result = method_of(function(coordinates.by_name(columns)), method)(x)
+        return np.broadcast_to(result, (len(x), len(values), len(y)))
+
+    def as_rows(method: str, values: Array, x: Array) -> Array:
+        """Suits `X @ [p["a"], p["b"]]`."""
+        result = method_of(function(coordinates.by_name(values.T)), method)(x.mT)
+        return np.broadcast_to(result, (len(x), len(y), len(values))).mT
+
+    def one_by_one(method: str, values: Array, x: Array) -> Array:
+        result = np.full((len(x), len(values), len(y)), np.nan)
+        x = np.broadcast_to(x, result.shape)
+        for i, point in enumerate(values):
+            with impossible_as_nan():
+                result[:, i] = method_of(function(coordinates.by_name(point)), method)(x[:, i])
+        return result
+
+    # With as many probes as observations or parameters, mixed-up axes could line up.
+    size = len(coordinates.names)
+    count = min({3, 4, 5} - {len(y), size})
+    probes = coordinates.values(np.random.default_rng(0).normal(size=(count, size)) / 100)
+    expected = one_by_one(density, probes, y[None, None])
+    for caller in (as_columns, as_rows):
+        try:
+            found = caller(density, probes, y[None, None])
+        except (ValueError, TypeError, IndexError):
+            continue
+        if np.allclose(found, expected, rtol=1e-9, atol=0, equal_nan=True):
+            return caller
+    return one_by_one

@@ -1,0 +1,120 @@
+"""CLs upper limits: P(data this low | signal s) / P(data this low | no signal)."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+from scipy.special import gammaln, logsumexp, ndtri_exp, xlogy
+
+from confdist.checks import Array
+from confdist.distribution import Distribution
+from confdist.likelihood.curve import BreakdownError, Curve, quietly
+from confdist.likelihood.derived import Truncated, given_above
+from confdist.likelihood.roots import Profile, frequentist
+from confdist.models.channels import Channels, Rate
+from confdist.models.counting_posterior import ExactPosterior, FlatPosteriors
+
+#: With more outcomes than this, discreteness is negligible and r* takes over from exact sums.
+MAX_OUTCOMES = 300_000
+
+
+class _TooManyOutcomesError(Exception):
+    pass
+
+
+@quietly
+def upper_limit(model: Channels, level: float) -> float:
+    if _blind(model, model.y[None])[0]:
+        return np.inf
+    if not model.exposure.size:
+        model, _ = _merged(model, model.y[None])
+        if model.count == 1:
+            # For one Poisson count, CLs is the flat-prior posterior's upper tail.
+            return float(ExactPosterior(model).ppf(level))
+        with suppress(_TooManyOutcomesError):
+            return float(_ExactCLs(model).ppf(level))
+    profile = _corrected(model, model.y[None])
+    try:
+        return float(Truncated(Curve(profile, [frequentist], method="CLs")).ppf(level))
+    except BreakdownError:
+        return float(Truncated(Curve(profile, [], method="CLs")).ppf(level))
+
+
+def cls_scores(model: Channels, y: Array, signal: Array) -> Array:
+    """The normal score of 1 − CLs(signal), for each row of y."""
+    if not model.exposure.size:
+        model, y = _merged(model, y)
+        if model.count == 1:
+            return FlatPosteriors(model, y).scores(signal)
+        distinct, copies = np.unique(y, axis=0, return_inverse=True)
+        with suppress(_TooManyOutcomesError):
+            return np.array([_exact_score(model, row, signal[0]) for row in distinct])[copies]
+    profile = _corrected(model, y)
+    at_signal, at_zero = (
+        -profile.corrections(profile.at(s), [frequentist]).sum(axis=0)
+        for s in (signal, np.zeros(1))
+    )
+    at_zero = np.where(profile.at(np.zeros(1)).r == np.inf, -np.inf, at_zero)
+    return np.where(_blind(model, y), -np.inf, given_above(at_signal, at_zero))
+
+
+def _blind(model: Channels, y: Array) -> Array:
+    """Whether the acceptance may be 0 in every channel, which leaves no limit at all."""
+    return ~model.split(y)[2].any(axis=1)
+
+
+def _corrected(model: Channels, y: Array) -> Profile:
+    """The profile after a continuity correction, shared among the channels.
+
+    Half an event is added to n, and taken from z: for one channel that is the usual correction
+    of the exact test, which conditions on n + z. Half an event added to y lets r* exist at y = 0.
+    """
+    half, y = 0.5 / model.count, y.copy()
+    y += half
+    if model.acceptance.exposure is not None:
+        y[:, -model.count :] = np.maximum(y[:, -model.count :] - 2 * half, half)
+    return Profile(model, y, model.fit(y, model.start[None]), model.signal)
+
+
+def _merged(model: Channels, y: Array) -> tuple[Channels, Array]:
+    """Add up the channels that have one ratio of known signal to background, which loses nothing."""
+    b, epsilon = model.background.values, model.acceptance.values
+    used = epsilon > 0
+    _, group = np.unique(np.log(b[used] / epsilon[used]).round(10), return_inverse=True)
+    totals = np.eye(group.max() + 1)[group]
+    rates = Rate(b[used] @ totals), Rate(epsilon[used] @ totals)
+    return Channels(model.y[used] @ totals, *rates), y[:, used] @ totals
+
+
+def _exact_score(model: Channels, events: Array, signal: float) -> float:
+    """Sum over all outcomes whose likelihood ratio favours the signal no more than `events` do."""
+    if signal <= 0:
+        return -np.inf
+    b = np.maximum(model.background.values, 1e-280)
+    means = np.array([model.acceptance.values * signal + b, b])
+    weights = np.log1p(model.acceptance.values * signal / b)
+    room, log_chances = np.array([weights @ events * (1 + 1e-12)]), np.zeros((2, 1))
+    for k in np.argsort(-weights):
+        most = means[0, k] + events[k] + 10 * np.sqrt(means[0, k]) + 20
+        choices = np.minimum(room / weights[k], most).astype(np.int64) + 1
+        if choices.sum() > MAX_OUTCOMES:
+            raise _TooManyOutcomesError
+        parent = np.repeat(np.arange(len(room)), choices)
+        n = np.arange(len(parent)) - (np.cumsum(choices) - choices)[parent]
+        counts, mean = np.arange(choices.max()), means[:, k, None]
+        log_pmf = xlogy(counts, mean) - mean - gammaln(counts + 1)
+        room = np.maximum(room[parent] - n * weights[k], 0)
+        log_chances = log_chances[:, parent] + log_pmf[:, n]
+    with_signal, without = logsumexp(log_chances, axis=1)
+    return float(-ndtri_exp(min(with_signal - without, 0)))
+
+
+class _ExactCLs(Distribution):
+    def __init__(self, model: Channels) -> None:
+        centre, scale = model.coordinates.values(model.start)[0], model.coordinates.basis[0, 0]
+        super().__init__(method="CLs", center=centre, scale=scale, support=(0, np.inf))
+        self._model = model
+
+    def _score(self, x: Array) -> Array:
+        return np.array([_exact_score(self._model, self._model.y, signal) for signal in x])

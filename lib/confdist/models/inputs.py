@@ -1,0 +1,43 @@
+"""Checks of data that several models share."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from confdist.checks import Array, check_numbers
+from confdist.likelihood.linalg import Mask
+
+MAX_COUNT = 1e12
+MAX_COEFFICIENTS = 500
+MAX_CELLS = 50_000_000
+
+
+def check_counts(name: str, counts: Array) -> Array:
+    """Return `counts` if they are whole numbers from 0 to the limit."""
+    bad = counts[~((counts >= 0) & (counts <= MAX_COUNT) & (counts == np.round(counts)))]
+    if bad.size:
+        kind = "a negative count" if bad[0] < 0 else "the value"
+        raise ValueError(
+            f"{name!r} has {kind} {bad[0]:g}. Counts are whole numbers from 0 to {MAX_COUNT:g}."
+        )
+    return counts
+
+
+def per_row(name: str, values: ArrayLike, rows: int) -> Array:
+    numbers = check_numbers(name, values)
+    if numbers.shape not in ((), (rows,)):
+        raise ValueError(f"{name} has shape {numbers.shape}. Give a number, or {rows} of them.")
+    return np.broadcast_to(numbers, rows)
+
+
+def check_size(rows: int, coefficients: int) -> None:
+    if coefficients > MAX_COEFFICIENTS or rows * coefficients > MAX_CELLS:
+        raise ValueError(
+            f"The model has {rows:,} rows and about {coefficients:,} coefficients. The limits are "
+            f"{MAX_COEFFICIENTS} coefficients, and {MAX_CELLS:,} for rows × coefficients. "
+            "Check for an identifier used as a factor."
+        )
+
+
+def missing_note(complete: Mask) -> list[str]:
+    left_out = len(complete) - int(complete.sum())
+    return [f"Missing values: {left_out} of {len(complete)} rows left out."] if left_out else []
