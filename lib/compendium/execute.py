@@ -46,7 +46,7 @@ def execute(
             # With no folders to search, a user-level kernel cannot stand in for this one.
             super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
 
-        async def start_kernel(self, **options: Any) -> None:
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             await super().start_kernel(**{**options, "env": variables, "cwd": paths.NOTEBOOKS})
 
     log = logging.getLogger("papermill")

@@ -54,12 +54,16 @@ def cells_hash(notebook: Notebook) -> str:
     return hashlib.sha256(json.dumps(cells).encode()).hexdigest()
 
 
+def script_hash(script: Path) -> str:
+    return cells_hash(read_script(script))
+
+
 def check_no_edit_is_lost(script: Path) -> None:
     """Raise if the .ipynb holds edits that a build from the .py would erase."""
     built = read_built(script)
     if built is None:
         return
-    if cells_hash(built) not in (stamp(built).get("cells"), cells_hash(read_script(script))):
+    if cells_hash(built) not in (stamp(built).get("cells"), script_hash(script)):
         raise ValueError(
             f"{script.stem}.ipynb holds edits that {script.name} lacks, so neither was touched. "
             f"Copy them into {script.name}, or drop them by deleting the .ipynb. "

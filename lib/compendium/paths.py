@@ -46,16 +46,28 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     return f"The nearest valid name is {nearest[0]!r}." if nearest else "It takes none."
 
 
+def resolve(file: str | Path) -> Path:
+    """The full path of a file, taken from the project's root unless it is absolute."""
+    return (ROOT / Path(file).expanduser()).resolve()
+
+
+def portable(path: Path) -> str:
+    """The inverse of `resolve`: a name that holds in any clone, for a file inside this one."""
+    return path.relative_to(ROOT).as_posix() if path.is_relative_to(ROOT) else str(path)
+
+
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def replace_file(path: Path, content: str | bytes) -> None:
-    """Write `path` whole or not at all."""
+def replace_file(path: Path, content: str | bytes | Iterable[str]) -> None:
+    """Write `path` whole or not at all, from its content or from pieces of it."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        with partial.open("wb") as file:
+            for piece in [content] if isinstance(content, str | bytes) else content:
+                file.write(piece.encode() if isinstance(piece, str) else piece)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ import csv
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 VERDICTS = ("reproduced", "consistent", "differs", "undetermined")
 KINDS = ("exact", "simulated", "undetermined")
@@ -50,7 +51,8 @@ def read_claims(path: Path) -> dict[str, Claim]:
         for row in rows:
             where = f"{path.name}, line {rows.line_num}"
             try:
-                claim = Claim(**{**row, "digits": int(row["digits"])})
+                fields: dict[str, Any] = {**row, "digits": int(row["digits"])}
+                claim = Claim(**fields)
                 float(claim.published)
             except (KeyError, TypeError, ValueError) as error:
                 raise ValueError(f"{where} does not fit data/README.md: {error}.") from None

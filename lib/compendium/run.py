@@ -56,11 +56,11 @@ class Run:
 
     def input(self, file: str | Path) -> Path:
         """The path of an input file, relative to the project's root unless it is absolute."""
-        path = _resolve(file)
+        path = paths.resolve(file)
         if not path.is_file():
             raise ValueError(f"There is no file {str(path)!r}; check the path.")
         if self.folder:
-            self._inputs[str(path)] = paths.file_hash(path)
+            self._inputs[paths.portable(path)] = paths.file_hash(path)
             paths.replace_file(self.folder / "inputs.json", json.dumps(self._inputs))
         return path
 
@@ -141,13 +141,9 @@ class Run:
             paths.replace_file(self.folder / "results.csv", csv_text([RESULT_COLUMNS, *rows]))
 
 
-def _resolve(file: str | Path) -> Path:
-    return (paths.ROOT / Path(file).expanduser()).resolve()
-
-
 def _same(name: str, value: Any, default: Any) -> bool:
     if name.endswith("_file") and value and default:
-        return _resolve(value) == _resolve(default)
+        return paths.resolve(value) == paths.resolve(default)
     # Through JSON, as the defaults are stored, so that a tuple equals its list.
     value, default = json.loads(json.dumps([value, default], default=repr))
     return bool(value == default)

@@ -14,7 +14,9 @@ def escape_markdown(text: object) -> str:
     >>> print(escape_markdown("r*_F <b>"))
     r\*\_F \<b\>
     """
-    return re.sub(r"([\\`*_\[\]<>|$&~#{}])", r"\\\1", " ".join(str(text).split()))
+    escaped = re.sub(r"([\\`*_\[\]<>|&~#{}])", r"\\\1", " ".join(str(text).split()))
+    # JupyterLab looks for maths after it has removed backslashes, but never across elements.
+    return escaped.replace("$", "<span>&#36;</span>")
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:

@@ -1,0 +1,39 @@
+# conda env create -f environment.yml && conda activate confdist && make
+name: confdist
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - make
+  # the library
+  - formulaic>=1.1
+  - joblib>=1.4
+  - matplotlib-base>=3.9
+  - numpy>=2.0
+  - pandas>=2.2
+  - scipy>=1.15
+  - tqdm>=4.66
+  # notebooks and batches
+  - distributed>=2024.8
+  - ipykernel>=6.29
+  - jupyterlab>=4.2
+  - jupytext>=1.16
+  - papermill>=2.6
+  - ruamel.yaml>=0.18
+  # tests
+  - hypothesis
+  - mpmath
+  - mypy
+  - nbval>=0.11
+  - pytest>=8
+  - pytest-xdist
+  - ruff
+  # the site
+  - myst-nb>=1.1
+  - sphinx>=8
+  - sphinx-book-theme>=1.1
+  - pip
+  - pip:
+      - sphinx-mathjax-offline
+      - -e .
