@@ -51,8 +51,6 @@ def expected_se(profile: Profile, theta: Array) -> Array:
 class Curve(Distribution):
     """Φ(−r − corrections) on the stretch where that rises, and flat beyond it."""
 
-    tolerance = 1e-8
-
     def __init__(
         self, profile: Profile, terms: Sequence[Term], *, method: str, notes: Sequence[str] = ()
     ) -> None:

@@ -72,7 +72,7 @@ def _across_batch(matrix: Array, vector: Array) -> tuple[Array, Array]:
     """Cholesky's method with the batch as the inner loop. The vector rides as a last row."""
     size = matrix.shape[-1]
     factor = np.empty((size + 1, size, len(matrix)))
-    factor[:size], factor[size] = matrix.transpose(1, 2, 0), vector.T
+    factor[:size], factor[size] = matrix.T, vector.T
     for k in range(size):
         column = factor[k:, k]
         if k:

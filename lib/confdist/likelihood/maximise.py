@@ -156,9 +156,12 @@ def _along_constraint(normal: Array, score: Array, information: Array) -> tuple[
 
     With P the projection on that plane, P j P + n n′ is j_λλ bordered by the identity.
     """
-    across = times(information, normal)
-    across -= (dot(across, normal) + 1)[:, None] / 2 * normal
-    border = across[:, :, None] * normal[:, None]
-    tangent_score = score - dot(score, normal)[:, None] * normal
-    step, log_det = solve_definite(information - border - border.mT, tangent_score)
-    return step - dot(step, normal)[:, None] * normal, log_det
+    # Transposed, so that NumPy's inner loops run along the batch.
+    n, j, g = normal.T, information.T, score.T
+    across = np.einsum("ij...,j...->i...", j, n)
+    across -= ((across * n).sum(axis=0) + 1) / 2 * n
+    border = across[:, None] * n
+    bordered = j - border
+    bordered -= border.transpose(1, 0, 2)
+    step, log_det = solve_definite(bordered.T, (g - (g * n).sum(axis=0) * n).T)
+    return (step.T - (step.T * n).sum(axis=0) * n).T, log_det

@@ -109,14 +109,16 @@ class Binomial(Family):
 
     def _logit_terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The inner loop of coverage studies, so it makes few passes and reuses its arrays."""
-        odds = np.minimum(eta, 600.0)
-        np.exp(odds, out=odds)
+        overflows = not eta.max() < 600
+        odds = np.exp(np.minimum(eta, 600.0) if overflows else eta)
         total = odds + 1
         mean = np.divide(odds, total, out=odds)
         if not self._binary:
             mean *= self.size
         weight = mean / total
-        log_total = np.maximum(np.log(total, out=total), eta, out=total)
+        log_total = np.log(total, out=total)
+        if overflows:
+            log_total = np.maximum(log_total, eta)
         loglik = np.vecdot(y, eta) - log_total @ self.size
         return loglik, np.subtract(y, mean, out=mean), weight
 

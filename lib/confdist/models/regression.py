@@ -65,7 +65,7 @@ class Predictor:
         (i, j), size = self._pairs, self.design.shape[1]
         places = np.empty((size, size), dtype=int)
         places[i, j] = places[j, i] = np.arange(len(i))
-        return packed[places].transpose(2, 0, 1)
+        return packed[places].T
 
     @cached_property
     def _pairs(self) -> tuple[Array, Array]:
