@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from confdist.checks import Array
+from confdist.quadrature import integrate
 
 Function = Callable[[Array], Array]
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
 _TOLERANCE = 1e-8
 # Mass at infinity beyond this score (3e-7) is left out of the moments.
 _NEGLIGIBLE_SCORE = 5.0
@@ -33,7 +33,7 @@ def mean_and_std(score: Function, quantile: Function) -> tuple[float, float]:
 def _tail_moments(score: Function, quantile: Function, median: float, side: int) -> Array:
     """E d and E d² for the distance d beyond the median on one side."""
 
-    def integrands(distance: Array) -> Array:
+    def integrands(distance: Array, _: object) -> Array:
         z = score(median + side * distance.ravel()).reshape(distance.shape)
         tail = ndtr(-side * z)
         return np.array([tail, 2 * distance * tail])
@@ -44,35 +44,11 @@ def _tail_moments(score: Function, quantile: Function, median: float, side: int)
         edges = np.concatenate([edges[-1:], outer[outer < 1e150]])
         if len(edges) == 1:
             break
-        panels = _integrate(integrands, edges, total)
+        panels = integrate(integrands, edges[None], _TOLERANCE, total[:, None])[:, 0]
         total += panels.sum(axis=1)
-        if (panels[:, -1] <= _TOLERANCE * total).all() or np.isinf(outer[-1]) and outer[0] < 1e15:
+        if (panels[:, -1] <= _TOLERANCE * total).all() or (np.isinf(outer[-1]) and outer[0] < 1e15):
             return total
     return np.where(panels[:, -1] > 1e-4 * total, np.inf, total)
-
-
-def _integrate(f: Function, edges: Array, known: Array) -> Array:
-    """Integrals of both rows of f between the edges, halving panels with a kink or a jump."""
-
-    def gauss(low: Array, high: Array) -> Array:
-        half = (high - low) / 2
-        return f((low + half)[:, None] + half[:, None] * _NODES) @ _WEIGHTS * half
-
-    low, high, panel = edges[:-1], edges[1:], np.arange(len(edges) - 1)
-    coarse = gauss(low, high)
-    result = coarse.copy()
-    for _ in range(60):
-        middle = (low + high) / 2
-        low, high = np.concatenate([low, middle]), np.concatenate([middle, high])
-        fine = gauss(low, high)
-        change = fine.reshape(2, 2, -1).sum(axis=1) - coarse
-        np.add.at(result.T, panel, change.T)
-        allowed = _TOLERANCE * (known + result.sum(axis=1))
-        rough = np.tile((np.abs(change) > allowed[:, None]).any(axis=0), 2)
-        if not 0 < rough.sum() < 4000:
-            break
-        low, high, coarse, panel = low[rough], high[rough], fine[:, rough], np.tile(panel, 2)[rough]
-    return result
 
 
 def highest_point(density: Function, quantile: Function) -> float:

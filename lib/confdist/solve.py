@@ -85,7 +85,7 @@ def _next_point(a: Array, b: Array, c: Array, fa: Array, fb: Array, fc: Array) -
     width, rise, outer_rise = b - a, fa - fb, fc - fb
     position, height = width / (b - c), rise / outer_rise
     monotone = (height**2 < position) & ((1 - height) ** 2 < 1 - position)
-    share = fa / outer_rise * (fc / rise - (c - a) / width * fb / (fc - fa))
+    share = fa / outer_rise * (fc / rise + (c - a) / width * fb / (fc - fa))
     least = np.minimum(_EPS * np.abs(a / width), 0.5)
     share = np.minimum(np.maximum(share, least), 1 - least)
     return np.where(monotone, a + share * width, a / 2 + b / 2)

@@ -1,0 +1,98 @@
+"""The null distribution of any monotone function g of two independent normal scores.
+
+Write the scores as (a + t, a − t). A level curve of g crosses each line of constant t once, at
+some a(t), and |a′| ≤ 1 whatever g is. So P(g ≤ level) = E Φ(√2·a(T)), with T ~ N(0, ½), is a
+tame integral for any weights and in both tails. It is tabulated against d = a(0), the place
+where the level curve crosses the diagonal, in which its normal score is nearly linear.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.special import ndtr, ndtri
+
+from confdist.checks import Array
+from confdist.quadrature import integrate
+from confdist.solve import find_roots
+
+ScoreFunction = Callable[[Array, Array], Array]
+
+_FIRST_KNOTS = 2 * np.sinh(np.linspace(-1, 1, 33) * np.arcsinh(12))
+_PANELS = np.array([-1, -0.6, -0.3, 0, 0.3, 0.6, 1])
+_TOLERANCE = 1e-8
+_ROUNDS, _KNOTS_A_ROUND = 10, 40
+
+
+class Curve:
+    """A cubic spline that goes on in straight lines beyond its knots."""
+
+    def __init__(self, x: Array, y: Array) -> None:
+        self._spline, self._ends = CubicSpline(x, y), (x[0], x[-1])
+        self._slopes = (y[1] - y[0]) / (x[1] - x[0]), (y[-1] - y[-2]) / (x[-1] - x[-2])
+
+    def __call__(self, x: Array) -> Array:
+        inside = x.clip(*self._ends)
+        return self._spline(inside) + np.where(x < inside, *self._slopes) * (x - inside)
+
+
+def tabulate(g: ScoreFunction, highest: float = np.inf) -> tuple[Array, Array]:
+    """Knots d up to `highest`, and the scores of P(g ≤ g(d, d)), enough for a cubic spline."""
+    d = _FIRST_KNOTS[highest >= _FIRST_KNOTS]
+    level, rise = _diagonal(g, d)
+    # Far out, g may overflow or run out of digits.
+    resolved = np.isfinite(rise) & (rise > 1e-10 * np.abs(level)) & (rise > 1e-290)
+    if not resolved[np.abs(d) < 3].all():
+        raise ValueError(
+            "link must be finite and rise strictly when both of its arguments rise, so that "
+            "its null distribution is continuous. Try a named link, such as 'normal'."
+        )
+    d = d[resolved]
+    z = _scores(g, d)
+    gaps = np.arange(len(d) - 1)
+    for _ in range(_ROUNDS):
+        middles = (d[gaps] + d[gaps + 1]) / 2
+        exact = _scores(g, middles)
+        # Halving the gaps divides a cubic's error by 16.
+        errors = np.abs(exact - CubicSpline(d, z)(middles)) / (16 * (1 + exact**2))
+        d, z = np.insert(d, gaps + 1, middles), np.insert(z, gaps + 1, exact)
+        worst = np.argsort(-errors * np.exp(-np.abs(exact)))
+        worst = worst[errors[worst] > _TOLERANCE][: _KNOTS_A_ROUND // 2]
+        if not worst.size:
+            break
+        added = np.searchsorted(d, middles[worst])
+        gaps = np.union1d(added - 1, added)
+    return d, z
+
+
+def crossing(
+    g: ScoreFunction, level: Array, t: Array, low: Array, high: Array, unit: Array
+) -> Array:
+    """The a in [low, high] with g(a + t, a − t) = level. `unit` is g's rise per unit of a."""
+
+    def excess(a: Array, rows: np.ndarray | slice = slice(None)) -> Array:
+        with np.errstate(all="ignore"):
+            return np.arcsinh((g(a + t[rows], a - t[rows]) - level[rows]) / unit[rows])
+
+    guess = (low + high) / 2
+    return find_roots(excess, low, high, excess(low), excess(high), guess=guess, ftol=1e-10)
+
+
+def _diagonal(g: ScoreFunction, d: Array) -> tuple[Array, Array]:
+    """g(d, d) and its slope."""
+    with np.errstate(all="ignore"):
+        return g(d, d), (g(d + 0.01, d + 0.01) - g(d - 0.01, d - 0.01)) / 0.02
+
+
+def _scores(g: ScoreFunction, d: Array) -> Array:
+    level, rise = _diagonal(g, d)
+    side = np.where(d > 0, -1, 1)
+
+    def integrand(nodes: Array, rows: np.ndarray) -> Array:
+        t, rows = nodes.ravel(), np.repeat(rows, nodes.shape[1])
+        a = crossing(g, level[rows], t, d[rows] - np.abs(t), d[rows] + np.abs(t), rise[rows])
+        tail = ndtr(side[rows] * np.sqrt(2) * a)
+        return (np.exp(-(t**2)) / np.sqrt(np.pi) * tail).reshape(1, *nodes.shape)
+
+    edges = np.outer(np.hypot(d, 5), _PANELS)
+    return side * ndtri(integrate(integrand, edges, _TOLERANCE)[0].sum(axis=1))

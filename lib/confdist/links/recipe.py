@@ -1,0 +1,128 @@
+"""Choosing a link and its weights, and applying it to scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from confdist.checks import Array, check_choice, check_numbers
+from confdist.links.exponentials import fisher_scores, laplace_scores
+from confdist.links.uniform import uniform_scores
+from confdist.sources.priors import as_distribution, family
+
+# Caps that keep squares and ratios within floating point. No result can show them.
+_LARGEST_SCORE = 1e100
+_SMALLEST_WEIGHT = 1e-100
+
+
+@dataclass(frozen=True)
+class Link:
+    """A combining function with its null distribution.
+
+    `apply(scores, weights)` takes shapes (k, m) and (k, 1) or (k, m), the largest weight
+    being 1. `vetoes` says whether one source's H = 0, and whether its H = 1, settles the result.
+    """
+
+    name: str
+    apply: Callable[[Array, Array], Array]
+    vetoes: tuple[bool, bool]
+    weighs_by_spread: bool = False
+    takes_probabilities: bool = False
+
+    def __call__(self, scores: Array, weights: Array) -> Array:
+        """Combine scores. A column with NaN gives NaN, and a veto by H = 0 beats one by H = 1."""
+        if len(scores) == 1:
+            return scores[0]
+        weights = np.maximum(weights / weights.max(axis=0), _SMALLEST_WEIGHT)
+        infinite = np.isinf(scores)
+        plain = np.where(infinite, scores, scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
+        if np.isfinite(plain).all():
+            return self.apply(plain, weights)
+        result = np.zeros(scores.shape[1])
+        for side, veto in [(1, self.vetoes[1]), (-1, self.vetoes[0])]:
+            certain = scores == side * np.inf
+            result[certain.any(axis=0) if veto else certain.all(axis=0)] = side * np.inf
+        result[np.isnan(scores).any(axis=0)] = np.nan
+        rest = result == 0
+        if rest.any():
+            weights = weights if weights.shape[1] == 1 else weights[:, rest]
+            result[rest] = self.apply(plain[:, rest], weights)
+        return result
+
+
+def _normal_scores(scores: Array, weights: Array) -> Array:
+    return (weights * scores).sum(axis=0) / np.sqrt((weights**2).sum(axis=0))
+
+
+_NAMED = {
+    "normal": Link("normal", _normal_scores, (True, True), weighs_by_spread=True),
+    "laplace": Link("Laplace", laplace_scores, (True, True)),
+    "uniform": Link("uniform", uniform_scores, (False, False), weighs_by_spread=True),
+    "fisher": Link("Fisher", fisher_scores, (True, False)),
+}
+
+
+def as_link(link: Any) -> Link:
+    """The `Link` for a name, a SciPy distribution F₀, or a function g_c of two probabilities."""
+    if isinstance(link, Link):
+        return link
+    if hasattr(link, "support") and not isinstance(link, type):
+        return _quantile_link(link)
+    if callable(link) and not isinstance(link, type):
+        from confdist.links.custom import FunctionLink
+
+        return Link("custom", FunctionLink(link), (False, False), takes_probabilities=True)
+    return _NAMED[check_choice("link", link, _NAMED)]
+
+
+@lru_cache(maxsize=16)
+def _quantile_link(base: Any) -> Link:
+    from confdist.links.custom import QuantileLink
+
+    distribution = as_distribution(base)
+    # The location and scale of F₀ cancel, so these families are the named links.
+    named = _NAMED.get({"norm": "normal"}.get(family(base), family(base)))
+    if named:
+        return named
+    low, high = np.isinf(distribution.support)
+    return Link(distribution.method, QuantileLink(distribution), (bool(low), bool(high)))
+
+
+def combine_scores(scores: ArrayLike, weights: ArrayLike, link: Any = "normal") -> Array:
+    """Combine k sources' normal scores at m points, by the very code that `combine` runs.
+
+    `scores` has shape (k, m) and the result (m,). `weights` has shape (k,), or (k, m) for a
+    named link. To reuse the table behind a function link, pass `as_link(function)`.
+
+    >>> combine_scores([[1.0, 0.0], [1.0, 2.0]], [3, 4])
+    array([1.4, 1.6])
+    """
+    scores, weights = check_numbers("scores", scores), check_numbers("weights", weights)
+    if scores.ndim != 2 or weights.shape not in (scores.shape, scores.shape[:1]):
+        raise ValueError(
+            "scores must have shape (sources, points), and weights the same or (sources,), "
+            f"not {scores.shape} and {weights.shape}."
+        )
+    weights = weights.reshape(len(scores), -1)
+    if weights.shape[1] > 1:
+        # A replicate whose fit failed has neither a score nor a weight.
+        failed = np.isnan(weights).any(axis=0)
+        scores[:, failed], weights[:, failed] = np.nan, 1.0
+    if not (np.isfinite(weights) & (weights > 0)).all():
+        raise ValueError("weights must be finite and above 0.")
+    return as_link(link)(scores, weights) if scores.size else np.empty(0)
+
+
+def default_weights(spreads: ArrayLike, link: Any = "normal") -> Array:
+    """Inverse spreads for the normal and uniform links, and ones for the others.
+
+    >>> default_weights([0.5, 0.25]), default_weights([0.5, 0.25], "laplace")
+    (array([2., 4.]), array([1., 1.]))
+    """
+    spreads = check_numbers("spreads", spreads)
+    if (spreads <= 0).any():
+        raise ValueError("spreads must be above 0.")
+    return 1 / spreads if as_link(link).weighs_by_spread else np.ones(spreads.shape)

@@ -1,0 +1,151 @@
+"""The p-value function of Wilcoxon's signed-rank test."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
+
+from confdist.checks import Array, check_choice, check_level, check_number, check_sample
+from confdist.distribution import Distribution, Interval
+from confdist.sources.steps import Stepped
+from confdist.sources.walsh import WalshAverages
+
+_EXACT_UP_TO = 300
+_EXACT_WITH_TIES_UP_TO = 100
+
+
+def signed_rank(sample: ArrayLike, *, name: str = "ψ") -> Distribution:
+    """The signed-rank confidence distribution for the centre of a symmetric population.
+
+    `cdf(x)` is the p-value of "centre ≤ x" against "centre > x", a right-continuous step
+    function on the Walsh averages. `interval` inverts each one-sided test, `median` is the
+    Hodges–Lehmann estimate, and `combine` uses the mid-p value. The density and moments come
+    from a monotone cubic through the mid-p value's normal score.
+
+    The null distribution is exact up to 300 observations, or 100 with ties, and normal with a
+    continuity correction beyond. Ties get midranks, and zeros are ranked but not counted (Pratt).
+
+    >>> signed_rank([1.8, 0.5, 1.6, 2.5, 1.7, 1.9, 1.5, 3.1, 1.3]).interval(0.95)
+    (1.15, 2.4)
+    >>> signed_rank([1, 1, 2, 3, 4]).interval(0.95)
+    (-∞, ∞); no finite lower limit; no finite upper limit
+    """
+    values, notes = check_sample(sample)
+    if np.ptp(values) == 0:
+        raise ValueError("sample has no variation, so its ranks say nothing. Check the column.")
+    return SignedRank(WalshAverages(values), 1.0, name, notes)
+
+
+class SignedRank(Stepped):
+    """P(W < w) + atom·P(W = w), where w is the rank sum of the values below x."""
+
+    def __init__(self, walsh: WalshAverages, atom: float, name: str, notes: list[str]) -> None:
+        values, n = walsh.values, len(walsh.values)
+        self._walsh, self._atom = walsh, atom
+        self._tied = bool((values[1:] == values[:-1]).any())
+        self._exact = n <= (_EXACT_WITH_TIES_UP_TO if self._tied else _EXACT_UP_TO)
+        width = values[3 * n // 4] - values[n // 4] or values[-1] - values[0]
+        super().__init__(
+            method=f"signed rank ({'exact' if self._exact else 'normal approximation'}, n = {n})",
+            center=values[n // 2],
+            scale=width / math.sqrt(n),
+            name=name,
+            notes=notes,
+        )
+
+    def median(self) -> float:
+        """The Hodges–Lehmann estimate, the median of the Walsh averages."""
+        return self._walsh.median()
+
+    def confidence_set(self, level: float = 0.95) -> list[Interval]:
+        """The values that neither one-sided test rejects."""
+        z = np.array([ndtri((1 - check_level(level)) / 2)])
+        mirrored = SignedRank(WalshAverages(-self._walsh.values), self._atom, self.name, [])
+        return [Interval(self._quantile(z)[0], -mirrored._quantile(z)[0])]
+
+    def pvalue(self, value: float, alternative: str = "two-sided") -> float:
+        """The signed-rank test of `value`, with the ties and zeros that arise just there."""
+        check_choice("alternative", alternative, ["two-sided", "greater", "less"])
+        x = check_number("value", value)
+        signed = (self._signed_ranks(x, 1) + self._signed_ranks(x, -1)) // 2
+        greater, less = (float(ndtr(self._test(side * signed))) for side in (1, -1))
+        two_sided = min(1.0, 2 * greater, 2 * less)
+        return {"two-sided": two_sided, "greater": greater, "less": less}[alternative]
+
+    def _score(self, x: Array) -> Array:
+        return self._score_beside(x, 1)
+
+    def _score_below(self, x: Array) -> Array:
+        return self._score_beside(x, -1)
+
+    def _score_beside(self, x: Array, side: int) -> Array:
+        sums, n = self._walsh.count(x, side), len(self._walsh.values)
+        if not self._exact:
+            return (sums - self._walsh.size / 2 + self._atom - 0.5) / self._null_sd
+        if not self._tied:
+            return _untied_scores(n, self._atom)[sums.astype(int)]
+        # With ties the null distribution changes with x, so each step has its own.
+        _, first, step = np.unique(sums, return_index=True, return_inverse=True)
+        return np.array([self._test(self._signed_ranks(point, side)) for point in x[first]])[step]
+
+    def _quantile(self, z: Array) -> Array:
+        values = self._walsh.values
+        lowest, highest = self._score_below(values[:1])[0], self._score(values[-1:])[0]
+
+        def limit(target: float) -> float:
+            if not lowest < target <= highest:
+                return -math.inf if target <= lowest else math.inf
+            return self._walsh.first(lambda x: self._score(x)[0] >= target)
+
+        return np.array([limit(target - self.tolerance) for target in z])
+
+    @cached_property
+    def _for_combining(self) -> Distribution:
+        return SignedRank(self._walsh, 0.5, self.name, self.notes)
+
+    @cached_property
+    def _null_sd(self) -> float:
+        return math.sqrt((self._signed_ranks(-math.inf, 1).astype(float) ** 2).sum()) / 4
+
+    def _signed_ranks(self, x: float, side: int) -> np.ndarray:
+        """Twice the midranks of the distances from just beside x, negative below it."""
+        values, n = self._walsh.values, len(self._walsh.values)
+        partners = self._walsh.partners(x, side)
+        own_place = values.searchsorted(values, "left") + values.searchsorted(values, "right")
+        return own_place - 2 * partners + np.where(partners > np.arange(n), -1, 1)
+
+    def _test(self, signed: np.ndarray) -> float:
+        """The score of the negative ranks' sum, when each sign is a coin toss."""
+        ranks, below = np.abs(signed), -signed[signed < 0].sum()
+        if not self._exact:
+            sd = math.sqrt((ranks.astype(float) ** 2).sum()) / 2
+            return float((below - ranks.sum() / 2 + 2 * self._atom - 1) / sd)
+        # The null distribution is symmetric, so only the nearer tail is needed.
+        above = ranks.sum() - below
+        side, atom = (1, self._atom) if below <= above else (-1, 1 - self._atom)
+        mass = _null_mass(ranks, min(below, above))
+        return float(side * ndtri(mass[:-1].sum() + atom * mass[-1]))
+
+
+def _null_mass(ranks: Iterable[int], largest: int) -> Array:
+    """The chances that a random subset of the ranks adds up to 0, 1, …, `largest`."""
+    counts, subsets = np.zeros(largest + 1), 1.0
+    counts[0] = 1
+    for rank in ranks:
+        subsets *= 2
+        if rank <= largest:
+            counts[rank:] += counts[: largest + 1 - rank]
+    return counts / subsets
+
+
+@lru_cache(maxsize=32)
+def _untied_scores(n: int, atom: float) -> Array:
+    """The score of every possible rank sum."""
+    total = n * (n + 1) // 2
+    mass = _null_mass(range(1, n + 1), total // 2)
+    less = np.cumsum(mass) - mass
+    upper = -ndtri(less + (1 - atom) * mass)[: (total + 1) // 2]
+    return np.concatenate([ndtri(less + atom * mass), upper[::-1]])

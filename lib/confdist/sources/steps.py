@@ -1,0 +1,57 @@
+"""Sources that are step functions, and the smoothing that gives them a density."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from confdist.checks import Array
+from confdist.distribution import Distribution
+
+_KNOT_SCORES = np.array([-3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3])
+
+
+class Stepped(Distribution):
+    """A step function, whose density and moments are those of `Smoothed`."""
+
+    tolerance = 1e-11
+
+    @cached_property
+    def _smoothed(self) -> Distribution:
+        return Smoothed(self._for_combining)
+
+
+class Smoothed(Distribution):
+    """A monotone cubic through a step function's score, with normal tails.
+
+    The knots are its quantiles at the scores −3, −2.5, …, 3, each at the middle of its step.
+    """
+
+    tolerance = 1e-11
+
+    def __init__(self, steps: Distribution) -> None:
+        from scipy.interpolate import CubicHermiteSpline
+
+        x = steps._quantile(_KNOT_SCORES)
+        x = np.unique(x[np.isfinite(x)])
+        if len(x) < 2:
+            raise ValueError(
+                "Nearly all of the mass is at one value, so there is no density or spread. "
+                "Use interval() or cdf(), or more finely measured data."
+            )
+        sides = np.array([steps._score_below(x), steps._score(x)])
+        z = ndtri_exp(np.logaddexp(*log_ndtr(sides)) - np.log(2))
+        # Harmonic means of neighbouring secants keep the cubic monotone.
+        secants = np.diff(z) / np.diff(x)
+        slopes = 2 / (1 / np.append(secants[0], secants) + 1 / np.append(secants, secants[-1]))
+        self._curve, self._ends = CubicHermiteSpline(x, z, slopes), (x[0], x[-1])
+        center, scale = np.interp(0, z, x), (x[-1] - x[0]) / (z[-1] - z[0])
+        super().__init__(method=steps.method, center=center, scale=scale, name=steps.name)
+
+    def _score(self, x: Array) -> Array:
+        inside = x.clip(*self._ends)
+        with np.errstate(over="ignore"):
+            return self._curve(inside) + self._slope(x) * (x - inside)
+
+    def _slope(self, x: Array) -> Array:
+        return self._curve(x.clip(*self._ends), 1)
