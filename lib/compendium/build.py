@@ -3,7 +3,6 @@
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import nbformat
 
@@ -50,9 +49,6 @@ def build(script: Path) -> None:
         "language_info": {"name": "python"},
         "compendium": {**stamp, "figures": sorted(figures)},
     }
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = _join_streams(cell.outputs)
 
     pairs.check_no_edit_is_lost(script)  # it may have been saved while the cells ran
     for name in set(pairs.stamp(pairs.read_built(script)).get("figures", [])) - set(figures):
@@ -61,14 +57,3 @@ def build(script: Path) -> None:
     for name, image in figures.items():
         paths.replace_file(paths.FIGURES / name, image)
     paths.replace_file(script.with_suffix(".ipynb"), nbformat.writes(notebook) + "\n")
-
-
-def _join_streams(outputs: list[Any]) -> list[Any]:
-    """The kernel cuts printed text into pieces by the clock; join them again."""
-    joined: list[Any] = []
-    for output in outputs:
-        if joined and output.output_type == "stream" and joined[-1].get("name") == output.name:
-            joined[-1].text += output.text
-        else:
-            joined.append(output)
-    return joined

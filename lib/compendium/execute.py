@@ -2,6 +2,7 @@
 
 import logging
 import os
+import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,7 +48,9 @@ def execute(
             super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-            await super().start_kernel(**{**options, "env": variables, "cwd": paths.NOTEBOOKS})
+            # Cells' errors arrive as outputs; the process's own stderr has only shutdown noise.
+            options.update(env=variables, cwd=paths.NOTEBOOKS, stderr=subprocess.DEVNULL)
+            await super().start_kernel(**options)
 
     log = logging.getLogger("papermill")
     log.setLevel(logging.CRITICAL)
@@ -66,10 +69,24 @@ def execute(
     finally:
         sockets.cleanup()
     failure = _failure(manager.nb, died)
-    for cell in manager.nb.cells:
+    for number, cell in enumerate(manager.nb.cells):  # keep nothing that varies between runs
+        cell.id = f"cell-{number}"
+        if cell.cell_type == "code":
+            cell.outputs = _join_streams(cell.outputs)
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
     del manager.nb.metadata["papermill"]
     return manager.nb, failure
+
+
+def _join_streams(outputs: list[Any]) -> list[Any]:
+    """The kernel cuts printed text into pieces by the clock; join them again."""
+    joined: list[Any] = []
+    for output in outputs:
+        if joined and output.output_type == "stream" and joined[-1].get("name") == output.name:
+            joined[-1].text += output.text
+        else:
+            joined.append(output)
+    return joined
 
 
 def _failure(notebook: Notebook, died: bool) -> str | None:

@@ -14,13 +14,12 @@ Notebook = Any  # nbformat's NotebookNode, or the same as plain JSON
 
 
 def read_script(script: Path) -> Notebook:
-    """The unexecuted notebook of a .py file, with numbered cells."""
+    """The unexecuted notebook of a .py file."""
     import jupytext
 
     notebook = jupytext.read(script, fmt="py:percent")
     notebook.metadata = {"kernelspec": KERNEL}
-    for number, cell in enumerate(notebook.cells):
-        cell.id = f"cell-{number}"
+    for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
     return notebook
 

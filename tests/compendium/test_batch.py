@@ -1,0 +1,160 @@
+import hashlib
+import json
+import signal
+import subprocess
+
+import numpy as np
+import psutil
+import pytest
+
+from compendium.__main__ import main
+from compendium.batch.spec import read_settings
+from compendium.batch.store import Store
+from compendium.batch.worker import code_hashes, perform
+
+
+def test_a_batch_from_spec_to_results(project):
+    git = ["git", "-C", project.root, "-c", "user.name=a", "-c", "user.email=a@example.org"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "a"], check=True)
+    project.write("specs/mine.csv", "4\n6\n")
+    project.write(
+        "specs/study.yml",
+        "notebook: lesson\ngrid: {n: [13, 4]}\nparameters:\n  data_file: mine.csv\n  seed: 5\n"
+        "  scale: 1e-6\n  loud: false\n  sizes: [3, 1]\n  label: '=\"é\" \\n $HOME'\n",
+    )
+    before = project.committed()
+    output = project.command("batch", "specs/study.yml", "--jobs=1", status=1)
+    assert project.committed() == before
+    assert '"n": 13' in output and "cell [4]" in output and "assert n != 13" in output
+
+    rows = project.results("runs/study")
+    assert {(row["n"], row["sizes"], row["loud"]) for row in rows} == {("4", "[3, 1]", "False")}
+    assert {row["quantity"]: row["value"] for row in rows} == {
+        "total": str(1e-6 * 10),
+        "draw": str(np.random.default_rng(5).normal()),
+        "label": '\'="é" \\n $HOME',
+        "types": "int float list bool",
+    }
+    manifest = project.manifest("runs/study")
+    failed, done = manifest["runs"]
+    assert (manifest["format"], failed["status"], done["status"]) == (1, "failed", "done")
+    assert done["seed"] == 5 and done["packages"]["numpy"] == np.__version__
+    assert done["inputs"] == {"specs/mine.csv": hashlib.sha256(b"4\n6\n").hexdigest()}
+    assert done["commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    assert done["uncommitted_changes"]
+
+    folder = project.root / "runs/study" / done["run"]
+    assert (folder / "figures/01_line.png").is_file()
+    notebook = (folder / "01_lesson.ipynb").read_text()
+    assert "no published number is compared" in notebook and "reproduced" not in notebook
+
+
+def test_only_what_changed_is_redone(project):
+    project.command("run", "lesson", "--set=label='two words' n=4", "--out=out")
+    (plan,) = read_settings("lesson", ["label=two words", "n=4"])
+
+    def is_done():
+        return bool(Store(project.root / "out").finished(plan, code_hashes(plan.notebook)))
+
+    project.write("data/unrelated.csv", "1")
+    assert is_done()
+    for name, old, new in [
+        ("notebooks/01_lesson.py", "A lesson", "The lesson"),
+        ("lib/confdist/workers.py", "WINDOW = 1024", "WINDOW = 1025"),
+        ("data/numbers.csv", "2", "3"),
+        (f"out/{plan.name}/results.csv", "total", "tot"),
+        (f"out/{plan.name}/run.json", '"status": "done"', '"status": "do'),
+    ]:
+        original = (project.root / name).read_text()
+        project.edit(name, old, new)
+        assert not is_done(), name
+        project.write(name, original)
+        assert is_done(), name
+
+    project.write(f"out/{plan.name}/notes.txt", "mine")
+    (project.root / f"out/{plan.name}/figures/01_line.png").unlink()
+    assert "1 ran" in project.command("run", "lesson", "label=two words", "n=4", "--out=out")
+    assert is_done() and (project.root / f"out/{plan.name}/notes.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("stop", "jobs"), [(signal.SIGKILL, 2), (signal.SIGINT, 2), (signal.SIGINT, 1)]
+)
+def test_a_stopped_batch_resumes(waiter, stop, jobs):
+    waiter.write("study.yml", "notebook: waiter\ngrid: {k: [1, 2]}")
+    waiter.write("hold2", "")
+    command = ("batch", "study.yml", f"--jobs={jobs}")
+    with waiter.start(*command) as process:
+        waiter.wait_until(
+            lambda: len(waiter.started()) == 2 and list(waiter.root.glob("runs/*/*/run.json"))
+        )
+        kernel = psutil.Process(dict(waiter.started())[2])
+        process.send_signal(stop)
+        output = process.communicate(timeout=50)[0]
+    assert process.returncode != 0 and "Traceback" not in output
+
+    def kernel_has_ended():
+        try:
+            return kernel.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    waiter.wait_until(kernel_has_ended)
+    # Run 2 had written its result before it was stopped. That must not count.
+    assert "2" not in [row["value"] for row in waiter.results("runs/study")]
+
+    (waiter.root / "hold2").unlink()
+    assert "1 ran, 1 already done" in waiter.command(*command)
+    assert sorted(k for k, _ in waiter.started()) == [1, 2, 2]
+    assert [row["value"] for row in waiter.results("runs/study")] == ["1", "2"]
+
+
+def test_a_dead_kernel_fails_alone_and_a_smaller_grid_drops_rows(waiter):
+    waiter.write("study.yml", "notebook: waiter\ngrid: {k: [-1, 1, 2]}")
+    output = waiter.command("batch", "study.yml", status=1)
+    assert "os._exit(1)" in output and "kernel died" in output
+    assert [row["value"] for row in waiter.results("runs/study")] == ["1", "2"]
+    waiter.write("study.yml", "notebook: waiter\ngrid: {k: [2]}")
+    assert "0 ran, 1 already done" in waiter.command("batch", "study.yml")
+    assert [row["value"] for row in waiter.results("runs/study")] == ["2"]
+
+
+def test_results_are_the_same_for_any_workers(project, template, cluster):
+    project.write("study.yml", "notebook: lesson\ngrid: {seed: [2, 3]}")
+    address = cluster(template.environment)  # another clone, as on another machine
+    for out, option in {"a": "--jobs=1", "b": "--jobs=2", "c": f"--scheduler={address}"}.items():
+        project.command("batch", "study.yml", f"--out={out}", option)
+    a, b, c = (
+        {
+            path.relative_to(project.root / out): path.read_bytes()
+            for path in (project.root / out).rglob("*.*")
+        }
+        for out in "abc"
+    )
+    assert len(a) == 10 and a == b == c
+
+
+def test_a_worker_with_other_code_refuses(project):
+    (plan,) = read_settings("lesson", [])
+    outcome = perform((plan, {**code_hashes(plan.notebook), "library": "another"}))
+    assert "same checkout" in outcome.failure and not outcome.files
+
+
+@pytest.mark.parametrize(
+    "out", [".", "figures", "notebooks/runs", "mine", "later", "mine/results.csv"]
+)
+def test_an_output_folder_that_holds_other_work_is_refused(project, out):
+    project.write("mine/results.csv", "mine")
+    project.write("later/manifest.json", json.dumps({"kind": "confdist batch", "format": 2}))
+    before = set(project.root.rglob("*"))
+    assert main(["run", "lesson", f"--out={project.root / out}"]) == 2
+    assert set(project.root.rglob("*")) == before
+    assert (project.root / "mine/results.csv").read_text() == "mine"
+
+
+def test_a_mistake_in_the_last_run_stops_the_first(waiter, capsys):
+    waiter.write("study.yml", "notebook: waiter\ngrid: {k: [1, two]}")
+    assert main(["batch", str(waiter.root / "study.yml"), f"--out={waiter.root / 'out'}"]) == 2
+    assert "'two' is not a whole number" in capsys.readouterr().err
+    assert not waiter.started() and not (waiter.root / "out").exists()

@@ -1,0 +1,81 @@
+from collections import namedtuple
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+import compendium
+from compendium import pairs, paths
+from compendium.tables import render
+from compendium.text import csv_text
+
+
+@pytest.fixture
+def start(project):
+    defaults = pairs.defaults(paths.find_script("lesson"))
+    with mpl.rc_context():
+        yield lambda **changes: compendium.start("lesson", {**defaults, **changes})
+
+
+def test_defaults_are_recognised_in_any_spelling(start, project):
+    assert start(scale=1, sizes=(1, 2), data_file=project.root / "data/numbers.csv").at_defaults
+    for change in ({"n": 4}, {"sizes": np.arange(2)}, {"data_file": "other.csv"}, {"seed": 2}):
+        assert not start(**change).at_defaults
+
+
+def test_changed_parameters_claim_nothing_and_leave_the_figures(start, project, capsys):
+    before = project.committed()
+    run = start(n=4)
+    run.reproduce({"third": 1 / 3})
+    run.figure(plt.figure(), "line", alt="empty")
+    assert "0.333" not in capsys.readouterr().out
+    assert project.committed() == before
+    start().reproduce({"third": 1 / 3})
+    assert "0.333   0.33333  reproduced" in capsys.readouterr().out
+
+
+def test_mistakes_are_named(start):
+    with pytest.raises(ValueError, match="nearest valid name is 'third'"):
+        start().reproduce({"thrid": 0.3})
+    with pytest.raises(ValueError, match=r"no file .*absent\.csv"):
+        start().input("absent.csv")
+    with pytest.raises(ValueError, match="not columns"):
+        start().table(pd.DataFrame({"a": [1.0]}), {"b": 2})
+
+
+def test_results_are_tidy_and_exact(tmp_path):
+    run = compendium.Run("01_lesson", at_defaults=False, folder=tmp_path)
+    run.record(a=0.0)
+    run.record(a=np.float64(1 / 3), ends=namedtuple("Interval", "low high")(-np.inf, -1e-9))
+    run.record_table("t", pd.DataFrame({"x": [2]}, index=pd.MultiIndex.from_tuples([("r", 5)])))
+    assert (tmp_path / "results.csv").read_text().splitlines() == [
+        "table,row,quantity,value",
+        ",,a,0.3333333333333333",
+        ",low,ends,-inf",
+        ",high,ends,-1e-09",
+        "t,r / 5,x,2",
+    ]
+
+
+def test_a_table_has_fixed_digits_by_column():
+    frame = pd.DataFrame(
+        {"count": [3, 40], "p": [-1e-9, np.nan], "ends": [(0.5, np.inf), (1.0, 2.0)]},
+        index=pd.Index(["r", "r*"], name="method"),
+    )
+    assert render(frame, {"p": 2, "ends": 1})["text/plain"].splitlines() == [
+        "method  count     p        ends",
+        "r           3  0.00  (0.5, inf)",
+        "r*         40     –  (1.0, 2.0)",
+    ]
+
+
+def test_text_stays_text():
+    text = "<b>*a*</b> [x](y) `z` & more"
+    html = render(pd.DataFrame({text: [text]}, index=[text]))["text/html"]
+    assert "<b>" not in html and html.count("&lt;b&gt;") == 3
+    shown = MarkdownIt().renderInline(compendium.escape_markdown(text + " $5"))
+    assert shown == "&lt;b&gt;*a*&lt;/b&gt; [x](y) `z` &amp; more <span>$</span>5"
+    assert csv_text([["=A1", "-x", "@a", "+1+1", "-1e-3"]]) == "'=A1,'-x,'@a,'+1+1,-1e-3\n"

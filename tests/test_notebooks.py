@@ -1,0 +1,75 @@
+"""The committed notebooks: in step with their sources, and giving the same outputs when rerun."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from compendium import pairs, paths
+
+each_notebook = pytest.mark.parametrize("script", paths.scripts(), ids=lambda path: path.stem)
+
+
+def nbval(notebook, scratch):
+    """Rerun a notebook, comparing every output but the pixels of figures."""
+    (scratch / "pytest.ini").touch()
+    environment = {**os.environ, paths.OUTPUT_VARIABLE: str(scratch)}
+    environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
+    environment.pop("MPLBACKEND", None)
+    options = ["-p", "nbval.plugin", "--nbval", "--nbval-current-env", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-c", scratch / "pytest.ini", *options, notebook]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def code_cells(notebook):
+    return [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
+
+
+@each_notebook
+def test_a_rerun_gives_the_stored_outputs(script, tmp_path):
+    result = nbval(script.with_suffix(".ipynb"), tmp_path)
+    assert result.returncode == 0, result.stdout
+    assert f" {len(code_cells(pairs.read_built(script)))} passed" in result.stdout
+
+
+def test_the_canary_fails(tmp_path):
+    """One falsified digit in a real notebook must fail that cell, and no other."""
+    notebook = pairs.read_built(paths.find_script("normal_mean"))
+    outputs = [output for cell in code_cells(notebook) for output in cell["outputs"]]
+    data = next(output["data"] for output in outputs if "text/html" in output.get("data", {}))
+    data["text/plain"] = re.sub(
+        r"(?<=\.)\d", lambda digit: str(9 - int(digit[0])), "".join(data["text/plain"]), count=1
+    )
+    (tmp_path / "canary.ipynb").write_text(json.dumps(notebook))
+    result = nbval(tmp_path / "canary.ipynb", tmp_path)
+    assert " 1 failed" in result.stdout and "Cell outputs differ" in result.stdout
+
+
+@each_notebook
+def test_the_pair_agrees(script):
+    built = pairs.read_built(script)
+    assert built, "run `make`"
+    assert pairs.cells_hash(built) == pairs.script_hash(script) == pairs.stamp(built)["cells"]
+
+
+@each_notebook
+def test_no_cell_escapes_comparison(script):
+    notebook = pairs.read_built(script)
+    cells = code_cells(notebook)
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert notebook["metadata"]["kernelspec"]["name"] == "python3"
+    assert sum("parameters" in cell["metadata"].get("tags", []) for cell in cells) == 1
+    for cell in cells:
+        written = json.dumps([cell["source"], cell["metadata"]])
+        assert not re.search(r"nbval[-_]|pytest_validate|raises-exception", written, re.IGNORECASE)
+        assert all(output.get("name") != "stderr" for output in cell["outputs"])
+
+
+def test_every_notebook_and_figure_has_its_source():
+    scripts = paths.scripts()
+    assert {path.stem for path in paths.NOTEBOOKS.glob("*.ipynb")} == {s.stem for s in scripts}
+    drawn = [name for s in scripts for name in pairs.stamp(pairs.read_built(s))["figures"]]
+    assert sorted(path.name for path in paths.FIGURES.glob("*.png")) == sorted(drawn)
