@@ -1,5 +1,7 @@
 """Read a user's CSV file: the clean table, or a message that names the cause."""
 
+from __future__ import annotations
+
 import csv
 import io
 import re
@@ -8,9 +10,13 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from statistics import mode
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_MEGABYTES = 50
 _MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "."})
@@ -46,6 +52,8 @@ def read_table(path: str | Path, columns: Sequence[str] | None = None) -> pd.Dat
     ...     read_table(path, ["dose", "dead"]).to_dict("list")
     {'dose': [0.5, 1.25], 'dead': [1, 4]}
     """
+    import pandas as pd  # Slow to import.
+
     path = Path(path)
     try:
         text = _read_text(path)
@@ -165,22 +173,22 @@ def _decimal_mark(cells: dict[str, list[str]], separator: str) -> str:
     return "."
 
 
-def _convert(name: str, cells: list[str], lines: list[int], decimal: str) -> pd.Series:
+def _convert(name: str, cells: list[str], lines: list[int], decimal: str) -> ArrayLike:
     """Numbers, or labels if most cells are not meant as numbers."""
     # Swapping the marks makes a number with the other mark fail to parse, as 1_2 should.
     marks = str.maketrans(",.\u2212_", ".,-?" if decimal == "," else ",.-?")
-    present = pd.Series([None if cell.casefold() in _MISSING else cell for cell in cells])
+    present = [row for row, cell in enumerate(cells) if cell.casefold() not in _MISSING]
     values, text = np.full(len(cells), np.nan), []
-    for row in np.flatnonzero(present.notna()).tolist():
+    for row in present:
         try:
             values[row] = float(cells[row].translate(marks))
         except ValueError:
             text.append(row)
     if not text:
         whole = ((values == values.round()) & (np.abs(values) < 2**53)).all()
-        return pd.Series(values.astype(np.int64) if whole else values)
-    if 2 * sum(not _MEANT_AS_NUMBER.fullmatch(cells[row]) for row in text) > present.count():
-        return present
+        return values.astype(np.int64) if whole else values
+    if 2 * sum(not _MEANT_AS_NUMBER.fullmatch(cells[row]) for row in text) > len(present):
+        return np.array([None if cell.casefold() in _MISSING else cell for cell in cells], object)
     raise ValueError(
         f"column {name!r} holds numbers, but line {lines[text[0]]} has {cells[text[0]]!r}. Write "
         f"a plain number such as 1234{decimal}5, or leave the cell empty if the value is missing. "
