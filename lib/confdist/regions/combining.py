@@ -1,0 +1,63 @@
+"""Combine p-value functions by the same recipe as distribution functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from confdist.checks import Array, check_vector
+from confdist.links import as_link, combine_scores
+from confdist.regions.function import PValueFunction
+from confdist.regions.geometry import Ellipsoid
+from confdist.regions.priors import centrality
+
+
+def combine(
+    sources: Sequence[Any], link: Any = "fisher", weights: ArrayLike | None = None
+) -> PValueFunction:
+    """Combine independent sources: p_c(x) = G_c(g_c(c(x), p(x))).
+
+    Parameters
+    ----------
+    sources
+        Two or more p-value functions. A prior, or draws from one, goes through `centrality`.
+    link
+        As for `confdist.combine`. The default multiplies the p-values. The normal and Laplace
+        links give p_c = 1 wherever any one source does, so their regions hold every source's
+        centre however unlikely the others find it, and they have no point estimate.
+    weights
+        One for each source, fixed before seeing the data. Equal by default.
+
+    Examples
+    --------
+    >>> from confdist.regions import wald
+    >>> conflict = combine([wald([0, 0], np.eye(2)), wald([6, 0], np.eye(2))])
+    >>> conflict.region(0.95).empty
+    True
+    """
+    parts = [part if isinstance(part, PValueFunction) else centrality(part) for part in sources]
+    if len(parts) < 2:
+        raise ValueError("sources must list at least two, such as [prior, hotelling(sample)].")
+    dimensions = [part.dimension for part in parts]
+    if len(set(dimensions)) > 1:
+        raise ValueError(f"The sources have {dimensions} parameters. All must have the same.")
+    used = np.ones(len(parts)) if weights is None else check_vector("weights", weights)
+    if len(used) != len(parts) or (used <= 0).any():
+        raise ValueError(f"weights must be {len(parts)} positive numbers, one for each source.")
+    link = as_link(link)
+
+    def score(points: Array) -> Array:
+        return combine_scores([part.score(points) for part in parts], used, link)
+
+    one_certain = np.where(np.eye(len(parts)), np.inf, -1.0)
+    many_peaks = bool(np.isposinf(combine_scores(one_certain, used, link)).any())
+    guides = [guide for part in parts for guide in part.guides]
+    method = " with ".join(part.method for part in parts)
+    return PValueFunction(
+        score,
+        [*guides, Ellipsoid.pooled([part.guides[-1] for part in parts])],
+        method,
+        smooth=all(part.smooth for part in parts),
+        has_estimate=not many_peaks and all(part.has_estimate for part in parts),
+    )
