@@ -15,6 +15,8 @@ NAVIGATION = {
         "docs/batches",
         "docs/choosing",
         "docs/combining",
+        "docs/models",
+        "docs/regions",
         "docs/formulas",
         "docs/*",
     ],
@@ -41,7 +43,11 @@ autodoc_typehints = "none"
 napoleon_use_rtype = False
 
 html_theme = "sphinx_book_theme"
-html_theme_options = {"use_download_button": False, "use_fullscreen_button": False}
+html_theme_options = {
+    "navbar_persistent": [],  # the sidebar has the search box
+    "use_download_button": False,
+    "use_fullscreen_button": False,
+}
 html_static_path = ["_static"]
 html_css_files = ["site.css"]
 html_copy_source = False
@@ -63,9 +69,18 @@ def navigation():
             for path in sorted(ROOT.glob(f"{pattern}.*")):
                 if path.suffix in (".md", ".ipynb") and path not in listed:
                     listed.add(path)
-                    text += f"{path.relative_to(ROOT).with_suffix('').as_posix()}\n"
+                    text += entry(path) + "\n"
         text += "```\n"
     return text
+
+
+def entry(path):
+    """A page's line in the sidebar. Notebooks refer to each other by number, so it shows theirs."""
+    name = path.relative_to(ROOT).with_suffix("").as_posix()
+    if path.suffix == ".md":
+        return name
+    title = "".join(json.loads(path.read_bytes())["cells"][0]["source"]).splitlines()[0]
+    return f"{int(path.name[:2])}. {title.lstrip('# ').partition(':')[0]} <{name}>"
 
 
 def with_alt_text(source):

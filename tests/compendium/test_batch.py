@@ -156,5 +156,5 @@ def test_an_output_folder_that_holds_other_work_is_refused(project, out):
 def test_a_mistake_in_the_last_run_stops_the_first(waiter, capsys):
     waiter.write("study.yml", "notebook: waiter\ngrid: {k: [1, two]}")
     assert main(["batch", str(waiter.root / "study.yml"), f"--out={waiter.root / 'out'}"]) == 2
-    assert "'two' is not a whole number" in capsys.readouterr().err
+    assert "'two' is text, not a whole number" in capsys.readouterr().err
     assert not waiter.started() and not (waiter.root / "out").exists()

@@ -77,8 +77,8 @@ def _load(source: str | bytes) -> list[Any]:
             raise ValueError("It is not UTF-8 text; save it as UTF-8.") from None
         cause = getattr(error, "problem", "")
         raise ValueError(
-            f"Line {mark.line + 1} is not valid YAML ({cause}). Indent with spaces, name each key "
-            "once, and put text that has punctuation in quotes."
+            f"Line {mark.line + 1} is not valid YAML ({cause}). Indent with spaces, follow each "
+            "colon with an ordinary space, name each key once, and quote text with punctuation."
         ) from None
 
 
@@ -90,7 +90,7 @@ def _expand(study: Any, folder: Path, room: int) -> list[Plan]:
             raise ValueError(f"There is no key {key!r}. {paths.suggest(str(key), KEYS)}")
     if study.get("format", FORMAT) != FORMAT:
         raise ValueError(f"This release reads specs of format {FORMAT}; update confdist.")
-    if "notebook" not in study:
+    if study.get("notebook") is None:
         raise ValueError("It names no notebook; add a line such as `notebook: normal_circle`.")
     script = paths.find_script(str(study["notebook"]))
     fixed, grid = _mapping(study, "parameters"), _mapping(study, "grid")

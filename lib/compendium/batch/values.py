@@ -59,7 +59,8 @@ def _like(value: Any, default: Any) -> Any:
             for key, item in value.items()
         }
     shown = "an empty value" if value is None else reprlib.repr(value)
-    raise TypeError(f"{shown} is not {KINDS[kind]}")
+    verb = "is text, not" if isinstance(value, str) else "is not"
+    raise TypeError(f"{shown} {verb} {KINDS[kind]}")
 
 
 def _like_any(value: Any, examples: list[Any]) -> Any:
