@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from confdist.checks import Array, check_vector
 from confdist.distribution import Distribution
-from confdist.links import Link, as_link, default_weights
+from confdist.links import Link, as_link, default_weights, widening
 from confdist.sources import as_distribution
 from confdist.sources.parametric import Normal
 
@@ -37,7 +37,8 @@ def combine(
     distribution F₀ for g_c = Σ wᵢ F₀⁻¹(Hᵢ), or a non-decreasing function g_c of two sources.
 
     Only the ratios of `weights` matter, and 0 leaves a source out. By default they are inverse
-    spreads for the normal and uniform links, and equal for the others.
+    spreads for the normal and uniform links, and equal for the others. A t source's spread is
+    estimated, so with such weights the result is widened slightly to keep its coverage.
 
     >>> from scipy import stats
     >>> import confdist as cd
@@ -50,15 +51,17 @@ def combine(
     if not isinstance(sources, Iterable) or len(sources := list(sources)) < 2:
         raise ValueError("sources must list two or more distributions: combine([prior, data]).")
     members, link = [as_distribution(source) for source in sources], as_link(link)
-    if weights is None:
-        weights = default_weights(_spreads(members), link) if link.weighs_by_spread else None
+    divisor = 1.0
+    if weights is None and link.weighs_by_spread:
+        weights = default_weights(_spreads(members), link)
+        divisor = float(widening(weights, [member.spread_df for member in members]))
     weights = np.ones(len(members)) if weights is None else check_vector("weights", weights)
     if len(weights) != len(members):
         raise ValueError(f"weights has {len(weights)} entries for {len(members)} sources.")
     if (weights < 0).any() or not weights.any():
         raise ValueError("weights must not be negative, and at least one must be above 0.")
     name = name or next((member.name for member in members if member.name != "ψ"), "ψ")
-    result = Combined(members, link, weights, name)
+    result = Combined(members, link, weights, divisor, name)
     if link.takes_probabilities:
         result._check_rounding()
     return result
@@ -71,10 +74,12 @@ def _spreads(sources: Sequence[Distribution]) -> list[float]:
 
 
 class Combined(Distribution):
-    """The result of `combine`, which keeps its `sources` and the `weights` that it used."""
+    """The result of `combine`, which keeps its `sources`, `weights` and `widening`."""
 
-    def __init__(self, sources: list[Distribution], link: Link, weights: Array, name: str) -> None:
-        self.sources, self.weights, self._link = sources, weights, link
+    def __init__(
+        self, sources: list[Distribution], link: Link, weights: Array, widening: float, name: str
+    ) -> None:
+        self.sources, self.weights, self.widening, self._link = sources, weights, widening, link
         used = np.flatnonzero(weights)
         self._members = [sources[index]._for_combining for index in used]
         self._weights = weights[used, None]
@@ -129,10 +134,10 @@ class Combined(Distribution):
         return super().plot(kind, ax=ax, x=x, **{"label": "combined", **style})
 
     def _score(self, x: Array) -> Array:
-        return self._in_batches(lambda part: self._link(self._scores(part), self._weights), x)
+        return self._in_batches(lambda part: self._merge(self._scores(part)), x)
 
     def _score_below(self, x: Array) -> Array:
-        return self._link(np.array([m._score_below(x) for m in self._members]), self._weights)
+        return self._merge(np.array([member._score_below(x) for member in self._members]))
 
     def _quantile(self, z: Array) -> Array:
         if any(self._link.vetoes) or z.all():
@@ -155,9 +160,12 @@ class Combined(Distribution):
                 slopes[row, inside] = member._slope(x[inside])
         steepest = slopes.max(axis=0)
         shift = 1e-4 * slopes / np.where(steepest > 0, steepest, 1)
-        before, after = (self._link(scores + side * shift, self._weights) for side in (-1, 1))
+        before, after = (self._merge(scores + side * shift) for side in (-1, 1))
         with np.errstate(invalid="ignore"):
             return np.fmax((after - before) / 2e-4 * steepest, 0)
+
+    def _merge(self, scores: Array) -> Array:
+        return self._link(scores, self._weights) / self.widening
 
     def _scores(self, x: Array) -> Array:
         """Each source's score, a row each."""
@@ -176,7 +184,7 @@ class Combined(Distribution):
         limits = limits[(limits > self.support[0]) & (limits < self.support[1])]
         scores = self._scores(limits)
         safe = np.where(np.isinf(scores), scores, scores.clip(-37, 7.5))
-        change = self._link(scores, self._weights) - self._link(safe, self._weights)
+        change = self._merge(scores) - self._merge(safe)
         if (np.abs(change) > 1e-4).any():
             raise ValueError(
                 "The sources conflict so far that their probabilities round to 0 or 1 before "
@@ -192,9 +200,12 @@ class Combined(Distribution):
         smooth = [member._smoothed for member in self._members]
         if smooth == self._members:
             return self
-        return Combined(smooth, self._link, self._weights[:, 0], self.name)
+        return Combined(smooth, self._link, self._weights[:, 0], self.widening, self.name)
 
     def _display_rows(self) -> list[tuple[str, str]]:
         shown = ", ".join(f"{weight:.4g}" for weight in self.weights[:_MOST_SHOWN])
         more = ", … (all are in .weights)" if len(self.weights) > _MOST_SHOWN else ""
-        return [*super()._display_rows(), ("weights", shown + more)]
+        rows = [*super()._display_rows(), ("weights", shown + more)]
+        if self.widening > 1:
+            rows.append(("widened by", f"{self.widening - 1:.2%}, as weights are estimated"))
+        return rows

@@ -46,6 +46,8 @@ class Distribution:
 
     #: How closely quantiles match their score. Set it near the noise in `_score`.
     tolerance = 1e-7
+    #: The degrees of freedom of `spread`, where `combine` should allow for its being estimated.
+    spread_df = math.inf
 
     def __init__(
         self,

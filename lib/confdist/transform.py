@@ -22,6 +22,7 @@ class Transformed(Distribution):
         self, base: Distribution, function: Callable[[Any], Any], name: str | None
     ) -> None:
         self._base, self._function, self.tolerance = base, function, base.tolerance
+        self.spread_df = base.spread_df
         median = base.median()
         middle = median if np.isfinite(median) else base.center
         self._x, y, self._sign = self._monotone_stretch(middle)
@@ -60,8 +61,9 @@ class Transformed(Distribution):
         return self._map(self._base._quantile(self._sign * z))
 
     def _slope(self, x: Array) -> Array:
-        original = self._invert(x)
-        step = 1e-5 * np.maximum(self._base.scale, 1e-3 * np.abs(original))
+        original, scale = self._invert(x), self._base.scale
+        room = np.minimum(original - self._x[0], self._x[-1] - original)
+        step = 1e-5 * np.maximum(room.clip(1e-6 * scale, scale), 1e-3 * np.abs(original))
         points = np.clip(original + np.outer([-1, 1], step), self._x[0], self._x[-1])
         before, after = self._map(points.ravel()).reshape(2, -1)
         with np.errstate(all="ignore"):
@@ -117,17 +119,17 @@ class Transformed(Distribution):
         breaks = np.flatnonzero(~(sign * y[1:] >= sign * y[:-1]))
         first = breaks[breaks < start].max(initial=-1) + 1
         last = breaks[breaks >= start].min(initial=len(x) - 1)
-        # Trouble only at enormous x is overflow in the function, not a turn.
-        far = np.abs(x - middle) > 300 * base.scale
-        far &= np.abs(x) > 30
-        outside = 0.0
-        if first > 0 and not (far[first] and y[first] == y[first + 1]):
-            outside += base.cdf(x[first]) - base.cdf(x[1]) * (first == 1)
-        if last < len(x) - 1 and not (far[last] and y[last] == y[last - 1]):
-            outside += base.sf(x[last]) - base.sf(x[-2]) * (last == len(x) - 2)
-        if outside > _NEGLIGIBLE_MASS or not sign * y[last] > sign * y[first]:
+        # A function that has levelled off may go on to overflow, which does no harm.
+        below = base.cdf(x[first]) if first > 0 and not _overflows(y[first + 1 :: -1]) else 0
+        above = base.sf(x[last]) if last < len(x) - 1 and not _overflows(y[last - 1 :]) else 0
+        if below + above > _NEGLIGIBLE_MASS or not sign * y[last] > sign * y[first]:
             raise ValueError(
                 f"function must be defined and strictly monotone wherever {base.name} has mass, "
                 f"but is so only from {x[first]:.4g} to {x[last]:.4g}. Choose another function."
             )
         return x[first : last + 1], y[first : last + 1], sign
+
+
+def _overflows(y: Array) -> bool:
+    """Whether two equal values are followed by NaN."""
+    return len(y) > 2 and bool(y[0] == y[1] and np.isnan(y[2]))

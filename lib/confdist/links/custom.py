@@ -1,7 +1,6 @@
 """Links that the user supplies: a distribution F₀, or a function g_c of two probabilities."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from confdist.distribution import Distribution
 from confdist.links.plane import Curve, tabulate
 from confdist.solve import find_roots
 
-_MAX_DISTINCT_WEIGHTS = 100
+_MAX_DISTINCT_WEIGHTS = 1000
+_MAX_TABLES = 2000
 _BASE_SCORES = 2 * np.sinh(np.linspace(-1, 1, 1001) * np.arcsinh(18))
 # Probabilities round to 0 below the first score, and to 1 above the second.
 _SCORE_RANGE = (-37.5, 8.2)
@@ -39,6 +39,7 @@ class FunctionLink:
         if not all((np.diff(table, axis=axis) >= -rounding).all() for axis in (0, 1)):
             raise ValueError("link must be defined on (0, 1)² and never fall in either argument.")
         self._null = Curve(*tabulate(self._of_scores, highest=6.5))
+        self.vetoes = self._settles(0.0), self._settles(1.0)
 
     def __call__(self, scores: Array, weights: Array) -> Array:
         if len(scores) != 2 or (weights != 1).any():
@@ -56,6 +57,16 @@ class FunctionLink:
         low, high = scores.min(axis=0), scores.max(axis=0)
         return self._null(find_roots(excess, low, high, excess(low), excess(high), ftol=0))
 
+    def _settles(self, end: float) -> bool:
+        """Whether either probability at this end takes g to its extreme, whatever the other."""
+        other = abs(end - 0.999)
+        try:
+            with np.errstate(all="ignore"):
+                values = self._function(np.array([end, end, other]), np.array([end, other, end]))
+        except (ArithmeticError, ValueError):  # As math.log does at 0.
+            return False
+        return bool((values == values[0]).all())
+
     def _of_scores(self, first: Array, second: Array) -> Array:
         u, v = ndtr(first.clip(*_SCORE_RANGE)), ndtr(second.clip(*_SCORE_RANGE))
         with np.errstate(all="ignore"):
@@ -67,7 +78,7 @@ class QuantileLink:
 
     def __init__(self, base: Distribution) -> None:
         self._base = base
-        self._sum = lru_cache(maxsize=4 * _MAX_DISTINCT_WEIGHTS)(self._tabulate_sum)
+        self._tables: dict[tuple[float, ...], _Table] = {}
         # Measuring from a bound, where there is one, keeps the digits of the tail beside it.
         self._origin = next((end for end in base.support if np.isfinite(end)), base.center)
 
@@ -90,6 +101,13 @@ class QuantileLink:
 
     def _standard(self, x: Array) -> Array:
         return (x - self._origin) / self._base.scale
+
+    def _sum(self, weights: tuple[float, ...]) -> "_Table":
+        if weights not in self._tables:
+            if len(self._tables) > _MAX_TABLES:
+                self._tables.clear()
+            self._tables[weights] = self._tabulate_sum(weights)
+        return self._tables[weights]
 
     def _tabulate_sum(self, weights: tuple[float, ...]) -> "_Table":
         low, high = self._standard(np.array(self._base.support)) * sum(weights)

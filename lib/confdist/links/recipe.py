@@ -14,7 +14,7 @@ from confdist.links.uniform import uniform_scores
 from confdist.sources.priors import as_distribution, family
 
 # Caps that keep squares and ratios within floating point. No result can show them.
-_LARGEST_SCORE = 1e100
+_LARGEST_SCORE = 1e50
 _SMALLEST_WEIGHT = 1e-100
 
 
@@ -74,7 +74,8 @@ def as_link(link: Any) -> Link:
     if callable(link) and not isinstance(link, type):
         from confdist.links.custom import FunctionLink
 
-        return Link("custom", FunctionLink(link), (False, False), takes_probabilities=True)
+        function = FunctionLink(link)
+        return Link("custom", function, function.vetoes, takes_probabilities=True)
     return _NAMED[check_choice("link", link, _NAMED)]
 
 
@@ -126,3 +127,20 @@ def default_weights(spreads: ArrayLike, link: Any = "normal") -> Array:
     if (spreads <= 0).any():
         raise ValueError("spreads must be above 0.")
     return 1 / spreads if as_link(link).weighs_by_spread else np.ones(spreads.shape)
+
+
+def widening(weights: ArrayLike, df: ArrayLike) -> Array:
+    """What `combine` divides its score by when default weights rest on estimated spreads.
+
+    A t source whose standard error falls short by chance gets both a larger score and a larger
+    weight. To first order that adds 2a(1 − a)/df to the combined score's variance, where a is
+    the source's share of the squared weights. A further factor 1 + 1/df, chosen by simulation,
+    serves very small samples. `weights` has shape (k,) or (k, m); `df` is inf for a known spread.
+
+    >>> float(widening([1, 1], df=[np.inf, 4]).round(4))
+    1.0753
+    """
+    weights, df = check_numbers("weights", weights), check_numbers("df", df)
+    squares = (weights / weights.max(axis=0)) ** 2
+    shares = squares / squares.sum(axis=0)
+    return np.sqrt(1 + 2 * ((1 + 1 / df) / df) @ (shares * (1 - shares)))

@@ -77,7 +77,7 @@ class StudentT(Analytic):
         super().__init__(
             method=f"Student t on {df} df", center=mean, scale=se, name=name, notes=notes
         )
-        self.df = df
+        self.df = self.spread_df = df
 
     def median(self) -> float:
         return self.center

@@ -1,0 +1,199 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import confdist as cd
+from confdist.links import widening
+
+NAMED = ["normal", "laplace", "uniform", "fisher"]
+EVERY_KIND = [*NAMED, stats.logistic(), np.multiply]
+PAIR = [(0.5, 0.5), (-0.1, 0.25)]
+
+
+# The values were computed independently, in high precision.
+@pytest.mark.parametrize(
+    ("link", "sources", "weights", "expected"),
+    [
+        ("laplace", PAIR, [1, 1], [-0.4009778857393611, 0.1, 0.500177951477145]),
+        ("laplace", PAIR, [2, 4], [-0.4522811990835268, 0.03378610711062697, 0.4255201319050196]),
+        (
+            "laplace",
+            PAIR,
+            [1, 1 + 1e-9],
+            [-0.400977885791401, 0.0999999998953363, 0.500177951312992],
+        ),
+        ("uniform", PAIR, [0.3, 0.7], [-0.381925624710113, -0.005416992669081, 0.706105517534664]),
+        ("normal", [(0, 1), (16, 1)], None, [6.614096175650322, 8, 9.385903824349677]),
+        ("laplace", [(0, 1), (100, 1)], None, [49.958886399506575, 50, 50.041113600493425]),
+    ],
+)
+def test_reference_values(link, sources, weights, expected):
+    H = cd.combine([cd.normal(*source) for source in sources], link, weights)
+    low, high = H.interval()
+    assert [low, H.median(), high] == pytest.approx(expected, abs=1e-11, rel=1e-11)
+
+
+def test_normal_sources_give_the_bayes_posterior():
+    rng = np.random.default_rng(0)
+    means, sds = rng.normal(size=41), rng.lognormal(size=41)
+    H = cd.combine(map(cd.normal, means, sds))
+    bayes = stats.norm(np.average(means, weights=sds**-2), (sds**-2).sum() ** -0.5)
+    x = bayes.mean() + bayes.std() * np.linspace(-30, 30, 13)
+    np.testing.assert_allclose([H.logcdf(x), H.pdf(x)], [bayes.logcdf(x), bayes.pdf(x)], rtol=1e-8)
+    assert (H.mean(), H.std()) == pytest.approx((bayes.mean(), bayes.std()))
+
+
+def test_two_tiny_p_values():
+    source = cd.normal(-special.ndtri(1e-200), 1)
+    assert cd.combine([source, source]).logcdf(0) / np.log(10) == pytest.approx(-398.27, abs=0.005)
+
+
+@pytest.mark.parametrize("link", ["normal", "uniform"])
+def test_a_widening_prior_gives_back_the_data(link):
+    data = cd.student_t([0.9, 1.3, 1.2, 0.7, 1.6, 1.1])
+    intervals = [
+        cd.combine([stats.uniform(0, top), data], link).interval() for top in (4, 400, 4e5)
+    ]
+    gaps = np.abs(np.subtract(intervals, data.interval())).max(axis=1)
+    assert gaps[0] > gaps[1] > gaps[2] and gaps[2] < 1e-4
+
+
+@pytest.mark.parametrize("link", EVERY_KIND)
+def test_a_histogram_prior(link):
+    prior = cd.histogram([0, 1, 2, 3, 4], [1, 3, 0, 2])
+    H, x = cd.combine([prior, cd.normal(2, 1)], link), np.linspace(-6, 10, 1601)
+    cdf = H.cdf(x)
+    assert (np.diff(cdf) >= 0).all() and (H.pdf(x) >= 0).all()
+    middles = np.arange(0.25, 4, 0.5)
+    slopes = (H.cdf(middles + 1e-5) - H.cdf(middles - 1e-5)) / 2e-5
+    np.testing.assert_allclose(H.pdf(middles), slopes, rtol=1e-4)
+    assert H.mean() == pytest.approx(10 - np.trapezoid(cdf, x), abs=1e-4)
+    assert (H.cdf(0) == 0) == (link != "uniform")
+    assert (H.sf(4) == 0) == (link not in ("uniform", "fisher", np.multiply))
+
+
+def test_data_far_outside_a_bounded_prior_pile_up_at_its_edge():
+    H = cd.combine([cd.histogram([0, 1], [1]), cd.normal(100, 1)])
+    assert H.interval() == pytest.approx((1, 1))
+    assert not H.summary().isna().any()
+
+
+@pytest.mark.parametrize("link", NAMED)
+@pytest.mark.parametrize("start", [1, 2])
+def test_sources_that_exclude_each_other(link, start):
+    with pytest.raises(ValueError, match="Sources 1 and 2 exclude each other"):
+        cd.combine([cd.histogram([0, 1, 5], [1, 0]), stats.expon(start)], link)
+
+
+@pytest.mark.parametrize("link", NAMED)
+@pytest.mark.parametrize("heavy", [stats.cauchy(), stats.t(2), cd.student_t([-1, 0, 1])])
+def test_sources_without_a_variance(link, heavy):
+    H = cd.combine([heavy, cd.normal(1, 1)], link)
+    assert np.isfinite(H.weights).all()
+    assert H.cdf(H.interval()) == pytest.approx([0.025, 0.975])
+
+
+@pytest.mark.parametrize("link", ["normal", "laplace", "uniform", stats.logistic()])
+def test_symmetric_conflict_has_its_median_midway(link):
+    H = cd.combine([cd.normal(0, 1), cd.normal(100, 1)], link)
+    assert H.median() == pytest.approx(50, abs=0.01)
+    assert H.mean() == pytest.approx(50, abs=1e-4)
+
+
+def test_conflict_beyond_scipys_tails():
+    H = cd.combine([stats.gamma(400, scale=0.01), stats.gamma(40_000, scale=0.001)])
+    assert 4 < H.median() < 40
+    assert H.cdf(H.interval()) == pytest.approx([0.025, 0.975])
+
+
+def test_a_function_link_refuses_conflict_that_rounding_would_hide():
+    def g(u, v):
+        return special.ndtri(u) + special.ndtri(v)
+
+    assert cd.combine([cd.normal(0, 1), cd.normal(6, 1)], g).median() == pytest.approx(3)
+    with pytest.raises(ValueError, match="round to 0 or 1"):
+        cd.combine([cd.normal(0, 1), cd.normal(20, 1)], g)
+
+
+def test_default_weights():
+    sample = [1, 2, 4, 8]
+    sources = [stats.uniform(0, 12), cd.normal(3, 0.5), cd.student_t(sample), stats.cauchy(0, 2)]
+    spreads = [np.sqrt(12), 0.5, stats.sem(sample), stats.cauchy(0, 2).ppf(special.ndtr(1))]
+    for link in NAMED:
+        expected = np.reciprocal(spreads) if link in ("normal", "uniform") else np.ones(4)
+        np.testing.assert_allclose(cd.combine(sources, link).weights, expected)
+    assert "weights       0.2887, 2, " in repr(cd.combine(sources))
+
+
+def test_spreads_are_taken_at_the_first_median():
+    class Curved(cd.Distribution):
+        def spread(self, at):
+            return at
+
+    source = Curved(method="a test", center=0, scale=1)
+    assert cd.combine([stats.expon(), source]).weights[1] == pytest.approx(1 / np.log(2))
+
+
+def test_only_default_weights_widen_a_t_source():
+    sources = [stats.norm(), cd.student_t([1, 2, 4, 8, 9])]
+    default = cd.combine(sources)
+    given = cd.combine(sources, weights=default.weights)
+    assert default.score(1) == pytest.approx(
+        given.score(1) / widening(default.weights, [np.inf, 4])
+    )
+    assert default.widening > 1 == given.widening == cd.combine(sources, "laplace").widening
+    assert "widened" in repr(default)
+
+
+@pytest.mark.parametrize("n", [3, 5, 10])
+@pytest.mark.parametrize("prior_sd", [0.3, 1, 3])
+def test_widening_restores_the_coverage_of_a_t_source(n, prior_sd):
+    rng, m = np.random.default_rng(n), 100_000
+    se = np.sqrt(rng.chisquare(n - 1, m) / (n - 1))
+    scores = [rng.normal(size=m), special.ndtri(special.stdtr(n - 1, rng.normal(size=m) / se))]
+    weights = cd.default_weights([np.full(m, prior_sd), se])
+    z = cd.combine_scores(scores, weights) / widening(weights, [np.inf, n - 1])
+    assert np.mean(np.abs(z) < 1.96) == pytest.approx(0.95, abs=0.005)
+
+
+def test_links_and_weights_change_the_answer():
+    sources = [cd.normal(*source) for source in PAIR]
+    options = [(link, weights) for link in EVERY_KIND[:-1] for weights in ([1, 1], [1, 3])]
+    assert len({round(cd.combine(sources, *o).interval().low, 4) for o in options}) == len(options)
+    assert cd.combine(sources, "laplace", [0, 1]).interval() == pytest.approx(sources[1].interval())
+    assert cd.combine(sources, stats.norm(3, 2)).interval() == cd.combine(sources).interval()
+
+
+@pytest.mark.parametrize("link", NAMED)
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_units_do_not_matter(link, unit):
+    def summary(unit):
+        return cd.combine([stats.gamma(3, scale=unit), cd.normal(2 * unit, unit)], link).summary()
+
+    np.testing.assert_allclose(summary(unit)[:-1] / unit, summary(1)[:-1], rtol=1e-3)
+
+
+@pytest.mark.parametrize("link", EVERY_KIND)
+def test_a_result_can_be_sent_to_a_worker(link):
+    H = cd.combine([stats.gamma(3), cd.student_t([1, 2, 4])], link)
+    interval = H.interval()
+    assert pickle.loads(pickle.dumps(H)).interval() == interval
+
+
+@pytest.mark.parametrize(
+    ("sources", "weights", "message"),
+    [
+        (stats.norm(), None, "two or more"),
+        ([stats.norm()], None, "two or more"),
+        ([stats.norm(), 3.0], None, "A source must be"),
+        ([stats.norm()] * 2, [1], "1 entries for 2 sources"),
+        ([stats.norm()] * 2, [1, -1], "negative"),
+        ([stats.norm()] * 2, [0, 0], "at least one"),
+        ([stats.norm()] * 2, [1, np.nan], "missing"),
+    ],
+)
+def test_bad_input(sources, weights, message):
+    with pytest.raises(ValueError, match=message):
+        cd.combine(sources, weights=weights)
