@@ -118,14 +118,22 @@ log_density = stats.norm.logpdf(edges, prior_mean, prior_sd) + t.logpdf(edges)
 height = np.exp(log_density - log_density.max())
 bayes_t = cd.histogram(edges, (height[1:] + height[:-1]) * np.diff(edges))  # the trapezoid rule
 
-unknown = summarise({"Data (t)": student, "CD posterior": posterior_t, "Bayes, dσ/σ": bayes_t})
+unknown = summarise(
+    {
+        "Data (t)": student,
+        "CD posterior, the paper's weights": posterior_t,
+        "CD posterior, default": cd.combine([prior, student]),
+        "Bayes, dσ/σ": bayes_t,
+    }
+)
 run.record_table("unknown_sigma", unknown)
 run.table(unknown, digits=3)
 
 # %% [markdown]
-# The two posteriors are no longer the same, though they meet as the sample grows. The CD
-# posterior's weight $1/s$ is now estimated from the data, which costs a little coverage in very
-# small samples; [notebook 7](07_coverage_theorem.ipynb) measures how much.
+# The posteriors are no longer the same, though they meet as the sample grows. The paper's weight
+# $1/s$ is now estimated from the data, which costs a little coverage in very small samples. Left
+# to its default weights, `combine` widens the result to make up for that;
+# [notebook 7](07_coverage_theorem.ipynb) measures both.
 #
 # ## What the weights do
 #
