@@ -86,7 +86,8 @@ run.record_table("parameters", summary)
 
 shown = summary[["estimate", "se"]].copy()
 for method, name in NAMES.items():
-    shown[name] = list(zip(summary[f"{method}_low"], summary[f"{method}_high"], strict=True))
+    ends = summary[[f"{method}_low", f"{method}_high"]].dropna()
+    shown[name] = pd.Series(map(tuple, ends.to_numpy()), ends.index, dtype=object)
 digits = dict.fromkeys(shown, places(summary.se)) | {"nuisance": 2, "information": 2}
 run.table(shown.join(summary[["nuisance", "information"]]), digits)
 
@@ -112,7 +113,8 @@ def report(name, distributions):
     }
     table = pd.DataFrame(rows, index=["median", "low", "high", "p-value"]).T
     run.record_table(name, table)
-    run.table(table, dict.fromkeys(table, places([best.scale])) | {"p-value": 4})
+    table["p-value"] = [f"{p:.4f}" if p >= 1e-4 else "< 0.0001" for p in table["p-value"]]
+    run.table(table, places([best.scale]))
 
 
 report("confidence", curves)
@@ -229,7 +231,13 @@ else:
 
 # %%
 if belief is not None and best.method == "rstar":
-    under_prior = check("coverage_under_prior", prior=belief, link=combining_link)
+    try:
+        under_prior = check("coverage_under_prior", prior=belief, link=combining_link)
+    except ValueError as error:
+        # A wide prior may reach impossible values. The CD posterior above is still valid.
+        if "prior" not in str(error):
+            raise
+        run.say(f"This check cannot be run. {escape_markdown(error)}")
 else:
     run.say("This check needs a prior, and data for which r\\* exists.")
 
