@@ -104,8 +104,8 @@ class Combined(Distribution):
             scale=scales.min() / math.sqrt(precisions.sum()),
             support=(low, high),
             name=name,
-            notes=list(dict.fromkeys(note for source in sources for note in source.notes)),
         )
+        self._gather_notes()
 
     def plot(
         self,
@@ -202,10 +202,15 @@ class Combined(Distribution):
             return self
         return Combined(smooth, self._link, self._weights[:, 0], self.widening, self.name)
 
+    def _gather_notes(self) -> None:
+        notes = [*self.notes, *(note for source in self.sources for note in source.notes)]
+        self.notes[:] = dict.fromkeys(notes)
+
     def _display_rows(self) -> list[tuple[str, str]]:
         shown = ", ".join(f"{weight:.4g}" for weight in self.weights[:_MOST_SHOWN])
         more = ", … (all are in .weights)" if len(self.weights) > _MOST_SHOWN else ""
         rows = [*super()._display_rows(), ("weights", shown + more)]
+        self._gather_notes()  # A source may have added some during the search for limits.
         if self.widening > 1:
             rows.append(("widened by", f"{self.widening - 1:.2%}, as weights are estimated"))
         return rows

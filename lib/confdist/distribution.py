@@ -113,8 +113,7 @@ class Distribution:
     def pvalue(self, value: float, alternative: str = "two-sided") -> float:
         """Test that the parameter is `value`, against "two-sided", "greater" or "less"."""
         check_choice("alternative", alternative, ["two-sided", "greater", "less"])
-        x = np.array([check_number("value", value)])
-        greater, less = float(self.cdf(x)[0]), float(ndtr(-self._score_below(x))[0])
+        greater, less = self._one_sided(check_number("value", value))
         two_sided = min(1.0, 2 * greater, 2 * less)
         return {"two-sided": two_sided, "greater": greater, "less": less}[alternative]
 
@@ -166,7 +165,7 @@ class Distribution:
         x: ArrayLike | None = None,
         **style: Any,
     ) -> Axes:
-        """Draw the "density", the "cdf" or the confidence "curve" |2H − 1|; return the axes.
+        """Draw the "density", the "cdf" or the confidence "curve", ``|2H − 1|``; return the axes.
 
         `x` gives the points to draw at. Other keywords, such as `label`, go to matplotlib.
         """
@@ -174,8 +173,12 @@ class Distribution:
 
         check_choice("kind", kind, _Y_LABELS)
         x = self._plot_points() if x is None else check_numbers("x", x)
-        y = self.pdf(x) if kind == "density" else self.cdf(x)
-        y = np.abs(2 * y - 1) if kind == "curve" else y
+        if kind == "density":
+            # Keep off the bounds, where an infinite density would flatten the rest.
+            (low, high), gap = self.support, min(np.ptp(x), self.scale) / 200
+            y = self.pdf(np.where((x >= low) & (x <= high), x.clip(low + gap, high - gap), x))
+        else:
+            y = self.cdf(x) if kind == "cdf" else np.abs(2 * self.cdf(x) - 1)
         style.setdefault("label", plots.literal(self.method))
         xlabel = plots.literal(self.name)
         return plots.draw(x, y, ax=ax, xlabel=xlabel, ylabel=_Y_LABELS[kind], **style)
@@ -209,6 +212,10 @@ class Distribution:
         low, high = self.support
         outside = np.where(x > high, np.inf, -np.inf)
         return _fill(outside, x, (x > low) & (x <= high), self._score)
+
+    def _one_sided(self, value: float) -> tuple[float, float]:
+        """The p-values against "greater" and "less". Each includes any mass at the value."""
+        return float(self.cdf(value)), float(ndtr(-self._score_below(np.array([value]))[0]))
 
     def _slope(self, x: Array) -> Array:
         """The score's derivative, by differences wide enough to ride over its noise."""

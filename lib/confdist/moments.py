@@ -48,16 +48,25 @@ def _tail_moments(score: Function, quantile: Function, median: float, side: int)
         total += panels.sum(axis=1)
         if (panels[:, -1] <= _TOLERANCE * total).all() or (np.isinf(outer[-1]) and outer[0] < 1e15):
             return total
-    return np.where(panels[:, -1] > 1e-4 * total, np.inf, total)
+    still_growing = (panels[:, -1] > 1e-4 * total) & (edges[-1] > 1e-9 * abs(median))
+    return np.where(still_growing, np.inf, total)
 
 
 def highest_point(density: Function, quantile: Function) -> float:
-    """The density's peak, or an end of the support that holds more than half of the mass."""
-    z = np.linspace(-5, 5, 41)
+    """The density's peak, or an end of the support that holds more than half of the mass.
+
+    A bounded prior gives a combination a spike at the bound that may hold almost no mass. So the
+    search leaves the central 95% only if the density is highest at its edge.
+    """
+    z = np.linspace(-2, 2, 21)
     x = quantile(z)
-    if x[z == 0] in (x[0], x[-1]):
-        return float(x[z == 0][0])
+    if x[10] in (x[0], x[-1]) and x[10] in quantile(np.array([-6.0, 6.0])):
+        return float(x[10])
     x = np.unique(x[np.isfinite(x)])
+    best = int(np.argmax(density(x)))
+    if best in (0, len(x) - 1):
+        x = np.append(x, quantile(np.linspace(2, 6, 9) * (1 if best else -1)))
+        x = np.unique(x[np.isfinite(x)])
     for _ in range(4):
         best = int(np.argmax(density(x)))
         x = np.linspace(x[max(best - 1, 0)], x[min(best + 1, len(x) - 1)], 21)

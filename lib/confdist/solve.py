@@ -56,8 +56,7 @@ def find_roots(
     for step in range(_MAX_STEPS):
         fx = f(x, rows)
         same_side = (fx > 0) == (fa > 0)
-        c, fc = np.where(same_side, a, b), np.where(same_side, fa, fb)
-        b, fb = np.where(same_side, b, a), np.where(same_side, fb, fa)
+        c, fc, b, fb = np.where(same_side, [a, fa, b, fb], [b, fb, a, fa])
         a, fa = x, fx
         with np.errstate(all="ignore"):
             unsolved = np.abs(fa) > ftol

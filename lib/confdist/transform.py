@@ -36,8 +36,8 @@ class Transformed(Distribution):
             scale=10 * max(widths[np.isfinite(widths)], default=0) or 1.0,
             support=(y.min(), y.max()),
             name=name or f"{label if label.isidentifier() else 'g'}({base.name})",
-            notes=base.notes,
         )
+        self.notes = base.notes  # Shared, because a source may add to them as it is explored.
 
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
         """The image of the parameter's own confidence set."""

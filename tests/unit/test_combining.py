@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special, stats
 
@@ -60,6 +61,21 @@ def test_a_widening_prior_gives_back_the_data(link):
     assert gaps[0] > gaps[1] > gaps[2] and gaps[2] < 1e-4
 
 
+def test_a_widening_prior_gives_back_a_likelihood_source_wherever_it_is_centred():
+    frame = pd.DataFrame({"dose": range(6), "dead": [1, 4, 9, 13, 18, 20], "total": 20})
+    slope = cd.glm("dead ~ dose", frame, family="binomial", trials="total").confidence("dose")
+    intervals = [cd.combine([stats.uniform(0, top), slope]).interval() for top in (4, 40, 400)]
+    gaps = np.abs(np.subtract(intervals, slope.interval())).max(axis=1) / np.ptp(slope.interval())
+    assert 0.05 > gaps[0] > gaps[1] > gaps[2] and gaps[2] < 0.005
+
+
+def test_the_mode_ignores_a_spike_of_no_mass_at_the_priors_edge():
+    H = cd.combine([stats.uniform(0, 4), cd.normal(2, 0.7)])
+    assert H.pdf(1e-14) > H.pdf(2)
+    assert H.mode() == pytest.approx(2, abs=1e-3)
+    assert cd.as_distribution(stats.expon()).mode() == pytest.approx(0, abs=1e-6)
+
+
 @pytest.mark.parametrize("link", EVERY_KIND)
 def test_a_histogram_prior(link):
     prior = cd.histogram([0, 1, 2, 3, 4], [1, 3, 0, 2])
@@ -115,6 +131,18 @@ def test_a_function_link_refuses_conflict_that_rounding_would_hide():
     assert cd.combine([cd.normal(0, 1), cd.normal(6, 1)], g).median() == pytest.approx(3)
     with pytest.raises(ValueError, match="round to 0 or 1"):
         cd.combine([cd.normal(0, 1), cd.normal(20, 1)], g)
+
+
+@pytest.mark.parametrize("df", [1, 3])
+def test_a_heavy_tailed_link_refuses_conflict_that_overflows(df):
+    with pytest.raises(ValueError, match="overflows"):
+        cd.combine([cd.normal(0, 1), cd.normal(100, 1)], stats.t(df)).interval()
+
+
+def test_a_distribution_link_is_right_under_lopsided_conflict():
+    H = cd.combine([cd.normal(0, 1), cd.normal(200, 1)], stats.logistic(), weights=[1, 3])
+    x = H.median()
+    assert special.log_ndtr(-x) == pytest.approx(3 * special.log_ndtr(x - 200), rel=1e-6)
 
 
 def test_default_weights():

@@ -100,3 +100,9 @@ def test_outliers_and_units_do_not_matter():
 def test_a_large_sample_has_the_asymptotic_width():
     low, high = cd.signed_rank(np.random.default_rng(0).normal(size=100_000)).interval()
     assert high - low == pytest.approx(2 * 1.96 * np.sqrt(np.pi / 3 / 100_000), rel=0.01)
+
+
+def test_coarse_data_with_all_the_mass_on_one_step():
+    H = cd.signed_rank(np.tile([1, 2, 3, 4, 5], 400))
+    assert H.interval() == (3, 3) and H.mean() == 3
+    assert cd.combine([stats.norm(2, 1), H]).interval() == pytest.approx((3, 3))

@@ -1,6 +1,7 @@
 """Links that the user supplies: a distribution F₀, or a function g_c of two probabilities."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ from confdist.solve import find_roots
 
 _MAX_DISTINCT_WEIGHTS = 1000
 _MAX_TABLES = 2000
+# SciPy's densities overflow soon after this, where the square of x does.
+_LARGEST = 1e140
 _BASE_SCORES = 2 * np.sinh(np.linspace(-1, 1, 1001) * np.arcsinh(18))
+_FAR_SCORES = np.geomspace(36.5, 1e5, 200)
 # Probabilities round to 0 below the first score, and to 1 above the second.
 _SCORE_RANGE = (-37.5, 8.2)
 
@@ -90,14 +94,30 @@ class QuantileLink:
                 f"A distribution as link takes at most {_MAX_DISTINCT_WEIGHTS} distinct weights. "
                 "Round the weights, or use a named link, which takes any number."
             )
-        terms = np.where(scores < 0, *self._base.support)
-        finite = np.isfinite(scores)
-        terms[finite] = self._base._quantile(scores[finite])
+        terms = self._standard(np.where(scores < 0, *self._base.support))
+        central = np.abs(scores) < 6
+        terms[central] = self._standard(self._base._quantile(scores[central]))
+        # Far quantiles are roots, too slow to find afresh, and smooth enough to interpolate.
+        far = np.isfinite(scores) & ~central
+        if far.any():
+            table = self._far_table if np.abs(scores[far]).max() > 36 else self._sum((1.0,))
+            terms[far] = table.quantile(scores[far])
         with np.errstate(invalid="ignore", over="ignore"):
-            total = (weights * self._standard(terms)).sum(axis=0)
+            total = (weights * np.where(np.abs(terms) < _LARGEST, terms, terms * np.inf)).sum(
+                axis=0
+            )
         if np.isnan(total).any():
             raise ValueError("The sources conflict so far that F₀⁻¹ overflows. Use a named link.")
         return self._sum(tuple(np.sort(weights[:, 0]))).score(total)
+
+    @cached_property
+    def _far_table(self) -> "_Table":
+        return self._tabulate_base(np.concatenate([-_FAR_SCORES[::-1], _BASE_SCORES, _FAR_SCORES]))
+
+    def _tabulate_base(self, z: Array) -> "_Table":
+        with np.errstate(over="ignore"):
+            x = self._standard(self._base._quantile(z))
+        return _Table(x, z, *self._standard(np.array(self._base.support)))
 
     def _standard(self, x: Array) -> Array:
         return (x - self._origin) / self._base.scale
@@ -110,11 +130,9 @@ class QuantileLink:
         return self._tables[weights]
 
     def _tabulate_sum(self, weights: tuple[float, ...]) -> "_Table":
-        low, high = self._standard(np.array(self._base.support)) * sum(weights)
         if len(weights) == 1:
-            return _Table(
-                self._standard(self._base._quantile(_BASE_SCORES)), _BASE_SCORES, low, high
-            )
+            return self._tabulate_base(_BASE_SCORES)
+        low, high = self._standard(np.array(self._base.support)) * sum(weights)
         half = len(weights) // 2
         (a, first), (b, second) = (
             (part[-1], self._sum(tuple(w / part[-1] for w in part)))
@@ -136,7 +154,9 @@ class _Table:
         self._low, self._high = low, high
         y = self._straighten(x)
         with np.errstate(invalid="ignore"):
-            usable = (np.abs(y) < 650) & (np.diff(y, prepend=-np.inf) > 0)
+            usable = (
+                (np.abs(y) < 650) & (np.abs(x) < 1e5 * _LARGEST) & (np.diff(y, prepend=-np.inf) > 0)
+            )
             usable &= np.minimum(x - low, high - x) > 1e-12 * np.abs(x)
         self._y_of_z, self._z_of_y = Curve(z[usable], y[usable]), Curve(y[usable], z[usable])
 

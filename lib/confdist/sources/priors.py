@@ -1,6 +1,7 @@
 """Priors: SciPy's distributions, in either style, and histograms."""
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,9 @@ class FromSciPy(Analytic):
         methods = [getattr(source, name) for name in (_CLASSIC_NAMES if classic else _NEWER_NAMES)]
         self._log_tails, self._inverses, self._std = methods[:2], methods[2:4], methods[4]
         self._source = source
-        label = _call_text(source) if classic else " ".join(str(source).split())
+        label = (
+            _call_text(source) if classic else textwrap.shorten(str(source), 50, placeholder=" …")
+        )
         low, high = source.support()
         if np.ndim(low) or np.ndim(high) or np.ndim(self._inverses[0](0.5)):
             raise ValueError(f"{label} has array parameters. Pass one distribution a source.")
@@ -124,7 +127,7 @@ class FromSciPy(Analytic):
 
 def _call_text(frozen: Any) -> str:
     def text(value: Any) -> str:
-        return f"{value:.4g}" if np.isscalar(value) else str(value)
+        return f"{value:.4g}" if isinstance(value, int | float) else str(value)
 
     keywords = (f"{key}={text(value)}" for key, value in frozen.kwds.items())
     return f"{family(frozen)}({', '.join([*map(text, frozen.args), *keywords])})"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from confdist.checks import Array, check_choice, check_level, check_number, check_sample
+from confdist.checks import Array, check_level, check_sample
 from confdist.distribution import Distribution, Interval
 from confdist.sources.steps import Stepped
 from confdist.sources.walsh import WalshAverages
@@ -66,14 +66,10 @@ class SignedRank(Stepped):
         mirrored = SignedRank(WalshAverages(-self._walsh.values), self._atom, self.name, [])
         return [Interval(self._quantile(z)[0], -mirrored._quantile(z)[0])]
 
-    def pvalue(self, value: float, alternative: str = "two-sided") -> float:
-        """The signed-rank test of `value`, with the ties and zeros that arise just there."""
-        check_choice("alternative", alternative, ["two-sided", "greater", "less"])
-        x = check_number("value", value)
-        signed = (self._signed_ranks(x, 1) + self._signed_ranks(x, -1)) // 2
-        greater, less = (float(ndtr(self._test(side * signed))) for side in (1, -1))
-        two_sided = min(1.0, 2 * greater, 2 * less)
-        return {"two-sided": two_sided, "greater": greater, "less": less}[alternative]
+    def _one_sided(self, value: float) -> tuple[float, float]:
+        """The signed-rank tests, with the ties and zeros that arise just at this value."""
+        signed = (self._signed_ranks(value, 1) + self._signed_ranks(value, -1)) // 2
+        return float(ndtr(self._test(signed))), float(ndtr(self._test(-signed)))
 
     def _score(self, x: Array) -> Array:
         return self._score_beside(x, 1)

@@ -7,6 +7,7 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from confdist.checks import Array
 from confdist.distribution import Distribution
+from confdist.sources.parametric import Normal
 
 _KNOT_SCORES = np.array([-3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3])
 
@@ -18,27 +19,26 @@ class Stepped(Distribution):
 
     @cached_property
     def _smoothed(self) -> Distribution:
-        return Smoothed(self._for_combining)
+        steps = self._for_combining
+        knots = steps._quantile(_KNOT_SCORES)
+        knots = np.unique(knots[np.isfinite(knots)])
+        if len(knots) > 1:
+            return Smoothed(steps, knots)
+        # Coarse data can put nearly all of the mass on one step, which leaves no shape to follow.
+        return Normal(knots[0] if len(knots) else self.center, self.scale, self.name)
 
 
 class Smoothed(Distribution):
     """A monotone cubic through a step function's score, with normal tails.
 
-    The knots are its quantiles at the scores −3, −2.5, …, 3, each at the middle of its step.
+    The knots x are its quantiles at the scores −3, −2.5, …, 3, each at the middle of its step.
     """
 
     tolerance = 1e-11
 
-    def __init__(self, steps: Distribution) -> None:
+    def __init__(self, steps: Distribution, x: Array) -> None:
         from scipy.interpolate import CubicHermiteSpline
 
-        x = steps._quantile(_KNOT_SCORES)
-        x = np.unique(x[np.isfinite(x)])
-        if len(x) < 2:
-            raise ValueError(
-                "Nearly all of the mass is at one value, so there is no density or spread. "
-                "Use interval() or cdf(), or more finely measured data."
-            )
         sides = np.array([steps._score_below(x), steps._score(x)])
         z = ndtri_exp(np.logaddexp(*log_ndtr(sides)) - np.log(2))
         # Harmonic means of neighbouring secants keep the cubic monotone.

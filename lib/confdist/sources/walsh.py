@@ -1,6 +1,7 @@
 """Counting and searching a sample's Walsh averages (xᵢ + xⱼ)/2, i ≤ j, without listing them."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,7 +73,7 @@ class WalshAverages:
 
 def _pairs_below(halves: Array, x: float, side: int) -> int:
     """The number of i ≤ j with halves[i] + halves[j] below x."""
-    which = "right" if side > 0 else "left"
+    which: Literal["left", "right"] = "right" if side > 0 else "left"
     small = int(halves.searchsorted(x / 2, which))
     larger_partners = halves[small:].searchsorted(x - halves[:small][::-1], which)
     return small * (small + 1) // 2 + int(larger_partners.sum())
