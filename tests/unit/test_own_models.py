@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, special, stats
 
+import confdist as cd
+
 ROOT = Path(__file__).parents[2]
 Z = stats.norm.ppf(0.975)
 
@@ -101,7 +103,12 @@ def test_weibull_shape_is_close_to_the_exact_conditional_interval(page):
     assert np.divide(below, total) == pytest.approx([0.025, 0.975], abs=1e-3)
 
 
-def test_weibull_mean_life(page):
+@pytest.mark.parametrize("bounds", [None, {"shape": (0, None), "scale": (0, None)}])
+def test_weibull_mean_life(page, bounds):
+    def weibull(p):
+        return stats.weibull_min(p["shape"], scale=p["scale"])
+
+    fit = cd.fit(weibull, page.hours, {"shape": 1, "scale": 100}, bounds=bounds)
     # Minus the log of a Weibull lifetime is Gumbel. Here θ = (mean life, log shape).
     model = location_scale(
         -np.log(page.hours),
@@ -109,9 +116,7 @@ def test_weibull_mean_life(page):
         lambda t: special.gammaln(1 + np.exp(-t[1])) - np.log(t[0]),
         lambda t: np.exp(-t[1]),
     )
-    check_limits(
-        page.weibull, lambda p: p["scale"] * special.gamma(1 + 1 / p["shape"]), *model, [100, 0.1]
-    )
+    check_limits(fit, lambda p: p["scale"] * special.gamma(1 + 1 / p["shape"]), *model, [100, 0.1])
 
 
 def test_regression_with_t_errors(page):
@@ -130,6 +135,29 @@ def test_return_level_of_an_extreme_value_regression(page):
         lambda t: np.exp(t[2]),
     )
     check_limits(page.floods, lambda p: page.gumbel(p, 2030).isf(1 / 50), *model, [190, 2, 2.5])
+
+
+def test_generalised_extreme_value_regression(page):
+    # θ = (trend, level, log scale, c), and y = location + scale·(1 − exp(−c·e))/c for a Gumbel e.
+    y, time = page.peak, page.year - 2010
+
+    def quantile(theta, e):
+        return theta[1] + theta[0] * time - np.exp(theta[2]) * np.expm1(-theta[3] * e) / theta[3]
+
+    def residuals(theta, y):
+        inside = 1 - theta[3] * (y - theta[1] - theta[0] * time) / np.exp(theta[2])
+        return -np.log(np.maximum(inside, 1e-12)) / theta[3]
+
+    def terms(theta, y):
+        e = residuals(theta, y)
+        return GUMBEL[0](e) + theta[3] * e - theta[2]
+
+    def canonical(full):
+        directions = jacobian(lambda t: quantile(t, residuals(full, y)), full)
+        return lambda t: (terms(t, y + 1e-3) - terms(t, y - 1e-3)) @ directions
+
+    start = [2, 105, 2, -0.3]
+    check_limits(page.gev, "trend", lambda t: terms(t, y).sum(), canonical, start, tolerance=5e-3)
 
 
 def test_nonlinear_regression(page):
