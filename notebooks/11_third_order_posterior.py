@@ -252,9 +252,10 @@ if run.at_defaults:
 #
 # Theorem 4.1 needs weights that do not depend on the data. The obvious weight for the data, 1/SE
 # at the estimate, does: in logistic regression an estimate that is too large comes with a large
-# standard error, so errors in one direction are played down. The default weight avoids most of
-# that. It takes the expected information at the *prior's median*, which is known beforehand, and
-# moves that point only as far as needed to stay within 3 standard errors of the estimate.
+# standard error, so overestimates are played down and underestimates played up. The default weight
+# avoids most of that. It takes the expected information at the *prior's median*, which is known
+# beforehand, and moves that point only as far as needed to stay within 3 standard errors of the
+# estimate.
 
 # %%
 estimate, se = fit.estimates[coefficient], fit.standard_errors[coefficient]
@@ -264,9 +265,13 @@ p = special.expit(beta["Intercept"] + urine[covariates] @ beta[covariates]).to_n
 variances = np.linalg.inv(X.T * (p * (1 - p)) @ X).diagonal()[1:] / scale**2
 assert np.allclose([w1, w2], [1 / prior_sd, variances[coefficient] ** -0.5], rtol=1e-4)
 
+# %% [markdown]
+# We compare three rules on the urine design. The fixed weight is the one just computed from the
+# real data, which the simulated studies know nothing of.
+
 # %%
 rules = {"Default": studies["Urine"].loc["rstar"]}
-for rule, weights in {"Fixed beforehand": [w1, w2]}.items():
+for rule, weights in {"Fixed beforehand": [w1, w2], "1/SE at the estimate": "observed"}.items():
     rules[rule] = fit.coverage(
         coefficient, ["rstar"], replicates, level=level, prior=prior, weights=weights, rng=rng
     ).loc["rstar"]
@@ -276,6 +281,8 @@ run.table(rules[[*COLUMNS.values(), "failed"]], digits={"failed": 0})
 
 if run.at_defaults:
     assert (abs(rules.loc["Fixed beforehand", ["left", "right"]] - tail) < 0.005).all()
+    obvious = rules.loc["1/SE at the estimate"]
+    assert obvious.left - 0.005 > tail > obvious.right + 0.005
 
 # %% [markdown]
 # ## What it means
