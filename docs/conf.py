@@ -38,6 +38,7 @@ nb_execution_mode = "off"
 nb_output_folder = str(ROOT / "build" / "notebooks")
 nb_render_markdown_format = "myst"  # sentences with computed numbers have maths in them too
 
+default_role = "literal"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_rtype = False
@@ -51,6 +52,7 @@ html_theme_options = {
 html_static_path = ["_static"]
 html_css_files = ["site.css"]
 html_copy_source = False
+html_use_index = False
 html_show_copyright = False
 
 

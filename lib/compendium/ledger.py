@@ -123,15 +123,15 @@ def _section(entries: list[Entry]) -> str:
     lines = [f"## {escape_markdown(first.place)}", ""]
     lines += [escape_markdown(" ".join([f"From {first.source}.", *shared])), ""]
     lines += ["| Quantity | Published | Computed | Verdict |", "|---|--:|--:|---|"]
-    notes: list[str] = []
+    numbers: dict[str, int] = {}
     for entry, own in zip(entries, sentences, strict=True):
         claim, mark = entry.claim, ""
         if note := " ".join(sentence for sentence in own if sentence not in shared):
-            notes.append(f"{len(notes) + 1}. {escape_markdown(note)}")
-            mark = f" (note {len(notes)})"
+            mark = f" (note&nbsp;{numbers.setdefault(note, len(numbers) + 1)})"
         verdict = f"[{entry.verdict}](../notebooks/{claim.notebook}.ipynb){mark}"
         quantity = escape_markdown(claim.quantity)
         lines.append(f"| {quantity} | {claim.published} | {entry.computed} | {verdict} |")
+    notes = [f"{number}. {escape_markdown(note)}" for note, number in numbers.items()]
     return "\n".join([*lines, "", *notes, ""] if notes else [*lines, ""])
 
 
