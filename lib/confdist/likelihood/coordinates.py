@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
@@ -15,6 +15,7 @@ from confdist.checks import Array, check_choice
 
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]
+_Function = TypeVar("_Function", bound=Callable[..., Array])
 
 
 @dataclass(frozen=True)
@@ -112,12 +113,18 @@ class Coordinates:
 
         # A count that no list of parameters has, so that mixed-up axes cannot line up.
         probes = near + np.random.default_rng(0).normal(size=(len(self.names) + 2, len(near))) / 4
-        expected = one_by_one(probes)
-        try:
-            agrees = np.allclose(all_at_once(probes), expected, rtol=1e-10, atol=0, equal_nan=True)
-        except (ValueError, TypeError, IndexError):
-            agrees = False
-        return all_at_once if agrees else one_by_one
+        return first_that_agrees([all_at_once], one_by_one, probes)
+
+
+def first_that_agrees(fast: Iterable[_Function], plain: _Function, *probe: Any) -> _Function:
+    """The first vectorised way to call a user's function that gives the plain way's answers."""
+    expected = plain(*probe)
+    for candidate in fast:
+        with suppress(ValueError, TypeError, IndexError):
+            found = candidate(*probe)
+            if np.allclose(found, expected, rtol=1e-10, atol=0, equal_nan=True):
+                return candidate
+    return plain
 
 
 @contextmanager

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from confdist.checks import Array
+from confdist.checks import Array, check_choice, check_vector
 from confdist.distribution import Distribution
 from confdist.likelihood import priors
 from confdist.likelihood.curve import WEIGHT_CLIP, expected_se, quietly
@@ -48,12 +49,23 @@ def scores(profile: Profile, psi: Array, methods: Sequence[str]) -> Array:
 
     # A flat prior on a parameter that the data leave infinite gives no posterior.
     limited = [name for name in found if name != "flat"]
-    for rows, remaining in profile.remaining():
+    for rows, remaining in profile.remaining:
         for name, score in zip(limited, scores(remaining, pick(psi, rows), limited), strict=True):
             found[name][rows] = score
     if "default" in methods:
         found["default"] = np.where(np.isfinite(found["rstar"]), found["rstar"], found["r"])
     return np.array([found[method] for method in methods])
+
+
+def weight_rule(weights: ArrayLike | str | None) -> Array | str:
+    if isinstance(weights, str):
+        return check_choice("weights", weights, ["observed"])
+    if weights is None:
+        return "expected"
+    fixed = check_vector("weights", weights)
+    if len(fixed) != 2 or (fixed <= 0).any():
+        raise ValueError("weights must be two numbers above 0: the prior's, then the data's.")
+    return fixed
 
 
 def block_size(model: Model) -> int:
@@ -73,7 +85,7 @@ class AtFixedTruth:
 
     def __call__(self, rng: np.random.Generator, size: int) -> Array:
         y = self.model.simulate(self.theta, size, rng)
-        profile = Profile(self.model, y, self.model.fit(y, self.theta), self.interest)
+        profile = Profile(self.model, y, self.model.fit(y, self.theta), self.interest, self.theta)
         return self.scores(profile, self.interest.value(self.theta), self.methods)
 
 
@@ -85,7 +97,8 @@ class UnderPrior:
     prior: Distribution
     methods: Sequence[str]
     link: Any
-    weights: Array | None
+    #: Fixed weights, or the information that gives the data's: "expected" or "observed".
+    weights: Array | str
 
     @property
     def model(self) -> Model:
@@ -107,28 +120,33 @@ class UnderPrior:
                 "Use a prior within the parameter's range."
             )
         y = self.model.simulate(theta, size, rng)
-        profile = Profile(self.model, y, self.model.fit(y, theta), self.interest)
+        profile = Profile(self.model, y, self.model.fit(y, theta), self.interest, theta)
         sources = [method for method in self.methods if method != "bayes"]
         found = dict(zip(sources, scores(profile, psi, sources), strict=True)) if sources else {}
-        spread = self._likelihood_spread(profile) if self.weights is None and sources else None
+        expected = isinstance(self.weights, str) and self.weights == "expected" and bool(sources)
+        observed_se, spread = self._spreads(profile, expected)
         for method, score in found.items():
-            found[method] = self._combine(
-                prior_score, score, profile.se if method == "wald" else spread
-            )
+            own = observed_se if method == "wald" else spread
+            found[method] = self._combine(prior_score, score, own)
         if "bayes" in self.methods:
             found["bayes"] = self._bayes(profile, psi, theta)
         return np.array([found[method] for method in self.methods])
 
-    def _likelihood_spread(self, profile: Profile) -> Array:
-        """`Curve.spread` for a batch."""
-        median, reach = self.prior.median(), WEIGHT_CLIP * profile.se
-        at = np.clip(median, profile.estimate - reach, profile.estimate + reach)
-        at = np.clip(np.where(profile.regular, at, median), *self.interest.support)
-        return expected_se(profile, profile.at(at).optimum.theta)
+    def _spreads(self, profile: Profile, expected: bool) -> Array:
+        """Rows: the standard error at the estimate, then that again or `Curve.spread`."""
+        spreads = np.array([profile.se, profile.se])
+        if expected:
+            median, reach = self.prior.median(), WEIGHT_CLIP * profile.se
+            at = np.clip(median, profile.estimate - reach, profile.estimate + reach)
+            at = np.clip(np.where(profile.regular, at, median), *self.interest.support)
+            spreads[1] = expected_se(profile, profile.at(at).optimum.theta)
+        for rows, remaining in profile.remaining:
+            spreads[:, rows] = self._spreads(remaining, expected)
+        return spreads
 
-    def _combine(self, prior_score: Array, score: Array, spread: Array | None) -> Array:
+    def _combine(self, prior_score: Array, score: Array, spread: Array) -> Array:
         weights, usable = self.weights, ~np.isnan(score)
-        if weights is None and spread is not None:
+        if isinstance(weights, str):
             usable &= np.isfinite(spread) & (spread > 0)
             own = np.full(usable.sum(), self.prior.spread(self.prior.median()))
             weights = default_weights(np.array([own, spread[usable]]), self.link)

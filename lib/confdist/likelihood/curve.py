@@ -13,14 +13,13 @@ from scipy.special import ndtri
 from confdist.checks import Array, check_level
 from confdist.distribution import Distribution, Interval
 from confdist.likelihood.linalg import dot, solve_definite
-from confdist.likelihood.path import Front, Path, no_convergence
+from confdist.likelihood.path import NEGLIGIBLE, Front, Path, no_convergence
 from confdist.likelihood.roots import Point, Profile, Term, lagrange_weights
 from confdist.solve import find_roots
 
 _P, _T = ParamSpec("_P"), TypeVar("_T")
 _NOISE = 1e-6
-# Beyond this score a tail is under 1e-15, and a fit that fails there no longer matters.
-_NEGLIGIBLE = 8.0
+_USUAL = 1.96
 _CELLS = 4_000_000
 #: How many standard errors from the estimate the default weight may be taken.
 WEIGHT_CLIP = 3.0
@@ -64,6 +63,8 @@ class Curve(Distribution):
             name=interest.name,
             notes=notes,
         )
+        # Beside a supremum at infinity, r is the root of a small difference with an error in it.
+        self._noise = _NOISE if profile.regular[0] else 0.02
         self._turns: dict[int, tuple[float, float]] = {}
         self._inside = self._rising_point()
         self._trim()
@@ -88,11 +89,30 @@ class Curve(Distribution):
         """The values not rejected. Where r itself turns, they can form several pieces."""
         critical = -ndtri((1 - check_level(level)) / 2)
         ends = list(self._quantile(np.array([-critical, critical])))
-        unbounded = self._z[0] > -critical or self._z[-1] < critical
-        if self.path.profile.regular[0] and (unbounded or self._turns):
+        unreached = {-1: self._z[0] > -critical, 1: self._z[-1] < critical}
+        levels_off = any(unreached[sign] and sign not in self._turns for sign in unreached)
+        if levels_off or (self._turns and (np.diff(self.path.r) > self._noise).any()):
             for front in self.path.fronts:
                 ends += self._far_crossings(front, critical)
         return [Interval(low, high, self.support) for low, high in np.sort(ends).reshape(-1, 2)]
+
+    def check_sound(self) -> None:
+        """Raise if the correction fails where it matters: within the usual 95% limits.
+
+        It fails if it is missing there, or if it alone turns and so sends mass to infinity.
+        """
+        path = self.path
+        self._cover(np.array([-_USUAL, _USUAL]), "z")
+        if not np.isfinite(path.correction[np.abs(path.r) < _USUAL]).all():
+            raise BreakdownError("A constrained estimate lies on a boundary.")
+        for front in path.fronts:
+            _, height = self._turns.get(front.sign, (0, front.sign * math.inf))
+            if front.sign * height < _USUAL and math.isinf(self.support[front.sign > 0]):
+                while not front.end and abs(front.r) < 3 * _USUAL:
+                    path.extend([front])
+                self._trim()
+                if (-front.sign * path.r).max() > 2 * _USUAL:
+                    raise BreakdownError("The correction turns, though r does not.")
 
     def constrained(self, psi: Array) -> Point:
         """The constrained fits at any values of ψ, each started from the path."""
@@ -123,6 +143,9 @@ class Curve(Distribution):
                 self._check_reach(front)
                 if front.end == "bound" and front.sign not in self._turns:
                     scores[beyond] = front.sign * np.inf
+        # Where H is level, the last digits of separate fits could make it seem to fall.
+        order = np.argsort(x)
+        scores[order] = np.maximum.accumulate(scores[order])
         return scores
 
     @quietly
@@ -164,7 +187,7 @@ class Curve(Distribution):
 
     def _check_reach(self, front: Front) -> None:
         stuck = front.end == "failed" and front.sign not in self._turns
-        if stuck and self.path.interest.flat and abs(front.r) < _NEGLIGIBLE:
+        if stuck and self.path.interest.flat and abs(front.r) < NEGLIGIBLE:
             raise no_convergence(self.name, front.psi)
 
     def _rising_point(self) -> float:
@@ -173,7 +196,7 @@ class Curve(Distribution):
         while True:
             if np.isnan(path.z).any():
                 raise BreakdownError(f"{self.method} does not exist near the estimate.")
-            rises = path.z[1:] - path.z[:-1] >= -_NOISE
+            rises = path.z[1:] - path.z[:-1] >= -self._noise
             middles = (path.psi[1:] + path.psi[:-1]) / 2
             centre = np.searchsorted(path.psi, path.origin).clip(1, len(middles)) - 1
             if rises.any():
@@ -186,7 +209,7 @@ class Curve(Distribution):
     def _trim(self) -> None:
         """Keep the nodes between the first turn on each side."""
         psi, z = self.path.psi, self.path.z
-        falls = np.flatnonzero(z[1:] - z[:-1] < -_NOISE)
+        falls = np.flatnonzero(z[1:] - z[:-1] < -self._noise)
         if falls.size:
             left, right = falls[psi[falls] < self._inside], falls[psi[falls] > self._inside]
             if left.size and -1 not in self._turns:
@@ -204,7 +227,7 @@ class Curve(Distribution):
         path = self.path
         low, high = path.psi[node - 1], path.psi[node + 1]
         where, height = path.psi[node], path.z[node]
-        for _ in range(5 if abs(height) < _NEGLIGIBLE else 0):
+        for _ in range(5 if abs(height) < NEGLIGIBLE else 0):
             grid = np.linspace(low, high, 14)
             scores = path.scores(grid[1:-1])
             best = int((sign * scores).argmax())
@@ -222,13 +245,15 @@ class Curve(Distribution):
         path, sign = self.path, front.sign
         if sign * self._z[-(sign > 0)] < critical:
             return []
-        while not front.end and abs(front.r) < (40 if path.interest.linear else math.inf):
+        # A ratio's r can fall back from any height. Other interests are followed to |r| = 20.
+        may_return = path.interest.flat and not path.interest.linear
+        while not front.end and (may_return or not abs(front.r) > 20):
             path.extend([front])
         self._trim()
         outwards = np.flatnonzero(sign * (path.psi - self._inside) > 0)[::sign]
         psi, excess = path.psi[outwards], sign * path.z[outwards] - critical
         size = np.abs(path.r[outwards])
-        turned = np.maximum.accumulate(size) - size > _NOISE
+        turned = np.maximum.accumulate(size) - size > self._noise
         rejected = (excess > 0) | ~np.maximum.accumulate(turned)
         inner = np.flatnonzero(rejected[1:] != rejected[:-1])
         low, high = (inner, inner + 1)[::sign]

@@ -91,15 +91,20 @@ class Fit:
             if method == "wald":
                 return Wald(profile.estimate[0], profile.se[0], profile.interest, notes)
             rstar = partial(Curve, profile, method="rstar", notes=notes)
+            curve = rstar([roots.frequentist])
             if not continuity:
-                return rstar([roots.frequentist])
+                if method is None:
+                    curve.check_sound()
+                return curve
             step = profile.model.lattice_step(profile.interest)
             left, right = (rstar([roots.continuity(sign * step)]) for sign in (1, -1))
-            return Conservative(left, right, rstar([roots.frequentist]))
+            return Conservative(left, right, curve)
         except BreakdownError:
             if method is not None or continuity:
                 raise
-            return Curve(profile, [], method="r", notes=[*notes, "r* does not exist here."])
+            return Curve(
+                profile, [], method="r", notes=[*notes, "r* does not exist here, so this is r."]
+            )
 
     @quietly
     def posterior(
@@ -163,7 +168,7 @@ class Fit:
         at: Mapping[str, float] | None = None,
         prior: Any = None,
         link: Any = "normal",
-        weights: ArrayLike | None = None,
+        weights: ArrayLike | str | None = None,
         rng: int | np.random.Generator | None = 0,
         n_jobs: int = 1,
         scheduler: str | None = None,
@@ -179,7 +184,8 @@ class Fit:
         Given a `prior` for the interest, each replicate draws the interest from it and takes the
         other parameters from the constrained estimate there. Each method is then combined with
         the prior, by `link` and `weights` as in `combine`, and the extra method "bayes" is the
-        posterior under that prior that is flat in everything else.
+        posterior under that prior that is flat in everything else. `weights="observed"` weights
+        each data set by its own standard error at the estimate, to show what that costs.
 
         Results depend on `rng`, but not on `n_jobs` or on a Dask `scheduler`'s address.
         """
@@ -201,8 +207,8 @@ class Fit:
             if at is not None:
                 raise ValueError("A prior draws the true values itself. Leave out at.")
             self._require_regular(profile, "A true value to simulate from")
-            fixed = None if weights is None else check_vector("weights", weights)
-            simulation = coverage.UnderPrior(profile, as_distribution(prior), methods, link, fixed)
+            rule = coverage.weight_rule(weights)
+            simulation = coverage.UnderPrior(profile, as_distribution(prior), methods, link, rule)
         return coverage.tail_errors(
             simulation,
             methods,
@@ -247,8 +253,7 @@ class Fit:
     def _profile(self, spec: InterestSpec, *, reduce: bool = True) -> Profile:
         """The interest's profile, in the model that is left if only nuisances are infinite."""
         profile = Profile(self.model, self.model.y[None], self._mle, self._interest(spec))
-        remaining = next(profile.remaining(), None) if reduce and self._unsettled else None
-        return profile if remaining is None else remaining[1]
+        return profile.remaining[0][1] if reduce and profile.remaining else profile
 
     def _along(self, interest: InterestSpec, psi: ArrayLike) -> tuple[Curve, Array]:
         curve = Curve(self._profile(interest), [], method="r")

@@ -57,6 +57,11 @@ class Interest(ABC):
     def on_plane(self, origin: Array, basis: Array) -> Interest:
         """The same interest as a function of u, where θ = origin + basis @ u."""
 
+    def nearest(self, theta: Array, psi: Array) -> Array:
+        """Move θ straight across the level sets until the interest is `psi`."""
+        normal = self.constraint(theta, psi)[0] if self.flat else self.gradient(theta)
+        return self.project(theta, psi, normal)
+
     def depends_on(self, directions: Array, theta: Array) -> bool:
         """Whether moving from θ along any of the columns of `directions` changes the interest."""
         normal = unit(self.gradient(theta[None]))
@@ -93,12 +98,12 @@ class Ratio(Interest):
     def value(self, theta: Array) -> Array:
         if self.bottom is None:
             return self.outer.forward(_affine(self.top, theta))
-        return _affine(self.top, theta) / _affine(self.bottom, theta)
+        return _affine(self.top, theta) / _nonzero(self.bottom, theta)
 
     def gradient(self, theta: Array) -> Array:
         if self.bottom is None:
             return np.exp(self.outer.log_slope(_affine(self.top, theta)))[:, None] * self.top[:-1]
-        return self._plane(self.value(theta))[0] / _affine(self.bottom, theta)[:, None]
+        return self._plane(self.value(theta))[0] / _nonzero(self.bottom, theta)[:, None]
 
     def constraint(self, theta: Array, psi: Array) -> tuple[Array, None]:
         return unit(self.top[None, :-1] if self.bottom is None else self._plane(psi)[0]), None
@@ -155,14 +160,17 @@ class Smooth(Interest):
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
         """Newton's method along the line, halving any step that makes the miss larger."""
-        direction = unit(direction)
+        direction, scale = unit(direction), Range(*self.support)
         count = max(len(theta), len(psi))
         found = np.full((count, theta.shape[1]), np.nan)
         rows, step, last_miss = np.arange(count), np.zeros(count), np.full(count, np.inf)
         for _ in range(60):
             trial = theta + step[:, None] * direction
             value, slope = self._along(trial, direction)
-            miss, newton = np.abs(psi - value), (psi - value) / slope
+            # Near a bound of ψ, Newton's method is far quicker on the log or logit scale.
+            free = scale.inverse(value)
+            miss = scale.inverse(psi) - free
+            miss, newton = np.abs(miss), miss * np.exp(scale.log_slope(free)) / slope
             closer = (miss <= last_miss) & np.isfinite(newton)
             theta = np.where(closer[:, None], trial, theta)
             limit = 2 * np.abs(step) + 4
@@ -204,7 +212,16 @@ def from_function(name: str, function: Callable[[Array], Array], near: Array) ->
     if ratio is not None:
         return ratio.on_plane(-near, np.eye(size))
 
-    curved = Smooth(name, function, support=_evident_support(function, near, moves[:-6]))
+    support = _evident_support(function, near, moves[:-6])
+    outer = Range(*support)
+    terms = np.column_stack([moves, np.ones(len(moves))])
+    free = outer.inverse(values[:-6])
+    if np.isfinite(free).all():
+        top = np.linalg.lstsq(terms[:-6], free)[0]
+        if np.allclose(outer.forward(terms @ top), values, rtol=1e-7, atol=1e-300):
+            return Ratio(name, top, None, outer, support).on_plane(-near, np.eye(size))
+
+    curved = Smooth(name, function, support=support)
     normals = unit(curved.gradient(near + moves[:4] / 2))
     misses = normals - (normals @ normals[0])[:, None] * normals[0]
     return replace(curved, normal=normals[0]) if np.abs(misses).max() < 1e-8 else curved
@@ -250,3 +267,9 @@ def unit(vectors: Array) -> Array:
 
 def _affine(form: Array, theta: Array) -> Array:
     return theta @ form[:-1] + form[-1]
+
+
+def _nonzero(form: Array, theta: Array) -> Array:
+    """A denominator that is 0 only to rounding, so that its ratio is huge and not undefined."""
+    value = _affine(form, theta)
+    return np.where(value == 0, 1e-16 * np.abs(form).max(), value)

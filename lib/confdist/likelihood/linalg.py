@@ -10,7 +10,8 @@ from confdist.checks import Array
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 
-_LOST_TO_ROUNDING = 1e-14
+_ROUNDING = 1e-14
+_NOISE = 1e-4
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -31,20 +32,21 @@ def pick(values: NDArray[Any], rows: Rows | Mask | slice) -> NDArray[Any]:
 def solve_definite(matrix: Array, vector: Array) -> tuple[Array, Array]:
     """Solve symmetric systems, and give their log determinants.
 
-    Where a matrix is not positive definite, the log determinant is NaN and the solution comes
-    from its absolute eigenvalues, so that a Newton step still leads uphill.
+    The log determinant is −∞ for a matrix that is singular to within noise, and NaN for one with
+    a clearly negative eigenvalue. The solution then comes from the absolute eigenvalues, so that
+    a Newton step still leads uphill, and away from a saddle.
     """
     solution, log_det = _by_cholesky(matrix, vector)
     if np.isfinite(log_det.sum()):
         return solution, log_det
-    indefinite = ~np.isfinite(log_det)
-    log_det[indefinite] = np.nan
-    rows = np.flatnonzero(indefinite)
-    rows = rows[np.isfinite(matrix[rows]).all(axis=(1, 2))]
+    rows = np.flatnonzero(~np.isfinite(log_det) & np.isfinite(matrix).all(axis=(1, 2)))
     values, axes = np.linalg.eigh(matrix[rows])
-    values = np.abs(values)
-    values += _LOST_TO_ROUNDING * values.max(axis=1, keepdims=True) + 1e-100
-    solution[rows] = times(axes, times(axes.mT, vector[rows]) / values)
+    largest = np.abs(values).max(axis=1, keepdims=True)
+    negative = values < -_NOISE * np.maximum(largest, 1)
+    values = np.abs(values) + _ROUNDING * largest + 1e-100
+    parts = times(axes.mT, vector[rows]) / values
+    parts = np.copysign(np.maximum(np.abs(parts), 0.1 * negative / np.sqrt(1 + values)), parts)
+    solution[rows], log_det[rows] = times(axes, parts), np.where(negative.any(1), np.nan, -np.inf)
     return solution, log_det
 
 

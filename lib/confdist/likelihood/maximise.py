@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 _MAX_STEPS = 150
 # The Newton decrement is the squared distance to the maximum, in standard errors.
 _CONVERGED = 1e-12
+# Rounding in the score can put a floor under it, somewhere below this.
 _NEARLY_CONVERGED = 1e-7
 # A likelihood that has levelled off while the steps stay this long has no finite maximum.
 _STILL_MOVING = 3e-3
+_LINGER = 10
 _GIVE_UP = 1e-14
 
 
@@ -33,6 +35,7 @@ class Status(IntEnum):
 
 class Objective(Protocol):
     reach: float
+    plateau: float
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]: ...
 
@@ -83,7 +86,7 @@ def maximise(
     rows = np.arange(count)
     theta = base = np.broadcast_to(start, (count, size))
     best, last_gain = np.full(count, -np.inf), np.full(count, np.inf)
-    last_step = np.zeros((count, size))
+    last_step, lingered = np.zeros((count, size)), np.zeros(count, dtype=int)
 
     for _ in range(max_steps):
         loglik, score, information = model.evaluate(theta, y)
@@ -93,10 +96,17 @@ def maximise(
         else:
             normal, information = _lagrangian(interest, theta, psi, score, information)
             step, log_det = _along_constraint(normal, score, information)
-        gain, length = dot(step, score), np.sqrt(dot(step, step))
+        gain, length = np.abs(dot(step, score)), np.sqrt(dot(step, step))
         uphill = (loglik - best >= -1e-9 * (100 + np.abs(loglik))) & (gain < np.inf)
-        # Rounding in the score puts a floor under the decrement. Stop on reaching that, too.
-        done = uphill & ((gain < _CONVERGED) | ((gain < _NEARLY_CONVERGED) & (gain >= last_gain)))
+        done = uphill & (gain < max(_NEARLY_CONVERGED, model.plateau))
+        if done.any():
+            lingered[rows] += done
+            stalled = (gain >= last_gain) & (gain < _NEARLY_CONVERGED)
+            levelled = (gain < model.plateau) & (gain < last_gain) & (length > 0.5)
+            settled = ((gain < _CONVERGED) | stalled | levelled) & ~np.isnan(log_det)
+            # Newton's method needs two more steps from here at a regular maximum, and not ten.
+            log_det[lingered[rows] >= _LINGER] = -np.inf
+            done &= settled | (lingered[rows] >= _LINGER)
 
         if done.any():
             here = np.flatnonzero(done)
@@ -104,7 +114,7 @@ def maximise(
             regular = (length[here] < _STILL_MOVING) & np.isfinite(log_det[here])
             result.status[there] = np.where(regular, Status.REGULAR.value, Status.EDGE.value)
             result.theta[there] = theta[here] + last * regular[:, None]
-            result.loglik[there] = loglik[here] + gain[here] / 2
+            result.loglik[there] = loglik[here] + gain[here] / (1 + regular)
             result.information[there], result.log_det[there] = curvature, log_det[here]
             if normal is not None:
                 result.slope[there] = np.abs(

@@ -10,8 +10,8 @@ import numpy as np
 
 from confdist.checks import Array
 from confdist.likelihood.coordinates import Coordinates, Range
-from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import Rows, solve_definite
+from confdist.likelihood.interest import Interest, unit
+from confdist.likelihood.linalg import Rows
 from confdist.likelihood.maximise import Optimum, maximise
 
 #: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).
@@ -38,6 +38,8 @@ class Model(ABC):
     start: Array
     #: The length of the longest Newton step worth trying.
     reach = 100.0
+    #: How closely a supremum at infinity can be approached before rounding takes over.
+    plateau = 1e-12
     #: Whether θ is the natural parameter of a full exponential family, so that φ = θ.
     natural = False
     #: Whether a finite estimate is known to give a proper posterior under the flat prior.
@@ -74,9 +76,10 @@ class Model(ABC):
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         """The parameters that keep an estimate from being regular, and where each is heading."""
         coordinates = self.coordinates
-        _, score, information = self.evaluate(mle.theta, self.y[None])
-        step = solve_definite(information, score)[0][0]
-        moves = np.abs(coordinates.basis @ step) / np.linalg.norm(coordinates.basis, axis=1)
+        information = np.nan_to_num(self.evaluate(mle.theta, self.y[None])[2][0])
+        values, axes = np.linalg.eigh(information)
+        flattest = axes[:, np.abs(values) <= max(np.abs(values).min(), 1e-4)]
+        moves = np.linalg.norm(unit(coordinates.basis) @ flattest, axis=1)
         free = coordinates.basis @ (mle.theta[0] - self.start)
         return {
             name: float(coordinates.ranges.get(i, Range()).forward(np.sign(free[i]) * np.inf))

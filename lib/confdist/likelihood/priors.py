@@ -50,7 +50,8 @@ class Penalised(Model):
 
     def __init__(self, model: Model, log_prior: Callable[[Array], Array]) -> None:
         self.y, self.coordinates, self.start = model.y, model.coordinates, model.start
-        self.reach, self._model, self._log_prior = model.reach, model, log_prior
+        self.reach, self.plateau = model.reach, model.plateau
+        self._model, self._log_prior = model, log_prior
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         loglik, score, information = self._model.evaluate(theta, y)
@@ -133,14 +134,17 @@ def _check_proper(curve: Curve, log_prior: Callable[[Array], Array]) -> None:
         for _ in range(8):
             if not front.end and not abs(front.r) > 12:
                 path.extend([front])
-        if abs(front.r) > 12 or front.psi in path.interest.support:
+        limit = path.interest.support[front.sign > 0]
+        remote = abs(front.psi - path.origin) > 1e3 * path.scale
+        # A curved interest's level sets collapse at its bound, and Laplace's marginal fails there.
+        at_bound = path.interest.flat and 0 < abs(front.psi - limit) < path.scale / 100
+        if not (remote or at_bound):
             continue
-        psi = path.psi[:: front.sign][-6:]
+        psi = path.psi[:: front.sign][-4:]
         optimum = path.solve(psi)[0].optimum
         steepness = np.linalg.norm(path.interest.gradient(optimum.theta), axis=1)
         log_density = optimum.loglik + log_prior(optimum.theta) - optimum.log_det / 2
         # The mass per unit of log distance, from the estimate or to a bound.
-        limit = path.limit(front)
         distance = np.abs(psi - (limit if np.isfinite(limit) else path.origin))
         log_mass = (log_density + np.log(distance / steepness))[optimum.status == Status.REGULAR]
         log_mass = log_mass[np.isfinite(log_mass)]

@@ -5,7 +5,7 @@ Every correction has the form N/r, where N vanishes at the estimate: N = log(q/r
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,8 +20,6 @@ from confdist.likelihood.model import Canonical, Model
 # N/r is 0/0 at the estimate, so within this many standard errors of it we interpolate.
 BRIDGE = 0.05
 _NODES = np.array([-2.0, -1.0, 1.0, 2.0])
-# A supremum at infinity is known only to about this accuracy.
-_PLATEAU = 1e-9
 
 
 class Point(NamedTuple):
@@ -37,10 +35,21 @@ Term = Callable[["Profile", Point], Array]
 
 
 class Profile:
-    """The profile likelihood of one interest, for a batch of fitted data sets."""
+    """The profile likelihood of one interest, for a batch of fitted data sets.
 
-    def __init__(self, model: Model, y: Array, mle: Optimum, interest: Interest) -> None:
+    `fallback` is a regular θ to start from where the estimate is of no help.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        y: Array,
+        mle: Optimum,
+        interest: Interest,
+        fallback: Array | None = None,
+    ) -> None:
         self.model, self.y, self.mle, self.interest = model, y, mle, interest
+        self.fallback = model.start[None] if fallback is None else fallback
         self.regular = mle.status == Status.REGULAR
         self.estimate = interest.value(mle.theta)
         gradient = interest.gradient(mle.theta)
@@ -65,29 +74,40 @@ class Profile:
     def phi_hat(self) -> tuple[Array, Array, Array]:
         """φ, its Jacobian and the log determinant of that, at the estimate."""
         phi, jacobian = self.phi(self.mle.theta)
-        return phi, jacobian, np.linalg.slogdet(jacobian)[1]
+        log_det = np.linalg.slogdet(jacobian)[1]
+        # It should be about as large as the information. If not, the model is not regular here.
+        return phi, jacobian, np.where(log_det > self.mle.log_det - 20, log_det, np.nan)
 
     def take(self, rows: Rows) -> Profile:
         if len(self.estimate) == 1:
             return self
-        return Profile(self.model, self.y[rows], self.mle.take(rows), self.interest)
+        return Profile(
+            self.model, self.y[rows], self.mle.take(rows), self.interest, pick(self.fallback, rows)
+        )
 
-    def remaining(self) -> Iterator[tuple[Rows, Profile]]:
+    @cached_property
+    def remaining(self) -> list[tuple[Rows, Profile]]:
         """The profiles that are left for rows in which only nuisance parameters are infinite."""
-        edge = np.flatnonzero(self.mle.status == Status.EDGE)
+        edge, found = np.flatnonzero(self.mle.status == Status.EDGE), []
         for limit in self.model.limits(self.mle.theta[edge], self.y[edge]) if edge.size else ():
             if not self.interest.depends_on(limit.lost, self.model.start):
                 rows, interest = edge[limit.rows], self.interest.on_plane(limit.origin, limit.basis)
                 mle = limit.model.fit(limit.y, (self.mle.theta[rows] - limit.origin) @ limit.basis)
-                yield rows, Profile(limit.model, limit.y, mle, interest)
+                found.append((rows, Profile(limit.model, limit.y, mle, interest)))
+        return found
 
     def at(self, psi: Array, start: Array | None = None) -> Point:
         """Fit with the interest held at `psi`, from `start` or from the first-order guess."""
-        optimum = self.model.fit_at(
-            self.y, self._first_guess(psi) if start is None else start, self.interest, psi
+        model, interest = self.model, self.interest
+        optimum = model.fit_at(
+            self.y, self._first_guess(psi) if start is None else start, interest, psi
         )
+        if start is None and (rows := np.flatnonzero(optimum.status == Status.FAILED)).size:
+            level = np.broadcast_to(psi, len(optimum.status))[rows]
+            start = interest.nearest(pick(self.fallback, rows), level)
+            optimum.put(rows, model.fit_at(pick(self.y, rows), start, interest, level))
         drop = self.mle.loglik - optimum.loglik
-        drop = np.where(~self.regular & (drop < _PLATEAU), 0, np.maximum(drop, 0))
+        drop = np.where(drop < np.where(self.regular, 0, 1e-9 + self.model.plateau / 10), 0, drop)
         return Point(psi, optimum, np.copysign(np.sqrt(2 * drop), self.estimate - psi))
 
     def corrections(self, point: Point, terms: Sequence[Term]) -> Array:
@@ -145,7 +165,7 @@ class Profile:
             normal = np.broadcast_to(interest.constraint(theta, psi)[0], theta.shape)
             direction = solve_definite(self.mle.information, normal)[0]
         if not self.regular.all():
-            regular, fallback = self.regular[:, None], self.model.start[None]
+            regular, fallback = self.regular[:, None], self.fallback
             theta = np.where(regular, theta, fallback)
             direction = np.where(regular, direction, interest.constraint(fallback, psi)[0])
         return interest.project(theta, psi, direction)

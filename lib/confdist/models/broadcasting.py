@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from confdist.checks import Array
-from confdist.likelihood.coordinates import Coordinates, ParameterFunction, impossible_as_nan
+from confdist.likelihood.coordinates import (
+    Coordinates,
+    ParameterFunction,
+    first_that_agrees,
+    impossible_as_nan,
+)
 
 # SciPy's newer distribution classes have other names for these.
 _NEWER = {"sf": "ccdf", "ppf": "icdf"}
@@ -61,12 +66,4 @@ def fastest_caller(
     size = len(coordinates.names)
     count = min({3, 4, 5} - {len(y), size})
     probes = coordinates.values(np.random.default_rng(0).normal(size=(count, size)) / 100)
-    expected = one_by_one(density, probes, y[None, None])
-    for caller in (as_columns, as_rows):
-        try:
-            found = caller(density, probes, y[None, None])
-        except (ValueError, TypeError, IndexError):
-            continue
-        if np.allclose(found, expected, rtol=1e-9, atol=0, equal_nan=True):
-            return caller
-    return one_by_one
+    return first_that_agrees([as_columns, as_rows], one_by_one, density, probes, y[None, None])

@@ -1,4 +1,9 @@
-"""CLs upper limits: P(data this low | signal s) / P(data this low | no signal)."""
+"""CLs upper limits: P(data this low | signal s) / P(data this low | no signal).
+
+For one channel, CLs equals the flat-prior posterior's upper tail: exactly if the rates are known
+or there is no background, and else with the Poisson tails averaged over the measured rates.
+Several channels take exact sums if the rates are known, and else continuity-corrected r*.
+"""
 
 from __future__ import annotations
 
@@ -29,34 +34,42 @@ def upper_limit(model: Channels, level: float) -> float:
         return np.inf
     if not model.exposure.size:
         model, _ = _merged(model, model.y[None])
-        if model.count == 1:
-            # For one Poisson count, CLs is the flat-prior posterior's upper tail.
-            return float(ExactPosterior(model).ppf(level))
+    if model.count == 1:
+        return float(ExactPosterior(model).ppf(level))
+    if not model.exposure.size:
         with suppress(_TooManyOutcomesError):
             return float(_ExactCLs(model).ppf(level))
-    profile = _corrected(model, model.y[None])
-    try:
-        return float(Truncated(Curve(profile, [frequentist], method="CLs")).ppf(level))
-    except BreakdownError:
-        return float(Truncated(Curve(profile, [], method="CLs")).ppf(level))
+    profile, limits = _corrected(model, model.y[None]), []
+    with suppress(BreakdownError):
+        limits.append(Truncated(Curve(profile, [frequentist], method="CLs")).ppf(level))
+    if not limits or _sparse(model, model.y[None])[0]:
+        limits.append(Truncated(Curve(profile, [], method="CLs")).ppf(level))
+    return float(max(limits))
 
 
 def cls_scores(model: Channels, y: Array, signal: Array) -> Array:
     """The normal score of 1 − CLs(signal), for each row of y."""
     if not model.exposure.size:
         model, y = _merged(model, y)
-        if model.count == 1:
-            return FlatPosteriors(model, y).scores(signal)
+    if model.count == 1:
+        return np.where(_blind(model, y), -np.inf, FlatPosteriors(model, y).scores(signal))
+    if not model.exposure.size:
         distinct, copies = np.unique(y, axis=0, return_inverse=True)
         with suppress(_TooManyOutcomesError):
             return np.array([_exact_score(model, row, signal[0]) for row in distinct])[copies]
     profile = _corrected(model, y)
-    at_signal, at_zero = (
-        -profile.corrections(profile.at(s), [frequentist]).sum(axis=0)
-        for s in (signal, np.zeros(1))
+    (r, correction), (r_zero, correction_zero) = (
+        profile.corrections(profile.at(s), [frequentist]) for s in (signal, np.zeros(1))
     )
-    at_zero = np.where(profile.at(np.zeros(1)).r == np.inf, -np.inf, at_zero)
-    return np.where(_blind(model, y), -np.inf, given_above(at_signal, at_zero))
+    first = given_above(-r, -r_zero)
+    third = given_above(-r - correction, -r_zero - np.where(r_zero == np.inf, 0, correction_zero))
+    score = np.where(_sparse(model, y) | np.isnan(third), np.fmin(first, third), third)
+    return np.where(_blind(model, y), -np.inf, score)
+
+
+def _sparse(model: Channels, y: Array) -> Array:
+    """Whether a subsidiary count is 0. r* can then overcorrect, so r's limit is a floor."""
+    return (y[:, model.count :] == 0).any(axis=1)
 
 
 def _blind(model: Channels, y: Array) -> Array:
@@ -67,8 +80,8 @@ def _blind(model: Channels, y: Array) -> Array:
 def _corrected(model: Channels, y: Array) -> Profile:
     """The profile after a continuity correction, shared among the channels.
 
-    Half an event is added to n, and taken from z: for one channel that is the usual correction
-    of the exact test, which conditions on n + z. Half an event added to y lets r* exist at y = 0.
+    Half an event is added to n and taken from z, as for the exact test that conditions on n + z.
+    Half an event added to y lets r* exist where y is 0.
     """
     half, y = 0.5 / model.count, y.copy()
     y += half

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,6 +15,7 @@ from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Rang
 from confdist.likelihood.curve import quietly
 from confdist.likelihood.fit import Fit
 from confdist.likelihood.linalg import Mask
+from confdist.models.broadcasting import method_of
 from confdist.models.independent import Independent
 from confdist.models.inputs import missing_note
 from confdist.models.numerical import Numerical
@@ -55,8 +57,17 @@ def fit(
     `simulate(p, rng)` returns new data shaped like the array `y`. r* is then Skovgaard's version,
     from `simulations` data sets (2,000 by default) seeded by `rng` (0 by default).
     """
-    if not callable(model):
-        raise ValueError("model must be a function of the named parameters, such as lambda p: ….")
+    if simulate is None:
+        _check_signature("model", model, "p", " For a log-likelihood model(p, y), give simulate.")
+    else:
+        _check_signature("model", model, "p, y", " With simulate, it returns the log-likelihood.")
+        _check_signature("simulate", simulate, "p, rng")
+    if simulate is not None and hasattr(y, "columns"):
+        raise ValueError(
+            "The log-likelihood gets y as an array. Pass y.to_numpy(), and use y[:, 0]."
+        )
+    if type(y).__name__ == "CensoredData":
+        raise ValueError("For censored data, give a log-likelihood model(p, y) and simulate.")
     coordinates, data = _coordinates(start, bounds or {}), check_numbers("y", y)
     if np.isinf(data).any() or not data.size:
         raise ValueError("y is empty or has an infinite value. Correct or remove it.")
@@ -72,7 +83,7 @@ def fit(
     if simulate is None:
         if simulations is not None or rng is not None:
             raise ValueError("simulations and rng apply only together with simulate.")
-        engine, kept = _independent(model, data, coordinates)
+        engine, kept = _independent(model, np.atleast_1d(data.squeeze()), coordinates)
         description, notes = f"model of {kept.sum()} independent observations", missing_note(kept)
     else:
         count = 2000 if simulations is None else int(check_number("simulations", simulations))
@@ -83,12 +94,26 @@ def fit(
         seed = int(np.random.default_rng(0 if rng is None else rng).integers(2**63))
         engine = Simulated(model, simulate, data, coordinates, count, seed)
         description = "model given by its log-likelihood"
-        notes = [f"r* is Skovgaard's version, from {count:,} simulations."]
+        notes = [f"Any r* is Skovgaard's version, from {count:,} simulations."]
         if not np.isfinite(engine.loglik(np.zeros((1, 1, size)), engine.y[None])).all():
             cause = "y has missing values. Remove them" if np.isnan(data).any() else "Change start"
             raise ValueError(f"The log-likelihood is not finite at start. {cause}.")
     engine.settle()
+    if isinstance(engine, Simulated):
+        engine.check_simulator()
+    else:
+        # Below this power the information is infinite.
+        _check_moving_ends(model, engine.coordinates, least_power=0.5)
     return Fit(engine, description, notes)
+
+
+def _check_signature(name: str, function: Any, arguments: str, hint: str = "") -> None:
+    try:
+        inspect.signature(function).bind(*arguments.split(","))
+    except TypeError:
+        raise ValueError(
+            f'{name} must be a function {name}({arguments}), where p["name"] is a parameter.{hint}'
+        ) from None
 
 
 def _coordinates(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
@@ -116,7 +141,7 @@ def _independent(
     if y.ndim != 1:
         raise ValueError(f"y must be a flat list of observations, not of shape {y.shape}.")
     size = len(coordinates.names)
-    first, moved = (coordinates.by_name(coordinates.values(np.full(size, t))) for t in (0, 1e-3))
+    first = coordinates.by_name(coordinates.values(np.zeros(size)))
     try:
         # A NaN that arises without an invalid operation was in the covariates already.
         with np.errstate(invalid="raise"):
@@ -149,10 +174,27 @@ def _independent(
             f"y[{impossible[0]}] = {y[impossible[0]]:g} is impossible under the model at start, "
             "or the model is undefined there. Check that value, its covariates and start."
         )
-    for before, after in zip(distribution.support(), model(moved).support(), strict=True):
-        if (np.abs(np.subtract(before, after)) > 0).any():
-            raise ValueError(
-                "The distribution's support depends on the parameters, so the model is not "
-                "regular, and neither r nor r* is valid for it. Fix the support's ends."
-            )
+    _check_moving_ends(model, coordinates, least_power=0.01)
     return Independent(model, y, kept, coordinates, density), kept
+
+
+def _check_moving_ends(
+    model: ParameterFunction, coordinates: Coordinates, least_power: float
+) -> None:
+    """An end of the support may move with θ only if the density dies as a power of the tail there."""
+    size = len(coordinates.names)
+    here, moved = (
+        model(coordinates.by_name(coordinates.values(t * np.arange(1.0, size + 1))))
+        for t in (0, 1e-5)
+    )
+    tails = np.array([[1e-5], [1e-7]])
+    for before, after, p in zip(here.support(), moved.support(), (tails, 1 - tails), strict=True):
+        moving = np.isfinite(before) & (np.abs(np.subtract(before, after)) > 0)
+        if not moving.any():
+            continue
+        near, nearer = here.logpdf(method_of(here, "ppf")(p)) if hasattr(here, "logpdf") else (0, 0)
+        if (moving & (near - nearer <= least_power * np.log(100))).any():
+            raise ValueError(
+                "The distribution's support depends on the parameters, and the density does not "
+                "fade there. Neither r nor r* is valid for such a model. Fix the support's ends."
+            )

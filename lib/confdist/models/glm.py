@@ -37,7 +37,7 @@ class GLMFit(Fit):
         >>> data = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
         >>> fit = cd.glm("dead ~ dose", data, family="binomial", trials=20)
         >>> fit.confidence(fit.mean_at({"dose": 3})).interval()
-        (0.5752, 0.8125)
+        (0.598, 0.8273)
         """
         link = self.model.family.link
         form = self._predictor_at(self._row(covariates), offset)
@@ -101,8 +101,8 @@ def glm(
     >>> fit = cd.glm("dead ~ dose", data, family="binomial", trials=20)
     >>> fit.confidence("dose")
     dose by rstar
-      median        1.238
-      95% interval  (0.8621, 1.689)
+      median        1.233
+      95% interval  (0.8629, 1.69)
     """
     from confdist.models.formulas import Design  # formulaic and pandas are slow to import.
 

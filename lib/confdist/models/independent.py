@@ -82,7 +82,10 @@ class Independent(Numerical):
         # A tail's mass over the density is a local scale, and stays inside the support.
         step = 3e-3 * np.minimum(lower, upper) / density
         points = y + step * np.array([[1], [-1]])
-        return points, (directions / (points[:, :1] - points[:, 1:])[:, None]) * [[1], [-1]]
+        widths = (points[:, :1] - points[:, 1:])[:, None]
+        # An observation at the very end of the support stays there as θ moves.
+        weights = np.where((widths == 0) & (density[:, None] > 0), 0, directions / widths)
+        return points, weights * [[1], [-1]]
 
     def _expectation_rule(self, theta: Array) -> tuple[Array, Array, Array]:
         """Points across each observation's support, their probabilities, and centred scores."""

@@ -7,74 +7,144 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.optimize import minimize
 
 from confdist.checks import Array
 from confdist.likelihood.derivatives import STEP, second_derivatives
+from confdist.likelihood.interest import Interest, unit
 from confdist.likelihood.linalg import pick
 from confdist.likelihood.maximise import Optimum, Status, maximise
 from confdist.likelihood.model import Model
 
-_ROUNDS = 16
+_ROUNDS = 10
+_LOOKOUTS = np.outer([-1, 1], np.geomspace(2, 40, 16)).ravel()
 
 
 class Numerical(Model):
     """`settle` must run before use: it finds coordinates in which units do not matter."""
 
     reach = 8.0
+    plateau = 1e-4
 
     @abstractmethod
     def loglik(self, theta: Array, y: Array) -> Array:
         """The log-likelihood at θ of shape (rows, points, p), for each row's data."""
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        """Differentiate, shortening the steps where the likelihood is much sharper than usual."""
+        """Differentiate, with other steps where the likelihood is unusually sharp or level."""
         steps = np.full(theta.shape, STEP)
         loglik, score, hessian = second_derivatives(partial(self.loglik, y=y), theta, steps)
         for _ in range(4):
             bends = np.abs(hessian.diagonal(axis1=1, axis2=2)) * steps**2
-            coarse = ~(bends < 1e-3 + 1e-7 * np.abs(loglik)[:, None]) & np.isfinite(loglik)[:, None]
-            rows = np.flatnonzero(coarse.any(axis=1))
+            coarse = ~(bends < 1e-3 + 1e-7 * np.abs(loglik)[:, None])
+            fine = (bends < 1e-8) & (steps == STEP)
+            rows = np.flatnonzero((coarse | fine).any(axis=1) & np.isfinite(loglik))
             if not rows.size:
                 break
-            steps[coarse] /= 16
+            steps *= np.where(coarse, 1 / 16, np.where(fine, 10, 1))
             loglik[rows], score[rows], hessian[rows] = second_derivatives(
                 partial(self.loglik, y=pick(y, rows)), theta[rows], steps[rows]
             )
         return loglik, score, -hessian
 
+    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        """Try again, with the other parameters at their start, where a fit fails or meets a bound.
+
+        The likelihood is level in the log of a parameter that is nearly 0, maximum or not.
+        """
+        result = self._search(y, start, interest, psi)
+        rows = np.flatnonzero(result.status != Status.REGULAR)
+        if rows.size:
+            psi, centre = np.broadcast_to(psi, len(result.status))[rows], self.start[None]
+            inverse = np.linalg.inv(unit(self.coordinates.basis))
+            direction = interest.constraint(centre, psi)[0] @ inverse @ inverse.T
+            second = self._search(
+                pick(y, rows), interest.project(centre, psi, direction), interest, psi
+            )
+            better = np.flatnonzero(second.loglik > np.nan_to_num(result.loglik[rows], nan=-np.inf))
+            result.put(rows[better], Optimum(*(part[better] for part in second)))
+        return result
+
+    def _search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        """The constrained fit. A bounded nuisance whose log has no information is at its bound."""
+        result, basis = maximise(self, y, start, interest, psi), self.coordinates.basis
+        if ranged := list(self.coordinates.ranges):
+            axes = (np.linalg.inv(unit(basis)) / np.linalg.norm(basis, axis=1))[:, ranged]
+            level = np.einsum("ik,bij,jk->bk", axes, result.information, axes) < 10 * self.plateau
+            if interest.flat:
+                level &= np.abs(interest.constraint(start, psi)[0] @ unit(basis[ranged]).T) < 0.9999
+            result.status[level.any(axis=1) & (result.status == Status.REGULAR)] = Status.EDGE
+        return result
+
     def settle(self) -> None:
-        """Climb from the start, whitening the coordinates afresh, until they are centred on the top."""
-        first, y = self.coordinates.origin, self.y[None]
-        self.start = np.zeros(len(first))
+        """Centre the coordinates on the maximum, and whiten them there."""
+        first = self.coordinates
+        self.start = np.zeros(len(first.origin))
+        try:
+            self._climb(first.origin)
+        except ValueError as error:
+            # From a poor start, a search that needs no derivatives gets near enough.
+            self.coordinates = first
+            rough = minimize(
+                lambda theta: -np.nan_to_num(self._heights(theta[None])[0], nan=-1e300),
+                self.start,
+                method="Nelder-Mead",
+                options={
+                    "initial_simplex": np.vstack([self.start, np.eye(len(self.start)) / 2]),
+                    "maxfev": min(300 * len(self.start), 2000),
+                    "adaptive": True,
+                },
+            )
+            self.coordinates = replace(first, origin=first.free(rough.x))
+            try:
+                self._climb(first.origin)
+            except ValueError:
+                raise error from None
+
+    def _climb(self, first: Array) -> None:
         for _ in range(_ROUNDS):
             self._whiten()
-            top = maximise(self, y, self.start[None], max_steps=40)
-            centred = top.status[0] == Status.REGULAR and np.linalg.norm(top.theta) < 0.5
+            top = maximise(self, self.y[None], self.start[None], max_steps=40)
+            theta = top.theta[0]
+            centred = top.status[0] == Status.REGULAR and np.linalg.norm(theta) < 0.5
             if centred and self._is_a_peak(top):
+                # Look along each axis for a higher hill.
+                others = theta + np.kron(_LOOKOUTS[:, None], np.eye(len(theta)))
+                heights = np.nan_to_num(self._heights(others), nan=-np.inf)
+                if heights.max() < top.loglik[0] + 1e-3:
+                    return
+                theta = others[heights.argmax()]
+            elif top.status[0] == Status.EDGE or centred:
+                self._stop_short_of_edge(top, self.coordinates.free(theta), first)
                 return
-            free = self.coordinates.free(top.theta[0])
-            if top.status[0] == Status.EDGE or centred:
-                self._stop_short_of_edge(top, free, first)
-                return
-            if not np.isfinite(free).all():
+            if not np.isfinite(theta).all():
                 break
-            self.coordinates = replace(self.coordinates, origin=free)
-        values = self.coordinates.values(self.start)
-        reached = ", ".join(f"{n} = {v:.4g}" for n, v in zip(self.coordinates.names, values))
+            self.coordinates = replace(self.coordinates, origin=self.coordinates.free(theta))
+        values = zip(self.coordinates.names, self.coordinates.values(self.start), strict=True)
+        reached = ", ".join(f"{name} = {value:.4g}" for name, value in values)
         raise ValueError(
             f"No convergence: the search for the maximum stopped at {reached}. Give a better "
             "start or bounds, and check that the likelihood is smooth and has a maximum."
         )
 
+    def _heights(self, points: Array) -> Array:
+        return self.loglik(points[None], self.y[None])[0]
+
     def _stop_short_of_edge(self, top: Optimum, free: Array, first: Array) -> None:
         """Keep a regular start when parameters run to their bounds. Raise if others are loose."""
         names, ranges = self.coordinates.names, self.coordinates.ranges
         loose = [names.index(name) for name in self.unsettled(top)]
-        if top.status[0] == Status.REGULAR or not all(index in ranges for index in loose):
+        if top.status[0] == Status.REGULAR:
+            raise ValueError(
+                f"No convergence: the likelihood has a kink or a ridge at its top, in some of "
+                f"{', '.join(map(repr, names))}. It must be smooth, with no collinear parameters."
+            )
+        if not all(index in ranges for index in loose):
             listed = ", ".join(repr(names[index]) for index in loose)
             raise ValueError(
                 f"No convergence: the data do not determine {listed}. The likelihood is flat "
-                "there (collinear parameters) or rises for ever (separation). Simplify the model."
+                "there (collinear parameters), rises for ever (separation) or is not smooth. "
+                "Simplify the model, or try another start."
             )
         free[loose] = first[loose]
         self.coordinates = replace(self.coordinates, origin=free)
@@ -82,18 +152,17 @@ class Numerical(Model):
 
     def _whiten(self) -> None:
         """Rescale each axis by how fast the likelihood bends along it, then decorrelate the axes."""
-        basis, y, centre = self.coordinates.basis, self.y[None], self.start[None, None]
-        height = self.loglik(centre, y)[0, 0]
+        basis, height = self.coordinates.basis, self._heights(self.start[None])[0]
         target, lengths = max(1e-2, 1e-6 * abs(height)), np.full(len(basis), 0.1)
         for _ in range(24):
-            sides = self.loglik(np.vstack([np.diag(lengths), -np.diag(lengths)])[None], y)[0]
+            sides = self._heights(np.vstack([np.diag(lengths), -np.diag(lengths)]))
             bends = np.abs(sides.reshape(2, -1).sum(axis=0) - 2 * height) / target
             factor = np.where(np.isnan(bends), 0.05, bends**-0.5).clip(0.05, 20)
             before, lengths = lengths, np.minimum(lengths * factor, 0.1 * self._longest(basis))
             if (np.abs(np.log(lengths / before)) < 0.7).all():
                 break
         self.coordinates = replace(self.coordinates, basis=basis * lengths * 10)
-        information = self.evaluate(self.start[None], y)[2][0]
+        information = self.evaluate(self.start[None], self.y[None])[2][0] / (100 * target)
         if np.isfinite(information).all() and information.any():
             values, axes = np.linalg.eigh(information)
             values = np.maximum(np.abs(values), 1e-8 * np.abs(values).max())
@@ -107,9 +176,9 @@ class Numerical(Model):
         return 1 / np.abs(basis[list(self.coordinates.ranges)]).max(axis=0, initial=0)
 
     def _is_a_peak(self, top: Optimum) -> bool:
-        """Whether the likelihood falls as the information says. On a ridge that is only noise."""
+        """Whether the likelihood falls as the information says. On a ridge or a kink it does not."""
         values, axes = np.linalg.eigh(top.information[0])
-        moves = (axes * 0.05 / np.sqrt(values)).T
-        sides = self.loglik((top.theta + np.vstack([moves, -moves]))[None], self.y[None])[0]
-        drops = (top.loglik - sides).reshape(2, -1) / (0.05**2 / 2)
-        return bool(((drops > 0.05) & (drops < 20)).any(axis=0).all())
+        lengths = 0.05 / np.sqrt(np.maximum(values, 1))
+        moves = (axes * lengths).T
+        drops = top.loglik - self._heights(top.theta + np.vstack([moves, -moves])).reshape(2, -1)
+        return bool((np.abs(np.log(drops.sum(axis=0) / (values * lengths**2))) < 0.5).all())

@@ -123,7 +123,7 @@ class Counts(Model):
         return self.family.draw(self.predictor(theta), size, rng)
 
     def describe_edge(self, names: str) -> str:
-        return f"Separation: some responses are fitted exactly, so {names} has no finite estimate."
+        return f"Separation: some responses are fitted exactly, which leaves no finite estimate of {names}."
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         basis = self.coordinates.basis
@@ -161,12 +161,13 @@ class Counts(Model):
             return super().lattice_step(interest)
         column = self.columns[:, names.index(interest.name)]
         gaps = np.diff(np.unique(column)) if np.ptp(column) else np.abs(column)
-        if not np.allclose(gaps / gaps.min(), np.round(gaps / gaps.min()), atol=1e-6, rtol=0):
-            raise ValueError(
-                f"The values of {interest.name!r} are not multiples of one step, so it needs no "
-                "continuity correction. Leave continuity out."
-            )
-        return float(gaps.min())
+        for step in gaps.min() / np.arange(1, 21):
+            if np.allclose(gaps / step, np.round(gaps / step), atol=1e-6, rtol=0):
+                return float(step)
+        raise ValueError(
+            f"The values of {interest.name!r} are not multiples of one step, so it needs no "
+            "continuity correction. Leave continuity out."
+        )
 
     def _exactly_fitted(self, theta: Array, y: Array) -> Mask:
         return (np.abs(y - self.family.mean(self.predictor(theta))) < 1e-8) & (

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import qr
 
 from confdist.checks import Array, check_numbers
-from confdist.likelihood.coordinates import Coordinates, Parameters, impossible_as_nan
+from confdist.likelihood.coordinates import (
+    Coordinates,
+    Parameters,
+    first_that_agrees,
+    impossible_as_nan,
+)
 from confdist.likelihood.derivatives import STEP, first_derivatives
 from confdist.likelihood.linalg import pick
 from confdist.likelihood.model import Canonical
@@ -55,7 +61,7 @@ class Simulated(Numerical):
         return phi
 
     def expected_information(self, theta: Array) -> Array:
-        scores = (self._draws(centre)[1] for centre in theta)
+        scores = (self._draws(centre, self._simulations)[1] for centre in theta)
         return np.array([score.T @ score / len(score) for score in scores])
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
@@ -70,18 +76,26 @@ class Simulated(Numerical):
             draw[:] = data.ravel()
         return draws
 
-    def _draws(self, centre: Array) -> tuple[Array, Array]:
-        """Data sets simulated at one θ, and their centred scores there."""
-        data = self.simulate(centre[None], self._simulations, np.random.default_rng(self._seed))
+    def check_simulator(self) -> None:
+        """Raise unless the score averages 0 over simulated data, as it does under the model."""
+        scores = self._draws(self.start, 500)[1]
+        if not np.isfinite(scores).all():
+            fault = "the log-likelihood is not finite"
+        elif (np.abs(scores.mean(axis=0)) > 6 * scores.std(axis=0) / np.sqrt(len(scores))).any():
+            fault = "the score does not average 0"
+        else:
+            return
+        raise ValueError(
+            f"simulate does not match the log-likelihood: on its data {fault}. Check that the two "
+            "use the same parameters, and the same censoring or sampling scheme."
+        )
+
+    def _draws(self, centre: Array, count: int) -> tuple[Array, Array]:
+        """Data sets simulated at one θ, and their scores there."""
+        data = self.simulate(centre[None], count, np.random.default_rng(self._seed))
         steps = STEP * np.eye(len(centre))
         up, down = (self._table(self.coordinates.values(centre + s), data) for s in (steps, -steps))
-        scores = (up - down).T / (2 * STEP)
-        if not np.isfinite(scores).all():
-            raise ValueError(
-                "The log-likelihood is not finite on some data from simulate. "
-                "Check that the two describe the same model."
-            )
-        return data, scores - scores.mean(axis=0)
+        return data, (up - down).T / (2 * STEP)
 
     def _rule(self, centre: Array) -> tuple[Array, Array]:
         """A few simulated data sets, with weights that give the covariance over all of them.
@@ -91,9 +105,11 @@ class Simulated(Numerical):
         """
         if self._observed and self._observed[0] == centre.tobytes():
             return self._observed[1]
+        undefined = self.y[None], np.full((1, len(centre)), np.nan)
         if not np.isfinite(centre).all():
-            return self.y[None], np.full((1, len(centre)), np.nan)
-        data, scores = self._draws(centre)
+            return undefined
+        data, scores = self._draws(centre, self._simulations)
+        scores -= scores.mean(axis=0)
         size = len(centre)
         moves = np.random.default_rng(0).normal(size=(4 * size + 12, size))
         moves *= np.geomspace(0.3, 3, len(moves))[:, None]
@@ -101,6 +117,8 @@ class Simulated(Numerical):
         table = self._table(self.coordinates.values(centre + np.vstack([near, moves])), data)
         table = table[1:][np.isfinite(table[1:]).all(axis=1)] - table[0]
         table /= np.linalg.norm(table, axis=1, keepdims=True)
+        if not (len(table) and np.isfinite(table).all() and np.isfinite(scores).all()):
+            return undefined
         triangle, order = qr(table, mode="r", pivoting=True)
         pivots = np.abs(triangle.diagonal())
         chosen = order[: (pivots > 1e-7 * pivots[0]).sum()]
@@ -115,5 +133,22 @@ class Simulated(Numerical):
         for row, point in zip(table, points, strict=True):
             named = self.coordinates.by_name(point)
             with impossible_as_nan():
-                row[:] = [np.sum(self._loglik(named, y)) for y in data]
+                row[:] = self._over_data_sets(named, data)
         return table
+
+    def _one_by_one(self, named: Parameters, data: Array) -> Array:
+        return np.array([np.sum(self._loglik(named, y)) for y in data])
+
+    def _stacked(self, axis: int, named: Parameters, data: Array) -> Array:
+        terms = np.moveaxis(self._loglik(named, np.moveaxis(data, 0, axis)), axis, 0)
+        return terms.reshape(len(data), -1).sum(axis=1)
+
+    @cached_property
+    def _over_data_sets(self) -> Callable[[Parameters, Array], Array]:
+        """Pass many data sets at once, stacked first or last, if that gives the same answers."""
+        centre = np.zeros((1, len(self.coordinates.names)))
+        named = self.coordinates.by_name(self.coordinates.values(centre[0]))
+        count = min({3, 4, 5, 6, 7} - set(self._shape))
+        data = self.simulate(centre, count, np.random.default_rng(0)).reshape(count, *self._shape)
+        candidates = partial(self._stacked, 0), partial(self._stacked, -1)
+        return first_that_agrees(candidates, self._one_by_one, named, data)

@@ -73,7 +73,7 @@ def two_binomials(successes1: int, trials1: int, successes2: int, trials2: int) 
 
     >>> import confdist as cd
     >>> cd.two_binomials(33, 59, 31, 68).posterior("difference", prior="flat").interval()
-    (-0.0696, 0.2677)
+    (-0.07041, 0.2679)
     """
     given = {"successes1": successes1, "trials1": trials1}
     given |= {"successes2": successes2, "trials2": trials2}
