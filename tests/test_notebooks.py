@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
+from jupytext import TextFileContentsManager
 
 from compendium import pairs, paths
 
@@ -53,6 +55,16 @@ def test_the_pair_agrees(script):
     built = pairs.read_built(script)
     assert built, "run `make`"
     assert pairs.cells_hash(built) == pairs.script_hash(script) == pairs.stamp(built)["cells"]
+
+
+@each_notebook
+def test_jupyterlab_opens_the_pair_whichever_file_is_newer(script, tmp_path):
+    shutil.copy(paths.ROOT / "pyproject.toml", tmp_path)
+    (tmp_path / "notebooks").mkdir()
+    os.utime(shutil.copy(script, tmp_path / "notebooks"), (0, 0))
+    shutil.copy(script.with_suffix(".ipynb"), tmp_path / "notebooks")
+    opened = TextFileContentsManager(root_dir=str(tmp_path)).get(f"notebooks/{script.stem}.ipynb")
+    assert pairs.stamp(opened["content"]) == pairs.stamp(pairs.read_built(script))
 
 
 @each_notebook

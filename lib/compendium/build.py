@@ -1,5 +1,6 @@
 """Build each executed .ipynb and its figures from its .py, the same bytes every time."""
 
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -56,4 +57,8 @@ def build(script: Path) -> None:
     paths.FIGURES.mkdir(exist_ok=True)
     for name, image in figures.items():
         paths.replace_file(paths.FIGURES / name, image)
-    paths.replace_file(script.with_suffix(".ipynb"), nbformat.writes(notebook) + "\n")
+    built = script.with_suffix(".ipynb")
+    paths.replace_file(built, nbformat.writes(notebook) + "\n")
+    # JupyterLab refuses a pair whose .ipynb is the newer file, if so much as a blank line differs.
+    times = script.stat()
+    os.utime(built, ns=(times.st_atime_ns, times.st_mtime_ns))

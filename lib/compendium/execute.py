@@ -73,7 +73,9 @@ def execute(
         cell.id = f"cell-{number}"
         if cell.cell_type == "code":
             cell.outputs = _join_streams(cell.outputs)
-        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+        cell.metadata.pop("papermill", None)
+        if not cell.metadata.get("tags"):
+            cell.metadata.pop("tags", None)
     del manager.nb.metadata["papermill"]
     return manager.nb, failure
 

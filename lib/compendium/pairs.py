@@ -19,8 +19,6 @@ def read_script(script: Path) -> Notebook:
 
     notebook = jupytext.read(script, fmt="py:percent")
     notebook.metadata = {"kernelspec": KERNEL}
-    for cell in notebook.cells:
-        cell.metadata = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
     return notebook
 
 
