@@ -199,8 +199,8 @@ else:
 # We keep your covariates, draw new responses from the fitted model, and count how often each
 # interval lies wholly to the left or right of the truth. A method *fails* on a data set for which
 # it does not exist, and its shares are among the rest. Those are usually the most extreme data
-# sets, so leaving them out thins one tail. The last row is the one to judge by: it is what you got
-# above, r\* where that exists and r elsewhere.
+# sets, so leaving them out thins one tail. The last row is the one to judge by: like the result
+# above, it uses r\* where that exists and r elsewhere.
 
 
 # %%

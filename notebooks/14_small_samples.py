@@ -154,12 +154,32 @@ own = {
 }
 
 # %% [markdown]
+# Last come exponential lifetimes whose log hazard is linear in $x$, censored at time 1.5. This is
+# Skovgaard's version of $r^*$. Each data set needs a simulation of its own, so we draw a fifth as
+# many.
+
+
+# %%
+def loglik(p, time):
+    log_hazard = p["a"] + p["psi"] * x
+    return (time < 1.5) * log_hazard - time * np.exp(log_hazard)
+
+
+def simulate(p, rng):
+    return np.minimum(rng.standard_exponential(n) / np.exp(p["a"] + p["psi"] * x), 1.5)
+
+
+times, truth = np.minimum(-np.log(scattered) / np.exp(x), 1.5), {"a": 0, "psi": 1}
+survival = cd.fit(loglik, times, truth, simulate=simulate, simulations=200, rng=seed)
+censored = {"Censored lifetimes, slope": (survival, "psi", truth)}
+
+# %% [markdown]
 # ## Tail errors
 #
 # The table gives the percentage of intervals that lie wholly to the left or right of the truth.
 # A method *fails* where it does not exist: under separation, or with an estimate on the edge of its
 # range. Its percentages are among the other data sets. What `fit.confidence` gives by default is
-# r\* where that exists and r elsewhere, so those columns show what a user gets.
+# r\* where that exists and r elsewhere, so the last columns are the ones to judge by.
 
 
 # %%
@@ -173,16 +193,19 @@ def tail_errors(designs, count):
     return table.astype({column: int for column in table if column[1] == "failed"})
 
 
-errors = pd.concat([tail_errors(built_in, replicates), tail_errors(own, custom_replicates)])
+groups = [built_in, own, censored]
+counts = [replicates, custom_replicates, -(-custom_replicates // 5)]
+errors = pd.concat(map(tail_errors, groups, counts))
 run.record_table("tail_errors", errors)
 run.table(errors, digits=1)
 
 # %%
-noise = [100 * np.sqrt(tail * (1 - tail) / count) for count in (replicates, custom_replicates)]
+noise = [100 * np.sqrt(tail * (1 - tail) / count) for count in counts]
 run.say(
     f"The target is {100 * tail:g}% in each tail. The first {len(built_in)} rows have "
     f"{replicates:,} data sets each, and a simulation error of about {noise[0]:.2f} points. The "
-    f"others have {custom_replicates:,}, and {noise[1]:.2f}."
+    f"next {len(own)} have {counts[1]:,} and {noise[1]:.2f}, and the last has {counts[2]:,} and "
+    f"{noise[2]:.2f}."
 )
 
 # %% [markdown]
@@ -212,9 +235,7 @@ run.figure(fig, "tail_errors", alt="Left and right tail errors of each method, f
 
 # %%
 miss = (errors.drop(columns="failed", level=1) - 100 * tail).abs().T.groupby(level=0).max().T
-regular = errors["r*", "failed"] <= 0.01 * np.repeat(
-    [replicates, custom_replicates], [len(built_in), len(own)]
-)
+regular = errors["r*", "failed"] <= 0.01 * np.repeat(counts, list(map(len, groups)))
 worst = miss[regular].max()
 if run.at_defaults:
     assert worst["r*"] < 1 < 3 < min(worst["r"], worst["Wald"])
