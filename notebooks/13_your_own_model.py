@@ -27,6 +27,8 @@ seed = 13  # for those data sets
 
 # %%
 run = compendium.start("your_own_model", globals())
+if min(hours) <= 0 or sum(time < stop for time in hours) < 2:
+    raise ValueError("hours must all be above 0, and at least two of them below stop.")
 
 # %% [markdown]
 # ## The model is one line
