@@ -57,13 +57,13 @@ METHODS = {"Wald": "wald", "r": "r", "r*": "rstar"}
 
 def intervals(name, fit):
     ends = {
-        (label, end): [fit.confidence(psi, method).interval(level)[i] for psi in interests.values()]
-        for label, method in METHODS.items()
-        for i, end in enumerate(["low", "high"])
+        label: [tuple(fit.confidence(psi, method).interval(level)) for method in METHODS.values()]
+        for label, psi in interests.items()
     }
-    table = pd.DataFrame(ends, index=list(interests))
-    run.record_table(name, table)
-    run.table(table, digits=3)
+    table = pd.DataFrame(ends, index=list(METHODS))
+    for side, end in enumerate(["low", "high"]):
+        run.record_table(f"{name}_{end}", table.map(lambda pair, side=side: pair[side]))
+    run.table(table, dict.fromkeys(table, 3) | {"mean life": 0 if np.mean(hours) > 50 else 3})
 
 
 intervals("complete", fit)
