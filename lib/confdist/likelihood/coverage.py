@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from scipy.special import ndtri
 from confdist.checks import Array, check_choice, check_vector
 from confdist.distribution import Distribution
 from confdist.likelihood import priors
-from confdist.likelihood.curve import WEIGHT_CLIP, expected_se, quietly
+from confdist.likelihood.curve import WEIGHT_CLIP, expected_se
 from confdist.likelihood.derived import given_above
+from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.linalg import pick
 from confdist.likelihood.model import Model
@@ -200,7 +202,9 @@ def tail_errors(
         (simulation, np.random.SeedSequence([entropy, k]), min(block, replicates - k), critical)
         for k in range(0, replicates, block)
     )
-    left, right, failed = sum(run_tasks(_count, tasks, n_jobs=n_jobs, scheduler=scheduler))
+    left, right, failed = reduce(
+        np.add, run_tasks(_count, tasks, n_jobs=n_jobs, scheduler=scheduler)
+    )
     used = np.where(failed < replicates, replicates - failed, np.nan)
     shares = {"left": left / used, "center": (used - left - right) / used, "right": right / used}
     errors = {f"{name}_se": np.sqrt(p * (1 - p) / used) for name, p in shares.items()}

@@ -3,41 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import ParamSpec, TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
 
 from confdist.checks import Array, check_level
 from confdist.distribution import Distribution, Interval
+from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError, no_convergence, quietly
+from confdist.likelihood.front import Front
 from confdist.likelihood.linalg import dot, solve_definite
-from confdist.likelihood.path import NEGLIGIBLE, Front, Path, no_convergence
+from confdist.likelihood.path import Path
 from confdist.likelihood.roots import Point, Profile, Term, lagrange_weights
 from confdist.solve import find_roots
 
-_P, _T = ParamSpec("_P"), TypeVar("_T")
 _NOISE = 1e-6
 _USUAL = 1.96
 _CELLS = 4_000_000
 #: How many standard errors from the estimate the default weight may be taken.
 WEIGHT_CLIP = 3.0
-
-
-def quietly(function: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Silence floating-point warnings: the engine reports through NaN and statuses."""
-
-    @wraps(function)
-    def quiet(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-        with np.errstate(all="ignore"):
-            return function(*args, **kwargs)
-
-    return quiet
-
-
-class BreakdownError(ValueError):
-    """The correction does not exist, or nowhere gives a rising distribution function."""
 
 
 def expected_se(profile: Profile, theta: Array) -> Array:
@@ -80,7 +64,7 @@ class Curve(Distribution):
             at = float(np.clip(at, *self._quantile(np.array([-WEIGHT_CLIP, WEIGHT_CLIP]))))
         self._cover(np.array([at]), "psi")
         psi = np.clip([at], self.path.psi[0], self.path.psi[-1])
-        optimum = self.path.solve(psi)[0].optimum
+        optimum = self.path.solve(psi).optimum
         se = float(expected_se(profile, optimum.theta)[0])
         return se if optimum.status[0] == 0 and 0 < se < math.inf else super().spread(at)
 
@@ -121,7 +105,7 @@ class Curve(Distribution):
             while not front.end and front.sign * (target - front.psi) > 0:
                 path.extend([front])
         self._trim()
-        point = path.solve(psi)[0]
+        point = path.solve(psi)
         if np.isnan(point.r).any():
             raise no_convergence(self.name, psi[np.isnan(point.r)][0])
         return point
@@ -153,16 +137,17 @@ class Curve(Distribution):
         self._cover(z, "z")
         path, psi, scores = self.path, self._psi, self._z
         index = np.searchsorted(scores, z).clip(1, len(psi) - 1)
-        nodes = path.window(np.searchsorted(path.psi, psi[index]), 6)
-        found = find_roots(
-            lambda x, rows: path.scores(x) - z[rows],
-            psi[index - 1],
-            psi[index],
+        nodes, chart = path.window(psi[index], 6), path.interest.chart
+        roots = find_roots(
+            lambda u, rows: path.scores(chart.forward(u)) - z[rows],
+            chart.inverse(psi[index - 1]),
+            chart.inverse(psi[index]),
             scores[index - 1] - z,
             scores[index] - z,
-            guess=dot(lagrange_weights(path.z[nodes], z), path.psi[nodes]),
+            guess=dot(lagrange_weights(path.z[nodes], z), chart.inverse(path.psi[nodes])),
             ftol=self.tolerance,
         )
+        found = chart.forward(roots)
         for front, beyond in zip(path.fronts, (z <= scores[0], z >= scores[-1]), strict=True):
             if beyond.any():
                 self._check_reach(front)
@@ -187,7 +172,7 @@ class Curve(Distribution):
 
     def _check_reach(self, front: Front) -> None:
         stuck = front.end == "failed" and front.sign not in self._turns
-        if stuck and self.path.interest.flat and abs(front.r) < NEGLIGIBLE:
+        if stuck and self.path.interest.flat and front.matters:
             raise no_convergence(self.name, front.psi)
 
     def _rising_point(self) -> float:

@@ -11,7 +11,7 @@ from confdist.likelihood.interest import Interest
 
 
 def given_above(score: Array, score_at_bound: Array) -> Array:
-    """The normal score once the mass at and below a bound is removed: (1 − H(x)) / (1 − H(bound))."""
+    """The normal score whose upper tail is (1 − H(x)) / (1 − H(bound))."""
     return -ndtri_exp(np.minimum(log_ndtr(-score) - log_ndtr(-score_at_bound), 0))
 
 

@@ -15,11 +15,13 @@ from confdist.checks import Array, check_choice, check_level, check_number, chec
 from confdist.distribution import Distribution
 from confdist.likelihood import coverage, priors, reports, roots
 from confdist.likelihood.coordinates import ParameterFunction
-from confdist.likelihood.curve import BreakdownError, Curve, quietly
+from confdist.likelihood.curve import Curve
 from confdist.likelihood.derived import Conservative, Truncated, Wald
-from confdist.likelihood.interest import Interest, from_function
+from confdist.likelihood.failures import BreakdownError, quietly
+from confdist.likelihood.interest import Interest
 from confdist.likelihood.maximise import Status
 from confdist.likelihood.model import Model
+from confdist.likelihood.probing import from_function
 from confdist.likelihood.roots import Profile
 from confdist.sources import as_distribution
 
@@ -102,9 +104,8 @@ class Fit:
         except BreakdownError:
             if method is not None or continuity:
                 raise
-            return Curve(
-                profile, [], method="r", notes=[*notes, "r* does not exist here, so this is r."]
-            )
+            fault = "breaks down" if profile.regular[0] else "does not exist"
+            return Curve(profile, [], method="r", notes=[*notes, f"r* {fault} here, so this is r."])
 
     @quietly
     def posterior(
@@ -175,8 +176,8 @@ class Fit:
     ) -> pd.DataFrame:
         """Simulate the two tail errors of each method's interval, for this design.
 
-        Methods are "wald", "r", "rstar", "default" (r*, or r where r* does not exist), and r*_B
-        with the "flat" or "matching" prior. Data are drawn at the estimates, but for any true
+        Methods are "wald", "r", "rstar", "default" (r where r* does not exist at the truth), and
+        r*_B with the "flat" or "matching" prior. Data are drawn at the estimates, but for any true
         values given in `at`. `left` is the share of intervals wholly left of the truth, where
         the root is below −1.96 at level 0.95. `failed` counts the replicates in which a method
         gave no answer; shares and their simulation errors are among the others.

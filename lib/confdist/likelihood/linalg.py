@@ -19,6 +19,10 @@ def dot(a: Array, b: Array) -> Array:
     return np.einsum("...i,...i->...", a, b)
 
 
+def unit(vectors: Array) -> Array:
+    return vectors / np.sqrt(dot(vectors, vectors))[..., None]
+
+
 def times(matrix: Array, vector: Array) -> Array:
     """Each matrix times its vector."""
     return np.einsum("...ij,...j->...i", matrix, vector)
@@ -64,7 +68,8 @@ def _by_cholesky(matrix: Array, vector: Array) -> tuple[Array, Array]:
     if len(matrix) < 12 * matrix.shape[-1]:
         try:
             pivots = np.linalg.cholesky(matrix).diagonal(axis1=1, axis2=2)
-            return np.linalg.solve(matrix, vector[..., None])[..., 0], 2 * np.log(pivots).sum(1)
+            solution: Any = np.linalg.solve(matrix, vector[..., None])
+            return solution[..., 0], 2 * np.log(pivots).sum(axis=1)
         except np.linalg.LinAlgError:
             pass
     return _across_batch(matrix, vector)

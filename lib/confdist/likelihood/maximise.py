@@ -58,9 +58,10 @@ class Optimum(NamedTuple):
         theta, information = np.full((count, size), np.nan), np.zeros((count, size, size))
         return cls(theta, loglik, information, log_det, slope, np.full(count, Status.FAILED.value))
 
-    def put(self, rows: Rows, other: Optimum) -> None:
+    def put(self, rows: Rows, other: Optimum, where: Mask | slice = slice(None)) -> None:
+        """Overwrite some rows by those of `other`, or only by the ones that `where` marks."""
         for part, values in zip(self, other, strict=True):
-            part[rows] = values
+            part[rows[where]] = values[where]
 
     def take(self, rows: Rows | Mask) -> Optimum:
         return Optimum(*(pick(part, rows) for part in self))  # type: ignore[arg-type]
@@ -95,7 +96,7 @@ def maximise(
             step, log_det = solve_definite(information, score)
         else:
             normal, information = _lagrangian(interest, theta, psi, score, information)
-            step, log_det = _along_constraint(normal, score, information)
+            step, log_det = along_constraint(normal, score, information)
         gain, length = np.abs(dot(step, score)), np.sqrt(dot(step, step))
         uphill = (loglik - best >= -1e-9 * (100 + np.abs(loglik))) & (gain < np.inf)
         done = uphill & (gain < max(_NEARLY_CONVERGED, model.plateau))
@@ -161,7 +162,7 @@ def _lagrangian(
     return normal, information + dot(normal, score)[:, None, None] * curvature
 
 
-def _along_constraint(normal: Array, score: Array, information: Array) -> tuple[Array, Array]:
+def along_constraint(normal: Array, score: Array, information: Array) -> tuple[Array, Array]:
     """The Newton step within the tangent plane, and the log determinant there.
 
     With P the projection on that plane, P j P + n n′ is j_λλ bordered by the identity.

@@ -10,8 +10,8 @@ import numpy as np
 
 from confdist.checks import Array
 from confdist.likelihood.coordinates import Coordinates, Range
-from confdist.likelihood.interest import Interest, unit
-from confdist.likelihood.linalg import Rows
+from confdist.likelihood.interest import Interest
+from confdist.likelihood.linalg import Rows, unit
 from confdist.likelihood.maximise import Optimum, maximise
 
 #: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).

@@ -9,10 +9,10 @@ import numpy as np
 from confdist.checks import Array
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.curve import Curve
-from confdist.likelihood.derivatives import second_derivatives
+from confdist.likelihood.derivatives import STEP, second_derivatives
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import solve_definite
-from confdist.likelihood.maximise import Optimum, Status
+from confdist.likelihood.linalg import solve_definite, times
+from confdist.likelihood.maximise import Optimum
 from confdist.likelihood.model import Canonical, Model
 from confdist.likelihood.roots import Profile, Term, bayesian
 
@@ -56,6 +56,11 @@ class Penalised(Model):
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         loglik, score, information = self._model.evaluate(theta, y)
         value, gradient, hessian = second_derivatives(self._log_prior, theta)
+        if (rows := np.flatnonzero(np.isfinite(value) & ~np.isfinite(hessian.sum((1, 2))))).size:
+            # At the edge of the prior's support, differentiate from just inside it.
+            inwards = 3 * STEP * np.sign(self.start - theta[rows])
+            _, inner, hessian[rows] = second_derivatives(self._log_prior, theta[rows] + inwards)
+            gradient[rows] = inner - times(hessian[rows], inwards)
         return loglik + value, score + gradient, information - hessian
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
@@ -128,27 +133,26 @@ def _is_informative(log_prior: Callable[[Array], Array], mle: Optimum) -> bool:
 
 
 def _check_proper(curve: Curve, log_prior: Callable[[Array], Array]) -> None:
-    """Raise if, far out on either side, Laplace's marginal gains ever more mass with distance."""
+    """Raise if, far out on either side, Laplace's marginal has a mass that does not die away."""
     path = curve.path
     for front in path.fronts:
         for _ in range(8):
-            if not front.end and not abs(front.r) > 12:
+            if not (front.end or abs(front.r) > 12 or front.failures > 2):
                 path.extend([front])
-        limit = path.interest.support[front.sign > 0]
         remote = abs(front.psi - path.origin) > 1e3 * path.scale
         # A curved interest's level sets collapse at its bound, and Laplace's marginal fails there.
-        at_bound = path.interest.flat and 0 < abs(front.psi - limit) < path.scale / 100
-        if not (remote or at_bound):
+        at_bound = 0 < abs(front.psi - front.bound) < path.scale / 10
+        if not (remote or (path.interest.flat and (at_bound or front.failures))):
             continue
-        psi = path.psi[:: front.sign][-4:]
-        optimum = path.solve(psi)[0].optimum
+        limit = front.bound
+        psi, theta = (values[:: front.sign][-3:] for values in (path.psi, path.guides))
+        optimum = path.profile.at(psi, theta).optimum
         steepness = np.linalg.norm(path.interest.gradient(optimum.theta), axis=1)
         log_density = optimum.loglik + log_prior(optimum.theta) - optimum.log_det / 2
         # The mass per unit of log distance, from the estimate or to a bound.
         distance = np.abs(psi - (limit if np.isfinite(limit) else path.origin))
-        log_mass = (log_density + np.log(distance / steepness))[optimum.status == Status.REGULAR]
-        log_mass = log_mass[np.isfinite(log_mass)]
-        if len(log_mass) > 2 and (np.diff(log_mass) > -1e-3).all():
+        log_mass = log_density + np.log(distance / steepness)
+        if (np.diff(log_mass) > -0.05 * np.abs(np.diff(np.log(distance)))).all():
             raise ValueError(
                 f"The posterior is improper: its mass diverges as {curve.name} tends to "
                 f"{limit:g}. Give a proper prior, or use confidence()."

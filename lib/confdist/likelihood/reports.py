@@ -11,8 +11,9 @@ import numpy as np
 from confdist.checks import Array
 from confdist.interval import format_number
 from confdist.likelihood import priors
-from confdist.likelihood.curve import BreakdownError, Curve
+from confdist.likelihood.curve import Curve
 from confdist.likelihood.derived import Wald
+from confdist.likelihood.failures import BreakdownError
 from confdist.likelihood.roots import Profile, frequentist, nuisance
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from confdist.checks import Array
-from confdist.likelihood.interest import Interest, unit
+from confdist.likelihood.interest import Interest
 from confdist.likelihood.linalg import Rows, dot, pick, solve_definite, solve_general
 from confdist.likelihood.maximise import Optimum, Status
 from confdist.likelihood.model import Canonical, Model
@@ -137,7 +137,7 @@ class Profile:
     def _bridge(self, terms: Sequence[Term]) -> tuple[Array, Array]:
         """Four offsets from each estimate, with r/offset and the corrections there.
 
-        They close in on the estimate until r is nearly linear across them.
+        They close in on the estimate until r is nearly linear, and the corrections tame.
         """
         count = len(self.estimate)
         offsets, known = np.full((count, 4), np.nan), np.full((1 + len(terms), count, 4), np.nan)
@@ -151,6 +151,9 @@ class Profile:
             offset = psi - copies.estimate
             straight = np.abs(np.array([-values[0], offset / copies.se]) / distance - 1) < 0.1
             good = straight.all(axis=0).reshape(-1, 4).all(axis=1)
+            # Narrower still would do more harm through rounding than good.
+            if width > BRIDGE / 10:
+                good &= ~(np.ptp(values[1:].reshape(-1, len(rows), 4), axis=2) > 0.2).any(axis=0)
             values[0] /= offset
             offsets[rows[good]] = offset.reshape(-1, 4)[good]
             known[:, rows[good]] = values.reshape(len(values), -1, 4)[:, good]
@@ -162,12 +165,14 @@ class Profile:
     def _first_guess(self, psi: Array) -> Array:
         interest, theta, direction = self.interest, self.mle.theta, self.direction
         if interest.flat and not interest.linear:
-            normal = np.broadcast_to(interest.constraint(theta, psi)[0], theta.shape)
-            direction = solve_definite(self.mle.information, normal)[0]
+            normal = interest.normal_at(theta, psi)
+            shape = (max(len(theta), len(psi)), *self.mle.information.shape[1:])
+            information = np.broadcast_to(self.mle.information, shape)
+            direction = solve_definite(information, np.broadcast_to(normal, shape[:2]))[0]
         if not self.regular.all():
             regular, fallback = self.regular[:, None], self.fallback
             theta = np.where(regular, theta, fallback)
-            direction = np.where(regular, direction, interest.constraint(fallback, psi)[0])
+            direction = np.where(regular, direction, interest.normal_at(fallback, psi))
         return interest.project(theta, psi, direction)
 
 
@@ -231,11 +236,8 @@ def _log_volume(
     profile: Profile, point: Point, column: Array, jacobian: Array | None = None
 ) -> Array:
     """log of |column, φ̃_λ| / |φ̂_θ|. No Jacobian means that φ = θ."""
-    theta, interest = point.optimum.theta, profile.interest
-    if interest.flat:
-        normal = interest.constraint(theta, point.psi)[0]
-    else:
-        normal = unit(interest.gradient(theta))
+    theta = point.optimum.theta
+    normal = profile.interest.normal_at(theta, point.psi)
     if jacobian is None:
         return np.log(np.abs(dot(normal, column)))
     solution, log_det = solve_general(jacobian, np.broadcast_to(column, theta.shape))

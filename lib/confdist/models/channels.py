@@ -1,4 +1,4 @@
-"""Heinrich's counting model: n ~ Poisson(εs + b), y ~ Poisson(tb), z ~ Poisson(uε) in each channel."""
+"""Heinrich's model: in each channel n ~ Poisson(εs + b), y ~ Poisson(tb), z ~ Poisson(uε)."""
 
 from __future__ import annotations
 
@@ -99,8 +99,7 @@ class Channels(Cells):
         rows = np.flatnonzero(~on_edge & (signal == 0))
         if rows.size:
             negative = maximise(self, y[rows], theta[rows], max_steps=60)
-            found = np.flatnonzero(negative.status == Status.REGULAR)
-            result.put(rows[found], Optimum(*(part[found] for part in negative)))
+            result.put(rows, negative, negative.status == Status.REGULAR)
         return result
 
     def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:

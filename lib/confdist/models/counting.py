@@ -68,10 +68,16 @@ class CountingFit(Fit):
                 "The flat-prior posterior is improper: the only acceptance count is 0, so any "
                 "signal is possible. Measure the acceptance with more exposure."
             )
-        if solvable and (method == "exact" or (method is None and self._unsettled)):
+        on_boundary = bool(self._unsettled) or not self.model.y[self.model.count :].all()
+        if solvable and (method == "exact" or (method is None and on_boundary)):
             return ExactPosterior(self.model)
         if method == "exact":
             raise ValueError('method="exact" needs the interest "signal" and prior="flat".')
+        if not self.model.y[self.model.count :].all():
+            raise ValueError(
+                "r*_B needs every subsidiary count above 0, since a zero puts the mode on a "
+                'boundary. Use method="exact" with the flat prior, or combine() with confidence().'
+            )
         return super().posterior(interest, prior, method)
 
     @staticmethod

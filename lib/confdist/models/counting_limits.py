@@ -14,8 +14,10 @@ from scipy.special import gammaln, logsumexp, ndtri_exp, xlogy
 
 from confdist.checks import Array
 from confdist.distribution import Distribution
-from confdist.likelihood.curve import BreakdownError, Curve, quietly
+from confdist.likelihood.curve import Curve
 from confdist.likelihood.derived import Truncated, given_above
+from confdist.likelihood.failures import BreakdownError, quietly
+from confdist.likelihood.linalg import Mask
 from confdist.likelihood.roots import Profile, frequentist
 from confdist.models.channels import Channels, Rate
 from confdist.models.counting_posterior import ExactPosterior, FlatPosteriors
@@ -67,14 +69,14 @@ def cls_scores(model: Channels, y: Array, signal: Array) -> Array:
     return np.where(_blind(model, y), -np.inf, score)
 
 
-def _sparse(model: Channels, y: Array) -> Array:
+def _sparse(model: Channels, y: Array) -> Mask:
     """Whether a subsidiary count is 0. r* can then overcorrect, so r's limit is a floor."""
-    return (y[:, model.count :] == 0).any(axis=1)
+    return np.asarray((y[:, model.count :] == 0).any(axis=1))
 
 
-def _blind(model: Channels, y: Array) -> Array:
+def _blind(model: Channels, y: Array) -> Mask:
     """Whether the acceptance may be 0 in every channel, which leaves no limit at all."""
-    return ~model.split(y)[2].any(axis=1)
+    return model.split(y)[2].sum(axis=1) == 0
 
 
 def _corrected(model: Channels, y: Array) -> Profile:
@@ -91,7 +93,7 @@ def _corrected(model: Channels, y: Array) -> Profile:
 
 
 def _merged(model: Channels, y: Array) -> tuple[Channels, Array]:
-    """Add up the channels that have one ratio of known signal to background, which loses nothing."""
+    """Add up channels with one ratio of known signal to background, which loses nothing."""
     b, epsilon = model.background.values, model.acceptance.values
     used = epsilon > 0
     _, group = np.unique(np.log(b[used] / epsilon[used]).round(10), return_inverse=True)

@@ -13,7 +13,7 @@ from scipy.special import gammaln, ndtri_exp, roots_legendre, xlogy
 
 from confdist.checks import Array
 from confdist.distribution import Distribution
-from confdist.likelihood.curve import quietly
+from confdist.likelihood.failures import quietly
 from confdist.likelihood.linalg import Mask, pick
 from confdist.models.channels import Channels
 

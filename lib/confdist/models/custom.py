@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from confdist.checks import Array, check_choice, check_number, check_numbers
 from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Range
-from confdist.likelihood.curve import quietly
+from confdist.likelihood.failures import quietly
 from confdist.likelihood.fit import Fit
 from confdist.likelihood.linalg import Mask
 from confdist.models.broadcasting import method_of
@@ -124,9 +124,11 @@ def _coordinates(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
     free, lengths, ranges = values.copy(), np.where(values != 0, np.abs(values), 1), {}
     for name, pair in bounds.items():
         index = names.index(check_choice("parameter", name, names))
-        if np.shape(pair) != (2,):
+        if not (isinstance(pair, Sized) and len(pair) == 2):
             raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
-        low, high = (s * math.inf if b is None else float(b) for s, b in zip((-1, 1), pair))
+        low, high = (
+            s * math.inf if b is None else float(b) for s, b in zip((-1, 1), pair, strict=True)
+        )
         if not low < values[index] < high:
             raise ValueError(f"start[{name!r}] must lie strictly inside its bounds, {pair}.")
         if math.isfinite(low) or math.isfinite(high):
@@ -181,7 +183,7 @@ def _independent(
 def _check_moving_ends(
     model: ParameterFunction, coordinates: Coordinates, least_power: float
 ) -> None:
-    """An end of the support may move with θ only if the density dies as a power of the tail there."""
+    """An end of the support may move with θ only if the density fades as a power of the tail."""
     size = len(coordinates.names)
     here, moved = (
         model(coordinates.by_name(coordinates.values(t * np.arange(1.0, size + 1))))

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag, lapack
 
 from confdist.checks import Array, check_choice, check_number, check_numbers
 from confdist.likelihood.coordinates import Coordinates, Range
-from confdist.likelihood.curve import quietly
+from confdist.likelihood.failures import quietly
 from confdist.likelihood.fit import Fit
 from confdist.likelihood.interest import Interest, Ratio
 from confdist.models.families import FAMILIES, Binomial, Dispersed, Family, Gamma, Poisson
@@ -145,7 +145,7 @@ def glm_arrays(
         raise ValueError(f"names must be {columns.shape[1]} different names, one for each column.")
     extras = {"trials": trials, "offset": offset}
     given = {key: per_row(key, v, len(response)) for key, v in extras.items() if v is not None}
-    complete = ~np.isnan([response, *given.values()]).any(axis=0) & ~np.isnan(columns).any(axis=1)
+    complete = ~np.isnan(sum(given.values(), response + np.abs(columns).sum(axis=1)))
     given = {key: values[complete] for key, values in given.items()}
     fit = _fit(columns[complete], labels, response[complete], "y", family, link, **given)
     fit.notes[:0] = missing_note(complete)
@@ -193,7 +193,7 @@ def _whitened(
     _, residual, weight = family.terms(eta, y[None])
     root = np.sqrt(weight[0])
     target = (eta + residual / weight)[0] - (0 if offset is None else offset)
-    triangle = np.linalg.qr(np.column_stack([columns, target]) * root[:, None], mode="r")
+    triangle = np.asarray(np.linalg.qr(np.column_stack([columns, target]) * root[:, None], "r"))
     size = len(names)
     basis, start = _inverse_factor(triangle[:size, :size], names), triangle[:size, -1]
     if isinstance(family, Binomial | Poisson):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,10 +71,9 @@ class Independent(Numerical):
         return self._at("ppf", theta, uniforms[:, None])[:, 0]
 
     def _tangent_rule(self, theta: Array, y: Array) -> tuple[Array, Array]:
-        """Points and weights that differentiate ℓ along the directions that hold each F(y) fixed."""
+        """Points and weights that differentiate ℓ in the directions that hold each F(y) fixed."""
         (lower, lower_slope), (upper, upper_slope) = (
-            first_derivatives(lambda t, tail=tail: self._apply(tail, t, y), theta)
-            for tail in ("cdf", "sf")
+            first_derivatives(partial(self._apply, tail, x=y), theta) for tail in ("cdf", "sf")
         )
         density = np.exp(self._at(self._density, theta, y))
         directions = (
@@ -122,8 +122,8 @@ class Independent(Numerical):
         """
         values, (count, points, size) = self.coordinates.values(theta), theta.shape
         if not self._kept.all():
-            x, partial = np.full((*x.shape[:2], len(self._kept)), np.nan), x
-            x[..., self._kept] = partial
+            x, present = np.full((*x.shape[:2], len(self._kept)), np.nan), x
+            x[..., self._kept] = present
         width = max(1, _CELLS // x[0].size)
         height = max(1, width // points)
         blocks: list[Any] = []

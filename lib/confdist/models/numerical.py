@@ -10,10 +10,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from confdist.checks import Array
-from confdist.likelihood.derivatives import STEP, second_derivatives
-from confdist.likelihood.interest import Interest, unit
-from confdist.likelihood.linalg import pick
-from confdist.likelihood.maximise import Optimum, Status, maximise
+from confdist.likelihood.derivatives import second_derivatives
+from confdist.likelihood.interest import Interest
+from confdist.likelihood.linalg import dot, pick, times, unit
+from confdist.likelihood.maximise import Optimum, Status, along_constraint, maximise
 from confdist.likelihood.model import Model
 
 _ROUNDS = 10
@@ -31,21 +31,40 @@ class Numerical(Model):
         """The log-likelihood at θ of shape (rows, points, p), for each row's data."""
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        """Differentiate, with other steps where the likelihood is unusually sharp or level."""
-        steps = np.full(theta.shape, STEP)
-        loglik, score, hessian = second_derivatives(partial(self.loglik, y=y), theta, steps)
+        """Differentiate, then again along its own axes where the likelihood has another shape."""
+        (count, size), rows = theta.shape, np.arange(len(theta))
+        loglik, score, information = (
+            np.empty(count),
+            np.empty(theta.shape),
+            np.empty((count, size, size)),
+        )
+        frames = np.tile(np.eye(size), (count, 1, 1))
         for _ in range(4):
-            bends = np.abs(hessian.diagonal(axis1=1, axis2=2)) * steps**2
-            coarse = ~(bends < 1e-3 + 1e-7 * np.abs(loglik)[:, None])
-            fine = (bends < 1e-8) & (steps == STEP)
-            rows = np.flatnonzero((coarse | fine).any(axis=1) & np.isfinite(loglik))
-            if not rows.size:
-                break
-            steps *= np.where(coarse, 1 / 16, np.where(fine, 10, 1))
-            loglik[rows], score[rows], hessian[rows] = second_derivatives(
-                partial(self.loglik, y=pick(y, rows)), theta[rows], steps[rows]
+            local = partial(self._in_frames, theta[rows], frames, pick(y, rows))
+            loglik[rows], gradient, hessian = second_derivatives(local, np.zeros((len(rows), size)))
+            inverse = np.linalg.inv(frames)
+            score[rows], information[rows] = (
+                times(inverse.mT, gradient),
+                -inverse.mT @ hessian @ inverse,
             )
-        return loglik, score, -hessian
+
+            defined = np.isfinite(hessian).all(axis=(1, 2))
+            bends, axes = np.linalg.eigh(
+                np.where(defined[:, None, None], hessian, 256 * np.eye(size))
+            )
+            bends = np.abs(bends) / np.maximum(1, 1e-4 * np.abs(loglik[rows, None]))
+            frames = frames @ axes
+            # A level direction gets one longer step, since rounding would swamp a short one.
+            level = (bends < 1e-3) & (np.linalg.norm(frames, axis=1) < 2)
+            factors = np.where(level, 10, np.clip(bends**-0.5, 0.01, 1))
+            again = (level | (factors < 0.5)).any(axis=1) & np.isfinite(loglik[rows])
+            if not again.any():
+                break
+            rows, frames = rows[again], (frames * factors[:, None])[again]
+        return loglik, score, information
+
+    def _in_frames(self, theta: Array, frames: Array, y: Array, steps: Array) -> Array:
+        return self.loglik(theta[:, None] + steps @ frames.mT, y)
 
     def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
         """Try again, with the other parameters at their start, where a fit fails or meets a bound.
@@ -57,23 +76,25 @@ class Numerical(Model):
         if rows.size:
             psi, centre = np.broadcast_to(psi, len(result.status))[rows], self.start[None]
             inverse = np.linalg.inv(unit(self.coordinates.basis))
-            direction = interest.constraint(centre, psi)[0] @ inverse @ inverse.T
+            direction = interest.normal_at(centre, psi) @ inverse @ inverse.T
             second = self._search(
                 pick(y, rows), interest.project(centre, psi, direction), interest, psi
             )
-            better = np.flatnonzero(second.loglik > np.nan_to_num(result.loglik[rows], nan=-np.inf))
-            result.put(rows[better], Optimum(*(part[better] for part in second)))
+            result.put(
+                rows, second, second.loglik > np.nan_to_num(result.loglik[rows], nan=-np.inf)
+            )
         return result
 
     def _search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
         """The constrained fit. A bounded nuisance whose log has no information is at its bound."""
-        result, basis = maximise(self, y, start, interest, psi), self.coordinates.basis
-        if ranged := list(self.coordinates.ranges):
-            axes = (np.linalg.inv(unit(basis)) / np.linalg.norm(basis, axis=1))[:, ranged]
-            level = np.einsum("ik,bij,jk->bk", axes, result.information, axes) < 10 * self.plateau
-            if interest.flat:
-                level &= np.abs(interest.constraint(start, psi)[0] @ unit(basis[ranged]).T) < 0.9999
-            result.status[level.any(axis=1) & (result.status == Status.REGULAR)] = Status.EDGE
+        result = maximise(self, y, start, interest, psi)
+        if self.coordinates.ranges:
+            normal = interest.normal_at(result.theta, psi)
+            for index in self.coordinates.ranges:
+                free = np.broadcast_to(self.coordinates.basis[index], result.theta.shape)
+                variance = dot(free, along_constraint(normal, free, result.information)[0])
+                level = (variance > 0.1 / self.plateau) & (result.status == Status.REGULAR)
+                result.status[level] = Status.EDGE
         return result
 
     def settle(self) -> None:
@@ -142,16 +163,16 @@ class Numerical(Model):
         if not all(index in ranges for index in loose):
             listed = ", ".join(repr(names[index]) for index in loose)
             raise ValueError(
-                f"No convergence: the data do not determine {listed}. The likelihood is flat "
-                "there (collinear parameters), rises for ever (separation) or is not smooth. "
-                "Simplify the model, or try another start."
+                f"No convergence: the search found no peak in {listed}. The likelihood may be flat "
+                "there (collinear parameters), rise for ever (separation) or not be smooth. "
+                "Try another start, or simplify the model."
             )
         free[loose] = first[loose]
         self.coordinates = replace(self.coordinates, origin=free)
         self._whiten()
 
     def _whiten(self) -> None:
-        """Rescale each axis by how fast the likelihood bends along it, then decorrelate the axes."""
+        """Rescale each axis by how fast the likelihood bends along it, then decorrelate them."""
         basis, height = self.coordinates.basis, self._heights(self.start[None])[0]
         target, lengths = max(1e-2, 1e-6 * abs(height)), np.full(len(basis), 0.1)
         for _ in range(24):
@@ -176,7 +197,7 @@ class Numerical(Model):
         return 1 / np.abs(basis[list(self.coordinates.ranges)]).max(axis=0, initial=0)
 
     def _is_a_peak(self, top: Optimum) -> bool:
-        """Whether the likelihood falls as the information says. On a ridge or a kink it does not."""
+        """Whether the likelihood falls as the information says. On a ridge or kink it does not."""
         values, axes = np.linalg.eigh(top.information[0])
         lengths = 0.05 / np.sqrt(np.maximum(values, 1))
         moves = (axes * lengths).T

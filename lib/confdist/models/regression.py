@@ -10,8 +10,8 @@ from scipy.linalg import null_space
 
 from confdist.checks import Array
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.interest import Interest, Ratio, unit
-from confdist.likelihood.linalg import Mask, dot, pick
+from confdist.likelihood.interest import Interest, Ratio
+from confdist.likelihood.linalg import Mask, Rows, dot, pick, unit
 from confdist.likelihood.maximise import Optimum
 from confdist.likelihood.model import Canonical, Limit, Model
 from confdist.models.families import Binomial, Dispersed, Family, Poisson
@@ -68,8 +68,9 @@ class Predictor:
         return packed[places].T
 
     @cached_property
-    def _pairs(self) -> tuple[Array, Array]:
-        return np.triu_indices(self.design.shape[1])
+    def _pairs(self) -> tuple[Rows, Rows]:
+        i, j = np.triu_indices(self.design.shape[1])
+        return i, j
 
     @property
     def _products_fit(self) -> bool:
@@ -123,7 +124,9 @@ class Counts(Model):
         return self.family.draw(self.predictor(theta), size, rng)
 
     def describe_edge(self, names: str) -> str:
-        return f"Separation: some responses are fitted exactly, which leaves no finite estimate of {names}."
+        return (
+            f"Separation: some responses are fitted exactly, leaving no finite estimate of {names}."
+        )
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         basis = self.coordinates.basis
@@ -139,7 +142,7 @@ class Counts(Model):
         exact = self._exactly_fitted(theta, y)
         patterns: dict[bytes, list[int]] = {}
         for row in np.flatnonzero(~exact.all(axis=1)):
-            patterns.setdefault(exact[row].tobytes(), []).append(row)
+            patterns.setdefault(exact[row].tobytes(), []).append(int(row))
         for rows in map(np.array, patterns.values()):
             lost = self._lost(exact[rows[0]])
             kept = np.linalg.norm(design @ lost, axis=1) < 1e-7 * np.linalg.norm(design, axis=1)
