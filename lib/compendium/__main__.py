@@ -35,7 +35,7 @@ def _dispatch(options: argparse.Namespace) -> bool:
     if options.command == "batch":
         plans, name = read_spec(Path(options.spec).expanduser()), Path(options.spec).stem
     else:
-        plans = read_settings(options.notebook, [*options.settings, *shlex.split(options.set)])
+        plans = read_settings(options.notebook, [*options.settings, *_split(options.set)])
         name = plans[0].notebook[3:]
 
     from compendium.batch.driver import run_batch
@@ -43,6 +43,13 @@ def _dispatch(options: argparse.Namespace) -> bool:
     jobs = options.jobs if options.jobs is not None else 1 if options.scheduler else -1
     out = Path(options.out).expanduser() if options.out else Path("runs", name)
     return run_batch(plans, out, jobs, options.scheduler)
+
+
+def _split(settings: str) -> list[str]:
+    try:
+        return shlex.split(settings)
+    except ValueError:
+        raise ValueError(f"SET has an unclosed quote or a stray backslash: {settings}") from None
 
 
 def _parser() -> argparse.ArgumentParser:

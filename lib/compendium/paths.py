@@ -31,6 +31,8 @@ def find_script(name: str) -> Path:
     if not known:
         raise ValueError(f"There are no notebooks in {NOTEBOOKS}; work in a clone of confdist.")
     stem = Path(name).stem.lower()
+    if not stem:
+        raise ValueError(f"Name a notebook: {', '.join(path.stem[3:] for path in scripts())}.")
     if stem not in known:
         raise ValueError(f"There is no notebook {name!r}. {suggest(stem, known)}")
     return known[stem]
