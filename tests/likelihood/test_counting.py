@@ -143,6 +143,13 @@ def test_rstar_posterior_is_on_nonnegative_signals(n):
     assert_allclose(H.cdf(exact.ppf([0.1, 0.5, 0.9])), [0.1, 0.5, 0.9], atol=0.015)
 
 
+def test_a_prior_that_stops_at_zero():
+    fit = cd.counting(12, 0.5)
+    H = fit.posterior("signal", lambda p: stats.expon.logpdf(p["signal"]), "mode")
+    mean = stats.gamma(13, scale=1 / 2)
+    assert_allclose(H.interval(), np.subtract(mean.interval(0.95), 0.5), rtol=2e-3)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

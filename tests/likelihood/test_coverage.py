@@ -89,6 +89,17 @@ def test_under_a_prior_every_link_is_exact_for_a_normal_mean():
     assert len({tuple(table.loc["rstar"]) for table in tables}) == 3
 
 
+def test_the_obvious_weight_is_not_calibrated(urine):
+    table = urine.coverage("calc", "rstar", 20_000, prior=stats.norm(0.8, 0.3), weights="observed")
+    assert table.left.item() > 0.033 > 0.02 > table.right.item()
+
+
+def test_a_ratio_under_a_prior(doses):
+    fit = cd.glm("dead ~ dose", doses, trials=20)
+    table = fit.coverage(fit.effective_dose(0.5, "dose"), "rstar", 8000, prior=stats.norm(2, 0.3))
+    assert_near(table, "rstar", 0.025)
+
+
 def test_the_default_weight_is_taken_at_the_priors_median_within_three_errors():
     H = cd.glm("y ~ 1", {"y": [25]}, "poisson").confidence("Intercept")
     assert H.spread(np.log(16)) == pytest.approx(1 / 4)

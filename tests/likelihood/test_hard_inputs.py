@@ -93,7 +93,9 @@ def test_a_start_in_the_wrong_units(factor, shift):
 def test_a_shifted_covariate_in_a_users_model():
     x, y = np.arange(12.0), np.log(HOURS)
     expected = cd.glm("y ~ x", {"x": x, "y": y}, "gaussian").confidence("x").interval()
-    fit = cd.fit(lambda p: stats.norm(p["a"] + p["b"] * (x + 1e4), p["s"]), y, dict(a=0, b=0, s=1))
+    fit = cd.fit(
+        lambda p: stats.norm(p["a"] + p["b"] * (x + 1e4), p["s"]), y, {"a": 0, "b": 0, "s": 1}
+    )
     assert_allclose(fit.confidence("b").interval(), expected, rtol=1e-5)
 
 
@@ -176,7 +178,9 @@ def test_collinear_columns_are_named(urine_frame):
         cd.glm("r ~ ph + urea + calc + both", frame)
     for mean in (lambda p: p["a"] + p["b"], lambda p: p["a"] * p["b"]):
         with pytest.raises(ValueError, match=r"'a'.*'b'|a = .*b = "):
-            cd.fit(lambda p, mean=mean: stats.norm(mean(p), p["s"]), HOURS, dict(a=1, b=2, s=50))
+            cd.fit(
+                lambda p, mean=mean: stats.norm(mean(p), p["s"]), HOURS, {"a": 1, "b": 2, "s": 50}
+            )
 
 
 def profile_deviance(dose, dead, psi):
@@ -313,6 +317,18 @@ def test_improper_posteriors_are_refused():
         cd.glm("y ~ 1", {"y": [1.0, 2.0]}, "gaussian").posterior("sigma")
     with pytest.raises(ValueError, match="improper"):
         cd.counting(3, acceptance=cd.subsidiary(0, 10)).posterior("signal")
+
+
+@pytest.mark.parametrize("y", [[9.1, 7.2, 6.9, 5.2, 5.4, 4.1], [2, 31, 47, 61, 66, 73]])
+def test_cox_and_hinkleys_posterior_is_refused(y):
+    fit = cd.fit(
+        lambda p: stats.norm(p["a"] + p["b"] * p["rho"] ** np.arange(1, 7), p["sd"]),
+        y,
+        start={"a": y[-1], "b": y[0] - y[-1], "rho": 0.6, "sd": 1},
+        bounds={"rho": (0, 1), "sd": (0, None)},
+    )
+    with pytest.raises(ValueError, match="improper"):
+        fit.posterior("rho", lambda p: -np.log(p["sd"]))
 
 
 def test_a_likelihood_without_a_maximum_is_refused():

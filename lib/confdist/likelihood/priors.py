@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from confdist.checks import Array
+from confdist.distribution import Distribution
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.derivatives import STEP, second_derivatives
@@ -43,6 +44,12 @@ def check_matching(model: Model, interest: Interest) -> None:
             "regression, and an interest that depends on one linear combination of the "
             "coefficients. Pass a log density as the prior, or use confidence()."
         )
+
+
+class Posterior(Curve):
+    """A credible interval runs between two quantiles, whatever r does beyond them."""
+
+    confidence_set = Distribution.confidence_set
 
 
 class Penalised(Model):
@@ -90,7 +97,7 @@ def posterior(
         check_matching(profile.model, profile.interest)
         if method == "mode":
             raise ValueError('The matching prior has no method="mode". Leave method out.')
-        return Curve(profile, [matching], method="r*_B (matching prior)", notes=notes)
+        return Posterior(profile, [matching], method="r*_B (matching prior)", notes=notes)
 
     coordinates, regular = profile.model.coordinates, bool(profile.regular[0])
     near = profile.mle.theta if regular else profile.model.start[None]
@@ -117,7 +124,7 @@ def posterior(
             )
     else:
         term = bayesian(lambda profile, optimum: log_prior(optimum.theta))
-    curve = Curve(profile, [term], method=label, notes=notes)
+    curve = Posterior(profile, [term], method=label, notes=notes)
     if callable(prior) or not profile.model.flat_is_proper:
         _check_proper(curve, log_prior if method == "rstar" else lambda theta: np.zeros(1))
     return curve
@@ -145,15 +152,18 @@ def _check_proper(curve: Curve, log_prior: Callable[[Array], Array]) -> None:
         if not (remote or (path.interest.flat and (at_bound or front.failures))):
             continue
         limit = front.bound
-        psi, theta = (values[:: front.sign][-3:] for values in (path.psi, path.guides))
+        outwards = np.flatnonzero(np.isfinite(path.correction))[:: front.sign]
+        psi, theta = path.psi[outwards[-2:]], path.guides[outwards[-2:]]
+        if len(psi) < 2 or front.sign * (psi[0] - path.origin) < 0:
+            continue
         optimum = path.profile.at(psi, theta).optimum
         steepness = np.linalg.norm(path.interest.gradient(optimum.theta), axis=1)
         log_density = optimum.loglik + log_prior(optimum.theta) - optimum.log_det / 2
         # The mass per unit of log distance, from the estimate or to a bound.
         distance = np.abs(psi - (limit if np.isfinite(limit) else path.origin))
         log_mass = log_density + np.log(distance / steepness)
-        if (np.diff(log_mass) > -0.05 * np.abs(np.diff(np.log(distance)))).all():
+        if (np.diff(log_mass) > -0.15 * np.abs(np.diff(np.log(distance)))).all():
             raise ValueError(
-                f"The posterior is improper: its mass diverges as {curve.name} tends to "
+                f"The posterior is improper: its mass appears to diverge as {curve.name} tends to "
                 f"{limit:g}. Give a proper prior, or use confidence()."
             )
