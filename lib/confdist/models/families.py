@@ -120,7 +120,7 @@ class Binomial(Family):
         if overflows:
             log_total = np.maximum(log_total, eta)
         loglik = np.vecdot(y, eta) - log_total @ self.size
-        return loglik, np.subtract(y, mean, out=mean), weight
+        return loglik, y - mean, weight
 
     def _tails(self, eta: Array) -> tuple[Array, Array, Array, Array, Array]:
         """log p, log q, p′/p, p′/q and p″/p′, for q = 1 − p."""

@@ -38,11 +38,13 @@ class Predictor:
         if count <= rows:
             loglik, residual, weight = family.terms(self(theta), y)
             return loglik, residual @ self.design, self.gram(weight)
+        # A study's first step has one θ, broadcast over all its data sets.
+        theta = theta if theta.strides[0] else theta[:1]
         loglik, score = np.empty(count), np.empty((size, count))
         packed = np.empty((len(self._pairs[0]), count))
         for first in range(0, count, rows):
             block = slice(first, first + rows)
-            loglik[block], residual, weight = family.terms(self(theta[block]), pick(y, block))
+            loglik[block], residual, weight = family.terms(self(pick(theta, block)), pick(y, block))
             np.matmul(self._transposed, residual.T, out=score[:, block])
             packed[:, block] = self._packed_gram(weight)
         return loglik, score.T, self._unpack(packed)
