@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from jupytext import TextFileContentsManager
+from nbformat.sign import MemorySignatureStore, NotebookNotary
 
 from compendium import pairs, paths
 
@@ -63,7 +64,9 @@ def test_jupyterlab_opens_the_pair_whichever_file_is_newer(script, tmp_path):
     (tmp_path / "notebooks").mkdir()
     os.utime(shutil.copy(script, tmp_path / "notebooks"), (0, 0))
     shutil.copy(script.with_suffix(".ipynb"), tmp_path / "notebooks")
-    opened = TextFileContentsManager(root_dir=str(tmp_path)).get(f"notebooks/{script.stem}.ipynb")
+    notary = NotebookNotary(store_factory=MemorySignatureStore, secret=b"test")
+    lab = TextFileContentsManager(root_dir=str(tmp_path), notary=notary)
+    opened = lab.get(f"notebooks/{script.stem}.ipynb")
     assert pairs.stamp(opened["content"]) == pairs.stamp(pairs.read_built(script))
 
 
