@@ -122,6 +122,29 @@ def test_gamma_regression_equals_the_numerical_route(link, interest):
         assert H.spread(1) == pytest.approx(other.spread(1), rel=1e-4)
 
 
+@pytest.mark.parametrize("family", ["gamma", "poisson"])
+@pytest.mark.parametrize("layout", ["matrix", "sum"])
+def test_a_large_regression_equals_the_numerical_route(family, layout):
+    rng = np.random.default_rng(3)
+    design = np.column_stack([np.ones(150), rng.normal(size=(150, 4)), rng.random(150) < 0.1])
+    y = rng.gamma(3, size=150) if family == "gamma" else rng.poisson(2, 150)
+    fit = cd.glm_arrays(design, y, family)
+
+    def model(p):
+        beta = [p[f"x{i}"] for i in range(6)]
+        if layout == "matrix":
+            mean = np.exp(design @ np.array(beta))
+        else:
+            mean = np.exp(sum(b * column for b, column in zip(beta, design.T, strict=True)))
+        if family == "poisson":
+            return stats.poisson(mean)
+        return stats.gamma(p["shape"], scale=mean / p["shape"])
+
+    own = cd.fit(model, y, dict.fromkeys(fit.estimates, 0.3))
+    at = fit.estimates["x5"] + fit.standard_errors["x5"] * np.array([-3, -0.02, 0.3, 2])
+    assert_allclose(own.confidence("x5").score(at), fit.confidence("x5").score(at), atol=1e-5)
+
+
 def test_normal_linear_model_is_near_the_exact_intervals():
     rng = np.random.default_rng(1)
     design = np.column_stack([np.ones(12), rng.normal(size=(12, 2))])

@@ -18,7 +18,7 @@ from confdist.likelihood.curve import WEIGHT_CLIP, expected_se
 from confdist.likelihood.derived import given_above
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import pick
+from confdist.likelihood.linalg import keep_freed_memory, pick
 from confdist.likelihood.model import Model
 from confdist.likelihood.roots import Profile, Term, frequentist
 from confdist.links import combine_scores, default_weights
@@ -171,9 +171,7 @@ class UnderPrior:
 @quietly
 def _count(task: tuple[Simulation, np.random.SeedSequence, int, float]) -> Array:
     simulation, seed, size, critical = task
-    # Freeing one large block makes the C allocator keep its memory between Newton steps, and
-    # not hand it back to the system. Fresh pages would cost a fifth of the time.
-    np.empty(4_000_000)
+    keep_freed_memory()
     score = simulation(np.random.default_rng(seed), size)
     return np.array([score > critical, score < -critical, np.isnan(score)]).sum(axis=2)
 

@@ -17,7 +17,6 @@ from confdist.likelihood.path import Path
 from confdist.likelihood.roots import Point, Profile, Term, lagrange_weights
 from confdist.solve import find_roots
 
-_NOISE = 1e-6
 _USUAL = 1.96
 _CELLS = 4_000_000
 #: How many standard errors from the estimate the default weight may be taken.
@@ -48,7 +47,8 @@ class Curve(Distribution):
             notes=notes,
         )
         # Beside a supremum at infinity, r is the root of a small difference with an error in it.
-        self._noise = _NOISE if profile.regular[0] else 0.02
+        self._noise = 10 * profile.model.noise if profile.regular[0] else 0.02
+        self.tolerance = profile.model.noise
         self._turns: dict[int, tuple[float, float]] = {}
         self._inside = self._rising_point()
         self._trim()

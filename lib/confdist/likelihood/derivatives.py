@@ -16,36 +16,30 @@ Function = Callable[[Array], Array]
 STEP = 0.004
 
 
-def first_derivatives(f: Function, theta: Array, step: Array | float = STEP) -> tuple[Array, Array]:
+def first_derivatives(f: Function, theta: Array, step: float = STEP) -> tuple[Array, Array]:
     """The value, and its derivatives along a new second axis, to fourth order."""
     size = theta.shape[1]
-    steps = np.broadcast_to(step, theta.shape)
-    values = f(theta[:, None] + _stencil(size)[: 4 * size + 1] * steps[:, None])
-    return values[:, 0], _slopes(values, steps)
+    values = f(theta[:, None] + _stencil(size)[: 4 * size + 1] * step)
+    return values[:, 0], _slopes(values, size, step)
 
 
-def second_derivatives(
-    f: Function, theta: Array, step: Array | float = STEP
-) -> tuple[Array, Array, Array]:
-    """The value, gradient and Hessian of a scalar function."""
+def second_derivatives(f: Function, theta: Array, step: float = STEP) -> tuple[Array, Array, Array]:
+    """The value, with its first and second derivatives along new axes after the first."""
     size = theta.shape[1]
-    steps = np.broadcast_to(step, theta.shape)
-    values = f(theta[:, None] + _stencil(size) * steps[:, None])
+    values = f(theta[:, None] + _stencil(size) * step)
     rises = values[:, 1:] - values[:, :1]
     bends = rises[:, 0::2] + rises[:, 1::2]
     near, far, across = bends[:, :size], bends[:, size : 2 * size], bends[:, 2 * size :]
-    hessian = np.empty((len(theta), size, size))
+    hessian = np.empty((len(theta), size, size, *values.shape[2:]))
     i, j = np.triu_indices(size, 1)
     hessian[:, i, j] = hessian[:, j, i] = (across - near[:, i] - near[:, j]) / 2
     hessian[:, range(size), range(size)] = (16 * near - far) / 12
-    return values[:, 0], _slopes(values, steps), hessian / (steps[:, :, None] * steps[:, None])
+    return values[:, 0], _slopes(values, size, step), hessian / step**2
 
 
-def _slopes(values: Array, steps: Array) -> Array:
-    size = steps.shape[1]
+def _slopes(values: Array, size: int, step: float) -> Array:
     rises = values[:, 1 : 4 * size + 1 : 2] - values[:, 2 : 4 * size + 1 : 2]
-    steps = steps.reshape(steps.shape + (1,) * (values.ndim - 2))
-    return (8 * rises[:, :size] - rises[:, size:]) / (12 * steps)
+    return (8 * rises[:, :size] - rises[:, size:]) / (12 * step)
 
 
 @cache

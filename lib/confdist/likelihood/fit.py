@@ -19,6 +19,7 @@ from confdist.likelihood.curve import Curve
 from confdist.likelihood.derived import Conservative, Truncated, Wald
 from confdist.likelihood.failures import BreakdownError, quietly
 from confdist.likelihood.interest import Interest
+from confdist.likelihood.linalg import keep_freed_memory
 from confdist.likelihood.maximise import Status
 from confdist.likelihood.model import Model
 from confdist.likelihood.probing import from_function
@@ -45,6 +46,7 @@ class Fit:
     @quietly
     def __init__(self, model: Model, description: str, notes: Sequence[str] = ()) -> None:
         self.model, self.description, self.notes = model, description, list(notes)
+        keep_freed_memory()
         self._mle = model.fit(model.y[None], model.start[None])
         if self._mle.status[0] == Status.FAILED:
             raise ValueError(

@@ -14,6 +14,15 @@ _ROUNDING = 1e-14
 _NOISE = 1e-4
 
 
+def keep_freed_memory() -> None:
+    """Stop the C allocator from handing arrays of a few megabytes back to the system.
+
+    It does so once it has freed one large block. Fresh pages for every Newton step would
+    otherwise cost a fifth of the time or more.
+    """
+    np.empty(4_000_000)
+
+
 def dot(a: Array, b: Array) -> Array:
     """The inner product of each pair of rows."""
     return np.einsum("...i,...i->...", a, b)

@@ -40,6 +40,8 @@ class Model(ABC):
     reach = 100.0
     #: How closely a supremum at infinity can be approached before rounding takes over.
     plateau = 1e-12
+    #: The rounding noise in r*, below which a search for a limit should not go.
+    noise = 1e-7
     #: Whether θ is the natural parameter of a full exponential family, so that φ = θ.
     natural = False
     #: Whether a finite estimate is known to give a proper posterior under the flat prior.

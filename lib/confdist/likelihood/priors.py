@@ -57,7 +57,7 @@ class Penalised(Model):
 
     def __init__(self, model: Model, log_prior: Callable[[Array], Array]) -> None:
         self.y, self.coordinates, self.start = model.y, model.coordinates, model.start
-        self.reach, self.plateau = model.reach, model.plateau
+        self.reach, self.plateau, self.noise = model.reach, model.plateau, model.noise
         self._model, self._log_prior = model, log_prior
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from confdist.likelihood.coordinates import (
     first_that_agrees,
     impossible_as_nan,
 )
+from confdist.models.expansion import expanded
 
 # SciPy's newer distribution classes have other names for these.
 _NEWER = {"sf": "ccdf", "ppf": "icdf"}
 
-#: (method, values of shape (m, p), x of shape (j, m or 1, n or 1)) ↦ results of shape (j, m, n)
-Caller = Callable[[str, Array, Array], Array]
+#: (method, values of shape (m, p), x of shape (j, m or 1, n or 1), points) ↦ shape (j, m, n).
+#: Unless `points` is 0, the values come in stencils of that many, each led by its centre.
+Caller = Callable[[str, Array, Array, int], Array]
 
 
 class _Column(np.ndarray):
@@ -43,18 +46,20 @@ def fastest_caller(
 ) -> Caller:
     """The first way of passing arrays that gives the same densities as plain numbers do."""
 
-    def as_columns(method: str, values: Array, x: Array) -> Array:
-        """Suits `p["a"] + p["b"] * x`."""
-        columns = values.T[..., None].view(_Column)
-        result = method_of(function(coordinates.by_name(columns)), method)(x)
-        return np.broadcast_to(result, (len(x), len(values), len(y)))
+    def at_once(transposed: bool, method: str, values: Array, x: Array, points: int) -> Array:
+        """Columns of values suit `p["a"] + p["b"] * x`. Transposed, they suit `X @ [p["a"], …]`."""
+        arrays = values.T if transposed else values.T[..., None].view(_Column)
+        distribution, result = function(coordinates.by_name(arrays)), None
+        if points and hasattr(distribution, "kwds"):
+            result = expanded(distribution, method, x, points, transposed)
+        shape = (len(x), len(values), len(y))
+        if result is None and transposed:
+            result = method_of(distribution, method)(x.mT).mT
+        elif result is None:
+            result = method_of(distribution, method)(x)
+        return np.broadcast_to(result, shape)
 
-    def as_rows(method: str, values: Array, x: Array) -> Array:
-        """Suits `X @ [p["a"], p["b"]]`."""
-        result = method_of(function(coordinates.by_name(values.T)), method)(x.mT)
-        return np.broadcast_to(result, (len(x), len(y), len(values))).mT
-
-    def one_by_one(method: str, values: Array, x: Array) -> Array:
+    def one_by_one(method: str, values: Array, x: Array, points: int) -> Array:
         result = np.full((len(x), len(values), len(y)), np.nan)
         x = np.broadcast_to(x, result.shape)
         for i, point in enumerate(values):
@@ -66,4 +71,5 @@ def fastest_caller(
     size = len(coordinates.names)
     count = min({3, 4, 5} - {len(y), size})
     probes = coordinates.values(np.random.default_rng(0).normal(size=(count, size)) / 100)
-    return first_that_agrees([as_columns, as_rows], one_by_one, density, probes, y[None, None])
+    fast = partial(at_once, False), partial(at_once, True)
+    return first_that_agrees(fast, one_by_one, density, probes, y[None, None], 0)

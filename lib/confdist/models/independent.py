@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, partialmethod
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from confdist.models.broadcasting import fastest_caller
 from confdist.models.numerical import Numerical
 
 _CELLS = 200_000
+_WORTH_EXPANDING = 3000
 _GRID = 48
 
 
@@ -36,7 +37,10 @@ class Independent(Numerical):
         self._caller = fastest_caller(function, coordinates, density, y)
 
     def loglik(self, theta: Array, y: Array) -> Array:
-        return self._apply(self._density, theta, y[:, None], lambda v, rows: v.sum(axis=(2, 3)))
+        return self._apply(self._density, theta, y[:, None], _total)
+
+    def loglik_on_stencil(self, theta: Array, y: Array) -> Array:
+        return self._on_stencil(self._density, theta, y[:, None], _total)
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         """φ is a weighted sum of log densities, at points beside the data or across the support."""
@@ -54,7 +58,7 @@ class Independent(Numerical):
 
         def phi(theta: Array) -> tuple[Array, Array]:
             value, slopes = first_derivatives(
-                lambda t: self._apply(self._density, t, points, weighted), theta
+                lambda t: self._on_stencil(self._density, t, points, weighted), theta
             )
             return value, slopes.mT
 
@@ -73,7 +77,7 @@ class Independent(Numerical):
     def _tangent_rule(self, theta: Array, y: Array) -> tuple[Array, Array]:
         """Points and weights that differentiate ℓ in the directions that hold each F(y) fixed."""
         (lower, lower_slope), (upper, upper_slope) = (
-            first_derivatives(partial(self._apply, tail, x=y), theta) for tail in ("cdf", "sf")
+            first_derivatives(partial(self._on_stencil, tail, x=y), theta) for tail in ("cdf", "sf")
         )
         density = np.exp(self._at(self._density, theta, y))
         directions = (
@@ -102,7 +106,7 @@ class Independent(Numerical):
             points = self._at("ppf", theta, ndtr(z) * everywhere)
             chances = np.exp(-(z**2) / 2) * np.ones_like(points)
         chances /= chances.sum(axis=1, keepdims=True)
-        scores = first_derivatives(lambda t: self._apply(self._density, t, points), theta)[1]
+        scores = first_derivatives(lambda t: self._on_stencil(self._density, t, points), theta)[1]
         scores = np.where(np.isfinite(scores), scores, 0)
         return points, chances, scores - (chances[:, None] * scores).sum(axis=2, keepdims=True)
 
@@ -115,6 +119,7 @@ class Independent(Numerical):
         theta: Array,
         x: Array,
         reduce: Callable[[Array, slice], Array] = lambda values, rows: values,
+        stencil: bool = False,
     ) -> Array:
         """A method of the distribution at θ (rows, m, p) and x (rows, j, n): (rows, m, j, n).
 
@@ -125,6 +130,9 @@ class Independent(Numerical):
             x, present = np.full((*x.shape[:2], len(self._kept)), np.nan), x
             x[..., self._kept] = present
         width = max(1, _CELLS // x[0].size)
+        # A stencil is expanded about its centre if it is small enough to be kept whole.
+        whole = stencil and count * points * x[0].size > _WORTH_EXPANDING and points < 50 * width
+        width = max(width, points) if whole else width
         height = max(1, width // points)
         blocks: list[Any] = []
         for rows in (slice(first, first + height) for first in range(0, count, height)):
@@ -132,9 +140,17 @@ class Independent(Numerical):
             for first in range(0, points, width):
                 block, data = values[rows, first : first + width], pick(x, rows)
                 data = data if len(data) == 1 else np.repeat(data, block.shape[1], axis=0)
-                result = self._caller(method, block.reshape(-1, size), data.transpose(1, 0, 2))
+                result = self._caller(
+                    method, block.reshape(-1, size), data.transpose(1, 0, 2), points * whole
+                )
                 result = result if self._kept.all() else result[..., self._kept]
                 result = result.transpose(1, 0, 2).reshape(*block.shape[:2], x.shape[1], -1)
                 pieces.append(reduce(result, rows))
             blocks.append(np.concatenate(pieces, axis=1))
         return np.concatenate(blocks)
+
+    _on_stencil = partialmethod(_apply, stencil=True)
+
+
+def _total(values: Array, rows: slice) -> Array:
+    return values.sum(axis=(2, 3))

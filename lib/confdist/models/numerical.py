@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,12 +13,12 @@ from scipy.optimize import minimize
 from confdist.checks import Array
 from confdist.likelihood.derivatives import second_derivatives
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import dot, pick, times, unit
+from confdist.likelihood.linalg import dot, keep_freed_memory, pick, times, unit
 from confdist.likelihood.maximise import Optimum, Status, along_constraint, maximise
 from confdist.likelihood.model import Model
 
 _ROUNDS = 10
-_LOOKOUTS = np.outer([-1, 1], np.geomspace(2, 40, 16)).ravel()
+_LOOKOUTS = np.outer([-1, 1], np.geomspace(3, 40, 8)).ravel()
 
 
 class Numerical(Model):
@@ -29,6 +30,10 @@ class Numerical(Model):
     @abstractmethod
     def loglik(self, theta: Array, y: Array) -> Array:
         """The log-likelihood at θ of shape (rows, points, p), for each row's data."""
+
+    def loglik_on_stencil(self, theta: Array, y: Array) -> Array:
+        """The same, or any function with the same two derivatives at each row's first point."""
+        return self.loglik(theta, y)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         """Differentiate, then again along its own axes where the likelihood has another shape."""
@@ -42,13 +47,13 @@ class Numerical(Model):
         for _ in range(4):
             local = partial(self._in_frames, theta[rows], frames, pick(y, rows))
             loglik[rows], gradient, hessian = second_derivatives(local, np.zeros((len(rows), size)))
-            inverse = np.linalg.inv(frames)
+            inverse: Any = np.linalg.inv(frames)
             score[rows], information[rows] = (
                 times(inverse.mT, gradient),
                 -inverse.mT @ hessian @ inverse,
             )
 
-            defined = np.isfinite(hessian).all(axis=(1, 2))
+            defined = np.isfinite(hessian.sum(axis=(1, 2)))
             bends, axes = np.linalg.eigh(
                 np.where(defined[:, None, None], hessian, 256 * np.eye(size))
             )
@@ -64,7 +69,7 @@ class Numerical(Model):
         return loglik, score, information
 
     def _in_frames(self, theta: Array, frames: Array, y: Array, steps: Array) -> Array:
-        return self.loglik(theta[:, None] + steps @ frames.mT, y)
+        return self.loglik_on_stencil(theta[:, None] + steps @ frames.mT, y)
 
     def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
         """Try again, with the other parameters at their start, where a fit fails or meets a bound.
@@ -99,7 +104,8 @@ class Numerical(Model):
 
     def settle(self) -> None:
         """Centre the coordinates on the maximum, and whiten them there."""
-        first = self.coordinates
+        keep_freed_memory()
+        first, self.noise = self.coordinates, float(np.clip(5e-9 * len(self.y), 1e-7, 1e-4))
         self.start = np.zeros(len(first.origin))
         try:
             self._climb(first.origin)
