@@ -227,8 +227,12 @@ class Gamma(Dispersed):
         mean = self.mean(eta)
         ratio = y / mean
         shapes = k * np.exp([[[1e-4]], [[-1e-4]]])
-        lower, upper = (f(shapes, shapes * ratio) for f in (special.gammainc, special.gammaincc))
-        change = np.where(ratio < 1, lower[1] - lower[0], upper[0] - upper[1])
+        # Each observation's smaller tail, negated above the mean so that it changes as F does.
+        shapes, x, low = np.broadcast_arrays(shapes, shapes * ratio, ratio < 1)
+        tail = np.empty(x.shape)
+        tail[low] = special.gammainc(shapes[low], x[low])
+        tail[~low] = -special.gammaincc(shapes[~low], x[~low])
+        change = tail[1] - tail[0]
         height = np.exp(k * (np.log(ratio) - (ratio - 1)))
         # Where a tail underflows, use the limit of the direction, that of the signed deviance.
         far = 2e-4 * (1 + np.log(ratio) - ratio) / (ratio - 1)

@@ -34,7 +34,7 @@ class Predictor:
 
     def evaluate(self, family: Family, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         count, (n, size) = len(theta), self.design.shape
-        rows = max(_BLOCK // n, 32 if self._products_fit else 1)
+        rows = max(_BLOCK // n, 40 if self._products_fit else 1)
         if count <= rows:
             loglik, residual, weight = family.terms(self(theta), y)
             return loglik, residual @ self.design, self.gram(weight)
@@ -51,7 +51,8 @@ class Predictor:
 
     def gram(self, weight: Array) -> Array:
         """X′WX for each row of weights."""
-        if len(weight) > 24 and self._products_fit:
+        # The table of products pays for itself with many rows, or once it has been built.
+        if len(weight) > (3 if "_products" in vars(self) else 24) and self._products_fit:
             return self._unpack(self._packed_gram(weight))
         if weight.size * self.design.shape[1] < 8 * _BLOCK:
             return (self._transposed * weight[:, None]) @ self.design
