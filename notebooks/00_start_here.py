@@ -43,7 +43,8 @@ run = compendium.start("start_here", globals())
 # $$H(\mu) = T_{n-1}\left(\frac{\mu - \bar y}{s/\sqrt n}\right),$$
 #
 # where $T_{n-1}$ is Student's distribution function. Its quantiles give the $t$ interval, and its
-# value at any $\mu$ is the one-sided p-value for that $\mu$.
+# value at any $\mu$ is the one-sided p-value for that $\mu$. We draw many samples, and begin with
+# the first.
 
 # %%
 rng = np.random.default_rng(seed)
@@ -133,7 +134,8 @@ run.table(coverage, digits=3)
 #
 # ## The map
 #
-# Each notebook stands alone. For a short tour, read 1, 4 and 11.
+# Each notebook runs by itself. Notebooks 1 and 4 introduce the two works' ideas, and 11 joins
+# them, so those three make a short tour.
 #
 # | Notebook | The question |
 # |---|---|
@@ -159,6 +161,19 @@ run.table(coverage, digits=3)
 # Every notebook has one cell of parameters near the top: change it and run all the cells. The
 # `assert` lines check the text's claims against independent formulas, and `run` shows and saves
 # the tables and figures.
+#
+# ## Terms
+#
+# | Term | Meaning |
+# |---|---|
+# | interest | the parameter that we ask about: $\theta$ in Singh and Xie, $\psi$ in Reid |
+# | nuisance parameters | all the others |
+# | source | a distribution to be combined: the prior's $H_1$, or the data's $H_2$ |
+# | CD posterior | their combination, $H_c$ |
+# | link | the rule that combines them (not the link function of a regression) |
+# | normal score | $\Phi^{-1}(H)$, where $\Phi$ is the standard normal distribution function |
+# | $r$, $r^*$ | the signed root of the likelihood ratio statistic, and its refinement |
+# | left, center, right | the shares of intervals wholly below, around and wholly above the truth |
 #
 # ## Things to try
 #

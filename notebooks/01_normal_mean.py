@@ -35,10 +35,10 @@ run = compendium.start("normal_mean", globals())
 # %% [markdown]
 # ## The idea
 #
-# The prior's distribution function $H_1$ and the data's confidence distribution $H_2$ are each
-# uniform at the true $\mu$, and independent of each other. So their normal scores
-# $\Phi^{-1}(H_i)$ are independent standard normals. A weighted sum, rescaled, is standard normal
-# again, and $\Phi$ turns it back into something uniform:
+# Let the true $\mu$ be drawn from the prior. At that value, the prior's distribution function
+# $H_1$ and the data's confidence distribution $H_2$ are independent uniforms. So their normal
+# scores $\Phi^{-1}(H_i)$ are independent standard normals. A weighted sum, rescaled, is standard
+# normal again, and $\Phi$ turns it back into something uniform:
 #
 # $$H_c(\mu) = \Phi\left(\frac{w_1\Phi^{-1}(H_1(\mu)) + w_2\Phi^{-1}(H_2(\mu))}
 # {\sqrt{w_1^2 + w_2^2}}\right).$$
@@ -94,7 +94,7 @@ run.figure(fig, "known_sigma", alt="The Bayes posterior's density lies on the CD
 # ## Unknown σ
 #
 # Now $\sigma$ is a nuisance parameter. The CD posterior needs one change: Student's $t$ replaces
-# the normal as the data's distribution.
+# the normal as the data's distribution. We check its limits against the formula for $H_c$.
 
 # %%
 student = cd.student_t(sample)
@@ -180,8 +180,8 @@ run.say(
 # In the one case where everybody agrees on the answer, the recipe gives that answer. The weights
 # are inverse standard deviations, not inverse variances, because each score already carries one
 # factor of its source's precision. For the same reason, even equal weights lean towards the
-# sharper source. Any weights that are fixed beforehand give valid intervals; good ones give short
-# intervals.
+# sharper source. Any weights that are fixed beforehand give intervals that cover, on average over
+# the prior; good ones give short intervals.
 #
 # ## Things to try
 #

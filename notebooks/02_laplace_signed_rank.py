@@ -68,14 +68,16 @@ assert np.isclose(data.cdf(prior_mean), test.pvalue)
 # %% [markdown]
 # ## The Laplace link
 #
-# Turn each source into a standard Laplace score $F_0^{-1}(H_i)$, add the two, and apply the
-# distribution function $G_c$ of a sum of two Laplace variables:
+# Write $H_1$ for the prior's distribution function, and $F_0$ for the standard Laplace one. Turn
+# each source into a Laplace score $F_0^{-1}(H_i)$, add the two, and apply the distribution
+# function $G_c$ of a sum of two Laplace variables, which are symmetric about 0:
 #
 # $$H_c(\mu) = G_c\big(F_0^{-1}(H_1(\mu)) + F_0^{-1}(H_2(\mu))\big), \qquad
 # G_c(x) = 1 - \tfrac12\left(1 + \tfrac x2\right)e^{-x} \quad (x \ge 0).$$
 #
 # The link is a choice about how to pool evidence. It assumes nothing about the population, and
-# that ours is also Laplace is never used.
+# that ours is also Laplace is never used. The paper picks it for its Bahadur optimality: in large
+# samples, no other link makes the tails of $H_c$ fall faster.
 #
 # A discrete p-value is a little too large on average, which would push the result one way. So
 # `combine` uses the **mid-p value**, which counts half the probability of the observed statistic.
@@ -146,7 +148,11 @@ run.say(
 # Any test that can be run at every value of a parameter can receive a prior on that parameter.
 # Here the nuisance parameter is a whole unknown distribution, and it needed no prior at all. The
 # price is discreteness, which fades quickly as the sample grows.
-# [Notebook 7](07_coverage_theorem.ipynb) checks the coverage by simulation.
+#
+# A prior need not shorten the interval. Unit weights give a wide prior as much voice as the data,
+# and where the two disagree the result can be longer than the data's own. What is promised is
+# coverage, on average over the prior. [Notebook 7](07_coverage_theorem.ipynb) checks the coverage
+# by simulation.
 #
 # ## Things to try
 #

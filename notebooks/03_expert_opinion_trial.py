@@ -74,9 +74,7 @@ if opinion[["low", "high"]].abs().max(axis=None) > 1:
     raise ValueError("opinion_file has a range beyond ±1. For 4 percentage points, write 0.04.")
 
 opinion = opinion.sort_values("low").round({"low": 12, "high": 12})
-if (np.diff(opinion[["low", "high"]].to_numpy().ravel()) < 0).any() or any(
-    opinion.low == opinion.high
-):
+if (opinion.low >= opinion.high).any() or (opinion.low < opinion.high.shift()).any():
     raise ValueError("opinion_file needs low < high in every row, and ranges that do not overlap.")
 
 # %%
@@ -106,16 +104,16 @@ blue, orange, green, pink = compendium.COLORS[:4]
 DELTA = "Improvement δ"
 x = np.linspace(min(edges[0], p1 - p0 - 3.5 * se), max(edges[-1], p1 - p0 + 3.5 * se), 1200)
 
-fig, (a, b, c) = plt.subplots(1, 3, figsize=(10, 3.4), sharex=True, sharey=True)
+fig, (a, b, c) = plt.subplots(1, 3, figsize=(10, 3.7), sharex=True, sharey=True)
 a.bar(edges[:-1], prior.pdf(edges[:-1] + np.diff(edges) / 2), np.diff(edges), align="edge", ec="w")
 b.plot(x, data.pdf(x), color=orange)
 c.plot(x, prior.pdf(x), "--", color=blue, linewidth=1.2, label="Experts")
 c.plot(x, data.pdf(x), "--", color=orange, linewidth=1.2, label="Trial")
-c.plot(x, posterior.pdf(x), color=green, label="Combined")
+c.plot(x, posterior.pdf(x), color=green, label="CD posterior")
 a.set(title="(a) Experts" + " (stand-in)" * run.at_defaults, xlabel=DELTA, ylabel="Density")
 b.set(title="(b) Trial", xlabel=DELTA)
 c.set(title="(c) CD posterior", xlabel=DELTA)
-c.legend(loc="upper left", handlelength=1.5)
+fig.legend(loc="outside lower center", ncols=3)
 run.figure(fig, "figure_2", alt="The experts' histogram, the trial's CD and their combination.")
 
 # %% [markdown]
@@ -126,10 +124,9 @@ run.figure(fig, "figure_2", alt="The experts' histogram, the trial's CD and thei
 
 # %%
 def summarise(distributions):
-    rows = {
-        k: [H.mean(), H.median(), *H.interval(level), H.cdf(0)] for k, H in distributions.items()
-    }
-    return pd.DataFrame(rows, index=["mean", "median", "low", "high", "mass on δ ≤ 0"]).T
+    table = pd.DataFrame({name: H.summary(level) for name, H in distributions.items()}).T
+    table["mass on δ ≤ 0"] = [H.cdf(0) for H in distributions.values()]
+    return table[["mean", "median", "low", "high", "mass on δ ≤ 0"]]
 
 
 refined = cd.combine([prior, cd.binomial_difference(*counts)])
@@ -144,7 +141,7 @@ run.table(intervals, digits=3)
 #
 # A full Bayesian analysis needs a prior on both rates. Take independent beta priors, so that the
 # posterior is two independent betas too. The distribution of $\delta$ under either is a
-# convolution, which we do on a fine grid.
+# convolution, which we do on a fine grid. These priors are unrelated to the experts' histogram.
 
 
 # %%
@@ -190,6 +187,10 @@ run.say(
     f"{marginal_prior.median():z.3f} and the trial's {data.median():z.3f}. "
     f"The CD posterior's is {from_marginal.median():z.3f}."
 )
+
+# %% [markdown]
+# The left panel shows how that can happen. Its contours are at 20% and 60% of each peak, and the
+# height above the dotted line is the excess of $\delta$ over the trial's estimate.
 
 # %%
 likelihood = 1 + treated_posterior - treated_prior, 1 + control_posterior - control_prior

@@ -46,7 +46,7 @@ se = 1 / np.sqrt(n)
 # $$s(\psi) = \Pr\{\chi^2_k(n\hat\psi^2) \ge n\psi^2\}, \qquad
 # p(\psi) = \Pr\{\chi^2_k(n\psi^2) \le n\hat\psi^2\}.$$
 #
-# The confidence distribution is $H = 1 - p$.
+# The confidence distribution is $H = 1 - p$, which is what the slides call the exact P-value.
 
 
 # %%
@@ -61,14 +61,34 @@ def exact_pvalue(psi, k):
 # %% [markdown]
 # ## The idea
 #
-# The likelihood root $r = \pm[2\{\ell(\hat\theta) - \ell(\hat\theta_\psi)\}]^{1/2}$ compares the
-# best fit with the best fit at a given $\psi$. It is standard normal to first order, with an error
-# of $O(n^{-1/2})$. Both schools improve it to third order, $O(n^{-3/2})$, in the same way:
+# In any smooth model, split the parameters as $\theta = (\psi, \lambda)$. The log-likelihood
+# $\ell$ is highest at $\hat\theta$, and, with $\psi$ held fixed, at $\hat\theta_\psi$. The
+# *likelihood root*
+#
+# $$r = \operatorname{sign}(\hat\psi - \psi)\,
+# [2\{\ell(\hat\theta) - \ell(\hat\theta_\psi)\}]^{1/2}$$
+#
+# compares the two fits. It is standard normal to first order, with an error of $O(n^{-1/2})$.
+# Bayesians and frequentists improve it to third order, $O(n^{-3/2})$, in the same way:
 #
 # $$r^* = r + \frac1r \log\frac qr.$$
 #
-# Only $q$ differs. The Bayesian $q_B$ comes from Laplace's method and holds the prior. The
-# frequentist $q_F$ holds derivatives with respect to the data. For the circle,
+# Only $q$ differs. Write $j = -\ell''$ for the observed information, and
+# $\ell_p(\psi) = \ell(\hat\theta_\psi)$ for the profile log-likelihood. The Bayesian version comes
+# from Laplace's method, and holds the prior $\pi$:
+#
+# $$q_B = \ell_p'(\psi)\,
+# \frac{|j_{\lambda\lambda}(\hat\theta_\psi)|^{1/2}}{|j(\hat\theta)|^{1/2}}\,
+# \frac{\pi(\hat\theta)}{\pi(\hat\theta_\psi)}.$$
+#
+# The frequentist version holds $\varphi(\theta)$ instead, the derivative of $\ell$ with respect to
+# the *data* (the slides' $\ell_{;V}$). Its subscripts are derivatives, and the bars determinants:
+#
+# $$q_F = \frac{|\varphi(\hat\theta) - \varphi(\hat\theta_\psi) \;\;\;
+# \varphi_\lambda(\hat\theta_\psi)|}{|\varphi_\theta(\hat\theta)|}\,
+# \frac{|j(\hat\theta)|^{1/2}}{|j_{\lambda\lambda}(\hat\theta_\psi)|^{1/2}}.$$
+#
+# For the circle, $\lambda$ is the direction of $\mu$, and all this reduces to
 #
 # $$r = \sqrt n(\hat\psi - \psi), \qquad r^*_B = r + c, \qquad r^*_F = r - c, \qquad
 # c = \frac{k - 1}{2r}\log\frac{\hat\psi}{\psi},$$
@@ -168,8 +188,9 @@ if run.at_defaults:
 # %% [markdown]
 # ## The gap
 #
-# The two roots differ by $2c$. The logarithmic mean of $\psi$ and $\hat\psi$ lies between them, so
-# the gap lies between $(k - 1)/(\psi\sqrt n)$ and $(k - 1)/(\hat\psi\sqrt n)$, and at the estimate
+# The two roots differ by $2c = (k - 1)/(m\sqrt n)$, where
+# $m = (\hat\psi - \psi)/\log(\hat\psi/\psi)$ lies between $\psi$ and $\hat\psi$. So the gap lies
+# between the slides' $(k - 1)/(\psi\sqrt n)$ and $(k - 1)/(\hat\psi\sqrt n)$, and at the estimate
 # it equals both. To see that this is no artefact of the approximations, we also take the gap
 # between the normal scores of the two *exact* curves.
 
@@ -195,7 +216,7 @@ run.figure(fig, "gap", alt="The gap between posterior and p-value grows in propo
 
 # %% [markdown]
 # What does the gap cost? Let the true length be the one that we observed. The credible interval
-# lies wholly right of it when a new $\|y\|$ is large enough, and wholly left when it is small
+# lies wholly *right* of it when a new $\|y\|$ is large enough, and wholly *left* when it is small
 # enough. Both chances are noncentral $\chi^2$ tails, so no simulation is needed.
 
 
@@ -328,5 +349,5 @@ run.figure(fig, "breakdown", alt="Near 0 the raw formula turns upwards; the libr
 #
 # - Set `n = 100.0`. By what factor does the gap shrink? How large a $k$ brings it back?
 # - Set `psi_hat = 3.0`. For which $k$ does the confidence interval reach 0? Can the credible one?
-# - Pass `prior=lambda p: (1 - k) * np.log(length(p))` to `fit.posterior`, and compare the result
-#   with `fit.confidence`.
+# - Pass the log prior `lambda p: (1 - k) * np.log(length(p))` and `method="rstar"` to
+#   `fit.posterior`, and compare the result with `fit.confidence`.

@@ -8,7 +8,8 @@
 # **The published result** (Reid 2008). With six covariates, and a true probability of 0.86, the
 # likelihood root's interval misses 2.3% of the time on one side and 5.9% on the other. The flat
 # prior's misses 1.8% and 12.1%. The third-order root $r^*_F$, and a posterior under a matching
-# prior, both miss between 2.4% and 3.0% on each side.
+# prior, both miss between 2.4% and 3.0% on each side. A prior is *matching* if it is designed so
+# that its credible limits are confidence limits too.
 #
 # The slides give neither of their two designs.
 #
@@ -95,9 +96,10 @@ def newton(X, offset=0.0):
 
 
 # %% [markdown]
-# The first method treats the likelihood root $r$ as standard normal. The others use
-# $r^* = r + r^{-1}\log(q/r)$. Write $j$ for the observed information,
-# $j_p = |j|/|j_{\lambda\lambda}|$ for the profile information, $\ell_p'$ for the profile score, and
+# The first method treats the likelihood root $r$ of [notebook 4](04_normal_circle.ipynb) as
+# standard normal. The others use $r^* = r + r^{-1}\log(q/r)$. Write $j$ for the observed
+# information, $j_p = |j|/|j_{\lambda\lambda}|$ for the profile information, $\ell_p'$ for the
+# profile score, and
 # $\rho = \{|j_{\lambda\lambda}(\hat\theta)|/|j_{\lambda\lambda}(\hat\theta_\psi)|\}^{1/2}$. Then
 #
 # | Method | $q$ |
@@ -171,19 +173,14 @@ show("urine", pd.concat({labels[row]: studies[row] for row in studies}, names=["
 
 
 # %%
-def draw_errors(ax, study, title):
-    place = np.arange(len(study))
-    for side, shift in ("left", -0.2), ("right", 0.2):
-        error = 2 * 100 * study[f"{side}_se"]
-        ax.bar(place + shift, 100 * study[side], 0.38, yerr=error, label=f"Interval too far {side}")
-    ax.axhline(100 * tail, color="black", linestyle="--", linewidth=1, label="Nominal")
-    ax.set_xticks(place, [NAMES[method].replace(" ", "\n") for method in study.index])
-    ax.set_title(title)
-
-
 fig, axes = plt.subplots(1, len(studies), figsize=(9, 3.6), sharey=True, squeeze=False)
-for ax, row in zip(axes[0], studies, strict=True):
-    draw_errors(ax, studies[row], f"x* = {labels[row]}")
+for ax, (row, study) in zip(axes[0], studies.items(), strict=True):
+    bars = 100 * study[["left", "right"]].add_prefix("Interval too far ")
+    whiskers = 2 * 100 * study[["left_se", "right_se"]].to_numpy().T
+    bars.plot.bar(ax=ax, yerr=whiskers, width=0.8, legend=False)
+    ax.axhline(100 * tail, color="black", linestyle="--", linewidth=1, label="Nominal")
+    ax.set_xticklabels([name.replace(" ", "\n") for name in NAMES.values()], rotation=0)
+    ax.set(title=f"x* = {labels[row]}", xlabel="")
 axes[0, 0].set_ylabel("Misses (%), ± 2 simulation SE")
 fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 run.figure(fig, "tail_errors", alt="Left and right errors of four methods, at each x*.")
@@ -268,8 +265,8 @@ if run.at_defaults:
 # %% [markdown]
 # A set in two pieces has no left or right, so here *left* means that the root, with the sign of
 # $\hat\psi - \psi$, is too low at the true value. The slides' design is unknown, so their table
-# gets no verdict. Compare only its pattern: the errors fall mostly on one side, $r^*_F$ has the
-# fewest, and the flat prior the most.
+# gets no verdict. Compare only its pattern. In theirs, the errors fall mostly on one side, $r^*_F$
+# has the fewest, and the flat prior the most.
 
 # %%
 run.reproduce({f"ed50_{m}_{side}": study.loc[m, side] for m in methods for side in SIDES})

@@ -27,7 +27,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import special, stats
 
 import compendium
 import confdist as cd
@@ -42,7 +42,7 @@ channels = [1, 2, 3, 4, 6, 8]  # numbers of channels to split one experiment int
 split_signal = 10.0  # the true signal in that experiment
 level = 0.9  # of the upper limits
 replicates = 4000  # simulated experiments for each point
-seed = 2005
+seed = 2005  # of the simulations
 
 # %%
 run = compendium.start("poisson_counting", globals())
@@ -90,13 +90,14 @@ fit = fit_channels(n, y, z)
 run.table(pd.DataFrame({"n": n, "y": y, "z": z}, pd.Index([1, 2, 3, 4], name="channel")))
 
 # %% [markdown]
-# Four limits compete. The flat-prior posterior is computed exactly. The likelihood root $r$ and its
-# third-order form $r^*$ need no prior. Physicists' CLs limit divides the p-value by that of no
-# signal, so that a chance shortage of events cannot exclude every signal; the library builds it on
-# a continuity-corrected $r^*$.
+# Four limits compete. The flat-prior posterior is computed exactly. The likelihood root $r$ and
+# its refinement $r^*$ ([notebook 4](04_normal_circle.ipynb)) need no prior. Physicists' CLs limit
+# divides the p-value by that of no signal, so that a chance shortage of events cannot exclude
+# every signal. For several channels, the library takes those p-values from a continuity-corrected
+# $r^*$.
 
 # %%
-NAMES = {"exact": "Flat prior, exact", "r": "r", "default": "r*", "cls": "CLs"}
+NAMES = {"exact": "Flat prior, exact", "r": "r", "default": "r*, else r", "cls": "CLs"}
 posterior = fit.posterior("signal", prior="flat", method="exact")
 limits = {
     "exact": posterior.ppf(level),
@@ -107,6 +108,24 @@ limits = {
 limits = pd.DataFrame({"upper limit": limits}).rename(index=NAMES)
 run.record_table("limits", limits)
 run.table(limits, digits=2)
+
+# %% [markdown]
+# For **one** channel, the library averages the Poisson tails over the measured rates, which makes
+# the signal and background counts negative binomial. CLs is then exactly the flat-prior
+# posterior's upper tail, so the two limits coincide. We check that on the four channels pooled
+# into one.
+
+
+# %%
+def chance_of_so_few(signal):
+    m = np.arange(n.sum() + 1)  # signal events
+    from_signal = stats.nbinom.pmf(m, z.sum(), u / (u + signal))
+    return from_signal @ stats.nbinom.cdf(n.sum() - m, y.sum() + 1, t / (t + 1))
+
+
+pooled = fit_channels(n.sum(), y.sum(), z.sum())
+for limit in pooled.upper_limit(level), pooled.posterior("signal", "flat", "exact").ppf(level):
+    assert np.isclose(chance_of_so_few(limit) / chance_of_so_few(0), 1 - level, atol=1e-5)
 
 # %% [markdown]
 # ## The idea
@@ -125,9 +144,10 @@ run.table(limits, digits=2)
 
 # %%
 def log_convolve(first, second):
-    total = np.full(len(first) + len(second) - 1, -np.inf)
-    places = np.add.outer(np.arange(len(first)), np.arange(len(second)))
-    np.logaddexp.at(total, places.ravel(), np.add.outer(first, second).ravel())
+    total = np.full((len(first) + len(second) - 1, *first.shape[1:]), -np.inf)
+    for shift, term in enumerate(second):
+        part = total[shift : shift + len(first)]
+        np.logaddexp(part, first + term, out=part)
     return total
 
 
@@ -137,20 +157,23 @@ def log_ways(count, shape):
 
 # %%
 def posterior_cdf(signal, n, y, z, a):
-    log_weight = np.zeros(1)
+    """The counts have a row for each channel, and a column for each experiment."""
+    M = np.arange(n.sum(axis=0).max() + 1)[:, None]
+    log_weight = np.zeros((1, n.shape[1]))
     for n_k, y_k, z_k in zip(n, y, z, strict=True):
-        m = np.arange(n_k + 1)  # this channel's signal events
-        terms = log_ways(m, z_k + a) + log_ways(n_k - m, y_k + a) + m * np.log(1 + t)
-        log_weight = log_convolve(log_weight, terms)
-    M, shape = np.arange(len(log_weight)), z.sum() + len(z) * a - 1
-    if shape < 0.5:  # No acceptance count: the posterior is improper, and the limit infinite.
-        return 0.0
-    weight = special.softmax(log_weight + special.betaln(M + 1, shape))
-    return weight @ special.betainc(M + 1, shape, signal / (u + signal))
+        m = M[: n_k.max() + 1]  # this channel's signal events
+        terms = log_ways(m, z_k + a) + log_ways(abs(n_k - m), y_k + a) + m * np.log(1 + t)
+        log_weight = log_convolve(log_weight, np.where(m <= n_k, terms, -np.inf))[: len(M)]
+    shape = z.sum(axis=0) + len(z) * a - 1
+    shape = np.where(shape > 0.5, shape, np.nan)  # 0 makes the posterior improper
+    weight = special.softmax(log_weight + special.betaln(M + 1, shape), axis=0)
+    cdf = (weight * special.betainc(M + 1, shape, signal / (u + signal))).sum(axis=0)
+    return np.where(np.isnan(shape), 0, cdf)  # An improper posterior has an infinite limit.
 
 
 for p in 0.01, 0.5, level:
-    assert np.isclose(posterior_cdf(posterior.ppf(p), n, y, z, a=1), p, atol=1e-5)
+    by_hand = posterior_cdf(posterior.ppf(p), n[:, None], y[:, None], z[:, None], a=1)
+    assert np.allclose(by_hand, p, atol=1e-5)
 
 # %% [markdown]
 # ## Coverage in Heinrich's three settings
@@ -210,7 +233,7 @@ def draw_coverage(ax, table):
 fig, axes = plt.subplots(1, 3, figsize=(9, 3.8), sharey=True)
 for ax, name, number in zip(axes, settings, [2, 6, 7], strict=True):
     draw_coverage(ax, curves.loc[name])
-    ax.set(title=f"{name} (as in Figure {number})", xlabel="True signal s")
+    ax.set(title=f"{name} (setting of Figure {number})", xlabel="True signal s")
 axes[0].set_ylabel(f"Coverage of the {100 * level:g}% upper limit")
 fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
 run.figure(fig, "coverage", alt="Coverage against the true signal for 1, 3 and 4 channels.")
@@ -235,13 +258,16 @@ if run.at_defaults:
 # only record it in more channels. The channels are alike, so a good method should hardly notice.
 #
 # The algebra suggests a Bayesian repair as well. With $a = 1/K$ the priors add one count in all,
-# and are flat in the *total* acceptance and background, which are what matter for $s$.
+# and are flat in the *total* acceptance and background, which are what matter for $s$. (For one
+# channel this is the flat prior again. Its column has draws of its own, so it differs by chance.)
 
 
 # %%
 def posterior_coverage(K, a):
-    draws = (simulate(K, split_signal) for _ in range(replicates))
-    return np.mean([posterior_cdf(split_signal, *counts, a) <= level for counts in draws])
+    draws = np.stack([simulate(K, split_signal) for _ in range(replicates)], axis=-1)
+    blocks = np.array_split(draws, 1 + replicates // 1000, axis=-1)  # to bound the memory
+    at_truth = np.hstack([posterior_cdf(split_signal, *counts, a) for counts in blocks])
+    return np.mean(at_truth <= level)
 
 
 split = pd.DataFrame([split_coverage(K, split_signal) for K in channels], channels)
@@ -273,7 +299,7 @@ if run.at_defaults:
     assert (np.diff(split[NAMES["exact"]]) < 2 * se).all()
     assert library < 0.8
     assert (split[[targeted.name, "CLs"]] > level - 3 * se).all(axis=None)
-    assert (abs(split["r*"] - level) < 0.025).all()
+    assert (abs(split[NAMES["default"]] - level) < 0.025).all()
 
 # %% [markdown]
 # ## What it means
@@ -285,8 +311,8 @@ if run.at_defaults:
 # There are two cures. Aim the prior at the interest, which takes fresh thought for each model. Or
 # use the likelihood alone. The roots $r$ and $r^*$ aim at the nominal level *on average* over the
 # jumps of discrete data, so at small signals they fall on either side of it. CLs gives up some
-# length to err on the safe side, and is what `fit.upper_limit` reports. All three are
-# approximations, which weaken when many subsidiary counts are 0.
+# length to err on the safe side, and is what `fit.upper_limit` reports. With several channels all
+# three are approximations, which weaken when many subsidiary counts are 0.
 #
 # ## Things to try
 #

@@ -10,9 +10,11 @@
 #
 # $$H_c(\theta) = G_c\big(g_c(H_1(\theta), H_2(\theta))\big),$$
 #
-# under the joint distribution of parameter and data. This holds for every link $g_c$, and whatever
-# the nuisance parameters do. The paper proves it and prints no simulation. Here we simulate it,
-# and then break its assumptions one at a time.
+# under the joint distribution of parameter and data. Here $H_1$ is the prior's distribution
+# function, the *link* $g_c$ is any function that rises in both arguments, and $G_c$ is the
+# distribution function of $g_c$ at two independent uniforms. It holds whatever the nuisance
+# parameters do. The paper proves it and prints no simulation. Here we simulate it, and then break
+# its assumptions one at a time.
 
 # %%
 import matplotlib.pyplot as plt
@@ -34,7 +36,7 @@ bootstrap_n = 15  # size of the skewed samples for the bootstrap sources
 level = 0.95  # of the intervals
 replicates = 100000  # for the normal and t sources
 slow_replicates = 2000  # for the signed-rank and bootstrap sources
-seed = 1
+seed = 1  # of the simulations
 
 # %%
 run = compendium.start("coverage_theorem", globals())
@@ -44,21 +46,20 @@ critical = ndtri((1 + level) / 2)
 # %% [markdown]
 # ## The idea
 #
-# $H_1(\theta)$ is uniform because $\theta$ is drawn from the prior. $H_2(\theta)$ is uniform
-# *for each fixed* $\theta$, so it is independent of $\theta$, and hence of $H_1(\theta)$. And
-# $G_c$ is defined as the distribution function of $g_c$ at two independent uniforms. That is the
-# whole proof.
+# $H_1(\theta)$ is uniform because $\theta$ is drawn from the prior. $H_2(\theta)$ is uniform *for
+# each fixed* $\theta$, so it is independent of $\theta$, and hence of $H_1(\theta)$. So $g_c$ has
+# the distribution function $G_c$, and $H_c(\theta)$ is uniform. That is the whole proof.
 #
 # An interval misses exactly when $H_c(\theta)$ is in a tail, so a simulation needs only the normal
 # score $\Phi^{-1}(H_c(\theta))$ at the true value. `cd.combine_scores` gives it for all replicates
-# at once, by the code that `cd.combine` runs.
+# at once, by the code that `cd.combine` runs. *Left* is the percentage of intervals that lie
+# wholly below the true value, *right* wholly above, and *center* is the coverage.
 
 
 # %%
 def tail_errors(scores):
-    """The percentages of intervals that lie above, cover and lie below the true value."""
-    above, below = np.mean(scores < -critical), np.mean(scores > critical)
-    return 100 * pd.Series({"too high": above, "covers": 1 - above - below, "too low": below})
+    left, right = np.mean(scores > critical), np.mean(scores < -critical)
+    return 100 * pd.Series({"left": left, "center": 1 - left - right, "right": right})
 
 
 def noise(count):
@@ -91,8 +92,10 @@ def t_score(pivot, df):
 scores = np.array([theta / prior_sd, t_score((theta - estimate) / se, n - 1)])
 
 # %% [markdown]
-# The weights are fixed beforehand: $1/\tau$ for the prior, and 1 for the data. Beside the four
-# named links we try a logistic $F_0$, and the function $\max(u_1, u_2)$.
+# Most links are sums, $g_c(u_1, u_2) = w_1 F_0^{-1}(u_1) + w_2 F_0^{-1}(u_2)$, and are named after
+# the distribution function $F_0$. So the uniform link adds the probabilities themselves. Fisher's
+# link adds their logarithms. We also try one that is no sum, $\max(u_1, u_2)$. The weights are
+# fixed beforehand: $1/\tau$ for the prior, and 1 for the data.
 
 # %%
 planned = [1 / prior_sd, 1]
@@ -117,8 +120,8 @@ run.say(f"Entries are percentages. A coverage has a simulation error of {noise(r
 #
 # **A wrong prior.** If $\theta$ does not come from the analyst's prior, $H_1(\theta)$ is not
 # uniform. For the normal link the damage has a closed form: a prior centred $d$ of its SDs too
-# high shifts the combined score by $-d\sqrt{a}$, where $a$ is the prior's share of the squared
-# weights.
+# high shifts the combined score by $-d\sqrt{1 - a}$, where $a = w_2^2/(w_1^2 + w_2^2)$ is the
+# data's share, as in [notebook 1](01_normal_mean.ipynb).
 #
 # **Weights estimated from the data.** The proof needs a $g_c$ that is fixed. The natural weight
 # for the data, one over the estimated standard error, is not: it is largest just when the standard
@@ -126,8 +129,8 @@ run.say(f"Entries are percentages. A coverage has a simulation error of {noise(r
 
 # %%
 wrong = cd.combine_scores(scores - [[wrong_prior_shift], [0]], planned)
-share = 1 / (1 + prior_sd**2)
-assert is_uniform(wrong + wrong_prior_shift * np.sqrt(share))
+a = prior_sd**2 / (1 + prior_sd**2)
+assert is_uniform(wrong + wrong_prior_shift * np.sqrt(1 - a))
 
 
 def simulate(size, tau):
@@ -163,14 +166,15 @@ if run.at_defaults:
 # Few analysts know $\sigma$ well enough to fix a weight. So we look for a rule that estimates it,
 # covers at the stated level, and gives a distribution function that never falls.
 #
-# 1. **Another constant weight.** Use half of the $t$'s central 68% interval as its spread, or
-#    estimate $\sigma$ about the prior's median, kept within three standard errors of $\bar x$.
+# 1. **Another estimated weight.** Replace the standard error by half of the $t$'s central 68%
+#    interval. Or estimate $\sigma$ from the squares about the prior's median, after moving that
+#    point to within three standard errors of the sample mean.
 # 2. **A weight at each hypothesised $\theta$.** The sum of squares about the true $\theta$ is
 #    independent of the $t$ statistic, so this is exact.
-# 3. **Keep $1/\mathrm{SE}$, and allow for it.** With $\nu = n - 1$ and $a$ the data's share of the
-#    squared weights, a first-order expansion gives the combined score a variance of
-#    $1 + 2a(1 - a)/\nu$. Divide the score by the root of that, after multiplying the excess by
-#    $1 + 1/\nu$. That last factor was chosen in simulations like the one below, with other seeds.
+# 3. **Keep $1/\mathrm{SE}$, and allow for it.** With $\nu = n - 1$ degrees of freedom, a
+#    first-order expansion gives the combined score a variance of $1 + 2a(1 - a)/\nu$. Divide the
+#    score by the root of that, after multiplying the excess by $1 + 1/\nu$. That last factor was
+#    chosen in simulations like the one below, with other seeds.
 
 
 # %%
@@ -197,7 +201,7 @@ def rule_scores(theta, estimate, se, size, tau):
 
 def coverages(size, tau):
     rules = rule_scores(*simulate(size, tau), size, tau)
-    return {name: tail_errors(z)["covers"] for name, z in rules.items()}
+    return {name: tail_errors(z)["center"] for name, z in rules.items()}
 
 
 # %%
@@ -217,7 +221,7 @@ if run.at_defaults:
     assert (worst[f"n = {n}"].iloc[:3] < 94.2).all()
 
 # %% [markdown]
-# No constant weight helps much. The second and third rules both cover, but the second fails the
+# The first kind of rule helps little. The second and third both cover, but the second fails the
 # other test. When the prior and the data conflict, it explains a distant $\theta$ by a huge
 # $\sigma$ and stops listening to the data, so its "distribution function" can fall. Here is a
 # sample of three, four prior SDs from the prior's centre.
@@ -246,15 +250,15 @@ run.figure(
 )
 
 # %% [markdown]
-# The last assertion shows that the third rule is what `cd.combine` does by default. It divides by
+# The third rule is what `cd.combine` does by default, as the assertion above checks. It divides by
 # a constant, so it stays monotone, and the constant tends to 1 as either source comes to dominate.
 # It is an approximation. Weights that you pass yourself are taken as fixed, and are exact.
 #
 # ## Coverage at a fixed θ
 #
 # The theorem averages over the prior, as the Bayesian guarantee does. At a fixed $\theta$ the
-# prior's score is a constant, $\theta/\tau$. With the normal link and the prior's share $a$, the
-# combined score is then $N(\sqrt{a}\,\theta/\tau,\; 1 - a)$.
+# prior's score is a constant, $\theta/\tau$. With the normal link and the data's share $a$, the
+# combined score is then $N(\sqrt{1 - a}\;\theta/\tau,\; a)$.
 
 # %%
 distance = np.linspace(0, 5, 51)  # θ/τ
@@ -263,12 +267,12 @@ data_scores = ndtri((np.arange(4000) + 0.5) / 4000)  # evenly spread, so there i
 
 def coverage_at(prior_score, link, weights):
     pairs = np.broadcast_arrays(prior_score, data_scores)
-    return tail_errors(cd.combine_scores(pairs, weights, link))["covers"]
+    return tail_errors(cd.combine_scores(pairs, weights, link))["center"]
 
 
 named = ["normal", "Laplace", "uniform", "Fisher"]
 fixed = pd.DataFrame({name: [coverage_at(d, *links[name]) for d in distance] for name in named})
-score = stats.norm(np.sqrt(share) * distance, np.sqrt(1 - share))
+score = stats.norm(np.sqrt(1 - a) * distance, np.sqrt(a))
 assert np.allclose(fixed["normal"], 100 * (score.cdf(critical) - score.cdf(-critical)), atol=0.05)
 
 # %%
@@ -291,6 +295,26 @@ run.table(fixed.iloc[::10], digits=1)
 # uniform link levels off, because $H_1$ cannot pass 1. Fisher's link does the same on this side
 # only: $\log H_1$ is unbounded below.
 #
+# The paper's last section gives a second reading, in which $\theta$ is never random. Let the
+# "prior" be the confidence distribution from an earlier study. Then $H_1(\theta)$ is uniform over
+# repeats of *that* study, and the combination covers at any fixed $\theta$, over repeats of both.
+
+
+# %%
+def two_studies(theta, link, weights, generator):
+    earlier, later = generator.normal(theta, [prior_sd, 1], (replicates, 2)).T
+    scores = [(theta - earlier) / prior_sd, theta - later]
+    return tail_errors(cd.combine_scores(scores, weights, link))
+
+
+(generator,), far = rng.spawn(1), distance[-1] * prior_sd
+repeated = pd.DataFrame({name: two_studies(far, *links[name], generator) for name in named}).T
+assert np.allclose(repeated["center"], 100 * level, atol=4.5 * noise(replicates))
+run.record_table("two_studies", repeated)
+run.say(f"At θ/τ = {distance[-1]:g}, as in the last row above, but with an earlier study as prior:")
+run.table(repeated, digits=2)
+
+# %% [markdown]
 # ## Which link gives the shortest intervals?
 #
 # All links cover, so length can decide among them. Take $\sigma$ as known, and each link's default
@@ -318,8 +342,9 @@ run.table(lengths, digits=3)
 # ## Sources that are only nearly uniform
 #
 # The signed-rank p-value is discrete, and `cd.combine` uses its mid-p version. The bootstrap is
-# right only as $n$ grows. We give the first Laplace samples, and the second a hard case, the mean
-# of a small exponential sample. Both have a true standard error of 1, and fixed weights.
+# right only as $n$ grows. We try the signed rank on Laplace samples, and the bootstrap on a hard
+# case, the mean of a small exponential sample. In both, the sample mean has a true standard error
+# of 1, and the weights are fixed.
 
 
 # %%
@@ -352,7 +377,7 @@ run.table(nearly, digits=1)
 run.say(f"A coverage here has a simulation error of {noise(slow_replicates):.1f} points.")
 
 if run.at_defaults:
-    gaps = abs(nearly["covers"] - 95)
+    gaps = abs(nearly["center"] - 95)
     assert gaps["Signed rank"] < 3 * noise(slow_replicates) < gaps["Plain bootstrap"]
     assert gaps["Studentised bootstrap"] < gaps["Plain bootstrap"]
 

@@ -11,8 +11,9 @@
 # $$\frac{w}{1 - w}\,\varepsilon + \delta \quad (w \le \tfrac12), \qquad
 # \varepsilon + \frac{1 - w}{w}\,\delta \quad (w \ge \tfrac12),$$
 #
-# where $\delta$ bounds the error in the data's distribution $H_2$. The paper's introduction has
-# $1 - \varepsilon$ in the denominator, which is a slip.
+# where $\varepsilon$ bounds the error in the prior's distribution function $H_1$, and $\delta$
+# that in the data's, $H_2$. The paper's introduction has $1 - \varepsilon$ in the denominator, a
+# slip.
 #
 # The section gives no numbers, so the settings here are ours. The prior is $N(0, 1)$ throughout.
 
@@ -95,10 +96,11 @@ run.figure(fig, "truncation", alt="The effect of cutting the prior's tail on thr
 #
 # ## The bound is sharp
 #
-# The errors move $wH_1 + (1 - w)H_2$ by at most $w\varepsilon + (1 - w)\delta$. The CD posterior is
-# $G_c$ of that sum, and $G_c$ has a trapezoid for its density, of height $1/\max(w, 1 - w)$. The
-# product is the bound. To come close to it, make both errors peak in the same direction where
-# $G_c$ is steepest: centre both sources at 0, and shift each by just its allowance.
+# The errors move $wH_1 + (1 - w)H_2$ by at most $w\varepsilon + (1 - w)\delta$. The CD posterior
+# is $G_c$ of that sum, where $G_c$ is the distribution function of the same sum of two uniforms.
+# Its density is a trapezoid of height $1/\max(w, 1 - w)$, and that height times the movement is
+# the bound. To come close to it, make both errors peak in the same direction where $G_c$ is
+# steepest: centre both sources at 0, and shift each by just its allowance.
 
 
 # %%
@@ -141,17 +143,18 @@ def length(y, w):
     return np.ptp(robust([prior, cd.normal(y, se)], w).interval(level))
 
 
-fig, ax = plt.subplots(figsize=(6, 3.6))
+fig, ax = plt.subplots(figsize=(7, 3.6))
 trial_weights = np.linspace(0.001, 0.999, 81)
-for share, line in (0, "-"), (0.5, "--"), (1, ":"):
+for share, line, size in (0, "-", 7), (0.5, "--", 11), (1, ":", 7):
     y = share * estimate
     best = least_spread_weight(prior, cd.normal(y, se), level)
     lengths = [length(y, v) for v in trial_weights]
     assert length(y, best) <= min(lengths) * 1.001
     (curve,) = ax.plot(trial_weights, lengths, line, label=f"Estimate {y:zg}")
-    ax.plot(best, length(y, best), "o", color=curve.get_color())
+    ax.plot(best, length(y, best), "o", color=curve.get_color(), ms=size, fillstyle="none")
+ax.plot([], [], "o", color="black", fillstyle="none", label="Least spread")
 ax.set(xlabel="The prior's weight w", ylabel=f"Length of the {100 * level:g}% interval")
-ax.legend()
+fig.legend(loc="outside right center")
 run.figure(fig, "least_spread", alt="Interval length against w, with each minimum marked.")
 
 # %% [markdown]
@@ -192,7 +195,8 @@ run.table(choices, digits={"coverage": 3, "mean length": 2})
 # ## Every link under conflict
 #
 # Now move the estimate away from the prior, and follow each link's interval. The uniform link has
-# the weight $w$, and the others their defaults.
+# the weight $w$, and the others their defaults. [Notebook 7](07_coverage_theorem.ipynb) defines
+# the links.
 
 # %%
 links = {
@@ -212,15 +216,21 @@ assert np.allclose(limits["Normal"].T, bayes_posterior(ys).interval(level), atol
 for name in "Normal", "Laplace", "Uniform":
     assert np.allclose(limits[name], -limits[name][::-1, ::-1], atol=1e-4)  # no favoured side
 
+if run.at_defaults:  # The lengths in agreement (the middle of ys) and in conflict (its top).
+    calm, strained = ({k: np.ptp(v[i]) for k, v in limits.items()} for i in (len(ys) // 2, -1))
+    assert strained["Laplace"] < calm["Laplace"] / 2
+    assert limits["Uniform"][-1, 0] < 0 < reach < limits["Uniform"][-1, 1]
+    assert limits["Fisher"][0, 1] > 0 and limits["Fisher"][-1, 1] > reach
+
 # %%
-fig, axes = plt.subplots(1, 4, figsize=(10, 3.1), sharey=True)
+fig, axes = plt.subplots(1, 4, figsize=(10, 3.4), sharey=True)
 for ax, (name, ends) in zip(axes, limits.items(), strict=True):
     ax.fill_between(ys, *ends.T, alpha=0.35, label=f"{100 * level:g}% interval")
-    ax.plot(ys, ys, ":", color=compendium.COLORS[1], label="Data")
-    ax.axhline(0, color="black", linestyle="--", linewidth=1, label="Prior")
+    ax.plot(ys, ys, ":", color=compendium.COLORS[1], label="Data's estimate")
+    ax.axhline(0, color="black", linestyle="--", linewidth=1, label="Prior's centre")
     ax.set(title=f"{name} link", xlabel="The data's estimate")
 axes[0].set_ylabel("θ")
-axes[0].legend(loc="upper left")
+fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 run.figure(fig, "conflict", alt="Each link's interval as the estimate moves away from the prior.")
 
 # %%

@@ -7,13 +7,14 @@
 # **The published result** (Singh and Xie 2012, Section 6 and Example 4). Replace the data's CD by
 # the p-value $p(x)$ of the hypothesis $\theta = x$. Replace the prior's distribution function by
 # its **centrality** $c(x)$, the prior probability of all points that lie no deeper than $x$. Both
-# are uniform at the true $\theta$, so the old recipe applies:
+# are uniform at the true $\theta$, so the recipe of [notebook 7](07_coverage_theorem.ipynb)
+# applies, with any link $g_c$:
 #
 # $$p_c(x) = G_c\big(g_c(c(x), p(x))\big).$$
 #
-# For a normal prior on $k$ parameters, $c(x) = P\{\chi^2_k \ge (x - \nu)'\Sigma^{-1}(x - \nu)\}$,
-# for any affine-invariant depth. The paper gives no data, and leaves the choice of $g_c$ open, so
-# the settings here are ours.
+# For a prior $N(\nu, \Sigma)$ on $k$ parameters,
+# $c(x) = P\{\chi^2_k \ge (x - \nu)'\Sigma^{-1}(x - \nu)\}$, for any affine-invariant depth. The
+# paper gives no data, and leaves the choice of $g_c$ open, so the settings here are ours.
 
 # %%
 import matplotlib.pyplot as plt
@@ -75,7 +76,8 @@ run.table(gap.to_frame("mean distance from the formula"), digits=3)
 
 # %% [markdown]
 # For a skewed prior they differ. Mahalanobis contours are always ellipses, and spill over values
-# that the prior rules out. The other two follow the cloud's shape.
+# that the prior rules out. The other two follow the cloud's shape, the simplicial depth raggedly
+# where draws are few. Here the prior is two independent gammas of shape 2.
 
 # %%
 skewed_draws = draw_rng.gamma(2, size=(draws, 2))
@@ -84,6 +86,9 @@ for ax, name in zip(axes, depths, strict=True):
     ax.plot(*skewed_draws[:2000].T, ".", color="0.7", markersize=2)
     regions.centrality(skewed_draws, name.lower()).plot([0.5, 0.9], ax=ax, label="Central")
     ax.set_title(f"{name} depth")
+    ax.get_legend().remove()
+    ax.label_outer()
+fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center")
 run.figure(fig, "depths", alt="Central regions of a skewed prior under three depths.")
 
 # %% [markdown]
@@ -121,6 +126,7 @@ fig, ax = plt.subplots(figsize=(6.5, 4.6))
 for (name, p), line, color in zip(three.items(), ["--", ":", "-"], compendium.COLORS, strict=False):
     p.plot(level, ax=ax, label=name, linestyle=line, color=color)
     ax.plot(*p.estimate(), "o", color=color, markersize=5)
+ax.plot([], [], "o", color="black", markersize=5, label="Estimate")
 ax.plot(*true_mean, "x", color="black", label="True mean")
 ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 run.figure(fig, "regions", alt="The prior's, the data's and the combined region, with estimates.")
@@ -149,7 +155,8 @@ run.say(
 # Draw $\theta$ from the prior, draw a sample, and ask whether the region holds $\theta$. We try
 # three links, and then a skewed prior known only through its draws. The last row swaps $T^2$ for
 # the first-order likelihood ratio, which is only approximately uniform. For this model that is
-# $n\log\{1 + T^2/(n - 1)\}$, referred to $\chi^2_2$.
+# $n\log\{1 + T^2/(n - 1)\}$, referred to $\chi^2_2$. We write it in closed form for speed, and
+# check that against `regions.likelihood_ratio`, which takes any log-likelihood.
 
 
 # %%
@@ -203,7 +210,9 @@ run.table(covered, digits=3)
 # ## Conflict, and why the link matters
 #
 # Slide the sample away from the prior. In one dimension the two sources pull in opposite
-# directions, and there is always a point where they balance. Here both can be small everywhere.
+# directions, and there is always a point where they balance. Here the combined p-value can be
+# small everywhere. We measure the slide in SDs of the sample mean's first coordinate, counting the
+# variance of both the prior and the sampling.
 
 # %%
 spread = np.sqrt(1 + noise_sd**2 / sample_size)

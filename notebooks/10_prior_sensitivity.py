@@ -38,7 +38,7 @@ x0 = 1.0  # its first covariate value
 spacing = 1.0  # the step between its covariate values
 level = 0.95  # of the intervals
 draws = 400_000  # from each exact posterior
-seed = 2008
+seed = 2008  # of those draws
 
 # %%
 run = compendium.start("prior_sensitivity", globals())
@@ -125,7 +125,8 @@ assert np.allclose(np.diff(ours), np.diff(student), atol=1e-6)
 #
 # That is `method="rstar"`, an expansion about the estimate. It assumes that the prior is weak
 # beside the data. With `method="mode"`, the library moves the prior into the log-likelihood and
-# expands about the posterior mode, at the price of new fits.
+# expands about the posterior mode, at the price of new fits. Left to itself, `fit.posterior` takes
+# the mode when the prior has over 30% of the data's information in some direction.
 
 # %%
 METHODS = {"about the estimate": "rstar", "about the mode": "mode"}
@@ -135,6 +136,9 @@ for name, (label, method) in product(PRIORS, METHODS.items()):
         approximate[name][label] = circle.posterior(length, log_prior(*PRIORS[name]), method)
     except ValueError as refusal:  # A posterior with two peaks, say, has no such expansion.
         run.say(f"{name} has no expansion {label}. {compendium.escape_markdown(refusal)}")
+
+# %% [markdown]
+# At the library's 99% point, the formula above must give a survivor probability of 0.01.
 
 # %%
 if run.at_defaults:  # Under a very strong prior the formula turns back, and the library does not.
@@ -242,11 +246,12 @@ matched = circle.posterior(length, lambda p: -(k - 1) * np.log(length(p)), metho
 assert np.allclose(matched.cdf(lengths), confidence.cdf(lengths), atol=1e-4)
 
 # %% [markdown]
-# For a coefficient of a logistic regression there is no such simple form, and the answer depends on
-# the data. We compare it with the usual matching prior of
-# [notebook 5](05_logistic_regression.ipynb), which needs no data. In terms of $\beta$ that prior is
-# $(|j|\,|j_{\lambda\lambda}|)^{1/2}$, where $j$ is the information and $\lambda$ the other
-# coefficients.
+# For a coefficient of a logistic regression there is no such simple form, and the answer depends
+# on the responses. We compare it with the usual matching prior of
+# [notebook 5](05_logistic_regression.ipynb), which depends only on the covariates. As a density
+# for the coefficients, that prior is $(|j|\,|j_{\lambda\lambda}|)^{1/2}$, where $j$ is the
+# information and $\lambda$ the nuisance coefficients. The data are the urine data of that
+# notebook.
 
 # %%
 covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]
@@ -302,18 +307,18 @@ if run.at_defaults:
 # %% [markdown]
 # ## A posterior that does not exist
 #
-# Cox and Hinkley's exponential regression has $Y_j \sim N(\beta_0 + \beta_1\rho^{x_j}, \sigma^2)$
-# at $m$ equally spaced points $x_j = x_0 + ja$, $j = 0, 1, \dots$, with $0 \le \rho \le 1$. Take
-# the prior $d\beta_0\, d\beta_1\, d\log\sigma\, d\rho$. Given $\rho$ this is a straight-line
-# regression on $\rho^x$, so the other three parameters integrate out exactly:
+# Cox and Hinkley's exponential regression has $Y_i \sim N(\beta_0 + \beta_1\rho^{x_i}, \sigma^2)$
+# at $m$ equally spaced points $x_0 < x_1 < \cdots$, with $0 \le \rho \le 1$. Take the prior
+# $d\beta_0\, d\beta_1\, d\log\sigma\, d\rho$. Given $\rho$ this is a straight-line regression on
+# $\rho^x$, so the other three parameters integrate out exactly:
 #
 # $$\pi(\rho \mid y) \propto S(\rho)^{-1/2}\, \mathrm{RSS}(\rho)^{-(m-2)/2},$$
 #
-# where $S$ is the sum of squares of $\rho^{x_j}$ about its mean. At both ends that covariate
-# becomes constant, and $S$ tends to 0, while RSS stays finite. The density grows like
-# $1/(1 - \rho)$ at 1, and like $\rho^{-x_0}$ at 0. So the mass near 1 is always infinite, and the
-# mass near 0 is infinite if $x_0 \ge 1$. We work with $t = \operatorname{logit}\rho$, to see the
-# ends.
+# where $S$ is the sum of squares of $\rho^{x_i}$ about its mean, and RSS that of the residuals. At
+# both ends that covariate becomes constant, and $S$ tends to 0, while RSS stays finite. The
+# density grows like $1/(1 - \rho)$ at 1, and like $\rho^{-x_0}$ at 0. So the mass near 1 is always
+# infinite, and the mass near 0 is infinite if $x_0 \ge 1$. We work with
+# $t = \operatorname{logit}\rho$, to see the ends.
 
 # %%
 m = len(decay)
@@ -343,9 +348,8 @@ assert np.isclose(np.diff(log_density(np.array([-far - 1, -far])))[0], 1 - x0, a
 def log10_mass(start, stop):
     t = np.linspace(start, stop, 20_001)
     height = log_density(t)
-    return (np.log(integrate.trapezoid(np.exp(height - height.max()), t)) + height.max()) / np.log(
-        10
-    )
+    area = integrate.trapezoid(np.exp(height - height.max()), t)
+    return np.log10(area) + height.max() / np.log(10)
 
 
 edge = special.logit(0.99)
@@ -356,11 +360,15 @@ masses = {
 }
 masses = pd.DataFrame(masses, pd.Index([f"1e-{power}" for power in powers], name="stop short by"))
 run.record_table("log10_mass", masses)
-run.say("The $\\log_{10}$ of the mass beyond 0.01 and beyond 0.99, relative to the mass between:")
+run.say(
+    "The $\\log_{10}$ of the mass below ρ = 0.01 and above 0.99, relative to the mass between, "
+    "as the integral comes ever closer to the ends. A finite mass would settle down."
+)
 run.table(masses, digits=2)
 
-assert (np.diff(masses["near 1"]) > 0).all()
-assert x0 < 1 or (np.diff(masses["near 0"]) > 0).all()
+if run.at_defaults:  # On a level tail, each further power of 10 adds the same mass.
+    added = np.diff(10 ** masses.to_numpy(), axis=0) / np.diff(powers)[:, None]
+    assert np.allclose(added, added[-1], rtol=0.01)
 
 # %%
 t = np.linspace(-12, 12, 961)
@@ -370,9 +378,10 @@ inside = np.abs(t) < special.logit(0.9999)
 
 fig, (left, right) = plt.subplots(1, 2, figsize=(8, 3.3))
 left.plot(special.expit(t[inside]), in_rho[inside])
-left.set(xlabel="ρ", ylabel="log₁₀ of the density, up to a constant", title="On its own scale")
+left.set(xlabel="ρ", ylabel="log₁₀ density of ρ + constant", title="On its own scale")
 right.plot(t, height)
-right.set(xlabel="t = logit ρ", title="On the logit scale, a tail that never falls")
+right.set(xlabel="t = logit ρ", ylabel="log₁₀ density of t + constant")
+right.set_title("On the logit scale, a tail that never falls")
 run.figure(fig, "improper", alt="The density has a central peak and infinite mass at its ends.")
 
 # %% [markdown]
@@ -399,8 +408,11 @@ run.say(f"The {100 * level:g}% confidence interval for ρ is ({low:.3f}, {high:.
 #
 # With $r^*_B$, a sensitivity analysis costs next to nothing, and it shows that no prior on a whole
 # vector is neutral about a curved function of it. A prior that is calibrated for one interest is
-# far from flat, and is wrong for the next interest. It may be simpler to take calibration from
-# $r^*_F$, and keep priors for what we really know:
+# far from flat, and is wrong for the next interest. That is the slides' conclusion: a prior must
+# be *targeted*. Matching priors and Bernardo's reference priors both are, so each must be worked
+# out afresh for every interest, and even then matching is in general only to $O(n^{-1})$.
+#
+# It may be simpler to take calibration from $r^*_F$, and keep priors for what we really know:
 # [notebook 11](11_third_order_posterior.ipynb) does that.
 #
 # ## Things to try

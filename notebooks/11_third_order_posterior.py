@@ -32,7 +32,7 @@ signal_prior = [8.0, 1.0]  # shape and scale of a gamma prior on the signal
 level = 0.95  # of the intervals
 replicates = 40_000  # simulated studies in each setting
 draws = 200_000  # for each importance-sampling check
-seed = 2012
+seed = 2012  # of the sampling and the simulations
 
 # %%
 run = compendium.start("third_order_posterior", globals())
@@ -65,7 +65,9 @@ posterior = cd.combine([prior, fit.confidence(coefficient)])
 # {\sqrt{w_1^2 + w_2^2}}\right).$$
 #
 # If $\psi$ is drawn from the prior, the first score is standard normal. Whatever $\psi$ and the
-# nuisance parameters are, so is the second, to third order. Hence $H_c(\psi)$ is uniform.
+# nuisance parameters are, so is the second, very nearly. Hence $H_c(\psi)$ is very nearly uniform.
+# We call it third-order after $r^*_F$, whose error is $O(n^{-3/2})$ for continuous data. For
+# counts, as in all three settings here, the error is $O(n^{-1})$, so we measure it below.
 
 # %%
 limits, (w1, w2) = np.array(posterior.interval(level)), posterior.weights
@@ -78,8 +80,9 @@ assert np.allclose(stats.norm.cdf(by_hand), [tail, 1 - tail], rtol=1e-4)
 #
 # We can feed the same recipe a first-order source: the Wald approximation, or the likelihood root
 # $r$. Or we can be fully Bayesian, with the same prior on the interest and a flat one on the rest,
-# and compute the marginal posterior by $r^*_B$. We do so in three settings: the urine data, the
-# trial of [notebook 3](03_expert_opinion_trial.ipynb), and a counting experiment like those of
+# and compute the marginal posterior by $r^*_B$, expanded about the mode as in
+# [notebook 10](10_prior_sensitivity.ipynb). We do so in three settings: the urine data, the trial
+# of [notebook 3](03_expert_opinion_trial.ipynb), and a counting experiment like those of
 # [notebook 6](06_poisson_counting.ipynb).
 
 # %%
@@ -176,19 +179,18 @@ if run.at_defaults:
     assert checks["median"].max() < 0.015
 
 # %%
-BLUE, RED = compendium.COLORS[:2]
+blue, orange, green, pink = compendium.COLORS[:4]
 fig, axes = plt.subplots(1, 3, figsize=(9, 3.6))
 for ax, (setting, (fitted, interest, own_prior, _)) in zip(axes, SETTINGS.items(), strict=True):
     sources = cd.as_distribution(own_prior), fitted.confidence(interest)
     reach = [H.interval(0.995) for H in (*sources, *answers[setting].values())]
     x = np.linspace(np.min(reach), np.max(reach, initial=-np.inf, where=np.isfinite(reach)), 301)
-    ax.plot(x, sources[0].pdf(x), "--", color="0.5", label="Prior")
-    ax.plot(x, sources[1].pdf(x), ":", color="black", label="Data, r*")
-    ax.plot(x, answers[setting]["rstar"].pdf(x), color=BLUE, lw=2.6, label="CD posterior, r*")
-    ax.plot(x, answers[setting]["bayes"].pdf(x), color=RED, lw=1.3, label="Bayes, flat on the rest")
-    ax.set(
-        title=setting, xlabel=f"Coefficient of {interest}" if fitted is fit else interest.title()
-    )
+    ax.plot(x, sources[0].pdf(x), "--", color=blue, label="Prior")
+    ax.plot(x, sources[1].pdf(x), ":", color=orange, label="Data, r*")
+    ax.plot(x, answers[setting]["rstar"].pdf(x), color=green, label="CD posterior, r*")
+    ax.plot(x, answers[setting]["bayes"].pdf(x), "-.", color=pink, label="Bayes, flat on the rest")
+    label = f"Coefficient of {interest}" if fitted is fit else interest.title()
+    ax.set(title=setting, xlabel=label)
 axes[0].set_ylabel("Density")
 fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
 run.figure(fig, "densities", alt="Prior, data, CD posterior and Bayes posterior in three settings.")
@@ -215,12 +217,12 @@ run.table(errors[[*COLUMNS.values(), "failed"]])
 # %%
 fig, axes = plt.subplots(1, 3, figsize=(9, 3.6), sharey=True)
 for ax, (setting, study) in zip(axes, studies.items(), strict=True):
-    for side, shift in ("left", -0.2), ("right", 0.2):
-        height, error = 100 * study[side], 200 * study[f"{side}_se"]
-        ax.bar(np.arange(4) + shift, height, 0.38, yerr=error, label=f"Interval too far {side}")
+    bars = 100 * study[["left", "right"]].add_prefix("Interval too far ")
+    whiskers = 2 * 100 * study[["left_se", "right_se"]].to_numpy().T
+    bars.plot.bar(ax=ax, yerr=whiskers, width=0.8, legend=False)
     ax.axhline(100 * tail, color="black", linestyle="--", linewidth=1, label="Nominal")
-    ax.set_xticks(range(4), [name.replace(" ", "\n") for name in NAMES.values()])
-    ax.set_title(setting)
+    ax.set_xticklabels([name.replace(" ", "\n") for name in NAMES.values()], rotation=0)
+    ax.set(title=setting, xlabel="")
 axes[0].set_ylabel("Misses (%), ± 2 simulation SE")
 fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 run.figure(fig, "tail_errors", alt="Left and right errors of four posteriors in three settings.")

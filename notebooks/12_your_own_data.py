@@ -12,9 +12,9 @@
 #     trials=total "interest=-Intercept / dose" prior=none
 # ```
 #
-# The example is a study of 53 men with prostate cancer (Brown 1980). Does a raised level of serum
+# The default data are from 53 men with prostate cancer (Brown 1980). Does a raised level of serum
 # `acid` phosphatase predict that the cancer has reached the lymph nodes, given four other signs?
-# The prior is an illustration: a sceptic's, who doubts odds ratios beyond 1/7 or 7.
+# The default prior is an illustration: a sceptic's, who doubts odds ratios beyond 1/7 or 7.
 
 # %%
 import matplotlib.pyplot as plt
@@ -68,9 +68,9 @@ run.say(" ".join(map(escape_markdown, [f"A {fit.description}.", *fit.notes])))
 # **r** inverts the likelihood ratio test, and so follows the likelihood's skewness. **r\*** adds
 # the correction of [notebook 5](05_logistic_regression.ipynb), whose two parts are shown in
 # standard normal units: one for estimating the `nuisance` parameters, and one for the
-# `information`'s departure from normal theory. As a rule of thumb, a part beyond ±0.2 means that r
-# is not enough, and one beyond ±1 that even r\* needs the coverage check.
-# A dash marks what does not exist.
+# `information`'s departure from normal theory. Each is the larger of its values at the two ends of
+# the r interval. As a rule of thumb, a part beyond ±0.2 means that r is not enough, and one beyond
+# ±1 that even r\* needs the coverage check. A dash marks what does not exist.
 
 
 # %%
@@ -200,7 +200,7 @@ else:
 # interval lies wholly to the left or right of the truth. A method *fails* on a data set for which
 # it does not exist, and its shares are among the rest. Those are usually the most extreme data
 # sets, so leaving them out thins one tail. The last row is the one to judge by: like the result
-# above, it uses r\* where that exists and r elsewhere.
+# above, it uses r\* where that exists and r elsewhere. *Center* is the coverage.
 
 
 # %%

@@ -68,12 +68,21 @@ def intervals(name, fit):
 
 intervals("complete", fit)
 
+# %%
+low, high = fit.confidence("shape").interval(level)
+place = "lies above" if low > 1 else "lies below" if high < 1 else "includes"
+run.say(
+    f"The shape's interval {place} 1, so these data give {'' if low > 1 else 'no '}evidence "
+    f"of wear at the {100 * level:g}% level."
+)
+
 # %% [markdown]
 # ## Is it right?
 #
-# Log lifetimes form a location–scale family, so the shape $k$ has an exact confidence distribution,
-# conditional on the standardised residuals $a_i = \hat k \log(t_i / \hat s)$. The pivot
-# $z = k/\hat k$ has a density proportional to
+# Write $t_1, \dots, t_n$ for the lifetimes, $k$ for the shape and $s$ for the scale. Log lifetimes
+# form a location–scale family, so $k$ has an exact confidence distribution, conditional on the
+# standardised residuals $a_i = \hat k \log(t_i / \hat s)$. The pivot $z = k/\hat k$ has a density
+# proportional to
 #
 # $$z^{n-2} \exp\Big(z \sum a_i\Big) \Big/ \Big(\sum e^{z a_i}\Big)^n.$$
 #
@@ -158,9 +167,9 @@ run.say(
 # %% [markdown]
 # ## What it means
 #
-# In a small sample the estimate of a Weibull shape is too large, and both first-order methods
-# inherit that bias: they lean towards wear that is not there. $r^*$ removes it, from the same line
-# of model code. The result is an ordinary confidence distribution, so
+# In small samples the estimate of a Weibull shape tends to be too large, and both first-order
+# methods inherit that bias: they lean towards wear that is not there. $r^*$ removes it, from the
+# same line of model code. The result is an ordinary confidence distribution, so
 # `cd.combine([prior, fit.confidence("shape")])` adds a prior on the shape alone.
 #
 # [Fitting your own models](../docs/models.md) has recipes for regression with $t$ or extreme-value

@@ -75,9 +75,9 @@ run.say(
 # %% [markdown]
 # ## The designs
 #
-# Elsewhere we must simulate. A design is a model, true values and an interest. `fit.coverage` draws
-# its data at the true values, so the data that we first fit only set the model up: we take
-# scattered quantiles of the true distribution.
+# Elsewhere we must simulate. A design is a model, true values and an interest, all made up.
+# `fit.coverage` draws its data at the true values, so the data that we first fit only set the
+# model up: we take quantiles of the true distribution, scattered by multiples of the golden ratio.
 #
 # The generalised linear models have an intercept, a covariate $x$ spread evenly over $[-1, 1]$, and
 # an alternating covariate $w$. The interest is the slope on $x$.
@@ -252,11 +252,12 @@ run.say(
 # Where a scale is estimated from few observations, first-order intervals are too short on both
 # sides. Where the likelihood is skewed, they trade one tail for the other. $r^*$ repairs both.
 #
-# It cannot repair an estimate on the edge. A few binary responses are often separated, and a few
-# studies often put the between-study variance at zero. Then $r^*$ does not exist, and the $r$ that
-# replaces it is only first order. The `failed` column is the warning: when it is large, run
-# `fit.coverage` for your own design, as [notebook 12](12_your_own_data.ipynb) does, before quoting
-# a level.
+# It cannot repair an estimate on the edge. Small binary samples are often separated, a small arm
+# of a trial may have no successes or no failures, and a small meta-analysis often puts the
+# between-study variance at zero. Then $r^*$ does not exist, and the $r$ that replaces it is only
+# first order. **The default can then miss far more often than it claims**: see the row for binary
+# responses. The `failed` column is the warning. When it is large, run `fit.coverage` for your own
+# design, as [notebook 12](12_your_own_data.ipynb) does, before quoting a level.
 #
 # These are single designs, not bounds. For counts, the tail errors jump as the true values move.
 #
