@@ -180,8 +180,9 @@ for p in 0.01, 0.5, level:
 #
 # An upper limit at 90% is the upper end of a two-sided 80% interval, so it misses when that
 # interval lies wholly left of the truth. Zero counts can put an estimate on its boundary, where
-# $r^*$ does not exist. The method `"default"` then uses $r$, as `fit.confidence` does, and we count
-# how often.
+# $r^*$ does not exist. The method `"default"` then uses $r$, as `fit.confidence` does, and we
+# count how often. A replicate has *failed* if a method has no answer at all, as when a single
+# channel with no acceptance count makes the flat posterior improper. Shares are among the rest.
 
 
 # %%
