@@ -93,8 +93,7 @@ run.table(pd.DataFrame({"n": n, "y": y, "z": z}, pd.Index([1, 2, 3, 4], name="ch
 # Four limits compete. The flat-prior posterior is computed exactly. The likelihood root $r$ and
 # its refinement $r^*$ ([notebook 4](04_normal_circle.ipynb)) need no prior. Physicists' CLs limit
 # divides the p-value by that of no signal, so that a chance shortage of events cannot exclude
-# every signal. For several channels, the library takes those p-values from a continuity-corrected
-# $r^*$.
+# every signal. With measured rates the library computes it from a posterior, as we will see.
 
 # %%
 NAMES = {"exact": "Flat prior, exact", "r": "r", "default": "r*, else r", "cls": "CLs"}
@@ -260,7 +259,31 @@ if run.at_defaults:
 #
 # The algebra suggests a Bayesian repair as well. With $a = 1/K$ the priors add one count in all,
 # and are flat in the *total* acceptance and background, which are what matter for $s$. (For one
-# channel this is the flat prior again. Its column has draws of its own, so it differs by chance.)
+# channel this is the flat prior again.) That is how the library extends CLs to several channels,
+# so the CLs column below is this repair.
+
+# %%
+limit = fit.upper_limit(level)
+by_hand = posterior_cdf(limit, n[:, None], y[:, None], z[:, None], a=1 / len(n))
+assert np.allclose(by_hand, level, atol=1e-5)
+
+
+# %%
+split = pd.DataFrame([split_coverage(K, split_signal) for K in channels], channels)
+run.record_table("channels", split)
+run.table(split.rename_axis("channels"), digits=3)
+
+# %%
+fig, ax = plt.subplots(figsize=(7.5, 3.8))
+draw_coverage(ax, split)
+ax.set(xlabel="Number of channels", xticks=channels, title=f"True signal s = {split_signal:g}")
+ax.set_ylabel(f"Coverage of the {100 * level:g}% upper limit")
+fig.legend(loc="outside right center")
+run.figure(fig, "channels", alt="The flat prior's coverage falls steadily as channels are added.")
+
+# %% [markdown]
+# As a check on the library's simulation, we repeat the flat prior's last point with our own draws
+# and our own formula.
 
 
 # %%
@@ -271,26 +294,6 @@ def posterior_coverage(K, a):
     return np.mean(at_truth <= level)
 
 
-split = pd.DataFrame([split_coverage(K, split_signal) for K in channels], channels)
-split.insert(1, "Prior flat in the totals", [posterior_coverage(K, 1 / K) for K in channels])
-run.record_table("channels", split)
-run.table(split.rename_axis("channels"), digits=3)
-
-# %%
-fig, ax = plt.subplots(figsize=(7.5, 3.8))
-draw_coverage(ax, split)
-targeted = split["Prior flat in the totals"]
-ax.plot(targeted, "v--", color=compendium.COLORS[3], markersize=4, label=targeted.name)
-ax.set(xlabel="Number of channels", xticks=channels, title=f"True signal s = {split_signal:g}")
-ax.set_ylabel(f"Coverage of the {100 * level:g}% upper limit")
-fig.legend(loc="outside right center")
-run.figure(fig, "channels", alt="The flat prior's coverage falls steadily as channels are added.")
-
-# %% [markdown]
-# As a check on the library's simulation, we repeat the flat prior's last point with our own draws
-# and our own formula.
-
-# %%
 library, ours = split[NAMES["exact"]].iloc[-1], posterior_coverage(channels[-1], a=1)
 mean = (library + ours) / 2
 assert abs(library - ours) <= 4 * np.sqrt(2 * mean * (1 - mean) / replicates)
@@ -299,7 +302,7 @@ run.say(f"The library gives {library:.1%}, and the formula above {ours:.1%}.")
 if run.at_defaults:
     assert (np.diff(split[NAMES["exact"]]) < 2 * se).all()
     assert library < 0.8
-    assert (split[[targeted.name, "CLs"]] > level - 3 * se).all(axis=None)
+    assert (split.CLs > level - 3 * se).all()
     assert (abs(split[NAMES["default"]] - level) < 0.025).all()
 
 # %% [markdown]
@@ -309,11 +312,11 @@ if run.at_defaults:
 # they grow with the number of channels while the data do not. The posterior here is exact, so
 # better computation is no cure.
 #
-# There are two cures. Aim the prior at the interest, which takes fresh thought for each model. Or
-# use the likelihood alone. The roots $r$ and $r^*$ aim at the nominal level *on average* over the
-# jumps of discrete data, so at small signals they fall on either side of it. CLs gives up some
-# length to err on the safe side, and is what `fit.upper_limit` reports. With several channels all
-# three are approximations, which weaken when many subsidiary counts are 0.
+# There are two cures. Aim the prior at the interest, which takes fresh thought for each model. The
+# CLs limit of `fit.upper_limit` does that here, and gives up some length to err on the safe side.
+# Or use the likelihood alone. The roots $r$ and $r^*$ aim at the nominal level *on average* over
+# the jumps of discrete data, so at small signals they fall on either side of it. They weaken when
+# many subsidiary counts are 0.
 #
 # ## Things to try
 #

@@ -48,7 +48,7 @@ def validate() -> bool:
     paths.replace_file(paths.LEDGER_PAGE, ledger_page(entries))
     counts = Counter(entry.verdict for entry in entries)
     summary = ", ".join(f"{counts[v]} {v}" for v in (*VERDICTS, "missing") if counts[v])
-    print(f"{len(entries)} published numbers: {summary}.")
+    print(f"{len(entries)} published numbers: {summary.replace('differs', 'differ')}.")
     for entry in entries:
         if entry.verdict == "differs" == entry.claim.expected:
             print(f"  {_compare(entry)}. {entry.claim.note}")

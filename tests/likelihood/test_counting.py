@@ -105,6 +105,44 @@ def test_zero_counts_give_the_profile_of_a_bounded_search(n, y, z):
     assert np.isfinite([fit.confidence().ppf(0.9), fit.posterior().ppf(0.9)]).all()
 
 
+@pytest.mark.parametrize("seed", range(25))
+def test_one_more_event_does_not_lower_a_sparse_limit(seed):
+    rng = np.random.default_rng(seed)
+    n, y, z = rng.poisson([[1], [2], [2]], (3, 2 + seed % 4))
+    rates = measured(y, 5), measured(z + (np.arange(len(z)) == 0), 10)
+    limit = cd.counting(n, *rates).upper_limit()
+    for more in n + np.eye(len(n)):
+        assert limit * (1 - 1e-6) < cd.counting(more, *rates).upper_limit() < np.inf
+
+
+def test_channels_that_disagree_still_give_a_limit_near_the_estimate():
+    fit = cd.counting([2402, 13559, 5283], [3000, 2500, 1500], measured([14, 3, 10], 28))
+    assert fit.upper_limit() == pytest.approx(fit.confidence().ppf(0.9), rel=0.05)
+
+
+def test_a_weak_background_measurement_of_zero():
+    fit = cd.counting(104, measured(0, 0.01), measured(4, 5))
+    assert fit.confidence().ppf(0.9) == pytest.approx(fit.upper_limit(), rel=0.4)
+
+
+def test_a_deficit_is_no_reason_for_a_tighter_limit():
+    fit = cd.counting([0, 0], measured([2000, 2000], 20), measured([10, 10], 10))
+    assert fit.upper_limit(0.9) == pytest.approx(10 * (10 ** (1 / 20) - 1))
+
+
+def test_limits_cover_with_sparse_backgrounds():
+    ones = np.ones(8)
+    truth = {"signal": 40} | {f"background[{k}]": 3 for k in range(1, 9)}
+    fit = cd.counting(ones, measured(ones, 0.25), 1 / 8)
+    assert fit.coverage("signal", "cls", 1000, level=0.8, at=truth).left.item() < 0.1
+
+
+def test_a_dip_in_the_profile_does_not_end_it():
+    fit = cd.counting([1, 5, 0, 0], measured([1, 2, 1, 4], 5), measured([1, 1, 3, 5], 10))
+    high = fit.confidence("signal", "r").interval().high
+    assert fit.profile("signal", high).r.item() == pytest.approx(-1.959964, abs=1e-5)
+
+
 def test_an_acceptance_that_may_be_zero_gives_no_limit():
     fit = cd.counting(3, 1, measured(0, 10))
     assert fit.upper_limit() == fit.confidence().ppf(0.9) == np.inf

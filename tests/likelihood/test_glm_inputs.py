@@ -1,5 +1,7 @@
 """Formulas, interests and bad input for regressions."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,6 +102,7 @@ def test_missing_values_are_left_out_and_counted(urine, doses):
         ["0,5", "1,5", "2,5", "3,5", "4,5", "5,5"],
         ["0", "1", "n/a", "3", "4", "5"],
         [0, 1, 2, "?", 4, 5],
+        [f"{dose} mg" for dose in range(6)],
         ["0%", "1%", "2%", "3%", "4%", "5%"],
     ],
 )
@@ -159,6 +162,8 @@ def test_bad_models_are_refused(doses, formula, options, message):
         (lambda fit: fit.posterior("calc", "jeffreys"), "Unknown prior"),
         (lambda fit: fit.posterior("calc", method="exact"), "Unknown method"),
         (lambda fit: fit.posterior("calc", lambda p: -np.inf), "finite log density"),
+        (lambda fit: fit.posterior("ph", lambda p: stats.expon.logpdf(-p["ph"])), "use combine"),
+        (lambda fit: fit.posterior(lambda p: p["calc"] / p["ph"]), "either sign"),
         (lambda fit: fit.summary(95), "pass 0.95"),
     ],
 )
@@ -171,6 +176,19 @@ def test_an_identifier_as_a_factor_is_refused_before_it_fills_memory():
     frame = pd.DataFrame({"id": np.arange(100_000), "y": 1})
     with pytest.raises(ValueError, match="limits are 500 coefficients"):
         cd.glm("y ~ C(id)", frame)
+
+
+def test_results_can_be_pickled(doses):
+    fit = cd.glm("dead ~ dose", doses, link="probit", trials=20)
+    logit = cd.glm("dead ~ dose", doses, trials=20)
+    for H in (
+        fit.confidence(fit.mean_at({"dose": 1})),
+        fit.posterior("dose"),
+        logit.confidence("dose", continuity=True),
+        cd.binomial_difference(33, 59, 31, 68),
+        cd.counting(4, cd.subsidiary(3, 2)).posterior(),
+    ):
+        assert pickle.loads(pickle.dumps(H)).interval(0.9) == H.interval(0.9)
 
 
 def test_names_stay_text_in_html():

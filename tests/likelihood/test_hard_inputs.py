@@ -207,6 +207,7 @@ def test_ed50_with_a_weak_slope(dead, pieces):
         assert (np.diff(H.cdf(np.linspace(-60, 60, 241))) >= 0).all()
     for end in np.ravel(found)[1:-1]:
         assert profile_deviance(dose, dead, end) == pytest.approx(Z**2, rel=1e-5)
+        assert H.pvalue(end) == pytest.approx(0.05, rel=1e-4)
 
 
 def test_ed50_with_a_falling_response():
@@ -282,6 +283,69 @@ def test_a_shape_at_infinity_gives_the_limiting_model():
 def test_the_higher_of_two_peaks_is_found():
     fit = cd.fit(lambda p: stats.cauchy(p["centre"]), [-5, -4.8, 5, 5.1, 5.3], {"centre": -4})
     assert fit.estimates["centre"] == pytest.approx(5.06, abs=0.02)
+
+
+def test_two_hills_give_two_pieces():
+    y = np.array([-5, -4.8, 5, 5.1])
+    H = cd.fit(lambda p: stats.cauchy(p["centre"]), y, {"centre": 5}).confidence("centre", "r")
+    ends = np.ravel(H.confidence_set())
+    loglik = stats.cauchy.logpdf(y, np.append(ends, H.median())[:, None]).sum(axis=1)
+    assert_allclose(2 * (loglik[-1] - loglik[:-1]), [Z**2] * 4, rtol=1e-5)
+    assert H.pvalue(-4.8) > 0.8
+
+
+def meta_analysis(effects):
+    se = np.array([0.2, 0.15, 0.3, 0.25, 0.1, 0.35])
+    fit = cd.fit(
+        lambda p: stats.norm(p["mu"], np.sqrt(se**2 + p["tau2"])),
+        effects,
+        start={"mu": 0, "tau2": 0.1},
+        bounds={"tau2": (0, None)},
+    )
+    return fit, se
+
+
+@pytest.mark.parametrize(
+    "y", [[-0.9, -0.1, -0.7, 0.2, -0.35, -1.1], [-0.6, -0.1, -0.6, 0.05, -0.35, -0.8]]
+)
+def test_the_posterior_of_a_variance_component(y):
+    fit, se = meta_analysis(y)
+    tau2 = np.geomspace(1e-7, 1e4, 20_000)
+    weights = 1 / (se**2 + tau2[:, None])
+    squares = weights @ np.square(y) - (weights @ y) ** 2 / weights.sum(axis=1)
+    mass = np.cumsum(tau2 * np.sqrt(weights.prod(1) / weights.sum(1)) * np.exp(-squares / 2))
+    H, chances = fit.posterior("tau2"), [0.05, 0.5, 0.95]
+    assert H.cdf(0) == 0
+    # Six studies leave the approximation an error of up to 0.07.
+    assert_allclose(H.cdf(np.interp(chances, mass / mass[-1], tau2)), chances, atol=0.08)
+
+
+def test_a_prior_centred_on_the_bound_keeps_its_weight():
+    H = meta_analysis([-0.9, -0.1, -0.7, 0.2, -0.35, -1.1])[0].confidence("tau2")
+    on, off = (cd.combine([stats.norm(centre, 0.1), H]).interval() for centre in (0, 0.001))
+    assert_allclose(on, off, rtol=0.05)
+    assert on.high < 0.6 * H.interval().high
+
+
+def test_a_vague_prior_far_away_gives_back_a_separated_limit():
+    H = cd.glm("y ~ x", {"x": [-1, 0, 0, 1], "y": [0, 0, 1, 1]}).confidence("x")
+    assert cd.combine([stats.norm(500, 1e5), H]).interval().low == pytest.approx(-0.47788, abs=1e-4)
+
+
+def test_a_covariate_that_separation_leaves_free():
+    data = {"x": range(1, 9), "w": [0, 1, 1, 0, 1, 0, 0, 1], "y": [0, 0, 0, 0, 1, 1, 1, 1]}
+    row = cd.glm("y ~ x + w", data).summary().loc["w"]
+    assert (row.r_low, row.r_high) == (-np.inf, np.inf)
+
+
+def test_a_shape_without_an_upper_limit():
+    fit = cd.fit(
+        lambda p: stats.nbinom(p["k"], p["k"] / (p["k"] + p["mean"])),
+        [3, 0, 5, 9, 4, 2, 6],
+        start={"k": 2, "mean": 3},
+        bounds={"k": (0, None), "mean": (0, None)},
+    )
+    assert fit.confidence("k", "r").interval().high == np.inf
 
 
 def test_a_kink_is_refused():

@@ -14,13 +14,13 @@ from scipy.special import ndtri
 from confdist.checks import Array, check_choice, check_vector
 from confdist.distribution import Distribution
 from confdist.likelihood import priors
-from confdist.likelihood.curve import WEIGHT_CLIP, expected_se
 from confdist.likelihood.derived import given_above
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.linalg import keep_freed_memory, pick
 from confdist.likelihood.model import Model
 from confdist.likelihood.roots import Profile, Term, frequentist
+from confdist.likelihood.weights import expected_se, weight_point
 from confdist.links import combine_scores, default_weights
 from confdist.workers import run_tasks
 
@@ -138,10 +138,13 @@ class UnderPrior:
         """Rows: the standard error at the estimate, then that again or `Curve.spread`."""
         spreads = np.array([profile.se, profile.se])
         if expected:
-            median, reach = self.prior.median(), WEIGHT_CLIP * profile.se
-            at = np.clip(median, profile.estimate - reach, profile.estimate + reach)
-            at = np.clip(np.where(profile.regular, at, median), *self.interest.support)
-            spreads[1] = expected_se(profile, profile.at(at).optimum.theta)
+            at = np.where(
+                profile.regular, weight_point(profile, self.prior.median()), self.prior.median()
+            )
+            theta = profile.at(at.clip(*self.interest.support)).optimum.theta
+            spreads[1] = expected_se(
+                profile, np.where(profile.regular[:, None], theta, profile.model.start)
+            )
         for rows, remaining in profile.remaining:
             spreads[:, rows] = self._spreads(remaining, expected)
         return spreads

@@ -6,28 +6,20 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from confdist.checks import Array, check_level
 from confdist.distribution import Distribution, Interval
 from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError, no_convergence, quietly
 from confdist.likelihood.front import Front
-from confdist.likelihood.linalg import dot, solve_definite
+from confdist.likelihood.linalg import Rows, dot
 from confdist.likelihood.path import Path
 from confdist.likelihood.roots import Point, Profile, Term, lagrange_weights
+from confdist.likelihood.weights import expected_se, weight_point
 from confdist.solve import find_roots
 
 _USUAL = 1.96
 _CELLS = 4_000_000
-#: How many standard errors from the estimate the default weight may be taken.
-WEIGHT_CLIP = 3.0
-
-
-def expected_se(profile: Profile, theta: Array) -> Array:
-    """The interest's standard error by the expected information at θ."""
-    gradient = profile.interest.gradient(theta)
-    information = profile.model.expected_information(theta)
-    return np.sqrt(dot(gradient, solve_definite(information, gradient)[0]))
 
 
 class Curve(Distribution):
@@ -55,18 +47,18 @@ class Curve(Distribution):
 
     @quietly
     def spread(self, at: float) -> float:
-        """The standard error by the expected information at `at`, kept within 3 of the estimate."""
+        """The standard error by the expected information at `at`, kept within 3 of the estimate.
+
+        An estimate at the edge has none, so there it is taken at the model's regular start.
+        """
         profile = self.path.profile
-        if profile.regular[0]:
-            estimate, reach = profile.estimate[0], WEIGHT_CLIP * profile.se[0]
-            at = min(max(at, estimate - reach), estimate + reach)
-        else:
-            at = float(np.clip(at, *self._quantile(np.array([-WEIGHT_CLIP, WEIGHT_CLIP]))))
-        self._cover(np.array([at]), "psi")
-        psi = np.clip([at], self.path.psi[0], self.path.psi[-1])
-        optimum = self.path.solve(psi).optimum
+        if not profile.regular[0]:
+            return self.scale
+        psi = weight_point(profile, at)
+        self._cover(psi, "psi")
+        optimum = self.path.solve(psi.clip(self.path.psi[0], self.path.psi[-1])).optimum
         se = float(expected_se(profile, optimum.theta)[0])
-        return se if optimum.status[0] == 0 and 0 < se < math.inf else super().spread(at)
+        return se if 0 < se < math.inf else self.scale
 
     @quietly
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
@@ -75,10 +67,26 @@ class Curve(Distribution):
         ends = list(self._quantile(np.array([-critical, critical])))
         unreached = {-1: self._z[0] > -critical, 1: self._z[-1] < critical}
         levels_off = any(unreached[sign] and sign not in self._turns for sign in unreached)
-        if levels_off or (self._turns and (np.diff(self.path.r) > self._noise).any()):
-            for front in self.path.fronts:
-                ends += self._far_crossings(front, critical)
+        if levels_off or self._r_turns or self.path.profile.model.several_hills:
+            for front, end in zip(self.path.fronts, ends[:2], strict=True):
+                if not unreached[front.sign]:
+                    ends += self._far_crossings(front, end, critical)
         return [Interval(low, high, self.support) for low, high in np.sort(ends).reshape(-1, 2)]
+
+    @quietly
+    def pvalue(self, value: float, alternative: str = "two-sided") -> float:
+        """As for any distribution, but never below that of a further piece of `confidence_set`."""
+        monotone, path = super().pvalue(value, alternative), self.path
+        inside = self.support[0] < value < self.support[1]
+        if alternative == "two-sided" and inside and (self._r_turns or self._is_ratio):
+            psi = np.array([float(value)])
+            raw = path.profile.corrections(self.constrained(psi), path.terms).sum()
+            return float(np.fmax(monotone, 2 * ndtr(-abs(raw))))
+        return monotone
+
+    @property
+    def _r_turns(self) -> bool:
+        return bool((np.diff(self.path.r) > self._noise).any())
 
     def check_sound(self) -> None:
         """Raise if the correction fails where it matters: within the usual 95% limits.
@@ -192,20 +200,48 @@ class Curve(Distribution):
             path.extend(fronts)
 
     def _trim(self) -> None:
-        """Keep the nodes between the first turn on each side."""
+        """Keep the nodes up to the final turn on each side, and level any dips before it."""
+        for front in self.path.fronts:
+            if front.sign not in self._turns and (node := self._final_turn(front)) is not None:
+                self._locate_turn(front.sign, node)
         psi, z = self.path.psi, self.path.z
-        falls = np.flatnonzero(z[1:] - z[:-1] < -self._noise)
-        if falls.size:
-            left, right = falls[psi[falls] < self._inside], falls[psi[falls] > self._inside]
-            if left.size and -1 not in self._turns:
-                self._locate_turn(-1, left[-1] + 1)
-            if right.size and 1 not in self._turns:
-                self._locate_turn(1, right[0])
         for sign, (where, height) in self._turns.items():
             kept = sign * (where - psi) > 0
             place = len(psi[kept]) if sign > 0 else 0
             psi, z = np.insert(psi[kept], place, where), np.insert(z[kept], place, height)
-        self._psi, self._z = psi, np.maximum.accumulate(z)
+        inner = psi.searchsorted(self._inside)
+        left = np.minimum.accumulate(z[inner::-1])[::-1]
+        self._psi, self._z = psi, np.maximum.accumulate(np.append(left[:-1], z[inner:]))
+
+    def _final_turn(self, front: Front) -> int | None:
+        """The node after which the score falls for good, if there is one.
+
+        A turn of the correction is final. If r turns too, the likelihood has a second hill, and
+        beyond that the score may climb past its old height.
+        """
+        path, sign = self.path, front.sign
+        while (np.diff(path.z) < -self._noise).any():
+            nodes = self._outwards(sign)
+            height, size = sign * path.z[nodes], -sign * path.r[nodes]
+            below = height < np.maximum.accumulate(height) - self._noise
+            if not below.any():
+                break
+            first = int(below.argmax())
+            if self._is_ratio or not (np.diff(size[max(first - 2, 0) : first + 2]) < 0).any():
+                return int(nodes[height[:first].argmax()])
+            if not below[-1]:
+                break
+            if not front.within_sight:
+                return int(nodes[height.argmax()])
+            path.extend([front])
+        return None
+
+    def _outwards(self, sign: int) -> Rows:
+        return np.flatnonzero(sign * (self.path.psi - self._inside) > 0)[::sign]
+
+    @property
+    def _is_ratio(self) -> bool:
+        return self.path.interest.flat and not self.path.interest.linear
 
     def _locate_turn(self, sign: int, node: int) -> None:
         """Close in on the extreme of the score beside a node."""
@@ -225,17 +261,16 @@ class Curve(Distribution):
             side = "above" if sign > 0 else "below"
             self.notes.append(f"{self.method} turns at {where:.4g}, so H is flat {side} that.")
 
-    def _far_crossings(self, front: Front, critical: float) -> list[float]:
-        """Ends of further pieces on one side: where the score comes back after r has turned."""
+    def _far_crossings(self, front: Front, end: float, critical: float) -> list[float]:
+        """Ends of further pieces beyond `end`: where the score comes back after r has turned."""
         path, sign = self.path, front.sign
-        if sign * self._z[-(sign > 0)] < critical:
-            return []
-        # A ratio's r can fall back from any height. Other interests are followed to |r| = 20.
-        may_return = path.interest.flat and not path.interest.linear
-        while not front.end and (may_return or not abs(front.r) > 20):
+        # A ratio's r can fall back from any height.
+        while front.within_sight or (self._is_ratio and not front.end):
             path.extend([front])
+        if path.profile.model.several_hills:
+            path.fill_in(front)
         self._trim()
-        outwards = np.flatnonzero(sign * (path.psi - self._inside) > 0)[::sign]
+        outwards = np.flatnonzero(sign * (path.psi - end) > 0)[::sign]
         psi, excess = path.psi[outwards], sign * path.z[outwards] - critical
         size = np.abs(path.r[outwards])
         turned = np.maximum.accumulate(size) - size > self._noise

@@ -54,20 +54,20 @@ class _Derived(Distribution):
 
 
 class Truncated(_Derived):
-    """A distribution given that the parameter exceeds its lower bound.
+    """A distribution given that the parameter is off its lower (`side` −1) or upper bound."""
 
-    This puts a posterior on the possible values alone, and makes a p-value function into CLs.
-    """
-
-    def __init__(self, whole: Distribution) -> None:
+    def __init__(self, whole: Distribution, side: int) -> None:
         super().__init__(whole, whole.method)
-        self._at_bound = whole.score(whole.support[0])
+        # Scores are mirrored, so that either bound is a lower one.
+        self._inwards = -side
+        self._at_bound = self._inwards * whole._score(np.array([whole.support[side > 0]]))
 
     def _score(self, x: Array) -> Array:
-        return given_above(self._whole.score(x), self._at_bound)
+        return self._inwards * given_above(self._inwards * self._whole._score(x), self._at_bound)
 
     def _quantile(self, z: Array) -> Array:
-        return self._whole._quantile(-ndtri_exp(log_ndtr(-z) + log_ndtr(-self._at_bound)))
+        log_tail = log_ndtr(-self._inwards * z) + log_ndtr(-self._at_bound)
+        return self._whole._quantile(-self._inwards * ndtri_exp(log_tail))
 
 
 class Conservative(_Derived):

@@ -16,7 +16,7 @@ from confdist.distribution import Distribution
 from confdist.likelihood import coverage, priors, reports, roots
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.curve import Curve
-from confdist.likelihood.derived import Conservative, Truncated, Wald
+from confdist.likelihood.derived import Conservative, Wald
 from confdist.likelihood.failures import BreakdownError, quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.linalg import keep_freed_memory
@@ -101,7 +101,7 @@ class Fit:
                     curve.check_sound()
                 return curve
             step = profile.model.lattice_step(profile.interest)
-            left, right = (rstar([roots.continuity(sign * step)]) for sign in (1, -1))
+            left, right = (rstar([partial(roots.continuity, sign * step)]) for sign in (1, -1))
             return Conservative(left, right, curve)
         except BreakdownError:
             if method is not None or continuity:
@@ -131,8 +131,7 @@ class Fit:
             infinite = not all(map(math.isfinite, self._unsettled.values()))
             improper = "The flat-prior posterior is improper, so r*_B"
             self._require_regular(profile, improper if infinite and prior == "flat" else "r*_B")
-        curve = priors.posterior(profile, prior, method, self.notes)
-        return Truncated(curve) if profile.interest.truncated else curve
+        return priors.posterior(profile, prior, method, self.notes)
 
     @quietly
     def profile(self, interest: InterestSpec, psi: ArrayLike) -> pd.DataFrame:

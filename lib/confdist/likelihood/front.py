@@ -20,6 +20,10 @@ _GROWING = np.cumsum(1.5 ** np.arange(1, 5))
 _MAX_SWEEP = 0.25
 _MAX_RETRIES = 12
 _FAR = 1e12
+#: So many standard errors out, an r that has stopped rising will not rise again.
+REMOTE = 1e4
+#: A second hill is looked for within so many standard errors.
+SIGHT = 60
 
 
 class Arc(NamedTuple):
@@ -62,8 +66,10 @@ class Front:
     theta: Array
     stride: Array
     arc: Arc | None
-    #: Whether r is known to be continuous. Under separation it can jump.
-    continuous: bool
+    #: Whether the estimate is regular. If not, r can jump, and a lost fit leaves the limit open.
+    regular: bool
+    #: A change in r that is too small to tell from rounding.
+    noise: float
     #: "level": r has stopped changing. "bound": ψ can go no further. "failed": no convergence.
     end: Literal["level", "bound", "failed"] | None = None
     failures: int = 0
@@ -80,7 +86,15 @@ class Front:
     @property
     def matters(self) -> bool:
         """Whether what lies beyond could change an answer, so that a failure there is an error."""
-        return abs(self.r) < NEGLIGIBLE and abs(self.bound - self.psi) > self.scale / 100
+        clear = abs(self.bound - self.psi) > self.scale / 100
+        near = abs(self.psi - self.origin) < REMOTE * self.scale
+        return self.regular and abs(self.r) < NEGLIGIBLE and clear and near
+
+    @property
+    def within_sight(self) -> bool:
+        """Whether to go on in search of a second hill."""
+        far = abs(self.r) > 20 or abs(self.psi - self.origin) > SIGHT * self.scale
+        return not (self.end or far)
 
     def propose(self) -> tuple[Array, Array]:
         """Further values of ψ, each with a θ at which the interest has that value."""
@@ -100,7 +114,7 @@ class Front:
         """Advance over the leading fits that converged, close enough together to show a turn."""
         before = np.append(self.r, r[:-1])
         leap = (np.abs(r - before) > 1 + np.abs(before)) & (np.abs(before) < 40) & np.isfinite(r)
-        count = _leading(~np.isnan(r) & ~(leap & self.continuous & (self._retries < _MAX_RETRIES)))
+        count = _leading(~np.isnan(r) & ~(leap & self.regular & (self._retries < _MAX_RETRIES)))
         if not count:
             self._shorten()
             self._retries += 1
@@ -109,6 +123,8 @@ class Front:
                 self.end = "failed"
             return 0
 
+        remote = np.abs(psi - self.origin) > REMOTE * self.scale
+        count = min(count, 1 + _leading(~(remote & (np.abs(r - before) < self.noise))))
         last = count - 1
         from_psi, from_theta = (psi[last - 1], theta[last - 1]) if last else (self.psi, self.theta)
         self.psi, self.r, self.theta = float(psi[last]), float(r[last]), theta[last]
@@ -120,8 +136,8 @@ class Front:
 
     def _check_end(self, move: float, rise: float) -> None:
         distance = abs(self.psi - self.origin)
-        remote = distance > 1e4 * self.scale and move > distance / 10
-        if rise < 1e-7 and (remote or move < 1e-8 * self.scale):
+        remote = distance > REMOTE * self.scale and move > distance / 10
+        if (remote and rise < self.noise) or (rise < 1e-7 and move < 1e-8 * self.scale):
             self.end = "failed" if self.failures > _MAX_RETRIES / 2 and not remote else "level"
         elif distance > _FAR * self.scale and not self.interest.linear:
             self.end = "level"

@@ -42,6 +42,8 @@ class Model(ABC):
     plateau = 1e-12
     #: The rounding noise in r*, below which a search for a limit should not go.
     noise = 1e-7
+    #: Whether the likelihood has been seen to have a second hill of some height.
+    several_hills = False
     #: Whether θ is the natural parameter of a full exponential family, so that φ = θ.
     natural = False
     #: Whether a finite estimate is known to give a proper posterior under the flat prior.

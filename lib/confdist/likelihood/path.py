@@ -1,7 +1,6 @@
 """The path of constrained estimates, followed outwards from the estimate as far as is needed.
 
 Its nodes bracket every root, give each later fit its start, and reveal where r or r* turns.
-Where they lie does not depend on what was asked.
 """
 
 from __future__ import annotations
@@ -13,7 +12,7 @@ import numpy as np
 
 from confdist.checks import Array
 from confdist.likelihood.failures import NEGLIGIBLE, no_convergence
-from confdist.likelihood.front import Arc, Front
+from confdist.likelihood.front import REMOTE, SIGHT, Arc, Front
 from confdist.likelihood.interest import Ratio
 from confdist.likelihood.linalg import Rows, solve_definite
 from confdist.likelihood.maximise import Status
@@ -42,10 +41,16 @@ class Path:
                 f"The interest {interest.name} is not finite and smooth at the estimate, or is "
                 "stationary there. Choose another function of the parameters."
             )
+        if not np.isfinite(interest.chart.inverse(np.array(origin))):
+            raise ValueError(
+                f"The estimate of {interest.name} rounds to {origin:g}, the end of its range. "
+                "Ask about it on the log or logit scale, such as by its linear predictor."
+            )
         r = 0.0 if regular and origin == profile.estimate[0] else math.nan
-        arc = Arc.of(interest, information, origin)
+        arc, noise = Arc.of(interest, information, origin), 1e-7 + 10 * profile.model.plateau
         self.fronts = [
-            Front(interest, sign, origin, scale, r, theta, ray, arc, regular) for sign in (-1, 1)
+            Front(interest, sign, origin, scale, r, theta, ray, arc, regular, noise)
+            for sign in (-1, 1)
         ]
         self._table = np.empty((0, 3 + len(theta)))
         while waiting := [front for front in self.fronts if front.psi == origin and not front.end]:
@@ -64,6 +69,13 @@ class Path:
         table, split = self._evaluate(psi, start), len(proposals[0][0])
         sides = zip(fronts, (table[:split], table[split:]), strict=False)
         self._add([t[: front.accept(t[:, 0], t[:, 1], t[:, 3:])] for front, t in sides if len(t)])
+
+    def fill_in(self, front: Front) -> None:
+        """Add a node every standard error on one side, so that no hill hides between two."""
+        psi = self.origin + front.sign * self.scale * np.arange(4.5, SIGHT)
+        psi = np.setdiff1d(psi[front.sign * (front.psi - psi) > 0], self.psi)
+        if len(psi):
+            self._add([self._evaluate(psi, self._start(psi))])
 
     def solve(self, psi: Array) -> Point:
         """The constrained fits at any ψ."""
@@ -96,7 +108,7 @@ class Path:
             return front.bound
         while not (arrived := abs(front.bound - front.psi) < self.scale / 10) and not front.end:
             self.extend([front])
-        if arrived or front.failures or abs(front.psi - self.origin) > 1e4 * self.scale:
+        if arrived or front.failures or abs(front.psi - self.origin) > REMOTE * self.scale:
             return front.bound
         return round(front.psi, 6 - math.ceil(math.log10(self.scale))) + 0.0
 
@@ -119,8 +131,11 @@ class Path:
         """A row for each ψ: ψ, r, the correction, and a guide."""
         point = self.profile.at(psi, start)
         optimum, mle = point.optimum, self.profile.mle
-        if (optimum.loglik - mle.loglik > 1e-3 + 1e-9 * np.abs(mle.loglik)).any():
+        higher = optimum.loglik - mle.loglik > 1e-3 + 1e-9 * np.abs(mle.loglik)
+        if (higher & (np.abs(psi - self.origin) < REMOTE * self.scale)).any():
             raise _higher_maximum(self.profile, point)
+        # So far out, it is the log-likelihood's own rounding that looks higher.
+        point.r[higher] = np.nan
         values = self.profile.corrections(point, self.terms)
         guide = np.where((optimum.status == Status.REGULAR)[:, None], optimum.theta, start)
         return np.column_stack([psi, values[0], values[1:].sum(axis=0), guide])

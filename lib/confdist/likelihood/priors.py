@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from confdist.checks import Array
 from confdist.distribution import Distribution
-from confdist.likelihood.coordinates import ParameterFunction
+from confdist.likelihood.coordinates import Coordinates, ParameterFunction
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.derivatives import STEP, second_derivatives
+from confdist.likelihood.derived import Truncated
+from confdist.likelihood.failures import NEGLIGIBLE
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.linalg import solve_definite, times
 from confdist.likelihood.maximise import Optimum
 from confdist.likelihood.model import Canonical, Model
+from confdist.likelihood.propriety import check_denominator, check_proper, check_support
 from confdist.likelihood.roots import Profile, Term, bayesian
 
 # A prior with more than this share of the data's information is no longer a small correction.
@@ -34,7 +39,6 @@ def _matching(profile: Profile, optimum: Optimum) -> Array:
 
 flat = bayesian(_flat)
 matching = bayesian(_matching)
-_absorbed = bayesian(lambda profile, optimum: np.zeros(1))
 
 
 def check_matching(model: Model, interest: Interest) -> None:
@@ -50,6 +54,7 @@ class Posterior(Curve):
     """A credible interval runs between two quantiles, whatever r does beyond them."""
 
     confidence_set = Distribution.confidence_set
+    pvalue = Distribution.pvalue
 
 
 class Penalised(Model):
@@ -86,12 +91,14 @@ def about_mode(
 ) -> tuple[Profile, Term]:
     """The profile and correction of r*_B with the prior moved into the log-likelihood."""
     model = Penalised(profile.model, log_prior)
-    return Profile(model, profile.y, model.fit(profile.y, start), profile.interest), _absorbed
+    return Profile(model, profile.y, model.fit(profile.y, start), profile.interest), bayesian(
+        partial(_at_optimum, _zero)
+    )
 
 
 def posterior(
     profile: Profile, prior: str | ParameterFunction, method: str | None, notes: Sequence[str]
-) -> Curve:
+) -> Distribution:
     """The marginal posterior, expanded about the estimate ("rstar") or about the "mode"."""
     if prior == "matching":
         check_matching(profile.model, profile.interest)
@@ -99,21 +106,17 @@ def posterior(
             raise ValueError('The matching prior has no method="mode". Leave method out.')
         return Posterior(profile, [matching], method="r*_B (matching prior)", notes=notes)
 
+    check_denominator(profile)
     coordinates, regular = profile.model.coordinates, bool(profile.regular[0])
     near = profile.mle.theta if regular else profile.model.start[None]
-    given = coordinates.compose(prior if callable(prior) else lambda p: 0.0, near[0])
-
-    def log_prior(theta: Array) -> Array:
-        return given(theta) + coordinates.log_jacobian(theta)
-
-    if not np.isfinite(log_prior(near)[0]):
-        raise ValueError(
-            "prior must return a finite log density at the estimate. Widen it, or put a prior "
-            "on the interest alone with combine()."
-        )
-    if method is None:
-        method = "mode" if not regular or _is_informative(given, profile.mle) else "rstar"
-    label = "r*_B (given prior)" if callable(prior) else "r*_B (flat prior)"
+    log_prior, term, label = coordinates.log_jacobian, flat, "r*_B (flat prior)"
+    if callable(prior):
+        given = coordinates.compose(prior, near[0])
+        log_prior = partial(_with_jacobian, given, coordinates)
+        term, label = bayesian(partial(_at_optimum, log_prior)), "r*_B (given prior)"
+        check_support(profile, log_prior, near)
+        if method is None and (not regular or _is_informative(given, profile.mle)):
+            method = "mode"
     if method == "mode":
         profile, term = about_mode(profile, log_prior, near)
         label += " about the mode"
@@ -122,12 +125,35 @@ def posterior(
                 "The posterior has no mode, so it is improper or r*_B cannot approximate it. "
                 "Give a smooth, proper prior on every parameter."
             )
-    else:
-        term = bayesian(lambda profile, optimum: log_prior(optimum.theta))
     curve = Posterior(profile, [term], method=label, notes=notes)
     if callable(prior) or not profile.model.flat_is_proper:
-        _check_proper(curve, log_prior if method == "rstar" else lambda theta: np.zeros(1))
-    return curve
+        check_proper(curve, _zero if method == "mode" else log_prior)
+    return _within_bounds(curve)
+
+
+def _with_jacobian(
+    given: Callable[[Array], Array], coordinates: Coordinates, theta: Array
+) -> Array:
+    return given(theta) + coordinates.log_jacobian(theta)
+
+
+def _at_optimum(log_prior: Callable[[Array], Array], profile: Profile, optimum: Optimum) -> Array:
+    return log_prior(optimum.theta)
+
+
+def _zero(theta: Array) -> Array:
+    return np.zeros(1)
+
+
+def _within_bounds(curve: Curve) -> Distribution:
+    """Remove the mass that r*_B leaves beyond a bound at which the likelihood is still positive."""
+    result: Distribution = curve
+    interest = curve.path.interest
+    for front in curve.path.fronts if interest.flat else ():
+        reached = abs(front.bound - front.psi) < curve.scale / 10 and abs(front.r) < NEGLIGIBLE
+        if math.isfinite(front.bound) and (interest.truncated or reached):
+            result = Truncated(result, front.sign)
+    return result
 
 
 def _is_informative(log_prior: Callable[[Array], Array], mle: Optimum) -> bool:
@@ -137,33 +163,3 @@ def _is_informative(log_prior: Callable[[Array], Array], mle: Optimum) -> bool:
         return False
     shares = np.linalg.eigvals(np.linalg.solve(mle.information[0], curvature)).real
     return bool(shares.max() > max(_INFORMATIVE, -2 * shares.min()))
-
-
-def _check_proper(curve: Curve, log_prior: Callable[[Array], Array]) -> None:
-    """Raise if, far out on either side, Laplace's marginal has a mass that does not die away."""
-    path = curve.path
-    for front in path.fronts:
-        for _ in range(8):
-            if not (front.end or abs(front.r) > 12 or front.failures > 2):
-                path.extend([front])
-        remote = abs(front.psi - path.origin) > 1e3 * path.scale
-        # A curved interest's level sets collapse at its bound, and Laplace's marginal fails there.
-        at_bound = 0 < abs(front.psi - front.bound) < path.scale / 10
-        if not (remote or (path.interest.flat and (at_bound or front.failures))):
-            continue
-        limit = front.bound
-        outwards = np.flatnonzero(np.isfinite(path.correction))[:: front.sign]
-        psi, theta = path.psi[outwards[-2:]], path.guides[outwards[-2:]]
-        if len(psi) < 2 or front.sign * (psi[0] - path.origin) < 0:
-            continue
-        optimum = path.profile.at(psi, theta).optimum
-        steepness = np.linalg.norm(path.interest.gradient(optimum.theta), axis=1)
-        log_density = optimum.loglik + log_prior(optimum.theta) - optimum.log_det / 2
-        # The mass per unit of log distance, from the estimate or to a bound.
-        distance = np.abs(psi - (limit if np.isfinite(limit) else path.origin))
-        log_mass = log_density + np.log(distance / steepness)
-        if (np.diff(log_mass) > -0.15 * np.abs(np.diff(np.log(distance)))).all():
-            raise ValueError(
-                f"The posterior is improper: its mass appears to diverge as {curve.name} tends to "
-                f"{limit:g}. Give a proper prior, or use confidence()."
-            )

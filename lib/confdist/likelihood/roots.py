@@ -6,8 +6,8 @@ Every correction has the form N/r, where N vanishes at the estimate: N = log(q/r
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,10 @@ class Profile:
         self.variance = dot(self.normal, self.direction)
         self.se = np.where(self.regular, self.length * np.sqrt(self.variance), np.nan)
         self._bridges: dict[tuple[Term, ...], tuple[Array, Array]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """φ is a closure, which cannot be pickled. It is made again when needed."""
+        return {name: value for name, value in vars(self).items() if name != "phi"}
 
     @property
     def ray(self) -> Array:
@@ -202,27 +206,24 @@ def nuisance(profile: Profile, point: Point) -> Array:
 
 
 def bayesian(log_prior: Callable[[Profile, Optimum], Array]) -> Term:
+    return partial(_bayesian, log_prior)
+
+
+def _bayesian(
+    log_prior: Callable[[Profile, Optimum], Array], profile: Profile, point: Point
+) -> Array:
     """log(q_B / r), with q_B = ℓ′_p · (|j̃_λλ| / |ĵ|)^½ · π̂ / π̃."""
-
-    def term(profile: Profile, point: Point) -> Array:
-        mle, tilde = profile.mle, point.optimum
-        log_q = np.log(tilde.slope) + (tilde.log_det - mle.log_det) / 2
-        log_q += log_prior(profile, mle) - log_prior(profile, tilde)
-        return log_q - np.log(np.abs(point.r))
-
-    return term
+    mle, tilde = profile.mle, point.optimum
+    log_q = np.log(tilde.slope) + (tilde.log_det - mle.log_det) / 2
+    log_q += log_prior(profile, mle) - log_prior(profile, tilde)
+    return log_q - np.log(np.abs(point.r))
 
 
-def continuity(step: float) -> Term:
+def continuity(step: float, profile: Profile, point: Point) -> Array:
     """log(q_F / r) for the tail P(T ≥ t) of a lattice statistic, or P(T ≤ t) if `step` < 0."""
-
-    def term(profile: Profile, point: Point) -> Array:
-        tilt = step * (profile.estimate - point.psi)
-        size = np.abs(tilt)
-        log_factor = np.log(-np.expm1(-size) / size) + np.maximum(-tilt, 0)
-        return frequentist(profile, point) + log_factor
-
-    return term
+    tilt = step * (profile.estimate - point.psi)
+    size = np.abs(tilt)
+    return frequentist(profile, point) + np.log(-np.expm1(-size) / size) + np.maximum(-tilt, 0)
 
 
 def lagrange_weights(nodes: Array, x: Array) -> Array:

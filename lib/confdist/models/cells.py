@@ -63,16 +63,18 @@ class Cells(Model):
         interest: Interest | None = None,
         psi: Array | None = None,
     ) -> Optimum:
-        """Finish by Newton's method, but for rows already known to be on a boundary."""
-        if not on_edge.any():
-            return maximise(self, y, theta, interest, psi)
+        """Add the information to maxima found directly. Those on a boundary have none to add.
+
+        Newton's method confirms the rest in one step. If it cannot, they are on a boundary too.
+        """
         result = Optimum.empty(*theta.shape)
         result.theta[:], result.loglik[:] = theta, loglik(self.means(theta), y)
         result.status[~np.isnan(result.loglik)] = Status.EDGE
         rows = np.flatnonzero(~on_edge)
         if rows.size:
             level = None if psi is None else pick(psi, rows)
-            result.put(rows, maximise(self, pick(y, rows), theta[rows], interest, level))
+            inner = maximise(self, pick(y, rows), theta[rows], interest, level, max_steps=12)
+            result.put(rows, inner, inner.status == Status.REGULAR)
         return result
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from confdist.checks import Array
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import Rows
+from confdist.likelihood.linalg import Rows, pick
 from confdist.likelihood.maximise import Optimum, Status, maximise
 from confdist.models.cells import Cells, loglik
 from confdist.solve import find_roots
@@ -106,8 +106,24 @@ class Channels(Cells):
         if interest is not self.signal:
             return super().fit_at(y, start, interest, psi)
         psi = np.broadcast_to(psi, max(len(y), len(psi)))
-        theta = np.where(psi[:, None] >= 0, self._constrained(psi, y), start)
-        return self.polish(y, theta, (self.means(theta) == 0).any(axis=1), interest, psi)
+        theta = self._constrained(np.maximum(psi, 0), y)
+        on_edge = (self.means(theta) <= 1e-9).any(axis=1)
+        result = self.polish(y, theta, on_edge | (psi < 0), interest, psi)
+        # The closed form holds only for s ≥ 0.
+        if (rows := np.flatnonzero(~(psi >= 0))).size:
+            start = np.broadcast_to(start, theta.shape)[rows]
+            result.put(rows, maximise(self, pick(y, rows), start, interest, psi[rows]))
+        return result
+
+    def profile(self, signals: Array, y: Array) -> Array:
+        """The profile log-likelihood of each row of y, at its row of signals."""
+        repeated = np.repeat(y, signals.shape[1], axis=0)
+        theta = self._constrained(signals.ravel(), repeated)
+        return loglik(self.means(theta), repeated).reshape(signals.shape)
+
+    def rough_signal(self, y: Array) -> Array:
+        """About the signal that would explain every event."""
+        return (y[:, : self.count].sum(axis=1) + 1) / self._rough_acceptance
 
     def best_signal(self, y: Array) -> Array:
         """The estimate of s among values of 0 or more."""
@@ -118,10 +134,8 @@ class Channels(Cells):
             epsilon = self._rates(theta[:, 1:] * self._unit[1:])[1]
             return np.where(epsilon > 0, epsilon * (1 - ratio), 0).sum(axis=1) * self._unit[0]
 
-        grid = np.outer((y[:, : self.count].sum(axis=1) + 1) / self._rough_acceptance, _SCAN)
-        repeated, rows = np.repeat(y, len(_SCAN), axis=0), np.arange(len(y))
-        heights = loglik(self.means(self._constrained(grid.ravel(), repeated)), repeated)
-        best = heights.reshape(grid.shape).argmax(axis=1)
+        grid = np.outer(self.rough_signal(y), _SCAN)
+        best, rows = self.profile(grid, y).argmax(axis=1), np.arange(len(y))
         rising = falling_slope(grid[rows, best], rows) < 0
         low = grid[rows, np.maximum(best - 1 + rising, 0)]
         high = grid[rows, np.minimum(best + rising, len(_SCAN) - 1)]

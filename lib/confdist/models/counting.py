@@ -34,6 +34,9 @@ class CountingFit(Fit):
     def upper_limit(self, level: float = 0.9) -> float:
         """The CLs upper limit on the signal. It is infinite if no acceptance count is above 0.
 
+        Known rates give exact Poisson tails. Measured ones are averaged over, under a prior
+        that is flat in the total background and acceptance.
+
         >>> import confdist as cd
         >>> round(cd.counting(0).upper_limit(0.95), 3)
         2.996

@@ -1,8 +1,9 @@
 """CLs upper limits: P(data this low | signal s) / P(data this low | no signal).
 
-For one channel, CLs equals the flat-prior posterior's upper tail: exactly if the rates are known
-or there is no background, and else with the Poisson tails averaged over the measured rates.
-Several channels take exact sums if the rates are known, and else continuity-corrected r*.
+Known rates give exact Poisson tails. With measured ones, the limit is a quantile of the exact
+posterior under a prior flat in s and in the *total* background and acceptance. For one channel
+that is CLs itself, with the Poisson tails averaged over the measured rates. For several it keeps
+its coverage where a continuity-corrected r* does not: under deficits, and with zero counts.
 """
 
 from __future__ import annotations
@@ -14,15 +15,12 @@ from scipy.special import gammaln, logsumexp, ndtri_exp, xlogy
 
 from confdist.checks import Array
 from confdist.distribution import Distribution
-from confdist.likelihood.curve import Curve
-from confdist.likelihood.derived import Truncated, given_above
-from confdist.likelihood.failures import BreakdownError, quietly
+from confdist.likelihood.failures import quietly
 from confdist.likelihood.linalg import Mask
-from confdist.likelihood.roots import Profile, frequentist
 from confdist.models.channels import Channels, Rate
 from confdist.models.counting_posterior import ExactPosterior, FlatPosteriors
 
-#: With more outcomes than this, discreteness is negligible and r* takes over from exact sums.
+#: With more outcomes than this, the posterior takes over from exact sums.
 MAX_OUTCOMES = 300_000
 
 
@@ -36,60 +34,27 @@ def upper_limit(model: Channels, level: float) -> float:
         return np.inf
     if not model.exposure.size:
         model, _ = _merged(model, model.y[None])
-    if model.count == 1:
-        return float(ExactPosterior(model).ppf(level))
-    if not model.exposure.size:
-        with suppress(_TooManyOutcomesError):
-            return float(_ExactCLs(model).ppf(level))
-    profile, limits = _corrected(model, model.y[None]), []
-    with suppress(BreakdownError):
-        limits.append(Truncated(Curve(profile, [frequentist], method="CLs")).ppf(level))
-    if not limits or _sparse(model, model.y[None])[0]:
-        limits.append(Truncated(Curve(profile, [], method="CLs")).ppf(level))
-    return float(max(limits))
+        if model.count > 1:
+            with suppress(_TooManyOutcomesError):
+                return float(_ExactCLs(model).ppf(level))
+    return float(ExactPosterior(model, extra=1 / model.count).ppf(level))
 
 
 def cls_scores(model: Channels, y: Array, signal: Array) -> Array:
     """The normal score of 1 − CLs(signal), for each row of y."""
     if not model.exposure.size:
         model, y = _merged(model, y)
-    if model.count == 1:
-        return np.where(_blind(model, y), -np.inf, FlatPosteriors(model, y).scores(signal))
-    if not model.exposure.size:
-        distinct, copies = np.unique(y, axis=0, return_inverse=True)
-        with suppress(_TooManyOutcomesError):
-            return np.array([_exact_score(model, row, signal[0]) for row in distinct])[copies]
-    profile = _corrected(model, y)
-    (r, correction), (r_zero, correction_zero) = (
-        profile.corrections(profile.at(s), [frequentist]) for s in (signal, np.zeros(1))
-    )
-    first = given_above(-r, -r_zero)
-    third = given_above(-r - correction, -r_zero - np.where(r_zero == np.inf, 0, correction_zero))
-    score = np.where(_sparse(model, y) | np.isnan(third), np.fmin(first, third), third)
-    return np.where(_blind(model, y), -np.inf, score)
-
-
-def _sparse(model: Channels, y: Array) -> Mask:
-    """Whether a subsidiary count is 0. r* can then overcorrect, so r's limit is a floor."""
-    return np.asarray((y[:, model.count :] == 0).any(axis=1))
+        if model.count > 1:
+            distinct, copies = np.unique(y, axis=0, return_inverse=True)
+            with suppress(_TooManyOutcomesError):
+                return np.array([_exact_score(model, row, signal[0]) for row in distinct])[copies]
+    scores = FlatPosteriors(model, y, extra=1 / model.count).scores(signal)
+    return np.where(_blind(model, y), -np.inf, scores)
 
 
 def _blind(model: Channels, y: Array) -> Mask:
     """Whether the acceptance may be 0 in every channel, which leaves no limit at all."""
     return model.split(y)[2].sum(axis=1) == 0
-
-
-def _corrected(model: Channels, y: Array) -> Profile:
-    """The profile after a continuity correction, shared among the channels.
-
-    Half an event is added to n and taken from z, as for the exact test that conditions on n + z.
-    Half an event added to y lets r* exist where y is 0.
-    """
-    half, y = 0.5 / model.count, y.copy()
-    y += half
-    if model.acceptance.exposure is not None:
-        y[:, -model.count :] = np.maximum(y[:, -model.count :] - 2 * half, half)
-    return Profile(model, y, model.fit(y, model.start[None]), model.signal)
 
 
 def _merged(model: Channels, y: Array) -> tuple[Channels, Array]:

@@ -6,7 +6,7 @@ or Poisson where the rate is known. Their sum gives the density, and one integra
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import gammaln, ndtri_exp, roots_legendre, xlogy
@@ -18,6 +18,8 @@ from confdist.likelihood.linalg import Mask, pick
 from confdist.models.channels import Channels
 
 _MOST_TERMS = 200
+_END_TERMS = 8
+_OFFSETS = np.append(0, 2.0 ** np.arange(-28, 8))
 _CELLS = 300_000
 
 
@@ -27,31 +29,25 @@ def _unit_rule(size: int) -> tuple[Array, Array]:
 
 
 _NODES, _WEIGHTS = _unit_rule(48)
-_SPLITS, _SPLIT_WEIGHTS = _unit_rule(_MOST_TERMS)
+_SPLITS, _SPLIT_WEIGHTS = _unit_rule(_MOST_TERMS - 2 * _END_TERMS)
 
 
 class FlatPosteriors:
-    """The posterior of each row of `y`."""
+    """The posterior of each row of `y`. A measured rate's prior adds `extra` to its count."""
 
-    def __init__(self, model: Channels, y: Array) -> None:
-        self.model, self.y = model, y
-        n, b, epsilon = model.split(y)
-        t, u = model.background.exposure, model.acceptance.exposure
+    def __init__(self, model: Channels, y: Array, extra: float = 1.0) -> None:
+        self.model, self.y, self.extra = model, y, extra
+        counts, measured = model.split(y)[2], model.acceptance.exposure is not None
         # The density falls off as s to the power of −decay.
-        self.decay = np.full(1, np.inf) if u is None else (epsilon + 1).sum(axis=1)
-        mean_b, mean_epsilon = b if t is None else (b + 1) / t, epsilon + (u is not None)
-        mean_epsilon = mean_epsilon if u is None else mean_epsilon / u
-        # Where it lies and how wide it is, by weighted least squares. Only roughly needed.
-        self.centre = np.zeros(len(y))
-        for _ in range(4):
-            signal = mean_epsilon * self.centre[:, None]
-            variance = np.maximum(signal + mean_b, n) + 1 / model.count
-            variance = variance + (0 if t is None else mean_b / t)
-            variance = variance + (0 if u is None else signal**2 / (epsilon + 1))
-            precision = (mean_epsilon**2 / variance).sum(axis=1)
-            excess = (mean_epsilon * (n - mean_b) / variance).sum(axis=1) / precision
-            self.centre = np.maximum(excess, 0)
-        self.width = 2 / np.sqrt(precision) / (1 + np.maximum(-excess, 0) * np.sqrt(precision) / 2)
+        self.decay = (counts + extra).sum(axis=1) if measured else np.full(1, np.inf)
+        # The profile likelihood shows where the posterior lies, and roughly how wide it is.
+        with_prior = y + extra * (np.arange(y.shape[1]) >= model.count)
+        self.centre = model.best_signal(with_prior)
+        offsets = np.outer(self.centre + model.rough_signal(y), _OFFSETS)
+        heights = model.profile(self.centre[:, None] + offsets, with_prior)
+        heights[:, -1] = -np.inf
+        beyond = (heights < heights[:, :1] - 1.5).argmax(axis=1)
+        self.width = offsets[np.arange(len(y)), beyond]
         self._log_total = np.logaddexp(*(self._tail(self.centre, side) for side in (-1, 1)))
 
     def scores(self, x: Array) -> Array:
@@ -59,7 +55,7 @@ class FlatPosteriors:
         x = np.broadcast_to(x, max(len(x), len(self.y)))
         side = np.where(x < self.centre + self.width / 4, -1, 1)
         score = -side * ndtri_exp(np.minimum(self._tail(x, side) - self._log_total, 0))
-        return np.where(self.decay > 1, np.where(x > 0, score, -np.inf), np.nan)
+        return np.where(self.decay > 1.5, np.where(x > 0, score, -np.inf), np.nan)
 
     def _tail(self, x: Array, side: Array | int) -> Array:
         """The log mass on one side of x, by Gauss's rule in v, where s = x ± width · v/(1 − v)."""
@@ -85,41 +81,44 @@ class FlatPosteriors:
         n, b, epsilon = (part[:, None, :, None] for part in self.model.split(y))
         t, u = self.model.background.exposure, self.model.acceptance.exposure
         s = s[:, :, None, None]
+        z, y = epsilon + self.extra, b + self.extra
         if u is None:
             log_rate, log_none = np.log(epsilon * s), -epsilon * s
         else:
-            log_rate, log_none = (
-                -np.log1p(u[:, None] / s),
-                -(epsilon + 1) * np.log1p(s / u[:, None]),
-            )
+            log_rate, log_none = -np.log1p(u[:, None] / s), -z * np.log1p(s / u[:, None])
 
         def log_term(m: Array) -> Array:
-            rest = np.maximum(n - m, -0.5)
-            ways = (
-                -gammaln(m + 1) - gammaln(rest + 1) + (0 if u is None else gammaln(epsilon + 1 + m))
-            )
-            if t is None:
-                ways = ways + xlogy(np.maximum(rest, 0), b)
-            else:
-                ways = ways + gammaln(b + 1 + rest) - rest * np.log1p(t[:, None])
-            return np.where(m <= n + 0.5, ways, -np.inf) + m * np.maximum(log_rate, -1e200)
+            rest = np.maximum(n - m, 0)
+            ways = -gammaln(m + 1) - gammaln(rest + 1) + (0 if u is None else gammaln(z + m))
+            ways += xlogy(rest, b) if t is None else gammaln(y + rest) - rest * np.log1p(t[:, None])
+            return np.where(m <= n, ways, -np.inf) + m * np.maximum(log_rate, -1e200)
 
         if n.max() < _MOST_TERMS:
             terms = log_term(np.arange(n.max() + 1))
         else:
-            low, high = _window(log_term, np.broadcast_to(n, log_rate.shape), b, t is None)
-            m, span = low + np.arange(_MOST_TERMS), high - low + 1
-            # A long run of terms is smooth, and its sum is an integral.
-            long = span > _MOST_TERMS
-            m = np.where(long, low - 0.5 + span * _SPLITS, m)
-            terms = log_term(m) + np.where(long, np.log(span * _SPLIT_WEIGHTS), 0)
+            m, weights = _summation_rule(
+                *_window(log_term, np.broadcast_to(n, log_rate.shape), b, t is None)
+            )
+            terms = log_term(m) + np.log(weights)
         return (_log_sum(terms) + log_none[..., 0]).sum(axis=2)
+
+
+def _summation_rule(low: Array, high: Array) -> tuple[Array, Array]:
+    """Points and weights for a sum over m. The middle of a long run is smooth, so an integral."""
+    span, ends = high - low + 1 - 2 * _END_TERMS, np.arange(_END_TERMS)
+    # The cosine crowds the points towards both ends, where a small count makes the terms steep.
+    middle = low + _END_TERMS - 0.5 + span * (1 - np.cos(np.pi * _SPLITS)) / 2
+    points = np.concatenate([low + ends, high - ends, middle], axis=-1)
+    weights = np.ones(points.shape)
+    weights[..., 2 * _END_TERMS :] = span * np.pi / 2 * np.sin(np.pi * _SPLITS) * _SPLIT_WEIGHTS
+    long = high - low >= _MOST_TERMS
+    return np.where(long, points, low + np.arange(_MOST_TERMS)), np.where(long, weights, 1)
 
 
 def _window(
     log_term: Callable[[Array], Array], n: Array, b: Array, known: bool
 ) -> tuple[Array, Array]:
-    """The range of m outside which the terms, which are log-concave, are negligible."""
+    """The range of m outside which the terms, which have one peak, are negligible."""
 
     def first(is_past: Callable[[Array], Mask], low: Array, high: Array) -> Array:
         while (low < high).any():
@@ -147,15 +146,14 @@ class ExactPosterior(Distribution):
     tolerance = 1e-10
 
     @quietly
-    def __init__(self, model: Channels, notes: Sequence[str] = ()) -> None:
-        self._posterior = FlatPosteriors(model, model.y[None])
+    def __init__(self, model: Channels, extra: float = 1.0) -> None:
+        self._posterior = FlatPosteriors(model, model.y[None], extra)
         super().__init__(
             method="exact posterior (flat prior)",
             center=self._posterior.centre[0] + self._posterior.width[0] / 4,
             scale=self._posterior.width[0] / 2,
             support=(0, np.inf),
             name="signal",
-            notes=notes,
         )
 
     @quietly

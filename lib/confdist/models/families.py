@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -25,6 +25,14 @@ class Link:
     inverse: Callable[[Array], Array]
     log_slope: Callable[[Array], Array]
     support: tuple[float, float] = (0.0, 1.0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle by name, which lambdas need."""
+        return _link, (next(name for name, link in LINKS.items() if link is self),)
+
+
+def _link(name: str) -> Link:
+    return LINKS[name]
 
 
 LINKS = {

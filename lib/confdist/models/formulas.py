@@ -16,8 +16,8 @@ from formulaic.errors import DataMismatchWarning, FormulaicError
 from confdist.checks import Array, check_choice
 from confdist.models.inputs import check_size, per_row
 
-# A number with a decimal comma, a grouping mark, or a sign such as $, % or < beside it.
-_NUMBER = re.compile(r"\W*\d[\d.,'\s]*([eE][-+]?\d+)?\W*")
+# A number with a decimal comma, a grouping mark, a unit, or a sign such as $, % or <.
+_NUMBER = re.compile(r"\W*\d[\d.,'\s]*([eE][-+]?\d+)?( [^\W\d]{1,3}(/\w+)?)?\W*")
 
 
 class Design:

@@ -139,6 +139,10 @@ class Numerical(Model):
                 others = theta + np.kron(_LOOKOUTS[:, None], np.eye(len(theta)))
                 heights = np.nan_to_num(self._heights(others), nan=-np.inf)
                 if heights.max() < top.loglik[0] + 1e-3:
+                    rays = heights.reshape(2, -1, len(theta)) - top.loglik[0]
+                    self.several_hills = bool(
+                        ((np.diff(rays, axis=1) > 0) & (rays[:, 1:] > -8)).any()
+                    )
                     return
                 theta = others[heights.argmax()]
             elif top.status[0] == Status.EDGE or centred:
