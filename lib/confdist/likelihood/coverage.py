@@ -172,11 +172,16 @@ class UnderPrior:
 
 
 @quietly
-def _count(task: tuple[Simulation, np.random.SeedSequence, int, float]) -> Array:
-    simulation, seed, size, critical = task
+def _count(task: tuple[Simulation, int, range, float]) -> Array:
+    """Misses on the left, misses on the right and failures, over a range of blocks."""
+    simulation, entropy, blocks, critical = task
     keep_freed_memory()
-    score = simulation(np.random.default_rng(seed), size)
-    return np.array([score > critical, score < -critical, np.isnan(score)]).sum(axis=2)
+    counts = []
+    for first in blocks:
+        rng = np.random.default_rng(np.random.SeedSequence([entropy, first]))
+        score = simulation(rng, min(blocks.step, blocks.stop - first))
+        counts.append(np.array([score > critical, score < -critical, np.isnan(score)]).sum(axis=2))
+    return np.sum(counts, axis=0)
 
 
 def tail_errors(
@@ -199,9 +204,11 @@ def tail_errors(
         )
     entropy = int(np.random.default_rng(rng).integers(2**63))
     critical = -ndtri((1 - level) / 2)
+    # In a long study a task holds several blocks, so that less time goes on sending the model.
+    span = block * int(np.clip(replicates // block // 64, 1, 16))
     tasks = (
-        (simulation, np.random.SeedSequence([entropy, k]), min(block, replicates - k), critical)
-        for k in range(0, replicates, block)
+        (simulation, entropy, range(first, min(first + span, replicates), block), critical)
+        for first in range(0, replicates, span)
     )
     left, right, failed = reduce(
         np.add, run_tasks(_count, tasks, n_jobs=n_jobs, scheduler=scheduler)
