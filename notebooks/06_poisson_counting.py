@@ -260,12 +260,13 @@ if run.at_defaults:
 # The algebra suggests a Bayesian repair as well. With $a = 1/K$ the priors add one count in all,
 # and are flat in the *total* acceptance and background, which are what matter for $s$. (For one
 # channel this is the flat prior again.) That is how the library extends CLs to several channels,
-# so the CLs column below is this repair.
+# so the CLs column below is this repair. If an acceptance count is 0, it takes the limit by $r$
+# where that is higher.
 
 # %%
 limit = fit.upper_limit(level)
 by_hand = posterior_cdf(limit, n[:, None], y[:, None], z[:, None], a=1 / len(n))
-assert np.allclose(by_hand, level, atol=1e-5)
+assert np.allclose(by_hand, level, atol=1e-5) or (0 in z and by_hand > level)
 
 
 # %%

@@ -137,6 +137,12 @@ def test_limits_cover_with_sparse_backgrounds():
     assert fit.coverage("signal", "cls", 1000, level=0.8, at=truth).left.item() < 0.1
 
 
+def test_limits_cover_with_sparse_acceptances():
+    fit, truth = heinrich(16)
+    row = fit.coverage("signal", "cls", 1000, level=0.8, at=truth | {"signal": 20}).iloc[0]
+    assert row.left < 0.1 + 2 * row.left_se
+
+
 def test_a_dip_in_the_profile_does_not_end_it():
     fit = cd.counting([1, 5, 0, 0], measured([1, 2, 1, 4], 5), measured([1, 1, 3, 5], 10))
     high = fit.confidence("signal", "r").interval().high

@@ -10,9 +10,10 @@ from scipy.special import ndtr, ndtri
 
 from confdist.checks import Array, check_level
 from confdist.distribution import Distribution, Interval
-from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError, no_convergence, quietly
+from confdist.likelihood.envelope import Envelope
+from confdist.likelihood.failures import BreakdownError, no_convergence, quietly
 from confdist.likelihood.front import Front
-from confdist.likelihood.linalg import Rows, dot
+from confdist.likelihood.linalg import dot
 from confdist.likelihood.path import Path
 from confdist.likelihood.roots import Point, Profile, Term, lagrange_weights
 from confdist.likelihood.weights import expected_se, weight_point
@@ -38,12 +39,8 @@ class Curve(Distribution):
             name=interest.name,
             notes=notes,
         )
-        # Beside a supremum at infinity, r is the root of a small difference with an error in it.
-        self._noise = 10 * profile.model.noise if profile.regular[0] else 0.02
         self.tolerance = profile.model.noise
-        self._turns: dict[int, tuple[float, float]] = {}
-        self._inside = self._rising_point()
-        self._trim()
+        self._envelope = Envelope(path, method, self.notes)
 
     @quietly
     def spread(self, at: float) -> float:
@@ -55,7 +52,7 @@ class Curve(Distribution):
         if not profile.regular[0]:
             return self.scale
         psi = weight_point(profile, at)
-        self._cover(psi, "psi")
+        self._envelope.cover(psi, "psi")
         optimum = self.path.solve(psi.clip(self.path.psi[0], self.path.psi[-1])).optimum
         se = float(expected_se(profile, optimum.theta)[0])
         return se if 0 < se < math.inf else self.scale
@@ -65,9 +62,9 @@ class Curve(Distribution):
         """The values not rejected. Where r itself turns, they can form several pieces."""
         critical = -ndtri((1 - check_level(level)) / 2)
         ends = list(self._quantile(np.array([-critical, critical])))
-        unreached = {-1: self._z[0] > -critical, 1: self._z[-1] < critical}
-        levels_off = any(unreached[sign] and sign not in self._turns for sign in unreached)
-        if levels_off or self._r_turns or self.path.profile.model.several_hills:
+        unreached = {-1: self._envelope.z[0] > -critical, 1: self._envelope.z[-1] < critical}
+        levels_off = any(unreached[sign] and sign not in self._envelope.turns for sign in unreached)
+        if levels_off or self._envelope.r_turns or self.path.profile.model.several_hills:
             for front, end in zip(self.path.fronts, ends[:2], strict=True):
                 if not unreached[front.sign]:
                     ends += self._far_crossings(front, end, critical)
@@ -78,15 +75,15 @@ class Curve(Distribution):
         """As for any distribution, but never below that of a further piece of `confidence_set`."""
         monotone, path = super().pvalue(value, alternative), self.path
         inside = self.support[0] < value < self.support[1]
-        if alternative == "two-sided" and inside and (self._r_turns or self._is_ratio):
+        if (
+            alternative == "two-sided"
+            and inside
+            and (self._envelope.r_turns or path.interest.is_ratio)
+        ):
             psi = np.array([float(value)])
             raw = path.profile.corrections(self.constrained(psi), path.terms).sum()
             return float(np.fmax(monotone, 2 * ndtr(-abs(raw))))
         return monotone
-
-    @property
-    def _r_turns(self) -> bool:
-        return bool((np.diff(self.path.r) > self._noise).any())
 
     def check_sound(self) -> None:
         """Raise if the correction fails where it matters: within the usual 95% limits.
@@ -94,15 +91,15 @@ class Curve(Distribution):
         It fails if it is missing there, or if it alone turns and so sends mass to infinity.
         """
         path = self.path
-        self._cover(np.array([-_USUAL, _USUAL]), "z")
+        self._envelope.cover(np.array([-_USUAL, _USUAL]), "z")
         if not np.isfinite(path.correction[np.abs(path.r) < _USUAL]).all():
             raise BreakdownError("A constrained estimate lies on a boundary.")
         for front in path.fronts:
-            _, height = self._turns.get(front.sign, (0, front.sign * math.inf))
+            _, height = self._envelope.turns.get(front.sign, (0, front.sign * math.inf))
             if front.sign * height < _USUAL and math.isinf(self.support[front.sign > 0]):
                 while not front.end and abs(front.r) < 3 * _USUAL:
                     path.extend([front])
-                self._trim()
+                self._envelope.update()
                 if (-front.sign * path.r).max() > 2 * _USUAL:
                     raise BreakdownError("The correction turns, though r does not.")
 
@@ -112,7 +109,7 @@ class Curve(Distribution):
         for front, target in zip(path.fronts, (psi.min(), psi.max()), strict=True):
             while not front.end and front.sign * (target - front.psi) > 0:
                 path.extend([front])
-        self._trim()
+        self._envelope.update()
         point = path.solve(psi)
         if np.isnan(point.r).any():
             raise no_convergence(self.name, psi[np.isnan(point.r)][0])
@@ -120,8 +117,8 @@ class Curve(Distribution):
 
     @quietly
     def _score(self, x: Array) -> Array:
-        self._cover(x, "psi")
-        psi, z = self._psi, self._z
+        self._envelope.cover(x, "psi")
+        psi, z = self._envelope.psi, self._envelope.z
         index = np.searchsorted(psi, x).clip(1, len(psi) - 1)
         scores = np.where(x <= psi[0], z[0], z[-1])
         between = np.flatnonzero((x > psi[0]) & (x < psi[-1]))
@@ -133,7 +130,7 @@ class Curve(Distribution):
         for front, beyond in zip(self.path.fronts, (x < psi[0], x > psi[-1]), strict=True):
             if beyond.any():
                 self._check_reach(front)
-                if front.end == "bound" and front.sign not in self._turns:
+                if front.end == "bound" and front.sign not in self._envelope.turns:
                     scores[beyond] = front.sign * np.inf
         # Where H is level, the last digits of separate fits could make it seem to fall.
         order = np.argsort(x)
@@ -142,8 +139,8 @@ class Curve(Distribution):
 
     @quietly
     def _quantile(self, z: Array) -> Array:
-        self._cover(z, "z")
-        path, psi, scores = self.path, self._psi, self._z
+        self._envelope.cover(z, "z")
+        path, psi, scores = self.path, self._envelope.psi, self._envelope.z
         index = np.searchsorted(scores, z).clip(1, len(psi) - 1)
         nodes, chart = path.window(psi[index], 6), path.interest.chart
         roots = find_roots(
@@ -162,118 +159,24 @@ class Curve(Distribution):
                 found[beyond] = path.limit(front)
         return found
 
-    def _cover(self, targets: Array, kind: str) -> None:
-        """Extend the path until a node to spare lies beyond every target, or it cannot go on."""
-        wanted = targets.min(), targets.max()
-        while True:
-            nodes = self._psi if kind == "psi" else self._z
-            short = wanted[0] < nodes[1], wanted[1] > nodes[-2]
-            fronts = [
-                front
-                for front, is_short in zip(self.path.fronts, short, strict=True)
-                if is_short and not front.end and front.sign not in self._turns
-            ]
-            if not fronts:
-                return
-            self.path.extend(fronts)
-            self._trim()
-
     def _check_reach(self, front: Front) -> None:
-        stuck = front.end == "failed" and front.sign not in self._turns
+        stuck = front.end == "failed" and front.sign not in self._envelope.turns
         if stuck and self.path.interest.flat and front.matters:
             raise no_convergence(self.name, front.psi)
-
-    def _rising_point(self) -> float:
-        """A value of ψ, as near the estimate as may be, at which the score is rising."""
-        path = self.path
-        while True:
-            if np.isnan(path.z).any():
-                raise BreakdownError(f"{self.method} does not exist near the estimate.")
-            rises = path.z[1:] - path.z[:-1] >= -self._noise
-            middles = (path.psi[1:] + path.psi[:-1]) / 2
-            centre = np.searchsorted(path.psi, path.origin).clip(1, len(middles)) - 1
-            if rises.any():
-                rising = np.flatnonzero(rises)
-                return float(middles[rising[np.abs(rising - centre).argmin()]])
-            if not (fronts := [front for front in path.fronts if not front.end]):
-                raise BreakdownError(f"{self.method} breaks down: it nowhere rises.")
-            path.extend(fronts)
-
-    def _trim(self) -> None:
-        """Keep the nodes up to the final turn on each side, and level any dips before it."""
-        for front in self.path.fronts:
-            if front.sign not in self._turns and (node := self._final_turn(front)) is not None:
-                self._locate_turn(front.sign, node)
-        psi, z = self.path.psi, self.path.z
-        for sign, (where, height) in self._turns.items():
-            kept = sign * (where - psi) > 0
-            place = len(psi[kept]) if sign > 0 else 0
-            psi, z = np.insert(psi[kept], place, where), np.insert(z[kept], place, height)
-        inner = psi.searchsorted(self._inside)
-        left = np.minimum.accumulate(z[inner::-1])[::-1]
-        self._psi, self._z = psi, np.maximum.accumulate(np.append(left[:-1], z[inner:]))
-
-    def _final_turn(self, front: Front) -> int | None:
-        """The node after which the score falls for good, if there is one.
-
-        A turn of the correction is final. If r turns too, the likelihood has a second hill, and
-        beyond that the score may climb past its old height.
-        """
-        path, sign = self.path, front.sign
-        while (np.diff(path.z) < -self._noise).any():
-            nodes = self._outwards(sign)
-            height, size = sign * path.z[nodes], -sign * path.r[nodes]
-            below = height < np.maximum.accumulate(height) - self._noise
-            if not below.any():
-                break
-            first = int(below.argmax())
-            if self._is_ratio or not (np.diff(size[max(first - 2, 0) : first + 2]) < 0).any():
-                return int(nodes[height[:first].argmax()])
-            if not below[-1]:
-                break
-            if not front.within_sight:
-                return int(nodes[height.argmax()])
-            path.extend([front])
-        return None
-
-    def _outwards(self, sign: int) -> Rows:
-        return np.flatnonzero(sign * (self.path.psi - self._inside) > 0)[::sign]
-
-    @property
-    def _is_ratio(self) -> bool:
-        return self.path.interest.flat and not self.path.interest.linear
-
-    def _locate_turn(self, sign: int, node: int) -> None:
-        """Close in on the extreme of the score beside a node."""
-        path = self.path
-        low, high = path.psi[node - 1], path.psi[node + 1]
-        where, height = path.psi[node], path.z[node]
-        for _ in range(5 if abs(height) < NEGLIGIBLE else 0):
-            grid = np.linspace(low, high, 14)
-            scores = path.scores(grid[1:-1])
-            best = int((sign * scores).argmax())
-            if sign * (scores[best] - height) > 0:
-                where, height = grid[best + 1], scores[best]
-            width = grid[1] - grid[0]
-            low, high = max(low, where - width), min(high, where + width)
-        self._turns[sign] = float(where), float(height)
-        if abs(height) < 4:
-            side = "above" if sign > 0 else "below"
-            self.notes.append(f"{self.method} turns at {where:.4g}, so H is flat {side} that.")
 
     def _far_crossings(self, front: Front, end: float, critical: float) -> list[float]:
         """Ends of further pieces beyond `end`: where the score comes back after r has turned."""
         path, sign = self.path, front.sign
         # A ratio's r can fall back from any height.
-        while front.within_sight or (self._is_ratio and not front.end):
+        while front.within_sight or (path.interest.is_ratio and not front.end):
             path.extend([front])
         if path.profile.model.several_hills:
             path.fill_in(front)
-        self._trim()
+        self._envelope.update()
         outwards = np.flatnonzero(sign * (path.psi - end) > 0)[::sign]
         psi, excess = path.psi[outwards], sign * path.z[outwards] - critical
         size = np.abs(path.r[outwards])
-        turned = np.maximum.accumulate(size) - size > self._noise
+        turned = np.maximum.accumulate(size) - size > self._envelope.noise
         rejected = (excess > 0) | ~np.maximum.accumulate(turned)
         inner = np.flatnonzero(rejected[1:] != rejected[:-1])
         low, high = (inner, inner + 1)[::sign]

@@ -40,6 +40,11 @@ class Interest(ABC):
     coordinates: Coordinates | None = None
 
     @property
+    def is_ratio(self) -> bool:
+        """Whether the level sets are planes that fan out from one axis."""
+        return self.flat and not self.linear
+
+    @property
     def chart(self) -> Monotone:
         """A scale for ψ on which the roots are nearly straight, such as its log."""
         return Range(*self.support)

@@ -168,7 +168,7 @@ class Profile:
 
     def _first_guess(self, psi: Array) -> Array:
         interest, theta, direction = self.interest, self.mle.theta, self.direction
-        if interest.flat and not interest.linear:
+        if interest.is_ratio:
             normal = interest.normal_at(theta, psi)
             shape = (max(len(theta), len(psi)), *self.mle.information.shape[1:])
             information = np.broadcast_to(self.mle.information, shape)

@@ -15,8 +15,10 @@ from scipy.special import gammaln, logsumexp, ndtri_exp, xlogy
 
 from confdist.checks import Array
 from confdist.distribution import Distribution
+from confdist.likelihood.curve import Curve
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.linalg import Mask
+from confdist.likelihood.roots import Profile
 from confdist.models.channels import Channels, Rate
 from confdist.models.counting_posterior import ExactPosterior, FlatPosteriors
 
@@ -37,7 +39,10 @@ def upper_limit(model: Channels, level: float) -> float:
         if model.count > 1:
             with suppress(_TooManyOutcomesError):
                 return float(_ExactCLs(model).ppf(level))
-    return float(ExactPosterior(model, extra=1 / model.count).ppf(level))
+    limit = ExactPosterior(model, extra=1 / model.count).ppf(level)
+    if _unseen(model, model.y[None])[0]:
+        limit = max(limit, Curve(_profile(model, model.y[None]), [], method="r").ppf(level))
+    return float(limit)
 
 
 def cls_scores(model: Channels, y: Array, signal: Array) -> Array:
@@ -49,7 +54,23 @@ def cls_scores(model: Channels, y: Array, signal: Array) -> Array:
             with suppress(_TooManyOutcomesError):
                 return np.array([_exact_score(model, row, signal[0]) for row in distinct])[copies]
     scores = FlatPosteriors(model, y, extra=1 / model.count).scores(signal)
+    if (unseen := _unseen(model, y)).any():
+        scores[unseen] = np.fmin(scores[unseen], -_profile(model, y[unseen]).at(signal).r)
     return np.where(_blind(model, y), -np.inf, scores)
+
+
+def _unseen(model: Channels, y: Array) -> Mask:
+    """Whether some acceptance count is 0.
+
+    The posterior then takes that channel's events for background, and with many such channels
+    it undercovers. The limit by r does not, so it serves as a floor.
+    """
+    counts = y[:, -model.count :]
+    return (counts.min(axis=1) == 0) & (model.acceptance.exposure is not None)
+
+
+def _profile(model: Channels, y: Array) -> Profile:
+    return Profile(model, y, model.fit(y, model.start[None]), model.signal)
 
 
 def _blind(model: Channels, y: Array) -> Mask:
