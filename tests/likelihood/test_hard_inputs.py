@@ -288,10 +288,10 @@ def test_the_higher_of_two_peaks_is_found():
 def test_two_hills_give_two_pieces():
     y = np.array([-5, -4.8, 5, 5.1])
     H = cd.fit(lambda p: stats.cauchy(p["centre"]), y, {"centre": 5}).confidence("centre", "r")
+    assert H.pvalue(-4.8) > 0.8
     ends = np.ravel(H.confidence_set())
     loglik = stats.cauchy.logpdf(y, np.append(ends, H.median())[:, None]).sum(axis=1)
     assert_allclose(2 * (loglik[-1] - loglik[:-1]), [Z**2] * 4, rtol=1e-5)
-    assert H.pvalue(-4.8) > 0.8
 
 
 def meta_analysis(effects):

@@ -75,11 +75,10 @@ class Curve(Distribution):
         """As for any distribution, but never below that of a further piece of `confidence_set`."""
         monotone, path = super().pvalue(value, alternative), self.path
         inside = self.support[0] < value < self.support[1]
-        if (
-            alternative == "two-sided"
-            and inside
-            and (self._envelope.r_turns or path.interest.is_ratio)
-        ):
+        pieces = (
+            self._envelope.r_turns or path.interest.is_ratio or path.profile.model.several_hills
+        )
+        if alternative == "two-sided" and inside and pieces:
             psi = np.array([float(value)])
             raw = path.profile.corrections(self.constrained(psi), path.terms).sum()
             return float(np.fmax(monotone, 2 * ndtr(-abs(raw))))
