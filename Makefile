@@ -77,7 +77,7 @@ pins: ## bring the pinned requirements in line with pyproject.toml (needs uv)
 	$(PIN) --extra bench -c requirements.txt -o requirements-bench.txt
 
 clean: ## remove the site and caches; keep .venv and runs/
-	rm -rf build site .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build site jupyter_execute .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile

@@ -35,7 +35,6 @@ myst_dmath_double_inline = True
 myst_heading_anchors = 3
 smartquotes = False
 nb_execution_mode = "off"
-nb_output_folder = str(ROOT / "build" / "notebooks")
 nb_render_markdown_format = "myst"  # sentences with computed numbers have maths in them too
 
 default_role = "literal"

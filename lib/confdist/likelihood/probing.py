@@ -30,7 +30,7 @@ def from_function(name: str, function: Callable[[Array], Array], near: Array) ->
     terms = np.column_stack([moves, np.ones(len(moves))])
     free = outer.inverse(values[:-6])
     if np.isfinite(free).all():
-        top = np.linalg.lstsq(terms[:-6], free)[0]
+        top = np.asarray(np.linalg.lstsq(terms[:-6], free)[0], dtype=float)
         if np.allclose(outer.forward(terms @ top), values, rtol=1e-7, atol=1e-300):
             return Ratio(name, top, None, outer, support).on_plane(-near, np.eye(size))
 
