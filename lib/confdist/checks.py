@@ -92,5 +92,11 @@ def check_sample(sample: ArrayLike, *, columns: bool = False) -> tuple[Array, li
     left_out = int(missing.sum())
     if len(values) - left_out < 2:
         raise ValueError(f"sample needs at least 2 observations, and has {len(values) - left_out}.")
-    note = f"Missing values: {left_out} of {len(values)} observations left out."
-    return values[~missing], [note] if left_out else []
+    return values[~missing], missing_note(~missing, "observations")
+
+
+def missing_note(complete: ArrayLike, unit: str = "rows") -> list[str]:
+    """A note on how many entries are not `complete`, if any."""
+    total = np.size(complete)
+    left_out = total - np.count_nonzero(complete)
+    return [f"Missing values: {left_out} of {total} {unit} left out."] if left_out else []

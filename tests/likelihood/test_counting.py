@@ -80,7 +80,7 @@ def test_batched_limits_are_the_users_limits(seed):
     fit = cd.counting(n, background, acceptance)
     limit = np.array([fit.upper_limit(0.9)])
     with np.errstate(all="ignore"):
-        score = cd.models.counting_limits.cls_scores(fit.model, fit.model.y[None], limit)
+        score = cd.models.counting_limits.cls_scores(fit.model, fit._profile("signal"), limit)
     assert stats.norm.cdf(score[0]) == pytest.approx(0.9, abs=5e-3)
 
 

@@ -138,9 +138,8 @@ class UnderPrior:
         """Rows: the standard error at the estimate, then that again or `Curve.spread`."""
         spreads = np.array([profile.se, profile.se])
         if expected:
-            at = np.where(
-                profile.regular, weight_point(profile, self.prior.median()), self.prior.median()
-            )
+            median = self.prior.median()
+            at = np.where(profile.regular, weight_point(profile, median), median)
             theta = profile.at(at.clip(*self.interest.support)).optimum.theta
             spreads[1] = expected_se(
                 profile, np.where(profile.regular[:, None], theta, profile.model.start)
@@ -167,8 +166,8 @@ class UnderPrior:
             density = self.prior.pdf(self.interest.value(theta))
             return np.log(density) + self.model.coordinates.log_jacobian(theta)
 
-        penalised, term = priors.about_mode(profile, log_prior, start)
-        return -penalised.corrections(penalised.at(psi), [term]).sum(axis=0)
+        penalised = priors.about_mode(profile, log_prior, start)
+        return -penalised.corrections(penalised.at(psi), [priors.absorbed]).sum(axis=0)
 
 
 @quietly

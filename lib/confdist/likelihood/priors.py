@@ -20,7 +20,7 @@ from confdist.likelihood.linalg import solve_definite, times
 from confdist.likelihood.maximise import Optimum
 from confdist.likelihood.model import Canonical, Model
 from confdist.likelihood.propriety import check_denominator, check_proper, check_support
-from confdist.likelihood.roots import Profile, Term, bayesian
+from confdist.likelihood.roots import Profile, bayesian
 
 # A prior with more than this share of the data's information is no longer a small correction.
 _INFORMATIVE = 0.3
@@ -37,8 +37,14 @@ def _matching(profile: Profile, optimum: Optimum) -> Array:
     return (solve_definite(optimum.information, optimum.theta)[1] + optimum.log_det) / 2
 
 
+def _none(profile: Profile, optimum: Optimum) -> Array:
+    return np.zeros(1)
+
+
 flat = bayesian(_flat)
 matching = bayesian(_matching)
+#: The correction once the prior is part of the log-likelihood.
+absorbed = bayesian(_none)
 
 
 def check_matching(model: Model, interest: Interest) -> None:
@@ -86,14 +92,10 @@ class Penalised(Model):
         return self._model.simulate(theta, size, rng)
 
 
-def about_mode(
-    profile: Profile, log_prior: Callable[[Array], Array], start: Array
-) -> tuple[Profile, Term]:
-    """The profile and correction of r*_B with the prior moved into the log-likelihood."""
+def about_mode(profile: Profile, log_prior: Callable[[Array], Array], start: Array) -> Profile:
+    """The profile with the prior moved into the log-likelihood."""
     model = Penalised(profile.model, log_prior)
-    return Profile(model, profile.y, model.fit(profile.y, start), profile.interest), bayesian(
-        partial(_at_optimum, _zero)
-    )
+    return Profile(model, profile.y, model.fit(profile.y, start), profile.interest)
 
 
 def posterior(
@@ -118,7 +120,7 @@ def posterior(
         if method is None and (not regular or _is_informative(given, profile.mle)):
             method = "mode"
     if method == "mode":
-        profile, term = about_mode(profile, log_prior, near)
+        profile, term = about_mode(profile, log_prior, near), absorbed
         label += " about the mode"
         if not profile.regular[0]:
             raise ValueError(
@@ -127,7 +129,7 @@ def posterior(
             )
     curve = Posterior(profile, [term], method=label, notes=notes)
     if callable(prior) or not profile.model.flat_is_proper:
-        check_proper(curve, _zero if method == "mode" else log_prior)
+        check_proper(curve, (lambda theta: np.zeros(1)) if method == "mode" else log_prior)
     return _within_bounds(curve)
 
 
@@ -139,10 +141,6 @@ def _with_jacobian(
 
 def _at_optimum(log_prior: Callable[[Array], Array], profile: Profile, optimum: Optimum) -> Array:
     return log_prior(optimum.theta)
-
-
-def _zero(theta: Array) -> Array:
-    return np.zeros(1)
 
 
 def _within_bounds(curve: Curve) -> Distribution:

@@ -11,6 +11,7 @@ from confdist.checks import Array, check_choice, check_level, check_vector
 from confdist.distribution import Distribution
 from confdist.likelihood import coverage
 from confdist.likelihood.coordinates import ParameterFunction
+from confdist.likelihood.failures import quietly
 from confdist.likelihood.fit import Fit, InterestSpec
 from confdist.likelihood.roots import Profile
 from confdist.models import counting_limits
@@ -31,6 +32,7 @@ class CountingFit(Fit):
     model: Channels
     _coverage_methods = (*coverage.METHODS, "exact", "cls")
 
+    @quietly
     def upper_limit(self, level: float = 0.9) -> float:
         """The CLs upper limit on the signal. It is infinite if no acceptance count is above 0.
 
@@ -41,7 +43,7 @@ class CountingFit(Fit):
         >>> round(cd.counting(0).upper_limit(0.95), 3)
         2.996
         """
-        return counting_limits.upper_limit(self.model, check_level(level))
+        return counting_limits.upper_limit(self.model, self._profile("signal"), check_level(level))
 
     def confidence(
         self,
@@ -71,12 +73,13 @@ class CountingFit(Fit):
                 "The flat-prior posterior is improper: the only acceptance count is 0, so any "
                 "signal is possible. Measure the acceptance with more exposure."
             )
-        on_boundary = bool(self._unsettled) or not self.model.y[self.model.count :].all()
+        zero_subsidiary = not self.model.y[self.model.count :].all()
+        on_boundary = bool(self._unsettled) or zero_subsidiary
         if solvable and (method == "exact" or (method is None and on_boundary)):
             return ExactPosterior(self.model)
         if method == "exact":
             raise ValueError('method="exact" needs the interest "signal" and prior="flat".')
-        if not self.model.y[self.model.count :].all():
+        if zero_subsidiary:
             raise ValueError(
                 "r*_B needs every subsidiary count above 0, since a zero puts the mode on a "
                 'boundary. Use method="exact" with the flat prior, or combine() with confidence().'
@@ -94,7 +97,7 @@ class CountingFit(Fit):
         if "exact" in methods:
             found["exact"] = FlatPosteriors(model, y).scores(psi)
         if "cls" in methods:
-            found["cls"] = counting_limits.cls_scores(model, y, psi)
+            found["cls"] = counting_limits.cls_scores(model, profile, psi)
         return np.array([found[method] for method in methods])
 
 

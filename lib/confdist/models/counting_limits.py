@@ -16,7 +16,6 @@ from scipy.special import gammaln, logsumexp, ndtri_exp, xlogy
 from confdist.checks import Array
 from confdist.distribution import Distribution
 from confdist.likelihood.curve import Curve
-from confdist.likelihood.failures import quietly
 from confdist.likelihood.linalg import Mask
 from confdist.likelihood.roots import Profile
 from confdist.models.channels import Channels, Rate
@@ -30,8 +29,7 @@ class _TooManyOutcomesError(Exception):
     pass
 
 
-@quietly
-def upper_limit(model: Channels, level: float) -> float:
+def upper_limit(model: Channels, profile: Profile, level: float) -> float:
     if _blind(model, model.y[None])[0]:
         return np.inf
     if not model.exposure.size:
@@ -41,12 +39,13 @@ def upper_limit(model: Channels, level: float) -> float:
                 return float(_ExactCLs(model).ppf(level))
     limit = ExactPosterior(model, extra=1 / model.count).ppf(level)
     if _unseen(model, model.y[None])[0]:
-        limit = max(limit, Curve(_profile(model, model.y[None]), [], method="r").ppf(level))
+        limit = max(limit, Curve(profile, [], method="r").ppf(level))
     return float(limit)
 
 
-def cls_scores(model: Channels, y: Array, signal: Array) -> Array:
-    """The normal score of 1 − CLs(signal), for each row of y."""
+def cls_scores(model: Channels, profile: Profile, signal: Array) -> Array:
+    """The normal score of 1 − CLs(signal), for each of the profile's data sets."""
+    y = profile.y
     if not model.exposure.size:
         model, y = _merged(model, y)
         if model.count > 1:
@@ -54,8 +53,8 @@ def cls_scores(model: Channels, y: Array, signal: Array) -> Array:
             with suppress(_TooManyOutcomesError):
                 return np.array([_exact_score(model, row, signal[0]) for row in distinct])[copies]
     scores = FlatPosteriors(model, y, extra=1 / model.count).scores(signal)
-    if (unseen := _unseen(model, y)).any():
-        scores[unseen] = np.fmin(scores[unseen], -_profile(model, y[unseen]).at(signal).r)
+    if (rows := np.flatnonzero(_unseen(model, y))).size:
+        scores[rows] = np.fmin(scores[rows], -profile.take(rows).at(signal).r)
     return np.where(_blind(model, y), -np.inf, scores)
 
 
@@ -65,12 +64,7 @@ def _unseen(model: Channels, y: Array) -> Mask:
     The posterior then takes that channel's events for background, and with many such channels
     it undercovers. The limit by r does not, so it serves as a floor.
     """
-    counts = y[:, -model.count :]
-    return (counts.min(axis=1) == 0) & (model.acceptance.exposure is not None)
-
-
-def _profile(model: Channels, y: Array) -> Profile:
-    return Profile(model, y, model.fit(y, model.start[None]), model.signal)
+    return (model.split(y)[2].min(axis=1) == 0) & (model.acceptance.exposure is not None)
 
 
 def _blind(model: Channels, y: Array) -> Mask:

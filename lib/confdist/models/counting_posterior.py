@@ -136,6 +136,7 @@ def _window(
 
 
 def _log_sum(terms: Array) -> Array:
+    """`logsumexp` on the last axis. SciPy's is slower, and this is the inner loop."""
     top = terms.max(axis=-1)
     return np.where(
         np.isfinite(top), top + np.log(np.exp(terms - top[..., None]).sum(axis=-1)), top

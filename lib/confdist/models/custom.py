@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist.checks import Array, check_choice, check_number, check_numbers
+from confdist.checks import Array, check_choice, check_number, check_numbers, missing_note
 from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Range
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.fit import Fit
 from confdist.likelihood.linalg import Mask
 from confdist.models.broadcasting import method_of
 from confdist.models.independent import Independent
-from confdist.models.inputs import missing_note
 from confdist.models.numerical import Numerical
 from confdist.models.simulated import Simulated, Simulator
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag, lapack
 
-from confdist.checks import Array, check_choice, check_number, check_numbers
+from confdist.checks import Array, check_choice, check_number, check_numbers, missing_note
 from confdist.likelihood.coordinates import Coordinates, Range
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.fit import Fit
 from confdist.likelihood.interest import Interest, Ratio
 from confdist.models.families import FAMILIES, Binomial, Dispersed, Family, Gamma, Poisson
-from confdist.models.inputs import check_counts, check_size, missing_note, per_row
+from confdist.models.inputs import check_counts, check_size, per_row
 from confdist.models.regression import Counts, Measurements, Predictor
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class GLMFit(Fit):
         (0.598, 0.8273)
         """
         link = self.model.family.link
-        form = self._predictor_at(self._row(covariates), offset)
+        form = self._predictor_at(self._formula().row(dict(covariates)), offset)
         return Ratio("mean", form, None, link, link.support, coordinates=self.model.coordinates)
 
     def effective_dose(
@@ -65,9 +65,6 @@ class GLMFit(Fit):
         top = -self._predictor_at(at_zero, offset - target)
         bottom = self._predictor_at(per_unit, 0.0)
         return Ratio(f"ED{100 * p:g}", top, bottom, coordinates=self.model.coordinates)
-
-    def _row(self, covariates: Mapping[str, Any]) -> Array:
-        return self._formula().row(dict(covariates))
 
     def _formula(self) -> Design:
         if self._design is None:
@@ -189,10 +186,11 @@ def _whitened(
     """The model in coordinates where the information at a first guess is the identity."""
     sign = _sign(family)
     offset = None if offset is None else sign * offset
+    shift = 0.0 if offset is None else offset
     eta = family.first_guess(y[None])
     _, residual, weight = family.terms(eta, y[None])
     root = np.sqrt(weight[0])
-    target = (eta + residual / weight)[0] - (0 if offset is None else offset)
+    target = (eta + residual / weight)[0] - shift
     triangle = np.asarray(np.linalg.qr(np.column_stack([columns, target]) * root[:, None], "r"))
     size = len(names)
     basis, start = _inverse_factor(triangle[:size, :size], names), triangle[:size, -1]
@@ -203,12 +201,12 @@ def _whitened(
     assert isinstance(family, Dispersed)
     # Measure from the first guess, in units of its residual spread.
     first = basis @ start
-    eta = columns @ first + (0 if offset is None else offset)
+    eta = columns @ first + shift
     half_deviance = -family.terms(eta[None], y[None])[0][0]
     if isinstance(family, Gamma) and np.isnan(half_deviance):
-        level = np.full(len(y), family.link.inverse(y.mean())) - (0 if offset is None else offset)
+        level = np.full(len(y), family.link.inverse(y.mean())) - shift
         first = np.linalg.lstsq(columns, level)[0]
-        eta = columns @ first + (0 if offset is None else offset)
+        eta = columns @ first + shift
         half_deviance = -family.terms(eta[None], y[None])[0][0]
     spread = np.sqrt(2 * np.maximum(half_deviance, 0) / len(y))
     if spread <= (1e-7 if isinstance(family, Gamma) else 1e-14 * np.abs(y).max()):

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist.checks import Array, check_numbers
-from confdist.likelihood.linalg import Mask
 
 MAX_COUNT = 1e12
 MAX_COEFFICIENTS = 500
@@ -36,8 +35,3 @@ def check_size(rows: int, coefficients: int) -> None:
             f"{MAX_COEFFICIENTS} coefficients, and {MAX_CELLS:,} for rows × coefficients. "
             "Check for an identifier used as a factor."
         )
-
-
-def missing_note(complete: Mask) -> list[str]:
-    left_out = len(complete) - int(complete.sum())
-    return [f"Missing values: {left_out} of {len(complete)} rows left out."] if left_out else []
