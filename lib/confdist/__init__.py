@@ -5,12 +5,12 @@ from confdist.combining import combine
 from confdist.distribution import Distribution, Interval
 from confdist.likelihood.fit import Fit
 from confdist.links import combine_scores, default_weights
-from confdist.models.counting import CountingFit, counting, subsidiary
-from confdist.models.custom import fit
-from confdist.models.glm import GLMFit, glm, glm_arrays
+from confdist.models.counting.experiment import CountingFit, counting, subsidiary
+from confdist.models.glm.glm_fit import GLMFit, glm, glm_arrays
 from confdist.models.two_binomials import binomial_difference, two_binomials
+from confdist.models.user.user_fit import fit
+from confdist.reading import read_table
 from confdist.sources import as_distribution, bootstrap, histogram, normal, signed_rank, student_t
-from confdist.tables import read_table
 
 __all__ = [
     "CountingFit",

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist.checks import Array, check_vector
+from confdist._numerics.arrays import Array
+from confdist.checks import check_vector
 from confdist.distribution import Distribution
 from confdist.links import Link, as_link, default_weights, widening
 from confdist.sources import as_distribution

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr, ndtri
 
-from confdist.checks import Array, check_choice, check_level, check_number, check_numbers
+from confdist._numerics.arrays import Array
+from confdist._numerics.moments import highest_point, mean_and_std
+from confdist._numerics.quantiles import Ladder
+from confdist.checks import check_choice, check_level, check_number, check_numbers
 from confdist.interval import REAL_LINE, Interval, format_number
-from confdist.moments import highest_point, mean_and_std
-from confdist.quantiles import Ladder
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
 
 
 def draw(

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
+from confdist._numerics.roots import find_roots
 from confdist.distribution import Distribution, Interval
-from confdist.solve import find_roots
 
 _DISTANCES = np.concatenate([np.linspace(0.05, 10, 200), np.geomspace(11, 1e300, 1500)])
 # The function may turn or be undefined where less mass than this lies, as log is below 0.

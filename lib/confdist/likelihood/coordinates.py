@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from confdist.checks import Array, check_choice
+from confdist._numerics.arrays import Array
+from confdist.checks import check_choice
 
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]

@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from confdist.checks import Array, check_choice, check_vector
+from confdist._numerics.arrays import Array
+from confdist._numerics.linalg import keep_freed_memory, pick
+from confdist.checks import check_choice, check_vector
 from confdist.distribution import Distribution
 from confdist.likelihood import priors
 from confdist.likelihood.derived import given_above
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import keep_freed_memory, pick
 from confdist.likelihood.model import Model
-from confdist.likelihood.roots import Profile, Term, frequentist
-from confdist.likelihood.weights import expected_se, weight_point
+from confdist.likelihood.rstar import Profile, Term, frequentist
+from confdist.likelihood.spread import expected_se, weight_point
 from confdist.links import combine_scores, default_weights
 from confdist.workers import run_tasks
 

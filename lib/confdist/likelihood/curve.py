@@ -8,16 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from confdist.checks import Array, check_level
+from confdist._numerics.arrays import Array
+from confdist._numerics.linalg import dot
+from confdist._numerics.roots import find_roots
+from confdist.checks import check_level
 from confdist.distribution import Distribution, Interval
 from confdist.likelihood.envelope import Envelope
 from confdist.likelihood.failures import BreakdownError, no_convergence, quietly
 from confdist.likelihood.front import Front
-from confdist.likelihood.linalg import dot
 from confdist.likelihood.path import Path
-from confdist.likelihood.roots import Point, Profile, Term, lagrange_weights
-from confdist.likelihood.weights import expected_se, weight_point
-from confdist.solve import find_roots
+from confdist.likelihood.rstar import Point, Profile, Term, lagrange_weights
+from confdist.likelihood.spread import expected_se, weight_point
 
 _USUAL = 1.96
 _CELLS = 4_000_000

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array, Rows
 from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError
 from confdist.likelihood.front import Front
-from confdist.likelihood.linalg import Rows
 from confdist.likelihood.path import Path
 
 

@@ -11,19 +11,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist.checks import Array, check_choice, check_level, check_number, check_vector
+from confdist._numerics.arrays import Array
+from confdist._numerics.linalg import keep_freed_memory
+from confdist._numerics.newton import Status
+from confdist.checks import check_choice, check_level, check_number, check_vector
 from confdist.distribution import Distribution
-from confdist.likelihood import coverage, priors, reports, roots
+from confdist.likelihood import coverage, priors, reports
+from confdist.likelihood import rstar as roots
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.derived import Conservative, Wald
 from confdist.likelihood.failures import BreakdownError, quietly
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import keep_freed_memory
-from confdist.likelihood.maximise import Status
 from confdist.likelihood.model import Model
 from confdist.likelihood.probing import from_function
-from confdist.likelihood.roots import Profile
+from confdist.likelihood.rstar import Profile
 from confdist.sources import as_distribution
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.linalg import unit
 from confdist.likelihood.failures import NEGLIGIBLE
 from confdist.likelihood.interest import Interest, Ratio
-from confdist.likelihood.linalg import Mask, unit
 
 # Nodes begin 0.6 standard errors apart. Later ones lie at these multiples of the last stride.
 _FIRST_STRIDE = 0.6

@@ -9,11 +9,12 @@ from typing import Protocol
 
 import numpy as np
 
-from confdist.checks import Array, check_choice
+from confdist._numerics.arrays import Array
+from confdist._numerics.differences import first_derivatives, second_derivatives
+from confdist._numerics.linalg import dot, pick, unit
+from confdist.checks import check_choice
 from confdist.interval import REAL_LINE
 from confdist.likelihood.coordinates import Coordinates, Range
-from confdist.likelihood.derivatives import first_derivatives, second_derivatives
-from confdist.likelihood.linalg import dot, pick, unit
 
 _STEP = 1e-3
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.linalg import unit
+from confdist._numerics.newton import Optimum, maximise
 from confdist.likelihood.coordinates import Coordinates, Range
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import Rows, unit
-from confdist.likelihood.maximise import Optimum, maximise
 
 #: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).
 Canonical = Callable[[Array], tuple[Array, Array]]
@@ -27,6 +27,21 @@ class Limit(NamedTuple):
     origin: Array  #: The remaining model lives on the plane θ = origin + basis @ u.
     basis: Array
     lost: Array  #: Columns span the directions of θ that the data do not pin down.
+
+
+class ExactLaw(Protocol):
+    """The exact law of a statistic that grows with the interest, for a batch of data sets."""
+
+    #: What the law is, for displays: "t", or "conditional".
+    name: str
+    #: For each data set, whether the law has outcomes enough to serve as the default.
+    fine: Mask
+
+    def log_chances(self, psi: Array) -> Array:
+        """Rows: log P(T < t), log P(T = t) and log P(T > t). NaN where it is out of reach.
+
+        There is one ψ for each data set, or many for a single one, or one for them all.
+        """
 
 
 class Model(ABC):
@@ -48,6 +63,10 @@ class Model(ABC):
     natural = False
     #: Whether a finite estimate is known to give a proper posterior under the flat prior.
     flat_is_proper = False
+    #: Whether the data are counts.
+    discrete = False
+    #: Whether the default uses the exact law wherever there is one, even if r* would do.
+    prefers_exact = False
 
     @abstractmethod
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
@@ -98,6 +117,14 @@ class Model(ABC):
     def limits(self, theta: Array, y: Array) -> Iterator[Limit]:
         """The smaller models that estimates at infinity leave, where the model knows them."""
         return iter(())
+
+    def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
+        """The interest's exact law for data sets `y`, or None if the model knows none."""
+        return None
+
+    def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
+        """The data sets that one θ can give, and their chances, unless they exceed `most`."""
+        return None
 
     def lattice_step(self, interest: Interest) -> float:
         """The spacing of the interest's sufficient statistic, for a continuity correction."""

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array, Rows
+from confdist._numerics.linalg import solve_definite
+from confdist._numerics.newton import Status
 from confdist.likelihood.failures import NEGLIGIBLE, no_convergence
 from confdist.likelihood.front import REMOTE, SIGHT, Arc, Front
 from confdist.likelihood.interest import Ratio
-from confdist.likelihood.linalg import Rows, solve_definite
-from confdist.likelihood.maximise import Status
-from confdist.likelihood.roots import Point, Profile, Term, lagrange_weights
+from confdist.likelihood.rstar import Point, Profile, Term, lagrange_weights
 
 
 class Path:

@@ -8,19 +8,19 @@ from functools import partial
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
+from confdist._numerics.differences import STEP, second_derivatives
+from confdist._numerics.linalg import solve_definite, times
+from confdist._numerics.newton import Optimum
 from confdist.distribution import Distribution
 from confdist.likelihood.coordinates import Coordinates, ParameterFunction
 from confdist.likelihood.curve import Curve
-from confdist.likelihood.derivatives import STEP, second_derivatives
 from confdist.likelihood.derived import Truncated
 from confdist.likelihood.failures import NEGLIGIBLE
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import solve_definite, times
-from confdist.likelihood.maximise import Optimum
 from confdist.likelihood.model import Canonical, Model
 from confdist.likelihood.propriety import check_denominator, check_proper, check_support
-from confdist.likelihood.roots import Profile, bayesian
+from confdist.likelihood.rstar import Profile, bayesian
 
 # A prior with more than this share of the data's information is no longer a small correction.
 _INFORMATIVE = 0.3

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
+from confdist._numerics.linalg import unit
 from confdist.interval import REAL_LINE
 from confdist.likelihood.coordinates import Range
 from confdist.likelihood.interest import Interest, Ratio, Smooth
-from confdist.likelihood.linalg import unit
 
 
 def from_function(name: str, function: Callable[[Array], Array], near: Array) -> Interest:

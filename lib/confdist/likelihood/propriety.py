@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Ratio
-from confdist.likelihood.roots import Profile
+from confdist.likelihood.rstar import Profile
 
 # A log-likelihood this far below its maximum leaves a tail of about 1e-4.
 _OUT_OF_REACH = 7.0

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
 from confdist.interval import format_number
 from confdist.likelihood import priors
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.derived import Wald
 from confdist.likelihood.failures import BreakdownError
-from confdist.likelihood.roots import Profile, frequentist, nuisance
+from confdist.likelihood.rstar import Profile, frequentist, nuisance
 
 if TYPE_CHECKING:
     import pandas as pd

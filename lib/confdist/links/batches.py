@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
 
 _TERMS_A_BATCH = 4000
 

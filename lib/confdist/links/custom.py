@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, ndtr
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
+from confdist._numerics.roots import find_roots
 from confdist.distribution import Distribution
 from confdist.links.plane import Curve, tabulate
-from confdist.solve import find_roots
 
 _MAX_DISTINCT_WEIGHTS = 1000
 _MAX_TABLES = 2000

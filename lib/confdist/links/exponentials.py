@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 from scipy.special import exprel, gammaln, log_ndtr, ndtri_exp
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
+from confdist._numerics.roots import find_roots
 from confdist.links.batches import in_batches
-from confdist.solve import find_roots
 
 _LOG_2 = np.log(2)
 # The contour is a hyperbola that leans 22.5° from the vertical, midway between the limits

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import ndtr, ndtri
 
-from confdist.checks import Array
-from confdist.quadrature import integrate
-from confdist.solve import find_roots
+from confdist._numerics.arrays import Array
+from confdist._numerics.quadrature import integrate
+from confdist._numerics.roots import find_roots
 
 ScoreFunction = Callable[[Array, Array], Array]
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist.checks import Array, check_choice, check_numbers
+from confdist._numerics.arrays import Array
+from confdist.checks import check_choice, check_numbers
 from confdist.links.exponentials import fisher_scores, laplace_scores
 from confdist.links.uniform import uniform_scores
 from confdist.sources.priors import as_distribution, family

@@ -13,9 +13,9 @@ from functools import partial
 import numpy as np
 from scipy.special import bernoulli, exprel, gammaln, log_ndtr, ndtr, ndtri_exp
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
+from confdist._numerics.roots import find_roots
 from confdist.links.batches import in_batches
-from confdist.solve import find_roots
 
 _MOST_TAKEN_OUT = 8
 _BERNOULLI = bernoulli(_MOST_TAKEN_OUT)

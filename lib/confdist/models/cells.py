@@ -6,10 +6,10 @@ from abc import abstractmethod
 
 import numpy as np
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.linalg import pick
+from confdist._numerics.newton import Optimum, Status, maximise
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.linalg import Mask, pick
-from confdist.likelihood.maximise import Optimum, Status, maximise
 from confdist.likelihood.model import Canonical, Model
 
 

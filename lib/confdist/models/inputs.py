@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist.checks import Array, check_numbers
+from confdist._numerics.arrays import Array
+from confdist.checks import check_numbers
 
 MAX_COUNT = 1e12
 MAX_COEFFICIENTS = 500

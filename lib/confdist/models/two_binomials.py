@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from confdist.checks import Array, check_number
+from confdist._numerics.arrays import Array, Rows
+from confdist._numerics.linalg import pick
+from confdist._numerics.newton import Optimum
+from confdist._numerics.roots import find_roots
+from confdist.checks import check_number
 from confdist.distribution import Distribution
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.fit import Fit
 from confdist.likelihood.interest import Interest, Ratio
-from confdist.likelihood.linalg import Rows, pick
-from confdist.likelihood.maximise import Optimum
 from confdist.models.cells import Cells
 from confdist.models.inputs import check_counts
-from confdist.solve import find_roots
 
 _SIGNS = np.array([[1.0, 0], [-1, 0], [0, 1], [0, -1]])
 

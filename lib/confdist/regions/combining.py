@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist.checks import Array, check_vector
+from confdist._numerics.arrays import Array
+from confdist.checks import check_vector
 from confdist.links import as_link, combine_scores
 from confdist.regions.function import PValueFunction
 from confdist.regions.geometry import Ellipsoid

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from confdist.checks import Array, check_choice
+from confdist._numerics.arrays import Array
+from confdist.checks import check_choice
 from confdist.regions.geometry import Ellipsoid, as_points, as_sample
 
 Counts = NDArray[np.int64]

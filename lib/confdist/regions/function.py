@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from confdist.checks import Array, check_numbers
+from confdist._numerics.arrays import Array
+from confdist.checks import check_numbers
 from confdist.regions.geometry import Ellipsoid, as_points
 from confdist.regions.region import Region
 from confdist.regions.search import highest

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist.checks import Array, check_numbers
+from confdist._numerics.arrays import Array
+from confdist.checks import check_numbers
 
 
 def as_finite(values: ArrayLike, name: str) -> Array:

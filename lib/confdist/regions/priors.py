@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from confdist.checks import Array, check_choice
+from confdist._numerics.arrays import Array
+from confdist.checks import check_choice
 from confdist.regions.depths import DEPTHS, as_draws, ranking
 from confdist.regions.function import PValueFunction
 from confdist.regions.geometry import Ellipsoid

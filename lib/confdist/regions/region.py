@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from confdist.checks import Array, check_level
+from confdist._numerics.arrays import Array
+from confdist.checks import check_level
 
 if TYPE_CHECKING:
     from confdist.regions.function import PValueFunction

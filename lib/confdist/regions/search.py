@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import NonlinearConstraint, minimize
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
 from confdist.regions.geometry import Ellipsoid
 
 _CLOUD = 200  # trial points for each guide and radius

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize import approx_fprime, minimize
 from scipy.special import ndtri
 
-from confdist.checks import Array, check_vector
+from confdist._numerics.arrays import Array
+from confdist.checks import check_vector
 from confdist.regions.function import PValueFunction
 from confdist.regions.geometry import Ellipsoid, as_sample
 from confdist.regions.tails import chi2_score, f_score

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
 
 
 def chi2_score(statistic: Array, df: float) -> Array:

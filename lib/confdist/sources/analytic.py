@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtr, ndtri_exp
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
 from confdist.distribution import Distribution
 
 

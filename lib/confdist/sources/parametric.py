@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaln, stdtr, stdtrit
 
-from confdist.checks import Array, check_number, check_positive, check_sample
+from confdist._numerics.arrays import Array
+from confdist.checks import check_number, check_positive, check_sample
 from confdist.distribution import Distribution
 from confdist.sources.analytic import Analytic
 

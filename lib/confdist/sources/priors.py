@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from confdist.checks import Array, check_number, check_positive, check_vector
+from confdist._numerics.arrays import Array
+from confdist.checks import check_number, check_positive, check_vector
 from confdist.distribution import Distribution
 from confdist.sources.analytic import Analytic
 from confdist.sources.parametric import Normal

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from confdist.checks import Array, check_level, check_sample
+from confdist._numerics.arrays import Array
+from confdist.checks import check_level, check_sample
 from confdist.distribution import Distribution, Interval
 from confdist.sources.steps import Stepped
 from confdist.sources.walsh import WalshAverages

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from confdist.checks import Array, check_number, check_sample
+from confdist._numerics.arrays import Array
+from confdist.checks import check_number, check_sample
 from confdist.distribution import Distribution
 from confdist.sources.steps import Stepped
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
 from confdist.distribution import Distribution
 from confdist.sources.parametric import Normal
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from confdist.checks import Array
+from confdist._numerics.arrays import Array
 
 # Averages that differ only by rounding are ties: (0.1 + 0.2)/2 is 0.15.
 _ROUNDING = 4 * np.finfo(float).eps

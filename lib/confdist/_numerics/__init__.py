@@ -1,0 +1,1 @@
+"""Numerical kernels, which know no model. Arrays carry a leading batch axis."""

@@ -1,0 +1,98 @@
+"""Linear algebra on batches of small matrices."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from confdist._numerics.arrays import Array, Mask, Rows
+
+_ROUNDING = 1e-14
+_NOISE = 1e-4
+
+
+def keep_freed_memory() -> None:
+    """Stop the C allocator from handing arrays of a few megabytes back to the system.
+
+    It does so once it has freed one large block. Fresh pages for every Newton step would
+    otherwise cost a fifth of the time or more.
+    """
+    np.empty(4_000_000)
+
+
+def dot(a: Array, b: Array) -> Array:
+    """The inner product of each pair of rows."""
+    return np.einsum("...i,...i->...", a, b)
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.sqrt(dot(vectors, vectors))[..., None]
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """Each matrix times its vector."""
+    return np.einsum("...ij,...j->...i", matrix, vector)
+
+
+def pick(values: NDArray[Any], rows: Rows | Mask | slice) -> NDArray[Any]:
+    """The chosen rows of an array, unless its single row stands for all of them."""
+    return values if len(values) == 1 else values[rows]
+
+
+def solve_definite(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """Solve symmetric systems, and give their log determinants.
+
+    The log determinant is −∞ for a matrix that is singular to within noise, and NaN for one with
+    a clearly negative eigenvalue. The solution then comes from the absolute eigenvalues, so that
+    a Newton step still leads uphill, and away from a saddle.
+    """
+    solution, log_det = _by_cholesky(matrix, vector)
+    if np.isfinite(log_det.sum()):
+        return solution, log_det
+    rows = np.flatnonzero(~np.isfinite(log_det) & np.isfinite(matrix).all(axis=(1, 2)))
+    values, axes = np.linalg.eigh(matrix[rows])
+    largest = np.abs(values).max(axis=1, keepdims=True)
+    negative = values < -_NOISE * np.maximum(largest, 1)
+    values = np.abs(values) + _ROUNDING * largest + 1e-100
+    parts = times(axes.mT, vector[rows]) / values
+    parts = np.copysign(np.maximum(np.abs(parts), 0.1 * negative / np.sqrt(1 + values)), parts)
+    solution[rows], log_det[rows] = times(axes, parts), np.where(negative.any(1), np.nan, -np.inf)
+    return solution, log_det
+
+
+def solve_general(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """Solve square systems, and give log |determinant|. Both are NaN for a singular one."""
+    log_det = np.linalg.slogdet(matrix)[1]
+    regular = np.isfinite(log_det)
+    safe = np.where(regular[:, None, None], matrix, np.eye(matrix.shape[-1]))
+    solution = np.linalg.solve(safe, vector[..., None])[..., 0]
+    return np.where(regular[:, None], solution, np.nan), np.where(regular, log_det, np.nan)
+
+
+def _by_cholesky(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    # LAPACK pays a fixed price for each matrix, and gives up on all of them if one fails.
+    if len(matrix) < 12 * matrix.shape[-1]:
+        try:
+            pivots = np.linalg.cholesky(matrix).diagonal(axis1=1, axis2=2)
+            solution: Any = np.linalg.solve(matrix, vector[..., None])
+            return solution[..., 0], 2 * np.log(pivots).sum(axis=1)
+        except np.linalg.LinAlgError:
+            pass
+    return _across_batch(matrix, vector)
+
+
+def _across_batch(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """Cholesky's method with the batch as the inner loop. The vector rides as a last row."""
+    size = matrix.shape[-1]
+    factor = np.empty((size + 1, size, len(matrix)))
+    factor[:size], factor[size] = matrix.T, vector.T
+    for k in range(size):
+        column = factor[k:, k]
+        if k:
+            column -= np.einsum("ijb,jb->ib", factor[k:, :k], factor[k, :k])
+        column *= 1 / np.sqrt(column[0])
+    solution = factor[size].copy()
+    for k in reversed(range(size)):
+        solution[k] /= factor[k, k]
+        solution[:k] -= factor[k, :k] * solution[k]
+    return solution.T, 2 * np.log(factor.diagonal()).sum(axis=1)

@@ -1,0 +1,73 @@
+"""The mean, standard deviation and mode of a distribution known through its normal score."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtr
+
+from confdist._numerics.arrays import Array
+from confdist._numerics.quadrature import integrate
+
+Function = Callable[[Array], Array]
+
+_TOLERANCE = 1e-8
+# Mass at infinity beyond this score (3e-7) is left out of the moments.
+_NEGLIGIBLE_SCORE = 5.0
+_SHELLS = [np.arange(1.0, 8.0), np.arange(8.0, 13.0), np.arange(13.0, 27.0)]
+
+
+def mean_and_std(score: Function, quantile: Function) -> tuple[float, float]:
+    """Both moments, from integrals of the two tails. Those that diverge are inf or NaN."""
+    low, median, high = quantile(np.array([-_NEGLIGIBLE_SCORE, 0, _NEGLIGIBLE_SCORE]))
+    if not np.isfinite(median):
+        return float(low) + float(high), np.inf
+    below, above = (
+        _tail_moments(score, quantile, median, side) if np.isfinite(end) else np.full(2, np.inf)
+        for side, end in [(-1, low), (1, high)]
+    )
+    shift, square = float(above[0]) - float(below[0]), float(above[1] + below[1])
+    std = max(square - shift**2, 0.0) ** 0.5 if np.isfinite(square) else np.inf
+    return float(median + shift), std
+
+
+def _tail_moments(score: Function, quantile: Function, median: float, side: int) -> Array:
+    """E d and E d² for the distance d beyond the median on one side."""
+
+    def integrands(distance: Array, _: object) -> Array:
+        z = score(median + side * distance.ravel()).reshape(distance.shape)
+        tail = ndtr(-side * z)
+        return np.array([tail, 2 * distance * tail])
+
+    total, edges = np.zeros(2), np.zeros(1)
+    for shell in _SHELLS:
+        outer = side * (quantile(side * shell) - median)
+        edges = np.concatenate([edges[-1:], outer[outer < 1e150]])
+        if len(edges) == 1:
+            break
+        panels = integrate(integrands, edges[None], _TOLERANCE, total[:, None])[:, 0]
+        total += panels.sum(axis=1)
+        if (panels[:, -1] <= _TOLERANCE * total).all() or (np.isinf(outer[-1]) and outer[0] < 1e15):
+            return total
+    still_growing = (panels[:, -1] > 1e-4 * total) & (edges[-1] > 1e-9 * abs(median))
+    return np.where(still_growing, np.inf, total)
+
+
+def highest_point(density: Function, quantile: Function) -> float:
+    """The density's peak, or an end of the support that holds more than half of the mass.
+
+    A bounded prior gives a combination a spike at the bound that may hold almost no mass. So the
+    search leaves the central 95% only if the density is highest at its edge.
+    """
+    z = np.linspace(-2, 2, 21)
+    x = quantile(z)
+    if x[10] in (x[0], x[-1]) and x[10] in quantile(np.array([-6.0, 6.0])):
+        return float(x[10])
+    x = np.unique(x[np.isfinite(x)])
+    best = int(np.argmax(density(x)))
+    if best in (0, len(x) - 1):
+        x = np.append(x, quantile(np.linspace(2, 6, 9) * (1 if best else -1)))
+        x = np.unique(x[np.isfinite(x)])
+    for _ in range(4):
+        best = int(np.argmax(density(x)))
+        x = np.linspace(x[max(best - 1, 0)], x[min(best + 1, len(x) - 1)], 21)
+    return float(x[np.argmax(density(x))])

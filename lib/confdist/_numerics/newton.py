@@ -1,0 +1,178 @@
+"""One damped Newton routine, for every model, with or without a constraint on the interest."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.linalg import dot, pick, solve_definite, times
+
+if TYPE_CHECKING:
+    from confdist.likelihood.interest import Interest
+
+_MAX_STEPS = 150
+# The Newton decrement is the squared distance to the maximum, in standard errors.
+_CONVERGED = 1e-12
+# Rounding in the score can put a floor under it, somewhere below this.
+_NEARLY_CONVERGED = 1e-7
+# A likelihood that has levelled off while the steps stay this long has no finite maximum.
+_STILL_MOVING = 3e-3
+_LINGER = 10
+_GIVE_UP = 1e-14
+
+
+class Status(IntEnum):
+    """How a row's search ended."""
+
+    REGULAR = 0
+    EDGE = 1  #: The supremum is at infinity or on a boundary: r is valid, and r* is not.
+    FAILED = 2
+
+
+class Objective(Protocol):
+    reach: float
+    plateau: float
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]: ...
+
+
+class Optimum(NamedTuple):
+    """A batch of maxima. With a constraint, the information is that of the Lagrangian."""
+
+    theta: Array
+    loglik: Array
+    information: Array
+    #: log |j|, or with a constraint log |j_λλ| for an interest whose gradient has length 1.
+    log_det: Array
+    #: The length of the score: the profile's slope, up to sign, for such an interest.
+    slope: Array
+    status: NDArray[np.int_]
+
+    @classmethod
+    def empty(cls, count: int, size: int) -> Optimum:
+        loglik, log_det, slope = np.full((3, count), np.nan)
+        theta, information = np.full((count, size), np.nan), np.zeros((count, size, size))
+        return cls(theta, loglik, information, log_det, slope, np.full(count, Status.FAILED.value))
+
+    def put(self, rows: Rows, other: Optimum, where: Mask | slice = slice(None)) -> None:
+        """Overwrite some rows by those of `other`, or only by the ones that `where` marks."""
+        for part, values in zip(self, other, strict=True):
+            part[rows[where]] = values[where]
+
+    def take(self, rows: Rows | Mask) -> Optimum:
+        return Optimum(*(pick(part, rows) for part in self))  # type: ignore[arg-type]
+
+
+def maximise(
+    model: Objective,
+    y: Array,
+    start: Array,
+    interest: Interest | None = None,
+    psi: Array | None = None,
+    *,
+    max_steps: int = _MAX_STEPS,
+) -> Optimum:
+    """Maximise each row's likelihood. Given an interest, stay where it equals `psi`.
+
+    Rows leave the batch as they converge. A row whose step leads downhill goes back and tries
+    a shorter one. Nothing raises: each row reports its status, and one that failed has
+    its best θ and a log-likelihood of NaN.
+    """
+    count, size = max(len(y), len(start)), start.shape[1]
+    result = Optimum.empty(count, size)
+    rows = np.arange(count)
+    theta = base = np.broadcast_to(start, (count, size))
+    best, last_gain = np.full(count, -np.inf), np.full(count, np.inf)
+    last_step, lingered = np.zeros((count, size)), np.zeros(count, dtype=int)
+
+    for _ in range(max_steps):
+        loglik, score, information = model.evaluate(theta, y)
+        if interest is None or psi is None:
+            normal = None
+            step, log_det = solve_definite(information, score)
+        else:
+            normal, information = _lagrangian(interest, theta, psi, score, information)
+            step, log_det = along_constraint(normal, score, information)
+        gain, length = np.abs(dot(step, score)), np.sqrt(dot(step, step))
+        uphill = (loglik - best >= -1e-9 * (100 + np.abs(loglik))) & (gain < np.inf)
+        done = uphill & (gain < max(_NEARLY_CONVERGED, model.plateau))
+        if done.any():
+            lingered[rows] += done
+            stalled = (gain >= last_gain) & (gain < _NEARLY_CONVERGED)
+            levelled = (gain < model.plateau) & (gain < last_gain) & (length > 0.5)
+            settled = ((gain < _CONVERGED) | stalled | levelled) & ~np.isnan(log_det)
+            # Newton's method needs two more steps from here at a regular maximum, and not ten.
+            log_det[lingered[rows] >= _LINGER] = -np.inf
+            done &= settled | (lingered[rows] >= _LINGER)
+
+        if done.any():
+            here = np.flatnonzero(done)
+            there, last, curvature = rows[here], step[here], information[here]
+            regular = (length[here] < _STILL_MOVING) & np.isfinite(log_det[here])
+            result.status[there] = np.where(regular, Status.REGULAR.value, Status.EDGE.value)
+            result.theta[there] = theta[here] + last * regular[:, None]
+            result.loglik[there] = loglik[here] + gain[here] / (1 + regular)
+            result.information[there], result.log_det[there] = curvature, log_det[here]
+            if normal is not None:
+                result.slope[there] = np.abs(
+                    dot(pick(normal, here), score[here] - times(curvature, last))
+                )
+            if len(here) == len(rows):
+                break
+
+        if length.max() > model.reach:
+            limit = model.reach + np.sqrt(dot(theta, theta))
+            step *= np.minimum(1, limit / length)[:, None]
+        if uphill.all():
+            base, best, last_gain, last_step = theta, loglik, gain, step
+        else:
+            base = np.where(uphill[:, None], theta, base)
+            best, last_gain = np.where(uphill, loglik, best), np.where(uphill, gain, last_gain)
+            last_step = np.where(uphill[:, None], step, last_step / 4)
+            stuck = ~uphill & ~(dot(last_step, last_step) > _GIVE_UP**2)
+            result.theta[rows[stuck]] = base[stuck]
+            done |= stuck
+        if done.any():
+            left = np.flatnonzero(~done)
+            if not left.size:
+                break
+            rows, base, last_step = rows[left], base[left], last_step[left]
+            best, last_gain, y = best[left], last_gain[left], pick(y, left)
+            if normal is not None and psi is not None:
+                normal, psi = pick(normal, left), pick(psi, left)
+        theta = base + last_step
+        if interest is not None and not interest.flat and normal is not None and psi is not None:
+            theta = interest.project(theta, psi, normal)
+    else:
+        result.theta[rows] = base
+    return result
+
+
+def _lagrangian(
+    interest: Interest, theta: Array, psi: Array, score: Array, information: Array
+) -> tuple[Array, Array]:
+    """The constraint's unit normal, and the information with the constraint's curvature added."""
+    normal, curvature = interest.constraint(theta, psi)
+    if curvature is None:
+        return normal, information
+    return normal, information + dot(normal, score)[:, None, None] * curvature
+
+
+def along_constraint(normal: Array, score: Array, information: Array) -> tuple[Array, Array]:
+    """The Newton step within the tangent plane, and the log determinant there.
+
+    With P the projection on that plane, P j P + n n′ is j_λλ bordered by the identity.
+    """
+    # Transposed, so that NumPy's inner loops run along the batch.
+    n, j, g = normal.T, information.T, score.T
+    across = np.einsum("ij...,j...->i...", j, n)
+    across -= ((across * n).sum(axis=0) + 1) / 2 * n
+    border = across[:, None] * n
+    bordered = j - border
+    bordered -= border.transpose(1, 0, 2)
+    step, log_det = solve_definite(bordered.T, (g - (g * n).sum(axis=0) * n).T)
+    return (step.T - (step.T * n).sum(axis=0) * n).T, log_det

@@ -1,0 +1,49 @@
+"""Adaptive quadrature of many integrals at once, with one call of the integrand a round."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from confdist._numerics.arrays import Array
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
+_MAX_ROUNDS = 60
+_MAX_PANELS_A_ROW = 2000
+
+
+def integrate(
+    f: Callable[[Array, NDArray[np.intp]], Array],
+    edges: Array,
+    tolerance: float,
+    known: Array | float = 0.0,
+) -> Array:
+    """Integrate positive functions over the panels between each row's `edges`.
+
+    `f(x, rows)` gets nodes of shape (panels, nodes) and each panel's row, and returns one
+    leading entry for each integrand. The result has shape (integrands, rows, panels).
+    A panel is halved until that changes it by less than `tolerance` times its row's total,
+    to which `known` is added.
+    """
+    count, width = edges.shape[0], edges.shape[1] - 1
+
+    def gauss(low: Array, high: Array, panel: NDArray[np.intp]) -> Array:
+        half = (high - low) / 2
+        return f((low + half)[:, None] + half[:, None] * _NODES, panel // width) @ _WEIGHTS * half
+
+    low, high, panel = edges[:, :-1].ravel(), edges[:, 1:].ravel(), np.arange(count * width)
+    coarse = gauss(low, high, panel)
+    result = coarse.copy()
+    for _ in range(_MAX_ROUNDS):
+        middle = (low + high) / 2
+        low, high = np.concatenate([low, middle]), np.concatenate([middle, high])
+        halves = np.tile(panel, 2)
+        fine = gauss(low, high, halves)
+        change = fine.reshape(len(fine), 2, -1).sum(axis=1) - coarse
+        np.add.at(result.T, panel, change.T)
+        allowed = tolerance * (known + result.reshape(-1, count, width).sum(axis=2))
+        rough = np.tile((np.abs(change) > allowed[:, panel // width]).any(axis=0), 2)
+        if not 0 < rough.sum() < _MAX_PANELS_A_ROW * count:
+            break
+        low, high, coarse, panel = low[rough], high[rough], fine[:, rough], halves[rough]
+    return result.reshape(-1, count, width)

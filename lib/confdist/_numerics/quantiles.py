@@ -1,0 +1,85 @@
+"""Quantiles of a distribution that is known only through its normal score."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from confdist._numerics.arrays import Array
+from confdist._numerics.roots import find_roots
+
+_FIRST_RUNGS = np.arange(-3.0, 4.0)
+_OUTER_RUNGS = [
+    np.array(rungs)
+    for rungs in (
+        [4.5, 7, 11],
+        [20, 40, 100],
+        [300, 1e3, 1e4],
+        [1e5, 1e6, 1e8],
+        [1e10, 1e12, 1e15],
+        [1e20, 1e30, 1e50],
+        [1e100, 1e200, 1e300],
+    )
+]
+# A flat stretch nearer than this many scales may be a gap with more mass beyond it.
+_LEVELLED_OFF_BEYOND = 1e15
+
+
+class Ladder:
+    """Scores at fixed distances from a centre, which bracket any quantile.
+
+    Outer rungs are evaluated only when a quantile needs them. They do not depend on the
+    question, so no answer depends on what was asked before.
+    """
+
+    def __init__(
+        self,
+        score: Callable[[Array], Array],
+        center: float,
+        scale: float,
+        support: tuple[float, float],
+        tolerance: float,
+    ) -> None:
+        self._score, self._support, self._tolerance = score, support, tolerance
+        self._center, self._scale = min(max(center, support[0]), support[1]), scale
+        self._x = self._place(_FIRST_RUNGS)
+        self._z = score(self._x)
+        self._unused = {-1: list(_OUTER_RUNGS), 1: list(_OUTER_RUNGS)}
+
+    def quantiles(self, z: Array) -> Array:
+        """Where the score reaches each z; the end of the support where it never does."""
+        while self._z[0] >= z.min() and self._unused[-1]:
+            self._extend(-1)
+        while self._z[-1] < z.max() and self._unused[1]:
+            self._extend(1)
+        above = np.searchsorted(np.maximum.accumulate(self._z), z)
+        result = np.where(above == 0, *self._support)
+        inside = (above > 0) & (above < len(self._x))
+        above, targets = above[inside], z[inside]
+        result[inside] = find_roots(
+            lambda x, rows: self._score(x) - targets[rows],
+            self._x[above - 1],
+            self._x[above],
+            self._z[above - 1] - targets,
+            self._z[above] - targets,
+            ftol=self._tolerance,
+        )
+        return result
+
+    def _place(self, rungs: Array) -> Array:
+        with np.errstate(over="ignore"):
+            x = self._center + self._scale * rungs
+        return np.unique(x.clip(max(self._support[0], -1e305), min(self._support[1], 1e305)))
+
+    def _extend(self, side: int) -> None:
+        end = 0 if side < 0 else -1
+        if self._x[end] == self._support[end]:
+            self._unused[side].clear()
+            return
+        rungs = self._unused[side].pop(0)
+        x = self._place(side * rungs)
+        z = self._score(x)
+        levelled_off = np.isclose(z[0], z[-1], rtol=0, atol=self._tolerance)
+        if levelled_off and rungs[-1] >= _LEVELLED_OFF_BEYOND:
+            self._unused[side].clear()
+        self._x = np.concatenate([self._x, x][::side])
+        self._z = np.concatenate([self._z, z][::side])

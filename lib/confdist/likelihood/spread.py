@@ -1,0 +1,28 @@
+"""The default weight of a likelihood source: its expected information near the prior's median."""
+
+import numpy as np
+
+from confdist._numerics.arrays import Array
+from confdist._numerics.linalg import dot, solve_definite
+from confdist.likelihood.rstar import Profile
+
+_WEIGHT_CLIP = 3.0
+# Towards a bound, the information in a log or logit dies away and only rounding is left.
+_LOG_REACH = 5.0
+
+
+def weight_point(profile: Profile, at: float) -> Array:
+    """`at`, moved to within 3 standard errors of each estimate, on the interest's own scale."""
+    chart, support = profile.interest.chart, profile.interest.support
+    centre = chart.inverse(profile.estimate)
+    reach = _WEIGHT_CLIP * profile.se / np.exp(chart.log_slope(centre))
+    if np.isfinite(chart.forward(np.array([-np.inf, np.inf]))).any():
+        reach = np.minimum(reach, _LOG_REACH)
+    return np.clip(at, chart.forward(centre - reach), chart.forward(centre + reach)).clip(*support)
+
+
+def expected_se(profile: Profile, theta: Array) -> Array:
+    """The interest's standard error by the expected information at θ."""
+    gradient = profile.interest.gradient(theta)
+    information = profile.model.expected_information(theta)
+    return np.sqrt(dot(gradient, solve_definite(information, gradient)[0]))

@@ -1,0 +1,1 @@
+"""A Poisson signal over a background."""

@@ -1,0 +1,178 @@
+"""Heinrich's model: in each channel n ~ Poisson(εs + b), y ~ Poisson(tb), z ~ Poisson(uε)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from confdist._numerics.arrays import Array, Rows
+from confdist._numerics.linalg import pick
+from confdist._numerics.newton import Optimum, Status, maximise
+from confdist._numerics.roots import find_roots
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.interest import Interest
+from confdist.models.cells import Cells, loglik
+
+# Multiples of a rough estimate. Zero subsidiary counts can give the profile a second peak.
+_SCAN = np.array([0, *2.0 ** np.arange(-4, 7), 1e4, 1e12])
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A background or acceptance: `values` are its known size, or counts given an `exposure`."""
+
+    values: Array
+    exposure: Array | None = None
+
+
+class Channels(Cells):
+    """The cells are n, then any y, then any z. θ is s, then any b, then any ε, each rescaled."""
+
+    def __init__(self, events: Array, background: Rate, acceptance: Rate) -> None:
+        self.count, self.background, self.acceptance = len(events), background, acceptance
+        rates = {"background": background, "acceptance": acceptance}
+        measured = {name: rate for name, rate in rates.items() if rate.exposure is not None}
+        self.y = np.concatenate([events, *(rate.values for rate in measured.values())])
+        self.exposure = np.concatenate([[], *(rate.exposure for rate in measured.values())])
+        nuisance = (self.y[self.count :] + 0.5) / self.exposure
+        b, epsilon = self._rates(nuisance[None])
+        self._rough_acceptance = float(epsilon.sum())
+        spread = np.sqrt(events.sum() + 1) / epsilon.sum()
+        self._unit = np.append(spread, np.sqrt(nuisance / self.exposure))
+        signal = max((events.sum() - b.sum()) / epsilon.sum(), spread / 2)
+        self.start = np.append(signal, nuisance) / self._unit
+        names = [f"{name}[{k + 1}]" for name in measured for k in range(self.count)]
+        origin = np.zeros(len(self.start))
+        self.coordinates = Coordinates(("signal", *names), origin, np.diag(self._unit))
+        self.signal = replace(
+            Interest.named(self.coordinates, "signal"), support=(0.0, np.inf), truncated=True
+        )
+        self.flat_is_proper = (
+            acceptance.exposure is None or self.count + acceptance.values.sum() > 1
+        )
+
+    def parameter(self, name: str) -> Interest:
+        if name == "signal":
+            return self.signal
+        return replace(Interest.named(self.coordinates, name), support=(0.0, np.inf))
+
+    def means(self, theta: Array) -> Array:
+        values = theta * self._unit
+        b, epsilon = self._rates(values[:, 1:])
+        return np.hstack([epsilon * values[:, :1] + b, values[:, 1:] * self.exposure])
+
+    def jacobian(self, theta: Array) -> Array:
+        values, k = theta * self._unit, np.arange(self.count)
+        jacobian = np.zeros((len(theta), len(self.y), len(self.start)))
+        jacobian[:, k, 0] = self._rates(values[:, 1:])[1]
+        if self.background.exposure is not None:
+            jacobian[:, k, 1 + k] = 1
+        if self.acceptance.exposure is not None:
+            jacobian[:, k, k - self.count] = values[:, :1]
+        others = np.arange(len(self.exposure))
+        jacobian[:, self.count + others, 1 + others] = self.exposure
+        return np.multiply(jacobian, self._unit, out=jacobian)
+
+    def bend(self, information: Array, weight: Array) -> Array:
+        if self.acceptance.exposure is not None:
+            mixed = weight[:, : self.count] * self._unit[0] * self._unit[-self.count :]
+            information[:, 0, -self.count :] -= mixed
+            information[:, -self.count :, 0] -= mixed
+        return information
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        means = self.means(theta)
+        if (means < 0).any():
+            raise ValueError("Cannot simulate: a true background or acceptance is negative.")
+        return rng.poisson(means, (size, len(self.y))).astype(float)
+
+    def describe_edge(self, names: str) -> str:
+        return f"Zero counts put the estimate of {names} on a boundary."
+
+    def fit(self, y: Array, start: Array) -> Optimum:
+        """Search the profile over s ≥ 0. If that falls from 0, look for a peak at a negative s."""
+        signal = self.best_signal(y)
+        theta = self._constrained(signal, y)
+        on_edge = (self.means(theta) <= 1e-9).any(axis=1)
+        result = self.polish(y, theta, on_edge | (signal == 0))
+        rows = np.flatnonzero(~on_edge & (signal == 0))
+        if rows.size:
+            negative = maximise(self, y[rows], theta[rows], max_steps=60)
+            result.put(rows, negative, negative.status == Status.REGULAR)
+        return result
+
+    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        if interest is not self.signal:
+            return super().fit_at(y, start, interest, psi)
+        psi = np.broadcast_to(psi, max(len(y), len(psi)))
+        theta = self._constrained(np.maximum(psi, 0), y)
+        on_edge = (self.means(theta) <= 1e-9).any(axis=1)
+        result = self.polish(y, theta, on_edge | (psi < 0), interest, psi)
+        # The closed form holds only for s ≥ 0.
+        if (rows := np.flatnonzero(~(psi >= 0))).size:
+            start = np.broadcast_to(start, theta.shape)[rows]
+            result.put(rows, maximise(self, pick(y, rows), start, interest, psi[rows]))
+        return result
+
+    def profile(self, signals: Array, y: Array) -> Array:
+        """The profile log-likelihood of each row of y, at its row of signals."""
+        repeated = np.repeat(y, signals.shape[1], axis=0)
+        theta = self._constrained(signals.ravel(), repeated)
+        return loglik(self.means(theta), repeated).reshape(signals.shape)
+
+    def rough_signal(self, y: Array) -> Array:
+        """About the signal that would explain every event."""
+        return (y[:, : self.count].sum(axis=1) + 1) / self._rough_acceptance
+
+    def best_signal(self, y: Array) -> Array:
+        """The estimate of s among values of 0 or more."""
+
+        def falling_slope(signal: Array, rows: Rows) -> Array:
+            theta, events = self._constrained(signal, y[rows]), y[rows, : self.count]
+            ratio = np.where(events > 0, events / self.means(theta)[:, : self.count], 0)
+            epsilon = self._rates(theta[:, 1:] * self._unit[1:])[1]
+            return np.where(epsilon > 0, epsilon * (1 - ratio), 0).sum(axis=1) * self._unit[0]
+
+        grid = np.outer(self.rough_signal(y), _SCAN)
+        best, rows = self.profile(grid, y).argmax(axis=1), np.arange(len(y))
+        rising = falling_slope(grid[rows, best], rows) < 0
+        low = grid[rows, np.maximum(best - 1 + rising, 0)]
+        high = grid[rows, np.minimum(best + rising, len(_SCAN) - 1)]
+        ends = falling_slope(low, rows), falling_slope(high, rows)
+        found = find_roots(falling_slope, low, high, *ends, ftol=1e-6)
+        return np.where(best == len(_SCAN) - 1, high, found)
+
+    def split(self, y: Array) -> tuple[Array, Array, Array]:
+        """n, and the counts or known values of b and of ε."""
+        return y[:, : self.count], *self._rates(y[:, self.count :])
+
+    def _rates(self, nuisance: Array) -> tuple[Array, Array]:
+        b, epsilon = self.background, self.acceptance
+        return (
+            b.values[None] if b.exposure is None else nuisance[:, : self.count],
+            epsilon.values[None] if epsilon.exposure is None else nuisance[:, -self.count :],
+        )
+
+    def _constrained(self, signal: Array, y: Array) -> Array:
+        """The constrained estimate in closed form.
+
+        If m of a channel's n events are signal, ε = (z + m)/(u + s) and b = (y + n − m)/(t + 1),
+        and m/n must be the signal's share of the mean. That is a quadratic in m.
+        """
+        s, t, u = signal[:, None], self.background.exposure, self.acceptance.exposure
+        n, b, epsilon = self.split(y)
+        gain, loss = 0.0 if u is None else s / (u + s), 0.0 if t is None else 1 / (t + 1)
+        least = epsilon * (s if u is None else gain)
+        linear = least + (b if t is None else (b + n) * loss) - n * gain
+        root = np.sqrt(np.maximum(linear**2 + 4 * (gain - loss) * n * least, 0))
+        m = np.where(
+            linear > 0, 2 * n * least / (linear + root), (root - linear) / (gain - loss) / 2
+        )
+        m = np.where(m > 0, np.where(m < n * (1 - 1e-14), m, n), 0)
+        parts = [s]
+        if t is not None:
+            parts.append((b + (n - m)) * loss)
+        if u is not None:
+            parts.append((epsilon + m) / (u + s))
+        return np.hstack(parts) / self._unit

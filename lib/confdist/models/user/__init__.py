@@ -1,0 +1,1 @@
+"""Models that users write, as a SciPy distribution or a log-likelihood."""

@@ -1,0 +1,216 @@
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate, optimize, stats
+
+import confdist as cd
+
+measured = cd.subsidiary
+
+
+def heinrich(channels):
+    """A fit with his design, and its true rates: 25 acceptance and 48 background counts in all."""
+    if channels == 1:
+        return cd.counting(3, 3, measured(100, 100)), {"acceptance[1]": 1}
+    some = [4] * channels
+    truth = {"background": 3 / channels, "acceptance": 1 / channels}
+    at = {f"{name}[{k + 1}]": value for name, value in truth.items() for k in range(channels)}
+    return cd.counting(some, measured(some, 16), measured(some, 25)), at
+
+
+@pytest.mark.parametrize(("n", "b"), [(0, 0), (0, 3), (4, 2.5), (1, 30), (250, 200), (10**7, 1e7)])
+def test_known_rates_give_exact_poisson_tails(n, b):
+    limit = cd.counting(n, b, 0.5).upper_limit(0.95)
+    ratio = stats.poisson.logcdf(n, b + limit / 2) - stats.poisson.logcdf(n, b)
+    assert np.exp(ratio) == pytest.approx(0.05, rel=1e-5)
+
+
+def test_no_events_give_one_limit_whatever_the_background():
+    for b in (0, 3, 5000, [0.1, 40]):
+        fit = cd.counting(np.zeros(np.size(b)), b, 1 / np.size(b))
+        assert fit.upper_limit(0.95) == pytest.approx(-np.log(0.05))
+
+
+def test_known_channels_are_ordered_by_the_likelihood_ratio():
+    n, b, acceptance = np.array([1, 9]), np.array([0.2, 8]), np.array([0.6, 0.4])
+    outcomes = np.array(list(itertools.product(range(70), repeat=2)))
+
+    def cls(s):
+        weights = np.log1p(s * acceptance / b)
+        low = outcomes[outcomes @ weights <= n @ weights + 1e-9]
+        with_signal, without = (
+            stats.poisson.pmf(low, m).prod(1).sum() for m in (b + s * acceptance, b)
+        )
+        return with_signal / without
+
+    limit = cd.counting(n, b, acceptance).upper_limit(0.9)
+    assert cls(limit * (1 - 1e-5)) > 0.1 > cls(limit * (1 + 1e-5))
+    assert limit < 0.9 * cd.counting(10, 8.2).upper_limit(0.9)
+
+
+@pytest.mark.parametrize("n", [0, 1, 3, 10, 60])
+@pytest.mark.parametrize("background", [0, 3, measured(0, 5), measured(2, 1), measured(48, 16)])
+@pytest.mark.parametrize("acceptance", [1, measured(3, 3), measured(25, 25), measured(100, 100)])
+def test_one_channel_limits_are_near_the_flat_prior_ones(n, background, acceptance):
+    fit = cd.counting(n, background, acceptance)
+    for level in (0.9, 0.95):
+        exact = fit.posterior("signal", method="exact").ppf(level)
+        assert fit.upper_limit(level) == pytest.approx(exact, rel=0.1)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("signal", [0, 3, 6, 12, 20])
+def test_limits_cover(channels, signal):
+    fit, truth = heinrich(channels)
+    row = fit.coverage("signal", "cls", 4000, level=0.8, at=truth | {"signal": signal}).iloc[0]
+    assert row.failed == 0
+    assert row.left < 0.11
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_batched_limits_are_the_users_limits(seed):
+    rng = np.random.default_rng(seed)
+    n, y, z = rng.poisson([[2], [1], [3]], (3, 1 + seed % 4))
+    background, acceptance = (
+        measured(y, 2) if seed % 3 else y / 2,
+        measured(z + 1, 9) if seed % 2 else z + 1,
+    )
+    fit = cd.counting(n, background, acceptance)
+    limit = np.array([fit.upper_limit(0.9)])
+    with np.errstate(all="ignore"):
+        score = cd.models.counting.limits.cls_scores(fit.model, fit._profile("signal"), limit)
+    assert stats.norm.cdf(score[0]) == pytest.approx(0.9, abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("n", "y", "z"), [([2, 0], [0, 3], [4, 0]), ([0, 0], [0, 0], [3, 2]), ([6, 1], [1, 0], [0, 5])]
+)
+def test_zero_counts_give_the_profile_of_a_bounded_search(n, y, z):
+    def deviance(s, rates):
+        b, acceptance = np.reshape(rates, (2, 2))
+        means = np.concatenate([acceptance * s + b, 4 * b, 10 * acceptance])
+        return -2 * stats.poisson.logpmf([*n, *y, *z], means).sum()
+
+    def profile(s):
+        bounds = [(1e-11, None)] * 4
+        return optimize.minimize(lambda v: deviance(s, v), [0.3] * 4, bounds=bounds, tol=1e-13).fun
+
+    fit = cd.counting(n, measured(y, 4), measured(z, 10))
+    H = fit.confidence("signal", "r")
+    drop = profile(H.ppf(0.95)) - profile(fit.estimates["signal"])
+    assert drop == pytest.approx(stats.norm.ppf(0.95) ** 2, rel=1e-4)
+    assert 0 < fit.upper_limit() < np.inf
+    assert np.isfinite([fit.confidence().ppf(0.9), fit.posterior().ppf(0.9)]).all()
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_one_more_event_does_not_lower_a_sparse_limit(seed):
+    rng = np.random.default_rng(seed)
+    n, y, z = rng.poisson([[1], [2], [2]], (3, 2 + seed % 4))
+    rates = measured(y, 5), measured(z + (np.arange(len(z)) == 0), 10)
+    limit = cd.counting(n, *rates).upper_limit()
+    for more in n + np.eye(len(n)):
+        assert limit * (1 - 1e-6) < cd.counting(more, *rates).upper_limit() < np.inf
+
+
+def test_channels_that_disagree_still_give_a_limit_near_the_estimate():
+    fit = cd.counting([2402, 13559, 5283], [3000, 2500, 1500], measured([14, 3, 10], 28))
+    assert fit.upper_limit() == pytest.approx(fit.confidence().ppf(0.9), rel=0.05)
+
+
+def test_a_weak_background_measurement_of_zero():
+    fit = cd.counting(104, measured(0, 0.01), measured(4, 5))
+    assert fit.confidence().ppf(0.9) == pytest.approx(fit.upper_limit(), rel=0.4)
+
+
+def test_a_deficit_is_no_reason_for_a_tighter_limit():
+    fit = cd.counting([0, 0], measured([2000, 2000], 20), measured([10, 10], 10))
+    assert fit.upper_limit(0.9) == pytest.approx(10 * (10 ** (1 / 20) - 1))
+
+
+def test_limits_cover_with_sparse_backgrounds():
+    ones = np.ones(8)
+    truth = {"signal": 40} | {f"background[{k}]": 3 for k in range(1, 9)}
+    fit = cd.counting(ones, measured(ones, 0.25), 1 / 8)
+    assert fit.coverage("signal", "cls", 1000, level=0.8, at=truth).left.item() < 0.1
+
+
+def test_limits_cover_with_sparse_acceptances():
+    fit, truth = heinrich(16)
+    row = fit.coverage("signal", "cls", 1000, level=0.8, at=truth | {"signal": 20}).iloc[0]
+    assert row.left < 0.1 + 2 * row.left_se
+
+
+def test_a_dip_in_the_profile_does_not_end_it():
+    fit = cd.counting([1, 5, 0, 0], measured([1, 2, 1, 4], 5), measured([1, 1, 3, 5], 10))
+    high = fit.confidence("signal", "r").interval().high
+    assert fit.profile("signal", high).r.item() == pytest.approx(-1.959964, abs=1e-5)
+
+
+def test_an_acceptance_that_may_be_zero_gives_no_limit():
+    fit = cd.counting(3, 1, measured(0, 10))
+    assert fit.upper_limit() == fit.confidence().ppf(0.9) == np.inf
+
+
+def test_huge_counts_are_normal():
+    fit = cd.counting([10**7] * 2, measured([9 * 10**6] * 2, 1), measured([10**7] * 2, 1e7))
+    expected = 1e6 + stats.norm.ppf(0.9) * np.sqrt((1e7 + 9e6 + 1e12 / 1e7) / 2)
+    exact = fit.posterior("signal", method="exact")
+    found = [fit.upper_limit(), fit.confidence().ppf(0.9), fit.posterior().ppf(0.9), exact.ppf(0.9)]
+    assert_allclose(found, expected, rtol=0, atol=5)
+
+
+def test_exact_posterior_in_both_tails():
+    H = cd.counting(6, 0, measured(3, 2)).posterior("signal", method="exact")
+    exact, s = stats.betaprime(7, 3, scale=2), np.geomspace(1e-4, 1e6, 30)
+    assert_allclose(H.logcdf(s), exact.logcdf(s), rtol=1e-6)
+    assert_allclose(H.logsf(s), exact.logsf(s), rtol=1e-6)
+
+
+def test_exact_posterior_with_many_events():
+    def density(s):
+        m = np.arange(901)
+        return (stats.poisson.pmf(m, s) * stats.nbinom.pmf(900 - m, 6, 0.01 / 1.01)).sum()
+
+    H = cd.counting(900, measured(5, 0.01)).posterior("signal", method="exact")
+    below, above = (integrate.quad(density, *ends)[0] for ends in [(0, 500), (500, 1300)])
+    assert H.cdf(500) == pytest.approx(below / (below + above), abs=1e-5)
+
+
+@pytest.mark.parametrize("n", [[1, 0, 1], [5, 2, 4]])
+def test_rstar_posterior_is_on_nonnegative_signals(n):
+    fit = cd.counting(n, measured([15, 19, 13], 16), measured([9, 7, 10], 25))
+    H, exact = (fit.posterior("signal", method=method) for method in (None, "exact"))
+    assert H.cdf(0) == 0
+    assert_allclose(H.cdf(exact.ppf([0.1, 0.5, 0.9])), [0.1, 0.5, 0.9], atol=0.015)
+
+
+def test_a_prior_that_stops_at_zero():
+    fit = cd.counting(12, 0.5)
+    H = fit.posterior("signal", lambda p: stats.expon.logpdf(p["signal"]), "mode")
+    mean = stats.gamma(13, scale=1 / 2)
+    assert_allclose(H.interval(), np.subtract(mean.interval(0.95), 0.5), rtol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: cd.counting(-1), "negative count"),
+        (lambda: cd.counting(1.5), "whole numbers"),
+        (lambda: cd.counting([]), "0 channels"),
+        (lambda: cd.counting(np.ones(1000)), "1 to 300"),
+        (lambda: cd.counting([1, 2], [1, 2, 3]), "background has 3 values"),
+        (lambda: cd.counting([1, 2], measured(3, 1)), "1 subsidiary counts for 2"),
+        (lambda: cd.counting(1, -1), "background must not be negative"),
+        (lambda: cd.counting(1, 1, 0), "acceptance is 0"),
+        (lambda: measured(3, 0), "exposure must be above 0"),
+        (lambda: cd.counting(1).upper_limit(90), "pass 0.9"),
+        (lambda: cd.counting(1).posterior("signal", "matching"), "No formula"),
+        (lambda: cd.binomial_difference(5, 4, 1, 3), "no more successes"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
