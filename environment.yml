@@ -7,16 +7,20 @@ dependencies:
   - python=3.11
   - make
   # the library
+  - charset-normalizer>=3.3
+  - cloudpickle>=3.0
   - formulaic>=1.1
   - joblib>=1.4
   - matplotlib-base>=3.9
   - numpy>=2.0
+  - openpyxl>=3.1
   - pandas>=2.2
   - scipy>=1.15
   - tqdm>=4.66
   # notebooks and batches
   - distributed>=2024.8
   - ipykernel>=6.29
+  - ipywidgets>=8.1
   - jupyterlab>=4.2
   - jupytext>=1.16
   - papermill>=2.6
@@ -35,5 +39,6 @@ dependencies:
   - sphinx-book-theme>=1.1
   - pip
   - pip:
+      - playwright>=1.45
       - sphinx-mathjax-offline
       - -e .
