@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_vector
-from confdist.distribution import Distribution
+from confdist.distribution import Distribution, step_score
 from confdist.links import Link, as_link, default_weights, widening
 from confdist.sources import as_distribution
 from confdist.sources.parametric import Normal
@@ -105,8 +105,8 @@ class Combined(Distribution):
             scale=scales.min() / math.sqrt(precisions.sum()),
             support=(low, high),
             name=name,
+            notes=list(dict.fromkeys(note for source in sources for note in source.notes)),
         )
-        self._gather_notes()
 
     def plot(
         self,
@@ -139,6 +139,24 @@ class Combined(Distribution):
 
     def _score_below(self, x: Array) -> Array:
         return self._merge(np.array([member._score_below(x) for member in self._members]))
+
+    def _raw_score(self, x: Array) -> Array:
+        z = self._score(x)
+        if self._smoothed is self:
+            return z
+        return np.where(x > self.support[0], step_score(self._score_below(x), z), z)
+
+    def _score_error(self, x: Array) -> Array:
+        """Move each source's score by its own error, and add the effects as independent."""
+        scores, variance = self._scores(x), np.zeros(len(x))
+        for row, member in self._others:
+            inside = np.isfinite(scores[row])
+            shift = np.zeros(scores.shape)
+            if inside.any():
+                shift[row, inside] = member._score_error(x[inside])
+            if shift.any():
+                variance += (self._merge(scores + shift) - self._merge(scores - shift)) ** 2 / 4
+        return np.sqrt(variance)
 
     def _quantile(self, z: Array) -> Array:
         if any(self._link.vetoes) or z.all():
@@ -203,15 +221,10 @@ class Combined(Distribution):
             return self
         return Combined(smooth, self._link, self._weights[:, 0], self.widening, self.name)
 
-    def _gather_notes(self) -> None:
-        notes = [*self.notes, *(note for source in self.sources for note in source.notes)]
-        self.notes[:] = dict.fromkeys(notes)
-
     def _display_rows(self) -> list[tuple[str, str]]:
         shown = ", ".join(f"{weight:.4g}" for weight in self.weights[:_MOST_SHOWN])
         more = ", … (all are in .weights)" if len(self.weights) > _MOST_SHOWN else ""
         rows = [*super()._display_rows(), ("weights", shown + more)]
-        self._gather_notes()  # A source may have added some during the search for limits.
         if self.widening > 1:
             rows.append(("widened by", f"{self.widening - 1:.2%}, as weights are estimated"))
         return rows

@@ -17,13 +17,16 @@ from confdist._numerics.moments import highest_point, mean_and_std
 from confdist._numerics.quantiles import Ladder
 from confdist.checks import check_choice, check_level, check_number, check_numbers
 from confdist.interval import REAL_LINE, Interval, format_number
+from confdist.transform import Identity, Monotone
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-__all__ = ["Distribution", "Interval"]
+__all__ = ["Distribution", "Interval", "Wrapper", "step_score"]
 
+#: A transform may turn or be undefined where less mass than this lies, as log is below 0.
+_NEGLIGIBLE_MASS = 1e-6
 _Y_LABELS = {"density": "Density", "cdf": "Distribution function", "curve": "Confidence level"}
 
 
@@ -109,14 +112,32 @@ class Distribution:
     def interval(self, level: float = 0.95) -> Interval:
         """The equal-tailed interval, which spans every piece of `confidence_set`."""
         pieces = self.confidence_set(level)
-        return Interval(pieces[0].low, pieces[-1].high, self.support)
+        first, last = pieces[0], pieces[-1]
+        return Interval(first.low, last.high, self.support, (first.status[0], last.status[1]))
+
+    def simulation_error(self, level: float = 0.95) -> tuple[float, float]:
+        """The standard deviation of each limit over other random draws; 0 if none were used."""
+        z = ndtri((1 - check_level(level)) / 2) * np.array([1, -1])
+        limits = self._quantile(z)
+        inside = (limits > self.support[0]) & (limits < self.support[1])
+        error = _fill(np.zeros(2), limits, inside, self._score_error)
+        if error.any():
+            below, above = self._quantile(np.append(z - error, z + error)).reshape(2, 2)
+            error[inside] = (above[inside] - below[inside]) / 2
+        return float(error[0]), float(error[1])
 
     def pvalue(self, value: float, alternative: str = "two-sided") -> float:
         """Test that the parameter is `value`, against "two-sided", "greater" or "less"."""
         check_choice("alternative", alternative, ["two-sided", "greater", "less"])
-        greater, less = self._one_sided(check_number("value", value))
-        two_sided = min(1.0, 2 * greater, 2 * less)
-        return {"two-sided": two_sided, "greater": greater, "less": less}[alternative]
+        value, (low, high) = check_number("value", value), self.support
+        if alternative != "two-sided":
+            return self._one_sided(value)[alternative == "less"]
+        if not low <= value <= high:
+            return 0.0
+        # A bound cannot be rejected in favour of values beyond it.
+        z = self._raw_score(np.array([value]))[0]
+        z = np.clip(z, 0 if value == high else -np.inf, 0 if value == low else np.inf)
+        return float(2 * ndtr(-abs(z)))
 
     def median(self) -> float:
         """The median, a point estimate that is as often too high as too low."""
@@ -145,9 +166,19 @@ class Distribution:
 
     def transform(self, function: Callable[[Any], Any], name: str | None = None) -> Distribution:
         """The distribution of a monotone function of the parameter, such as `np.exp`."""
-        from confdist.transform import Transformed  # A subclass, so it imports this module.
-
-        return Transformed(self, function, name)
+        median = self.median()
+        middle = median if math.isfinite(median) else self.center
+        change = Monotone(function, middle, self.scale, self.support)
+        (first, last), harmless = change.domain, change.harmless
+        lost = (0 if harmless[0] else self.cdf(first)) + (0 if harmless[1] else self.sf(last))
+        if lost > _NEGLIGIBLE_MASS or not change.range[0] < change.range[1]:
+            raise ValueError(
+                f"function must be defined and strictly monotone wherever {self.name} has mass, "
+                f"but is so only from {first:.4g} to {last:.4g}. Choose another function."
+            )
+        label = getattr(function, "__name__", "")
+        name = name or f"{label if label.isidentifier() else 'g'}({self.name})"
+        return Wrapper(self, change, name=name)
 
     def summary(self, level: float = 0.95) -> pd.Series:
         """The median, mean, standard deviation, mode and interval, as a pandas Series."""
@@ -203,6 +234,17 @@ class Distribution:
     def _score(self, x: Array) -> Array:
         """The non-decreasing normal score within the closed support."""
         raise NotImplementedError
+
+    def _raw_score(self, x: Array) -> Array:
+        """The two-sided test's score within the closed support, which need not be monotone.
+
+        `pvalue` is 2Φ(−|z|), and `confidence_set` is where |z| is small: override both together.
+        """
+        return self._score(x)
+
+    def _score_error(self, x: Array) -> Array:
+        """The standard deviation of the score over other random draws, if it rests on any."""
+        return np.zeros(x.shape)
 
     def _quantile(self, z: Array) -> Array:
         """The smallest x with a score of at least z, or the end of the support."""
@@ -266,10 +308,112 @@ class Distribution:
 
     def _display_rows(self) -> list[tuple[str, str]]:
         pieces = self.confidence_set()
-        return [
+        rows = [
             ("median", format_number(self.median(), pieces[-1].high - pieces[0].low)),
             ("95% interval" if len(pieces) == 1 else "95% set", " and ".join(map(repr, pieces))),
         ]
+        if any(errors := self.simulation_error()):
+            rows.append(("simulation SD", "{:.2g} and {:.2g} in the limits".format(*errors)))
+        return rows
+
+
+class Wrapper(Distribution):
+    """Forwards the whole interface to `base`, with new labels or on a new scale.
+
+    A subclass that changes the scores must override every hook that rests on them.
+    """
+
+    def __init__(
+        self,
+        base: Distribution,
+        change: Monotone | None = None,
+        *,
+        method: str | None = None,
+        name: str | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.base, self._change = base, change or Identity()
+        self.tolerance, self.spread_df = base.tolerance, base.spread_df
+        near = base.center + base.scale * np.array([-0.1, 0, 0.1])
+        left, center, right = self._change.forward(near)
+        widths = np.abs([center - left, right - center]) if np.isfinite(center) else np.ones(1)
+        super().__init__(
+            method=method or base.method,
+            center=np.nan_to_num(center, posinf=0, neginf=0),
+            scale=10 * max(widths[np.isfinite(widths)], default=0) or 1.0,
+            support=change.range if change else base.support,
+            name=name or base.name,
+            notes=[*base.notes, *notes],
+        )
+
+    def confidence_set(self, level: float = 0.95) -> list[Interval]:
+        """The image of the base's confidence set."""
+        sign, pieces = self._change.sign, []
+        for piece in self.base.confidence_set(level)[::sign]:
+            low, high = self._change.forward(np.array(piece))[::sign]
+            # A bound may become infinite, or the reverse, but an open end stays open.
+            status = [s if s in ("turned", "unsettled") else None for s in piece.status[::sign]]
+            pieces.append(Interval(low, high, self.support, tuple(status)))
+        return pieces
+
+    def median(self) -> float:
+        """The image of the base's median."""
+        return float(self._change.forward(np.array([self.base.median()]))[0])
+
+    def spread(self, at: float) -> float:
+        """The base's spread, stretched as the scale is at `at`."""
+        original = self._change.inverse(np.array([at], dtype=float))
+        return self.base.spread(float(original[0])) * float(self._change.stretch(original)[0])
+
+    def _score(self, x: Array) -> Array:
+        base, original = self.base, self._change.inverse(x)
+        return base._score(original) if self._change.sign > 0 else -base._score_below(original)
+
+    def _score_below(self, x: Array) -> Array:
+        base, original = self.base, self._change.inverse(x)
+        z = base._score_below(original) if self._change.sign > 0 else -base._score(original)
+        return np.select([x <= self.support[0], x > self.support[1]], [-np.inf, np.inf], z)
+
+    def _raw_score(self, x: Array) -> Array:
+        return self._change.sign * self.base._raw_score(self._change.inverse(x))
+
+    def _one_sided(self, value: float) -> tuple[float, float]:
+        if not self.support[0] < value < self.support[1]:
+            return super()._one_sided(value)
+        original = float(self._change.inverse(np.array([value]))[0])
+        greater, less = self.base._one_sided(original)[:: self._change.sign]
+        return greater, less
+
+    def _score_error(self, x: Array) -> Array:
+        return self.base._score_error(self._change.inverse(x))
+
+    def _quantile(self, z: Array) -> Array:
+        return self._change.forward(self.base._quantile(self._change.sign * z))
+
+    def _slope(self, x: Array) -> Array:
+        original = self._change.inverse(x)
+        with np.errstate(all="ignore"):
+            slope = self.base._slope(original) / self._change.stretch(original)
+        return np.where(np.isfinite(slope), slope, 0.0)
+
+    @cached_property
+    def _smoothed(self) -> Distribution:
+        return self._around(self.base._smoothed)
+
+    @cached_property
+    def _for_combining(self) -> Distribution:
+        return self._around(self.base._for_combining)
+
+    def _around(self, base: Distribution) -> Distribution:
+        if base is self.base:
+            return self
+        change = self._change if isinstance(self._change, Monotone) else None
+        return Wrapper(base, change, method=self.method, name=self.name)
+
+
+def step_score(below: Array, above: Array) -> Array:
+    """The two-sided test's score at a jump, where each tail counts the jump's own mass."""
+    return np.maximum(below, 0) + np.minimum(above, 0)
 
 
 def _fill(result: Array, x: Array, where: ArrayLike, function: Callable[[Array], Array]) -> Any:

@@ -5,6 +5,15 @@ from typing import NamedTuple, Self
 
 REAL_LINE = (-math.inf, math.inf)
 
+#: What each status of an end means. An ordinary limit needs no words.
+_WORDS = {
+    "limit": "",
+    "bound": "the {side} end is the parameter's bound",
+    "infinite": "no finite {side} limit",
+    "turned": "no {side} limit: the score turns before it reaches this level",
+    "unsettled": "the {side} end is left open: the likelihood could not be followed further",
+}
+
 
 class _Pair(NamedTuple):
     low: float
@@ -12,29 +21,42 @@ class _Pair(NamedTuple):
 
 
 class Interval(_Pair):
-    """A named pair (low, high) of floats, which knows the parameter's `support`.
+    """A named pair (low, high) of floats, with the parameter's `support` and each end's `status`.
+
+    An end is a "limit", a "bound" of the support, or "infinite". A search may instead report that
+    it left the end open, because the score "turned" or the likelihood was "unsettled" there.
 
     >>> low, high = Interval(-0.5, 2.25)
     >>> Interval(0, math.inf, support=(0, math.inf))
     (0, ∞); the lower end is the parameter's bound; no finite upper limit
+    >>> Interval(0.2, 1, support=(0, 1), status=(None, "turned")).status
+    ('limit', 'turned')
     """
 
-    support = REAL_LINE
+    support: tuple[float, float] = REAL_LINE
+    status: tuple[str, ...] = ("limit", "limit")
 
-    def __new__(cls, low: float, high: float, support: tuple[float, float] = REAL_LINE) -> Self:
+    def __new__(
+        cls,
+        low: float,
+        high: float,
+        support: tuple[float, float] = REAL_LINE,
+        status: tuple[str | None, ...] | None = None,
+    ) -> Self:
         self = super().__new__(cls, float(low), float(high))
         self.support = support
+        self.status = tuple(
+            given or ("infinite" if math.isinf(end) else "bound" if end in support else "limit")
+            for end, given in zip(self, status or (None, None), strict=True)
+        )
         return self
 
     def __repr__(self) -> str:
         width = self.high - self.low
         parts = [f"({format_number(self.low, width)}, {format_number(self.high, width)})"]
-        for side, end in zip(("lower", "upper"), self, strict=True):
-            if math.isinf(end):
-                parts.append(f"no finite {side} limit")
-            elif end in self.support:
-                parts.append(f"the {side} end is the parameter's bound")
-        return "; ".join(parts)
+        for side, status in zip(("lower", "upper"), self.status, strict=True):
+            parts.append(_WORDS[status].format(side=side))
+        return "; ".join(filter(None, parts))
 
 
 def format_number(value: float, width: float = math.inf) -> str:

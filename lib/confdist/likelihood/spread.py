@@ -4,6 +4,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.linalg import dot, solve_definite
+from confdist.distribution import Distribution
 from confdist.likelihood.rstar import Profile
 
 _WEIGHT_CLIP = 3.0
@@ -26,3 +27,16 @@ def expected_se(profile: Profile, theta: Array) -> Array:
     gradient = profile.interest.gradient(theta)
     information = profile.model.expected_information(theta)
     return np.sqrt(dot(gradient, solve_definite(information, gradient)[0]))
+
+
+def spread(profile: Profile, at: Array) -> Array:
+    """For each data set, the standard error by the expected information with ψ held at `at`."""
+    at = np.where(profile.regular, weight_point(profile, at), at)
+    theta = profile.at(at.clip(*profile.interest.support)).optimum.theta
+    return expected_se(profile, np.where(profile.regular[:, None], theta, profile.model.start))
+
+
+def spreads_with_prior(profile: Profile, prior: Distribution) -> Array:
+    """Rows: the prior's spread and each data set's, where `combine` would measure them."""
+    at = np.full(len(profile.estimate), prior.median())
+    return np.array([np.full(len(at), prior.spread(at[0])), spread(profile, at)])

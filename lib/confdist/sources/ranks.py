@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_level, check_sample
-from confdist.distribution import Distribution, Interval
+from confdist.distribution import Distribution, Interval, step_score
 from confdist.sources.steps import Stepped
 from confdist.sources.walsh import WalshAverages
 
@@ -72,6 +72,10 @@ class SignedRank(Stepped):
         signed = (self._signed_ranks(value, 1) + self._signed_ranks(value, -1)) // 2
         return float(ndtr(self._test(signed))), float(ndtr(self._test(-signed)))
 
+    def _raw_score(self, x: Array) -> Array:
+        greater, less = ndtri(np.array([self._one_sided(value) for value in x]).T)
+        return step_score(-less, greater)
+
     def _score(self, x: Array) -> Array:
         return self._score_beside(x, 1)
 
@@ -101,7 +105,7 @@ class SignedRank(Stepped):
 
     @cached_property
     def _for_combining(self) -> Distribution:
-        return SignedRank(self._walsh, 0.5, self.name, self.notes)
+        return SignedRank(self._walsh, 0.5, self.name, list(self.notes))
 
     @cached_property
     def _null_sd(self) -> float:

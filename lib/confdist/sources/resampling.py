@@ -126,6 +126,12 @@ class Bootstrap(Stepped):
     def _score_below(self, x: Array) -> Array:
         return self._score_of(self.draws.searchsorted(x, "left"), x)
 
+    def _score_error(self, x: Array) -> Array:
+        """The binomial error of the share of draws below x, on the scale of the score."""
+        count = len(self.draws)
+        share = (self.draws.searchsorted(x, "right") + 0.5) / (count + 1)
+        return np.sqrt(2 * np.pi * share * (1 - share) / count) * np.exp(ndtri(share) ** 2 / 2)
+
     def _score_of(self, count: np.ndarray, x: Array) -> Array:
         return ndtri(count / len(self.draws))
 
@@ -135,7 +141,7 @@ class Bootstrap(Stepped):
 
     @cached_property
     def _for_combining(self) -> Distribution:
-        return _WithTails(self.draws, self.method, self.name, self.notes)
+        return _WithTails(self.draws, self.method, self.name, list(self.notes))
 
 
 class _WithTails(Bootstrap):

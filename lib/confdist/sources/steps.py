@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from confdist._numerics.arrays import Array
-from confdist.distribution import Distribution
+from confdist.distribution import Distribution, step_score
 from confdist.sources.parametric import Normal
 
 _KNOT_SCORES = np.array([-3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3])
@@ -16,6 +16,9 @@ class Stepped(Distribution):
     """A step function, whose density and moments are those of `Smoothed`."""
 
     tolerance = 1e-11
+
+    def _raw_score(self, x: Array) -> Array:
+        return step_score(self._score_below(x), self._score(x))
 
     @cached_property
     def _smoothed(self) -> Distribution:
