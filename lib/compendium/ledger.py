@@ -1,44 +1,26 @@
 """Judge every published number against the value that its executed notebook holds."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from compendium import pairs, paths
-from compendium.published import ASSUMED_REPLICATES, VERDICTS, Claim, read_claims
+from compendium.published import VERDICTS, Claim, read_claims
 from compendium.text import csv_text, escape_markdown
 
-MEANINGS = {
-    "reproduced": "Within one unit of the last printed digit, since some entries are truncated.",
-    "consistent": "A simulated share within 3 standard errors of the printed one.",
-    "differs": "Neither of those. The note explains why.",
-    "undetermined": "The inputs were not published, so the number cannot be checked.",
-}
-
-INTRODUCTION = f"""\
-<!-- Written by `make validate` from data/published.csv and the executed notebooks. -->
-# The ledger
-
-Every number that the two works print for their examples, beside the value computed here. Each
-verdict links to the notebook that computes it. The [errata](errata.md) list the works' slips, and
-[ledger.csv](../data/ledger.csv) has these rows for programs.
-
-| Verdict | Count | Meaning |
-|---|--:|---|
-{{counts}}
-
-For a share $p$ that we estimate from $N$ replicates, the squared standard error is
-$p(1 - p)(1/M + 1/N)$. The slides do not give their number of replicates, $M$; it is assumed to be
-{ASSUMED_REPLICATES:,}.
-"""
+GROUPS = {"works": "numbers of the two works", "independent": "independent numbers"}
+# The page is written by hand down to this line.
+MARKER = "<!-- `make validate` writes the rest, from data/published.csv and the notebooks. -->\n"
+NOMINAL_TAIL = 0.025
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     claim: Claim
     computed: str
     verdict: str
+    evidence: str = ""
+    anchor: str = ""
 
 
 def validate() -> bool:
@@ -46,13 +28,7 @@ def validate() -> bool:
     entries, problems = judge()
     paths.replace_file(paths.LEDGER, ledger_csv(entries))
     paths.replace_file(paths.LEDGER_PAGE, ledger_page(entries))
-    counts = Counter(entry.verdict for entry in entries)
-    summary = ", ".join(f"{counts[v]} {v}" for v in (*VERDICTS, "missing") if counts[v])
-    print(f"{len(entries)} published numbers: {summary.replace('differs', 'differ')}.")
-    for entry in entries:
-        if entry.verdict == "differs" == entry.claim.expected:
-            print(f"  {_compare(entry)}. {entry.claim.note}")
-    print("The ledger is in data/ledger.csv and docs/ledger.md.")
+    print(*_counts(entries), "The ledger is in data/ledger.csv and docs/ledger.md.", sep="\n")
     for problem in problems:
         print(f"FAILED {problem}")
     return not problems
@@ -60,20 +36,21 @@ def validate() -> bool:
 
 def judge() -> tuple[list[Entry], list[str]]:
     """An entry for each published number, and a sentence for each thing that is not as expected."""
-    claims = read_claims(paths.PUBLISHED)
     recorded, problems = _recorded()
     entries = []
-    for claim in claims.values():
-        value = recorded.pop((claim.notebook, claim.id), None)
-        if value is None:
+    for claim in read_claims(paths.PUBLISHED).values():
+        if (claim.notebook, claim.id) not in recorded:
             entries.append(Entry(claim, "", "missing"))
             problems.append(f"{claim.id} is missing: {claim.notebook} does not record it.")
             continue
-        verdict = claim.verdict(value["computed"], value["replicates"])
-        entries.append(Entry(claim, claim.format(value["computed"]), verdict))
+        value, replicates, anchor = recorded.pop((claim.notebook, claim.id))
+        verdict, shown = claim.verdict(value, replicates), claim.format(value)
+        evidence = _evidence(claim, replicates) if verdict == "consistent" else ""
+        entries.append(Entry(claim, shown, verdict, evidence, anchor))
         if verdict != claim.expected:
-            problems.append(f"{_compare(entries[-1])}, but {claim.expected!r} was expected.")
-        elif verdict in ("differs", "undetermined") and not claim.note:
+            found = f"{claim.id} {verdict}: printed {claim.published}, computed {shown}"
+            problems.append(f"{found}, but {claim.expected!r} was expected.")
+        elif verdict in ("input", "differs", "undetermined") and not claim.note:
             problems.append(f"{claim.id} needs a note in data/published.csv to explain it.")
     problems += [
         f"{notebook} records {key}, which data/published.csv does not assign to it."
@@ -82,58 +59,69 @@ def judge() -> tuple[list[Entry], list[str]]:
     return entries, problems
 
 
+def _evidence(claim: Claim, replicates: int) -> str:
+    """How much a simulated share's agreement shows. Little, if the nominal rate agrees as well."""
+    if claim.kind == "remainder":
+        return "none"
+    return "weak" if claim.verdict(NOMINAL_TAIL, replicates) == "consistent" else "strong"
+
+
 def _recorded() -> tuple[dict[tuple[str, str], Any], list[str]]:
+    """Each value, its replicates and its section's anchor, by notebook and id."""
     values, problems = {}, []
     for script in paths.scripts():
-        built = pairs.read_built(script)
+        built, anchor = pairs.read_built(script), ""
         if built is None or pairs.stamp(built).get("cells") != pairs.script_hash(script):
             problems.append(f"{script.name} has changed since it was last built; run `make`.")
         for cell in built["cells"] if built else []:
+            if cell["cell_type"] == "markdown":
+                for title in re.findall(r"^#{2,3} (.+)", "".join(cell["source"]), re.MULTILINE):
+                    anchor = "#" + re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
             for output in cell.get("outputs", []):
                 for key, value in output.get("metadata", {}).get("ledger", {}).items():
-                    values[script.stem, key] = value
+                    values[script.stem, key] = value["computed"], value["replicates"], anchor
     return values, problems
 
 
-def _compare(entry: Entry) -> str:
-    claim = entry.claim
-    return f"{claim.id} {entry.verdict}: printed {claim.published}, computed {entry.computed}"
+def _counts(entries: list[Entry]) -> list[str]:
+    lines = []
+    for group, name in GROUPS.items():
+        if counts := Counter(entry.verdict for entry in entries if entry.claim.group == group):
+            parts = ", ".join(f"{counts[v]} {v}" for v in (*VERDICTS, "missing") if counts[v])
+            lines.append(f"{counts.total()} {name}: {parts.replace('differs', 'differ')}.")
+    if counts := Counter(entry.evidence for entry in entries if entry.evidence):
+        parts = ", ".join(f"{counts[weight]} {weight}" for weight in ("strong", "weak", "none"))
+        lines.append(f"Evidence in the {counts.total()} consistent ones: {parts}.")
+    return lines
 
 
 def ledger_csv(entries: list[Entry]) -> str:
-    rows = [(e.claim.id, e.claim.published, e.computed, e.verdict, e.claim.note) for e in entries]
-    return csv_text([("id", "published", "computed", "verdict", "note"), *rows])
+    rows = [
+        (claim.id, claim.published, computed, verdict, claim.note, claim.group, evidence)
+        for claim, computed, verdict, evidence, _ in entries
+    ]
+    header = "id", "published", "computed", "verdict", "note", "group", "evidence"
+    return csv_text([header, *rows])
 
 
 def ledger_page(entries: list[Entry]) -> str:
-    counts = Counter(entry.verdict for entry in entries)
-    table = "\n".join(f"| {v} | {counts[v]} | {MEANINGS[v]} |" for v in VERDICTS)
-    sections = [
-        _section(list(group))
-        for _, group in groupby(entries, lambda entry: (entry.claim.source, entry.claim.place))
-    ]
-    return "\n".join([INTRODUCTION.format(counts=table), *sections])
+    page = paths.LEDGER_PAGE.read_text("utf-8") if paths.LEDGER_PAGE.exists() else ""
+    introduction = page.rpartition(MARKER)[0] or "# The ledger\n\n"
+    lines = [introduction + MARKER, "## Counts", "", *(f"- {line}" for line in _counts(entries))]
+    for (source, place), group in groupby(entries, lambda e: (e.claim.source, e.claim.place)):
+        lines += ["", f"## {escape_markdown(f'{source}: {place}')}", "", *_section(list(group))]
+    return "\n".join(lines) + "\n"
 
 
-def _section(entries: list[Entry]) -> str:
-    """One printed table. A note that all its rows share stands once, above it."""
-    sentences = [_sentences(entry.claim.note) for entry in entries]
-    shared = [s for s in sentences[0] if all(s in others for others in sentences)]
-    first = entries[0].claim
-    lines = [f"## {escape_markdown(first.place)}", ""]
-    lines += [escape_markdown(" ".join([f"From {first.source}.", *shared])), ""]
-    lines += ["| Quantity | Published | Computed | Verdict |", "|---|--:|--:|---|"]
-    numbers: dict[str, int] = {}
-    for entry, own in zip(entries, sentences, strict=True):
-        claim, mark = entry.claim, ""
-        if note := " ".join(sentence for sentence in own if sentence not in shared):
-            mark = f" (note&nbsp;{numbers.setdefault(note, len(numbers) + 1)})"
-        verdict = f"[{entry.verdict}](../notebooks/{claim.notebook}.ipynb){mark}"
+def _section(entries: list[Entry]) -> list[str]:
+    """One printed table, with each different note once below it."""
+    lines = ["| Quantity | Published | Computed | Verdict | Note |", "|---|--:|--:|---|--:|"]
+    notes = list(dict.fromkeys(entry.claim.note for entry in entries if entry.claim.note))
+    for claim, computed, verdict, evidence, anchor in entries:
+        link = f"[{verdict}](../notebooks/{claim.notebook}.ipynb{anchor})"
+        link += f" (evidence: {evidence})" if evidence else ""
+        note = notes.index(claim.note) + 1 if claim.note else ""
         quantity = escape_markdown(claim.quantity)
-        lines.append(f"| {quantity} | {claim.published} | {entry.computed} | {verdict} |")
-    notes = [f"{number}. {escape_markdown(note)}" for note, number in numbers.items()]
-    return "\n".join([*lines, "", *notes, ""] if notes else [*lines, ""])
-
-
-def _sentences(note: str) -> list[str]:
-    return note.replace(". ", ".\n").splitlines()
+        lines.append(f"| {quantity} | {claim.published} | {computed} | {link} | {note} |")
+    numbered = [f"{i}. {escape_markdown(note)}" for i, note in enumerate(notes, 1)]
+    return [*lines, "", *numbered] if notes else lines

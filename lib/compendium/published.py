@@ -2,12 +2,24 @@
 
 import csv
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-VERDICTS = ("reproduced", "consistent", "differs", "undetermined")
-KINDS = ("exact", "simulated", "undetermined")
+import pandas as pd
+
+from compendium import paths
+
+VERDICTS = ("reproduced", "consistent", "input", "differs", "undetermined")
+# Each kind of number, and its verdict when ours agrees.
+KINDS = {
+    "exact": "reproduced",
+    "input": "input",
+    "simulated": "consistent",
+    "remainder": "consistent",
+    "undetermined": "undetermined",
+}
 # The slides do not say how many replicates they used.
 ASSUMED_REPLICATES = 10_000
 
@@ -26,22 +38,27 @@ class Claim:
     notebook: str
     expected: str
     note: str
+    group: str = "works"
+    tolerance: str = ""
 
-    def verdict(self, computed: float, replicates: int | None = None) -> str:
+    def verdict(self, computed: float | None, replicates: int | None = None) -> str:
         """Judge a computed value, which for a simulated claim is a share of `replicates`."""
-        if self.kind == "undetermined":
+        if self.kind == "undetermined" or computed is None:
             return "undetermined"
-        gap = abs(computed - float(self.published))
-        if self.kind == "exact":
-            return "reproduced" if gap <= 10.0**-self.digits * (1 + 1e-9) else "differs"
-        if not replicates:
-            raise ValueError(f"{self.id} is simulated; give its number of replicates.")
-        variance = computed * (1 - computed) * (1 / ASSUMED_REPLICATES + 1 / replicates)
-        return "consistent" if variance >= 0 and gap <= 3 * math.sqrt(variance) else "differs"
+        allowed = float(self.tolerance or 10.0**-self.digits) * (1 + 1e-9)
+        if KINDS[self.kind] == "consistent":
+            if not replicates:
+                raise ValueError(f"{self.id} is simulated; give its number of replicates.")
+            variance = computed * (1 - computed) * (1 / ASSUMED_REPLICATES + 1 / replicates)
+            allowed = 3 * math.sqrt(max(variance, 0))
+        return KINDS[self.kind] if abs(computed - float(self.published)) <= allowed else "differs"
 
-    def format(self, computed: float) -> str:
-        """A computed value to the digits worth comparing: two more than printed, if exact."""
-        return f"{computed:z.{self.digits + 2 * (self.kind == 'exact')}f}"
+    def format(self, computed: float | None) -> str:
+        """A computed value to the digits worth comparing, or nothing if none are."""
+        if self.kind == "undetermined" or computed is None:
+            return ""
+        extra = 0 if self.tolerance or KINDS[self.kind] == "consistent" else 2
+        return f"{computed:z.{self.digits + extra}f}"
 
 
 def read_claims(path: Path) -> dict[str, Claim]:
@@ -53,12 +70,45 @@ def read_claims(path: Path) -> dict[str, Claim]:
             try:
                 fields: dict[str, Any] = {**row, "digits": int(row["digits"])}
                 claim = Claim(**fields)
-                float(claim.published)
+                float(claim.published), float(claim.tolerance or 0)
             except (KeyError, TypeError, ValueError) as error:
                 raise ValueError(f"{where} does not fit data/README.md: {error}.") from None
             if claim.id in claims:
                 raise ValueError(f"{where} repeats the id {claim.id}; give each row its own.")
             if claim.kind not in KINDS or claim.expected not in VERDICTS:
-                raise ValueError(f"{where}: kind must be in {KINDS}, and expected in {VERDICTS}.")
+                raise ValueError(f"{where}: kind must be in {[*KINDS]}, expected in {VERDICTS}.")
             claims[claim.id] = claim
     return claims
+
+
+def compare(
+    path: Path,
+    values: Mapping[str, float | None],
+    replicates: int | Mapping[str, int] | None = None,
+    layout: pd.DataFrame | None = None,
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A table of values beside the published ones, and the record that the ledger reads.
+
+    An undetermined number's value is None. `layout` holds ids in the shape of the printed table.
+    """
+    claims, rows, record = read_claims(path), {}, {}
+    for key, value in values.items():
+        if key not in claims:
+            raise ValueError(f"data/published.csv has no {key!r}. {paths.suggest(key, claims)}")
+        claim = claims[key]
+        count = replicates.get(key) if isinstance(replicates, Mapping) else replicates
+        # Digits past these differ between machines, and would dirty the committed notebook.
+        computed = None if value is None else round(float(value), claim.digits + 3)
+        record[key] = {"computed": computed, "replicates": count and int(count)}
+        verdict = claim.verdict(computed, count)
+        rows[key] = claim.quantity, claim.published, claim.format(computed), verdict
+    table = pd.DataFrame(rows, ["quantity", "published", "computed", "verdict"]).T
+    if layout is None:
+        return table.reset_index(drop=True), record
+    table["computed"] = table.computed.mask(
+        table.verdict == "differs", table.computed + " (differs)"
+    )
+    shown = ["published", "computed"] if any(table.computed) else ["published"]
+    parts = {name: layout.map(table[name].get) for name in shown}
+    lines = {(row, name): parts[name].loc[row] for row in layout.index for name in shown}
+    return pd.DataFrame(lines).T, record

@@ -5,8 +5,6 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
-NUMBER = re.compile(r"[-+]?(inf|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)", re.IGNORECASE)
-
 
 def escape_markdown(text: object) -> str:
     r"""Text that Markdown shows as it is, with no emphasis, links, HTML or maths.
@@ -32,5 +30,8 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
 
 def _inert(value: object) -> str:
     text = "" if value is None else str(value)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(text)
-    return f"'{text}" if is_formula else text
+    try:
+        float(text)
+    except ValueError:
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return text

@@ -1,12 +1,10 @@
-from dataclasses import replace
+import re
 
 import pytest
+from myst_parser.mdit_to_docutils.base import default_slugify
 
 from compendium import ledger, paths
 from compendium.__main__ import main
-from compendium.published import Claim, read_claims
-
-CLAIM = Claim("id", "", "", "", "0.0250", 4, "exact", "", "reproduced", "")
 
 
 def test_every_published_number_has_its_expected_verdict():
@@ -16,36 +14,26 @@ def test_every_published_number_has_its_expected_verdict():
     assert paths.LEDGER_PAGE.read_text("utf-8") == ledger.ledger_page(entries)
 
 
-def test_digits_are_those_printed():
-    for claim in read_claims(paths.PUBLISHED).values():
-        assert len(claim.published.partition(".")[2]) == claim.digits
+def test_evidence_is_strong_only_where_the_nominal_rate_would_fail():
+    evidence = {entry.claim.id: entry.evidence for entry in ledger.judge()[0]}
+    assert evidence["urine_0.86_flat_right"] == "strong"  # printed 0.1210
+    assert evidence["urine_0.86_rstar_right"] == "weak"  # printed 0.0243
+    assert evidence["urine_0.86_flat_center"] == "none"
 
 
-def test_an_exact_number_may_be_one_unit_away():
-    verdicts = [CLAIM.verdict(x) for x in (0.0249, 0.0251, 0.02489, 0.02511, float("nan"))]
-    assert verdicts == ["reproduced"] * 2 + ["differs"] * 3
-
-
-def test_a_simulated_number_may_be_three_standard_errors_away():
-    claim = replace(CLAIM, kind="simulated")
-    # (p - 0.025)² = 9 p (1 - p) (1/10,000 + 1/100,000) at p = 0.030401.
-    assert claim.verdict(0.0303, 100_000) == "consistent"
-    assert claim.verdict(0.0305, 100_000) == "differs"
-    assert claim.verdict(0.0305, 10_000) == "consistent"
-    with pytest.raises(ValueError, match="replicates"):
-        claim.verdict(0.025)
-
-
-def test_a_match_without_the_inputs_is_not_a_reproduction():
-    assert replace(CLAIM, kind="undetermined").verdict(0.025) == "undetermined"
+def test_each_verdict_links_to_a_heading_as_the_site_spells_it():
+    for entry in ledger.judge()[0]:
+        script = paths.find_script(entry.claim.notebook).read_text("utf-8")
+        titles = re.findall(r"^# #{2,3} ([^$]+?)$", script, re.MULTILINE)
+        assert entry.anchor in [f"#{default_slugify(title)}" for title in titles], entry.claim.id
 
 
 def test_the_command_writes_the_ledger_and_links_each_verdict(project, capsys):
     assert main(["validate"]) == 0
     assert "1 reproduced" in capsys.readouterr().out
     assert paths.LEDGER.read_text().splitlines() == [
-        "id,published,computed,verdict,note",
-        "third,0.333,0.33333,reproduced,",
+        "id,published,computed,verdict,note,group,evidence",
+        "third,0.333,0.33333,reproduced,,works,",
     ]
     assert "[reproduced](../notebooks/01_lesson.ipynb)" in paths.LEDGER_PAGE.read_text()
 

@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from compendium import paths
+from compendium.published import Claim, compare, read_claims
+
+CLAIM = Claim("id", "", "", "", "0.0250", 4, "exact", "", "reproduced", "")
+
+
+def test_digits_are_those_printed():
+    for claim in read_claims(paths.PUBLISHED).values():
+        assert len(claim.published.partition(".")[2]) == claim.digits
+
+
+def test_an_exact_number_may_be_one_unit_away_or_its_own_tolerance():
+    verdicts = [CLAIM.verdict(x) for x in (0.0249, 0.0251, 0.02489, 0.02511, float("nan"))]
+    assert verdicts == ["reproduced"] * 2 + ["differs"] * 3
+    loose = replace(CLAIM, tolerance="0.001")
+    assert [loose.verdict(x) for x in (0.0259, 0.0261)] == ["reproduced", "differs"]
+
+
+def test_a_simulated_number_may_be_three_standard_errors_away():
+    claim = replace(CLAIM, kind="simulated")
+    # (p - 0.025)² = 9 p (1 - p) (1/10,000 + 1/100,000) at p = 0.030401.
+    assert claim.verdict(0.0303, 100_000) == "consistent"
+    assert claim.verdict(0.0305, 100_000) == "differs"
+    assert claim.verdict(0.0305, 10_000) == "consistent"
+    with pytest.raises(ValueError, match="replicates"):
+        claim.verdict(0.025)
+
+
+def test_a_number_that_gave_us_its_input_is_not_reproduced_but_must_still_agree():
+    claim = replace(CLAIM, kind="input")
+    assert [claim.verdict(x) for x in (0.025, 0.03)] == ["input", "differs"]
+
+
+def test_no_value_stands_beside_an_undetermined_number():
+    claim = replace(CLAIM, kind="undetermined")
+    assert (claim.verdict(0.025), claim.format(0.025)) == ("undetermined", "")
+    table, _ = compare(paths.PUBLISHED, {"ed50_r_left": None}, None, pd.DataFrame(["ed50_r_left"]))
+    assert table.to_numpy().tolist() == [["0.0711"]]
+
+
+def test_a_layout_gives_the_printed_shape_and_marks_what_differs():
+    layout = pd.DataFrame([["circle_k5_0.5", "circle_k5_0.25"]], ["k = 5"], ["half", "quarter"])
+    values = {"circle_k5_0.5": 0.49912, "circle_k5_0.25": 0.25}
+    table, record = compare(paths.PUBLISHED, values, layout=layout)
+    assert table.loc["k = 5"].to_dict("index") == {
+        "published": {"half": "0.4991", "quarter": "0.2494"},
+        "computed": {"half": "0.499120", "quarter": "0.250000 (differs)"},
+    }
+    assert {key: entry["computed"] for key, entry in record.items()} == values
