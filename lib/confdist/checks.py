@@ -1,5 +1,6 @@
 """Checks of arguments, each raising a ValueError that names the cause and the next step."""
 
+import datetime
 import difflib
 import math
 from collections.abc import Iterable
@@ -10,12 +11,14 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
 
+_TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.timedelta)
+
 
 def check_number(name: str, value: Any) -> float:
     """Return `value` as a finite float."""
     try:
-        number = float(value)
-    except (TypeError, ValueError):
+        number = float(value if isinstance(value, int | float) else _floats(value).item())
+    except (OverflowError, TypeError, ValueError):
         raise ValueError(f"{name} must be a single number, not {value!r:.60}.") from None
     if not math.isfinite(number):
         raise ValueError(f"{name} must be finite, not {number}.")
@@ -62,11 +65,39 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> str:
 
 
 def check_numbers(name: str, values: ArrayLike) -> Array:
-    """Return a copy of `values` as an array of floats."""
+    """Return a copy of `values` as an array of floats, with NaN for a missing or masked value.
+
+    >>> check_numbers("y", np.ma.masked_equal([4, -999, 5], -999))
+    array([ 4., nan,  5.])
+    """
     try:
-        return np.array(values, dtype=float)
-    except (TypeError, ValueError) as error:
+        return _floats(values)
+    except (OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold only numbers ({error}).") from None
+
+
+def _floats(values: Any) -> Array:
+    """NumPy's own conversion drops masks and imaginary parts, and reads NaT as -9e18."""
+    if isinstance(values, list | tuple) and not set(map(type, values)) <= {int, float}:
+        return np.array([_floats(item) for item in values])
+    array = np.asarray(values)
+    if isinstance(values, np.ma.MaskedArray):
+        floats = np.full(array.shape, np.nan)
+        floats[~np.ma.getmaskarray(values)] = _floats(values.compressed())
+        return floats
+    if array.dtype == object:
+        from pandas import NaT, isna  # Slow to import.
+
+        if not any(item is NaT or isinstance(item, _TIMES) for item in array.flat):
+            return np.where(isna(array), np.nan, array).astype(float)
+    elif array.dtype.kind == "c":
+        raise ValueError("some are complex; take the real part or the modulus")
+    elif array.dtype.kind not in "mM":
+        return array.astype(float)
+    raise ValueError(
+        "dates and durations have no unit as numbers; divide a duration by one, such as "
+        "np.timedelta64(1, 'D')"
+    )
 
 
 def check_vector(name: str, values: ArrayLike) -> Array:

@@ -172,10 +172,10 @@ def cluster(tmp_path):
     """Start a Dask scheduler and a worker process on loopback, and give the address."""
     processes = []
 
-    def start(environment=None):
+    def start(environment=None, threads=2):
         file = tmp_path / "scheduler.json"
         shared = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
-        for role in (["scheduler", "--port=0"], ["worker", "--nthreads=2", "--no-nanny"]):
+        for role in (["scheduler", "--port=0"], ["worker", f"--nthreads={threads}", "--no-nanny"]):
             command = [sys.executable, "-m", "dask", *role, *shared, f"--scheduler-file={file}"]
             processes.append(
                 subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.DEVNULL)

@@ -56,7 +56,7 @@ def test_tasks_are_not_drawn_far_ahead_of_a_slow_reader(monkeypatch, n_jobs):
 
 def test_coverage_is_the_same_for_any_workers(cluster):
     fit = cd.glm("r ~ ph + calc", pd.read_csv(paths.ROOT / "data/urine.csv"), family="binomial")
-    address = cluster()
+    address = cluster(threads=1)
     for where in ({"n_jobs": 2}, {"scheduler": address}):
         assert os.getpid() not in set(run_tasks(lambda _: os.getpid(), range(4), **where))
         alone, shared = (

@@ -1,0 +1,60 @@
+"""A progress bar for long calls, shown only to someone who is waiting for them."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+# A call that ends sooner than this shows nothing.
+DELAY_SECONDS = 1.0
+
+
+def progress(total: int, unit: str, label: str | None = None) -> tqdm:
+    """A bar with the time left. It is erased when its `with` block ends, by Ctrl-C or otherwise.
+
+    It shows in a terminal and in a live notebook, but not in a pipe, or under papermill or nbval.
+
+    >>> with progress(3000, "replicate", "coverage") as bar:
+    ...     for size in (1000, 2000):
+    ...         _ = bar.update(size)
+    """
+    from tqdm import tqdm
+
+    live = _in_live_notebook()
+    return tqdm(
+        total=total,
+        unit=f" {unit}",
+        desc=label,
+        delay=DELAY_SECONDS,
+        leave=False,
+        file=_CellLine() if live else sys.stderr,
+        disable=False if live else None,  # None asks whether the file is a terminal
+        position=0 if live else None,
+        ascii=False if live else None,
+    )
+
+
+def _in_live_notebook() -> bool:
+    """Of a kernel's clients, only those with a person at the keyboard offer to take input."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    request = getattr(shell, "parent_header", {})
+    return bool(request.get("content", {}).get("allow_stdin"))
+
+
+class _CellLine:
+    """A line under a cell, rewritten in place. A stream or a widget would be saved with it."""
+
+    def __init__(self) -> None:
+        self._id, self._shown = uuid4().hex, False
+
+    def write(self, text: str) -> None:
+        from IPython.display import display
+
+        if text:
+            line = {"text/plain": text.strip()}
+            display(line, raw=True, display_id=self._id, update=self._shown)
+            self._shown = True
