@@ -1,5 +1,6 @@
 """The committed notebooks: in step with their sources, and giving the same outputs when rerun."""
 
+import ast
 import json
 import os
 import re
@@ -7,11 +8,13 @@ import shutil
 import subprocess
 import sys
 
+import nbformat
 import pytest
 from jupytext import TextFileContentsManager
 from nbformat.sign import MemorySignatureStore, NotebookNotary
 
 from compendium import pairs, paths
+from compendium.execute import execute
 
 each_notebook = pytest.mark.parametrize("script", paths.scripts(), ids=lambda path: path.stem)
 
@@ -88,3 +91,34 @@ def test_every_notebook_and_figure_has_its_source():
     assert {path.stem for path in paths.NOTEBOOKS.glob("*.ipynb")} == {s.stem for s in scripts}
     drawn = [name for s in scripts for name in pairs.stamp(pairs.read_built(s))["figures"]]
     assert sorted(path.name for path in paths.FIGURES.glob("*.png")) == sorted(drawn)
+
+
+def things_to_try(script):
+    """Each exercise's question, and the code of its solution."""
+    text = pairs.read_script(script).cells[-1].source.partition("## Things to try")[2]
+    items = [item.partition("<details>") for item in re.split(r"(?m)^\*\*\d+\.\*\*", text)[1:]]
+    return [
+        (question, "".join(re.findall(r"(?s)```python\n(.*?)```", solution)))
+        for question, _, solution in items
+    ]
+
+
+@pytest.mark.slow
+@each_notebook
+def test_each_thing_to_try_works(script, tmp_path):
+    """Run the notebook with the parameters that a question sets, and then its solution."""
+    names = pairs.parameters(pairs.read_script(script))
+    runs = {}
+    for question, code in things_to_try(script):
+        settings = re.findall(r"`(\w+)\s+=\s+([^`]+)`", question)
+        given = {name: ast.literal_eval(value) for name, value in settings if name in names}
+        runs.setdefault(json.dumps(given), []).append(code)
+    assert runs
+    for given, solutions in runs.items():
+        notebook = pairs.read_script(script)
+        # In a copy of the namespace, so that no solution leans on another.
+        sources = [f"exec({code!r}, dict(globals()))" for code in solutions]
+        notebook.cells += map(nbformat.v4.new_code_cell, sources)
+        executed, failure = execute(notebook, tmp_path, json.loads(given))
+        assert failure is None, f"With {given}, {failure}"
+        assert '"name": "stderr"' not in json.dumps(executed), f"With {given}, there is a warning."

@@ -2,15 +2,19 @@
 
 import io
 import json
+import math
 import os
 import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from IPython.core.getipython import get_ipython
+from IPython.display import publish_display_data
 
 from compendium import pairs, paths, style, tables
 from compendium.published import read_claims
@@ -20,7 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 RESULT_COLUMNS = ("table", "row", "quantity", "value")
-SCREEN_DPI = 100
 
 
 def start(name: str, namespace: Mapping[str, Any]) -> "Run":
@@ -32,27 +35,52 @@ def start(name: str, namespace: Mapping[str, Any]) -> "Run":
     """
     script = paths.find_script(name)
     style.use_style()
-    at_defaults = paths.BUILD_VARIABLE in os.environ or all(
-        key in namespace and _same(key, namespace[key], default)
-        for key, default in pairs.defaults(script).items()
-    )
+    building = paths.BUILD_VARIABLE in os.environ
+    defaults = pairs.parameters(pairs.read_script(script)) if building else pairs.defaults(script)
     folder = os.environ.get(paths.OUTPUT_VARIABLE)
-    return Run(script.stem, at_defaults, Path(folder) if folder else None)
+    run = Run(script.stem, defaults, namespace, Path(folder) if folder else None)
+    if shell := get_ipython():
+        # A value that is changed, used and changed back leaves its results behind.
+        shell.events.register("post_run_cell", lambda _: run.at_defaults)
+    return run
 
 
 class Run:
     """One execution of a notebook.
 
-    With a `folder`, figures and results go there. Without one, figures go to figures/, but only
-    at the default parameters.
+    Figures and results are saved only to a `folder`, which builds and batches give. So nothing
+    done in a live notebook can change a committed figure.
     """
 
-    def __init__(self, notebook: str, at_defaults: bool, folder: Path | None = None) -> None:
+    def __init__(
+        self,
+        notebook: str,
+        defaults: Mapping[str, Any],
+        namespace: Mapping[str, Any],
+        folder: Path | None = None,
+    ) -> None:
         self.notebook = notebook
-        self.at_defaults = at_defaults
         self.folder = folder
+        self._defaults = defaults
+        self._namespace = namespace
+        self._changed: set[str] = set()
         self._inputs: dict[str, str] = {}
         self._results: dict[tuple[str, str], list[tuple[Any, ...]]] = {}
+
+    @property
+    def at_defaults(self) -> bool:
+        """Whether every parameter has had its default value ever since `start`."""
+        self._changed.update(
+            name
+            for name, default in self._defaults.items()
+            if name not in self._namespace or not _same(name, self._namespace[name], default)
+        )
+        if self._changed and paths.BUILD_VARIABLE in os.environ:
+            raise ValueError(
+                f"The parameter {min(self._changed)} was changed below its cell. "
+                "Give the new value another name."
+            )
+        return not self._changed
 
     def input(self, file: str | Path) -> Path:
         """The path of an input file, relative to the project's root unless it is absolute."""
@@ -78,17 +106,47 @@ class Run:
 
         if not re.fullmatch(r"[\w-]+", name):
             raise ValueError(f"The figure name {name!r} must be letters, digits, _ and -.")
-        image = io.BytesIO()
-        figure.savefig(image, format="png", dpi=style.DPI, metadata={"Software": None})
+        image = _png(figure)
         plt.close(figure)
-        if self.folder or self.at_defaults:
-            folder = self.folder / "figures" if self.folder else paths.FIGURES
-            folder.mkdir(exist_ok=True)
-            paths.replace_file(folder / f"{self.notebook[:2]}_{name}.png", image.getvalue())
-        _show(
-            {"image/png": b64encode(image.getvalue()).decode(), "text/plain": f"Figure: {alt}"},
-            {"image/png": {"alt": alt, "width": round(figure.get_figwidth() * SCREEN_DPI)}},
-        )
+        if self.folder:
+            (self.folder / "figures").mkdir(exist_ok=True)
+            paths.replace_file(self.folder / "figures" / f"{self.notebook[:2]}_{name}.png", image)
+        _show(*_image_display(image, figure, alt))
+
+    def compare(
+        self, rows: Mapping[str, tuple[Any, Any]], digits: int = 4, tolerance: float | None = None
+    ) -> None:
+        """Show each row's value by hand beside the library's, and raise if the two differ.
+
+        They may differ by `tolerance`, which is a unit of the last digit unless it is given, and
+        is relative for values above 1. A value is a number, or a sequence such as an interval.
+        """
+        tolerance = 10.0**-digits if tolerance is None else tolerance
+        shown = {label: [_plain(value) for value in pair] for label, pair in rows.items()}
+        self.table(pd.DataFrame(shown, index=["by hand", "library"]).T, digits)
+        for label, (by_hand, library) in shown.items():
+            if np.shape(by_hand) != np.shape(library) or not all(
+                math.isclose(ours, theirs, rel_tol=tolerance, abs_tol=tolerance)
+                for ours, theirs in zip(np.ravel(by_hand), np.ravel(library), strict=True)
+            ):
+                raise AssertionError(f"{label} is {by_hand} by hand, but {library} in the library.")
+
+    def explore(self, draw: Callable[..., object], /, **ranges: Sequence[Any]) -> None:
+        """Show sliders over the figure that `draw(ax, name=first_value, ...)` draws.
+
+        A range is (low, high), (low, high, step) or a list of choices. The axes keep the limits
+        that `draw` first sets, and its docstring describes the figure. Where nobody can move a
+        slider, as in a build or on the site, the figure is shown at the ends of each range.
+        """
+        from compendium import explore
+
+        controls = explore.make_controls(draw, ranges)
+        figure = explore.still(draw, controls)
+        alt = " ".join((draw.__doc__ or f"The effect of {', '.join(ranges)}.").split())
+        data, metadata = _image_display(_png(figure), figure, alt)
+        if _has_reader():  # the still figure stays in the output, for when the notebook is saved
+            data = {**explore.live(draw, controls)._repr_mimebundle_(), **data}
+        _show(data, metadata)
 
     def record(self, **values: Any) -> None:
         """Store numbers, or sequences of them such as intervals, for a batch's results."""
@@ -133,7 +191,9 @@ class Run:
             entries[key] = {"computed": computed, "replicates": count}
             rows.append((claim.quantity, claim.published, claim.format(computed), verdict))
         frame = pd.DataFrame(rows, columns=["quantity", "published", "computed", "verdict"])
-        _show(tables.render(frame), {"ledger": entries})
+        data = tables.render(frame)
+        anchors = "".join(f'<span id="{escape(key)}"></span>' for key in entries)
+        _show({**data, "text/html": anchors + data["text/html"]}, {"ledger": entries})
 
     def _save_results(self) -> None:
         if self.folder:
@@ -143,7 +203,7 @@ class Run:
 
 def _same(name: str, value: Any, default: Any) -> bool:
     if name.endswith("_file") and value and default:
-        return paths.resolve(value) == paths.resolve(default)
+        return paths.resolve(str(value)) == paths.resolve(default)
     # Through JSON, as the defaults are stored, so that a tuple equals its list.
     value, default = json.loads(json.dumps([value, default], default=repr))
     return bool(value == default)
@@ -153,10 +213,30 @@ def _label(label: object) -> str:
     return " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
-def _show(data: dict[str, str], metadata: dict[str, Any] | None = None) -> None:
-    from IPython.core.getipython import get_ipython
-    from IPython.display import publish_display_data
+def _plain(value: Any) -> float | tuple[float, ...]:
+    return float(value) if np.ndim(value) == 0 else tuple(map(float, value))
 
+
+def _png(figure: "Figure") -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=style.DPI, metadata={"Software": None})
+    return image.getvalue()
+
+
+def _image_display(png: bytes, figure: "Figure", alt: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    return (
+        {"image/png": b64encode(png).decode(), "text/plain": f"Figure: {alt}"},
+        {"image/png": {"alt": alt, "width": round(figure.get_figwidth() * style.SCREEN_DPI)}},
+    )
+
+
+def _has_reader() -> bool:
+    """Front ends with a person at them offer to take typed input; nbval and papermill do not."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return kernel is not None and bool(kernel.get_parent()["content"].get("allow_stdin"))
+
+
+def _show(data: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
     if get_ipython() is None:
         print(data["text/plain"])
     else:

@@ -3,6 +3,8 @@
 # Okabe and Ito's palette, ordered for contrast on white.
 COLORS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 DPI = 150
+SCREEN_DPI = 100
+WIDTH = 7  # inches: any wider, and a phone shrinks the labels past reading
 
 
 def use_style() -> None:
@@ -17,10 +19,10 @@ def use_style() -> None:
             "axes.titlesize": 11,
             "figure.constrained_layout.use": True,
             "figure.facecolor": "white",
-            "figure.figsize": (7, 4),
-            "font.size": 10,
+            "figure.figsize": (WIDTH, 4),
+            "font.size": 11,
             "image.cmap": "cividis",
-            "legend.fontsize": 9,
+            "legend.fontsize": 11,
             "legend.frameon": False,
             "lines.linewidth": 1.8,
         }

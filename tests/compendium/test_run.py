@@ -37,6 +37,36 @@ def test_changed_parameters_claim_nothing_and_leave_the_figures(start, project, 
     assert "0.333   0.33333  reproduced" in capsys.readouterr().out
 
 
+def test_a_parameter_changed_after_the_start_claims_nothing(project, capsys):
+    before = project.committed()
+    namespace = dict(pairs.defaults(paths.find_script("lesson")))
+    with mpl.rc_context():
+        run = compendium.start("lesson", namespace)
+    run.figure(plt.figure(), "line", alt="an edited plot, at the default parameters")
+    for namespace["n"] in (4, 3):  # changed back, but its results may remain
+        run.reproduce({"third": 1 / 4})
+        run.figure(plt.figure(), "line", alt="empty")
+    assert "differs" not in capsys.readouterr().out
+    assert project.committed() == before
+
+
+def test_a_build_refuses_a_parameter_that_is_assigned_again(start, monkeypatch):
+    monkeypatch.setenv(paths.BUILD_VARIABLE, "1")
+    assert start().at_defaults
+    with pytest.raises(ValueError, match="parameter n was changed"):
+        start(n=4).reproduce({"third": 1 / 4})
+
+
+def test_a_pair_is_shown_and_must_agree(start, capsys):
+    run = start()
+    run.compare({"p": (0.25, np.float64(0.25001)), "ends": ([1e6, np.inf], (1e6 + 1, np.inf))}, 3)
+    assert capsys.readouterr().out.split()[:6] == ["by", "hand", "library", "p", "0.250", "0.250"]
+    run.compare({"p": (0.25, 0.26)}, tolerance=0.02)
+    for pair in (0.25, 0.26), (np.nan, np.nan), ((1, 2), (1, 3)), ((1, 1), 1):
+        with pytest.raises(AssertionError, match=r"p is .* by hand"):
+            run.compare({"p": pair})
+
+
 def test_mistakes_are_named(start):
     with pytest.raises(ValueError, match="nearest valid name is 'third'"):
         start().reproduce({"thrid": 0.3})
@@ -47,7 +77,7 @@ def test_mistakes_are_named(start):
 
 
 def test_results_are_tidy_and_exact(tmp_path):
-    run = compendium.Run("01_lesson", at_defaults=False, folder=tmp_path)
+    run = compendium.Run("01_lesson", {}, {}, folder=tmp_path)
     run.record(a=0.0)
     run.record(a=np.float64(1 / 3), ends=namedtuple("Interval", "low high")(-np.inf, -1e-9))
     run.record_table("t", pd.DataFrame({"x": [2]}, index=pd.MultiIndex.from_tuples([("r", 5)])))
