@@ -87,10 +87,7 @@ def compare(
     replicates: int | Mapping[str, int] | None = None,
     layout: pd.DataFrame | None = None,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A table of values beside the published ones, and the record that the ledger reads.
-
-    An undetermined number's value is None. `layout` holds ids in the shape of the printed table.
-    """
+    """A table of values beside the published ones, and the record that the ledger reads."""
     claims, rows, record = read_claims(path), {}, {}
     for key, value in values.items():
         if key not in claims:

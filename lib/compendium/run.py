@@ -7,7 +7,6 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +15,7 @@ import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import publish_display_data
 
-from compendium import pairs, paths, style, tables
-from compendium.published import read_claims
+from compendium import frames, pairs, paths, published, style
 from compendium.text import csv_text
 
 if TYPE_CHECKING:
@@ -96,9 +94,9 @@ class Run:
         """Show a sentence that holds computed numbers."""
         _show({"text/markdown": markdown, "text/plain": markdown})
 
-    def table(self, frame: pd.DataFrame, digits: tables.Digits = tables.DEFAULT_DIGITS) -> None:
+    def table(self, frame: pd.DataFrame, digits: frames.Digits = frames.DEFAULT_DIGITS) -> None:
         """Show a table with fixed decimal places, given for all columns or by column."""
-        _show(tables.render(pd.DataFrame(frame), digits))
+        _show(frames.render(pd.DataFrame(frame), digits))
 
     def figure(self, figure: "Figure", name: str, *, alt: str) -> None:
         """Save a figure as NN_name.png, after the notebook's number, and show it."""
@@ -171,29 +169,20 @@ class Run:
         self._save_results()
 
     def reproduce(
-        self, values: Mapping[str, float], replicates: int | Mapping[str, int] | None = None
+        self,
+        values: Mapping[str, float | None],
+        replicates: int | Mapping[str, int] | None = None,
+        layout: pd.DataFrame | None = None,
     ) -> None:
-        """Show values beside the published ones, and keep them in the notebook for the ledger."""
+        """Show values beside the published ones, and keep them in the notebook for the ledger.
+
+        An undetermined number's value is None. `layout` holds ids in the printed table's shape.
+        """
         if not self.at_defaults:
             self.say("*The parameters are not the defaults, so no published number is compared.*")
             return
-        claims = read_claims(self.input(paths.PUBLISHED))
-        rows, entries = [], {}
-        for key, value in values.items():
-            if key not in claims:
-                raise ValueError(f"data/published.csv has no {key!r}. {paths.suggest(key, claims)}")
-            claim = claims[key]
-            count = replicates.get(key) if isinstance(replicates, Mapping) else replicates
-            count = None if count is None else int(count)
-            # Digits past these differ between machines, and would dirty the committed notebook.
-            computed = round(float(value), claim.digits + 3)
-            verdict = claim.verdict(computed, count)
-            entries[key] = {"computed": computed, "replicates": count}
-            rows.append((claim.quantity, claim.published, claim.format(computed), verdict))
-        frame = pd.DataFrame(rows, columns=["quantity", "published", "computed", "verdict"])
-        data = tables.render(frame)
-        anchors = "".join(f'<span id="{escape(key)}"></span>' for key in entries)
-        _show({**data, "text/html": anchors + data["text/html"]}, {"ledger": entries})
+        table, record = published.compare(self.input(paths.PUBLISHED), values, replicates, layout)
+        _show(frames.render(table), {"ledger": record})
 
     def _save_results(self) -> None:
         if self.folder:

@@ -5,12 +5,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from markdown_it import MarkdownIt
 
 import compendium
 from compendium import pairs, paths
-from compendium.tables import render
-from compendium.text import csv_text
 
 
 @pytest.fixture
@@ -34,7 +31,7 @@ def test_changed_parameters_claim_nothing_and_leave_the_figures(start, project, 
     assert "0.333" not in capsys.readouterr().out
     assert project.committed() == before
     start().reproduce({"third": 1 / 3})
-    assert "0.333   0.33333  reproduced" in capsys.readouterr().out
+    assert capsys.readouterr().out.split()[-3:] == ["0.333", "0.33333", "reproduced"]
 
 
 def test_a_parameter_changed_after_the_start_claims_nothing(project, capsys):
@@ -88,24 +85,3 @@ def test_results_are_tidy_and_exact(tmp_path):
         ",high,ends,-1e-09",
         "t,r / 5,x,2",
     ]
-
-
-def test_a_table_has_fixed_digits_by_column():
-    frame = pd.DataFrame(
-        {"count": [3, 40], "p": [-1e-9, np.nan], "ends": [(0.5, np.inf), (1.0, 2.0)]},
-        index=pd.Index(["r", "r*"], name="method"),
-    )
-    assert render(frame, {"p": 2, "ends": 1})["text/plain"].splitlines() == [
-        "method  count     p        ends",
-        "r           3  0.00  (0.5, inf)",
-        "r*         40     –  (1.0, 2.0)",
-    ]
-
-
-def test_text_stays_text():
-    text = "<b>*a*</b> [x](y) `z` & more"
-    html = render(pd.DataFrame({text: [text]}, index=[text]))["text/html"]
-    assert "<b>" not in html and html.count("&lt;b&gt;") == 3
-    shown = MarkdownIt().renderInline(compendium.escape_markdown(text + " $5"))
-    assert shown == "&lt;b&gt;*a*&lt;/b&gt; [x](y) `z` &amp; more <span>$</span>5"
-    assert csv_text([["=A1", "-x", "@a", "+1+1", "-1e-3"]]) == "'=A1,'-x,'@a,'+1+1,-1e-3\n"
