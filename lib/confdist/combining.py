@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_vector
+from confdist.display import Table
 from confdist.distribution import Distribution, step_score
 from confdist.links import Link, as_link, default_weights, widening
 from confdist.sources import as_distribution
@@ -96,6 +97,7 @@ class Combined(Distribution):
         self._means, self._sds = centers[:, None], scales[:, None]
         self._others = [(i, m) for i, m in enumerate(self._members) if type(m) is not Normal]
         self.tolerance = tolerances.max()
+        self.log_axis = any(source.log_axis for source in sources)
         precisions = (scales.min() / scales) ** 2
         low = lows.max() if link.vetoes[0] else lows.min()
         high = highs.min() if link.vetoes[1] else highs.max()
@@ -114,6 +116,7 @@ class Combined(Distribution):
         *,
         ax: Axes | None = None,
         x: ArrayLike | None = None,
+        log: bool | None = None,
         sources: bool | None = None,
         **style: Any,
     ) -> Axes:
@@ -121,18 +124,20 @@ class Combined(Distribution):
 
         By default the sources are drawn on a new figure only, and only if there are few.
         """
+        log = self._wants_log(ax, log)
         if sources is None:
             sources = ax is None and len(self.sources) <= _MOST_SHOWN
         if sources:
             if x is None:
+                points = np.array([H._plot_points(log) for H in [self, *self.sources]])
+                own, *_ = points = np.log(points) if log else points
                 # A vague prior must not squeeze the result into a corner.
-                own = self._plot_points()
-                wide = np.concatenate([own, *(source._plot_points() for source in self.sources)])
-                wide = wide.clip(own[0] - np.ptp(own), own[-1] + np.ptp(own))
+                wide = points.clip(own[0] - np.ptp(own), own[-1] + np.ptp(own))
                 x = np.linspace(wide.min(), wide.max(), 801)
+                x = np.exp(x) if log else x
             for source in self.sources:
-                ax = Distribution.plot(source, kind, ax=ax, x=x, linestyle="--")
-        return super().plot(kind, ax=ax, x=x, **{"label": "combined", **style})
+                ax = Distribution.plot(source, kind, ax=ax, x=x, log=log, linestyle="--")
+        return super().plot(kind, ax=ax, x=x, log=log, **{"label": "combined", **style})
 
     def _score(self, x: Array) -> Array:
         return self._in_batches(lambda part: self._merge(self._scores(part)), x)
@@ -221,10 +226,10 @@ class Combined(Distribution):
             return self
         return Combined(smooth, self._link, self._weights[:, 0], self.widening, self.name)
 
-    def _display_rows(self) -> list[tuple[str, str]]:
+    def _table(self, level: float, extra: Sequence[tuple[str, str]] = ()) -> Table:
         shown = ", ".join(f"{weight:.4g}" for weight in self.weights[:_MOST_SHOWN])
         more = ", … (all are in .weights)" if len(self.weights) > _MOST_SHOWN else ""
-        rows = [*super()._display_rows(), ("weights", shown + more)]
+        rows = [*extra, ("weights", shown + more)]
         if self.widening > 1:
             rows.append(("widened by", f"{self.widening - 1:.2%}, as weights are estimated"))
-        return rows
+        return super()._table(level, rows)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -16,6 +15,7 @@ from confdist._numerics.arrays import Array
 from confdist._numerics.moments import highest_point, mean_and_std
 from confdist._numerics.quantiles import Ladder
 from confdist.checks import check_choice, check_level, check_number, check_numbers
+from confdist.display import Table, method_label, percent
 from confdist.interval import REAL_LINE, Interval, format_number
 from confdist.transform import Identity, Monotone
 
@@ -27,6 +27,7 @@ __all__ = ["Distribution", "Interval", "Wrapper", "step_score"]
 
 #: A transform may turn or be undefined where less mass than this lies, as log is below 0.
 _NEGLIGIBLE_MASS = 1e-6
+_PLOT_SCORES = np.array([-3.5, -1, 1, 3.5])
 _Y_LABELS = {"density": "Density", "cdf": "Distribution function", "curve": "Confidence level"}
 
 
@@ -52,6 +53,8 @@ class Distribution:
     tolerance = 1e-7
     #: The degrees of freedom of `spread`, where `combine` should allow for its being estimated.
     spread_df = math.inf
+    #: Whether the parameter is a ratio, which plots put on a log axis.
+    log_axis = False
 
     def __init__(
         self,
@@ -178,16 +181,27 @@ class Distribution:
             )
         label = getattr(function, "__name__", "")
         name = name or f"{label if label.isidentifier() else 'g'}({self.name})"
-        return Wrapper(self, change, name=name)
+        result = Wrapper(self, change, name=name)
+        result.log_axis = function is np.exp
+        return result
 
-    def summary(self, level: float = 0.95) -> pd.Series:
-        """The median, mean, standard deviation, mode and interval, as a pandas Series."""
-        import pandas as pd
+    def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> pd.Series:
+        """The "median", "mean", "std", "mode", "low", "high" and "level", as a pandas Series.
 
+        It displays as a table for a report. `exponentiate` turns a log ratio into a ratio.
+        """
+        from confdist.summaries import Summary
+
+        if exponentiate:
+            return self.transform(np.exp).summary(level)
         low, high = self.interval(level)
-        values = [self.median(), self.mean(), self.std(), self.mode(), low, high, level]
-        index = ["median", "mean", "std", "mode", "low", "high", "level"]
-        return pd.Series(values, index, name=self.name)
+        values = {"median": self.median(), "mean": self.mean(), "std": self.std()}
+        values |= {"mode": self.mode(), "low": low, "high": high, "level": level}
+        extra = [
+            (label, "none" if math.isnan(values[key]) else format_number(values[key], high - low))
+            for label, key in [("mean", "mean"), ("SD", "std"), ("mode", "mode")]
+        ]
+        return Summary(values, name=self.name).showing(self._table(level, extra))
 
     def plot(
         self,
@@ -195,39 +209,36 @@ class Distribution:
         *,
         ax: Axes | None = None,
         x: ArrayLike | None = None,
+        log: bool | None = None,
         **style: Any,
     ) -> Axes:
         """Draw the "density", the "cdf" or the confidence "curve", ``|2H − 1|``; return the axes.
 
-        `x` gives the points to draw at. Other keywords, such as `label`, go to matplotlib.
+        `x` gives the points to draw at. On a `log` axis, the default for a ratio in a new figure,
+        the density is that of the logarithm. Other keywords, such as `label`, go to matplotlib.
         """
         from confdist import plots
 
-        check_choice("kind", kind, _Y_LABELS)
-        x = self._plot_points() if x is None else check_numbers("x", x)
-        if kind == "density":
+        ylabel = _Y_LABELS[check_choice("kind", kind, _Y_LABELS)]
+        log = self._wants_log(ax, log)
+        x = self._plot_points(log) if x is None else check_numbers("x", x)
+        if kind != "density":
+            y = self.cdf(x) if kind == "cdf" else np.abs(2 * self.cdf(x) - 1)
+        elif log:
+            y, ylabel = x * self.pdf(x), "Density of the logarithm"
+        else:
             # Keep off the bounds, where an infinite density would flatten the rest.
             (low, high), gap = self.support, min(np.ptp(x), self.scale) / 200
             y = self.pdf(np.where((x >= low) & (x <= high), x.clip(low + gap, high - gap), x))
-        else:
-            y = self.cdf(x) if kind == "cdf" else np.abs(2 * self.cdf(x) - 1)
-        style.setdefault("label", plots.literal(self.method))
+        style.setdefault("label", plots.literal(method_label(self.method)))
         xlabel = plots.literal(self.name)
-        return plots.draw(x, y, ax=ax, xlabel=xlabel, ylabel=_Y_LABELS[kind], **style)
+        return plots.draw(x, y, ax=ax, xlabel=xlabel, ylabel=ylabel, log=log, **style)
 
     def __repr__(self) -> str:
-        rows = [f"{label:<14}{text}" for label, text in self._display_rows()]
-        return "\n  ".join([f"{self.name} by {self.method}", *rows, *self.notes])
+        return repr(self._table(0.95))
 
     def _repr_html_(self) -> str:
-        rows = [*self._display_rows(), *(("note", note) for note in self.notes)]
-        left = 'style="text-align: left"'
-        body = "".join(
-            f"<tr><th {left}>{html.escape(label)}</th><td {left}>{html.escape(text)}</td></tr>"
-            for label, text in rows
-        )
-        title = html.escape(f"{self.name} by {self.method}")
-        return f'<table><tr><th colspan="2" {left}>{title}</th></tr>{body}</table>'
+        return self._table(0.95)._repr_html_()
 
     # What subclasses supply or refine. Arrays here are one-dimensional and finite.
 
@@ -295,26 +306,40 @@ class Distribution:
     def _moments(self) -> tuple[float, float]:
         return mean_and_std(self.score, self._quantile)
 
-    def _plot_points(self) -> Array:
-        """Points over nearly all of the mass, leaving out the far reach of a heavy tail."""
-        first, left, right, last = self._smoothed._quantile(np.array([-3.5, -1, 1, 3.5]))
-        left = left if np.isfinite(left) else min(self.center, right) - self.scale
-        right = right if np.isfinite(right) else max(self.center, left) + self.scale
-        if not 0 < float(right) - float(left) < math.inf:
-            left, right = self.center - self.scale, self.center + self.scale
-            first, last = self.support
-        reach = 3 * (right - left)
-        return np.linspace(max(first, left - reach), min(last, right + reach), 401)
+    def _wants_log(self, ax: Axes | None, log: bool | None) -> bool:
+        if log is None:
+            return self.log_axis if ax is None else ax.get_xscale() == "log"
+        return log
 
-    def _display_rows(self) -> list[tuple[str, str]]:
-        pieces = self.confidence_set()
+    def _plot_points(self, log: bool = False) -> Array:
+        """Points over nearly all of the mass, leaving out the far reach of a heavy tail."""
+        x, center, scale = self._smoothed._quantile(_PLOT_SCORES), self.center, self.scale
+        if log:
+            if x[-1] <= 0:
+                raise ValueError(f"{self.name} is negative, so it has no log axis. Pass log=False.")
+            with np.errstate(divide="ignore"):
+                x, center, scale = np.log(x.clip(0)), 0.0, 1.0
+        first, left, right, last = x
+        left = left if np.isfinite(left) else min(center, right) - scale
+        right = right if np.isfinite(right) else max(center, left) + scale
+        if not 0 < float(right) - float(left) < math.inf:
+            left, right = center - scale, center + scale
+            first, last = REAL_LINE if log else self.support
+        reach = 3 * (right - left)
+        points = np.linspace(max(first, left - reach), min(last, right + reach), 401)
+        return np.exp(points) if log else points
+
+    def _table(self, level: float, extra: Sequence[tuple[str, str]] = ()) -> Table:
+        """The display, to which a subclass may add `extra` rows."""
+        pieces = self.confidence_set(level)
+        label = f"{percent(level)} {'interval' if len(pieces) == 1 else 'set'}"
         rows = [
             ("median", format_number(self.median(), pieces[-1].high - pieces[0].low)),
-            ("95% interval" if len(pieces) == 1 else "95% set", " and ".join(map(repr, pieces))),
+            (label, " and ".join(map(repr, pieces))),
         ]
-        if any(errors := self.simulation_error()):
+        if any(errors := self.simulation_error(level)):
             rows.append(("simulation SD", "{:.2g} and {:.2g} in the limits".format(*errors)))
-        return rows
+        return Table(f"{self.name} by {method_label(self.method)}", [*rows, *extra], (), self.notes)
 
 
 class Wrapper(Distribution):
@@ -334,6 +359,7 @@ class Wrapper(Distribution):
     ) -> None:
         self.base, self._change = base, change or Identity()
         self.tolerance, self.spread_df = base.tolerance, base.spread_df
+        self.log_axis = base.log_axis
         near = base.center + base.scale * np.array([-0.1, 0, 0.1])
         left, center, right = self._change.forward(near)
         widths = np.abs([center - left, right - center]) if np.isfinite(center) else np.ones(1)

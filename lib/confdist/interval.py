@@ -59,11 +59,11 @@ class Interval(_Pair):
         return "; ".join(filter(None, parts))
 
 
-def format_number(value: float, width: float = math.inf) -> str:
-    """Four significant digits, or as many more as it takes to resolve `width`."""
+def format_number(value: float, width: float = math.inf, digits: int = 4) -> str:
+    """So many significant digits, or as many more as it takes to resolve `width`."""
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
     if abs(value) < 1e-9 * width < math.inf:
         return "0"
     extra = math.ceil(math.log10(abs(value) / width)) - 1 if 0 < width < abs(value) else 0
-    return f"{value:z.{min(4 + extra, 17)}g}"
+    return f"{value:z.{min(digits + extra, 17)}g}"

@@ -12,7 +12,7 @@ _WEIGHT_CLIP = 3.0
 _LOG_REACH = 5.0
 
 
-def weight_point(profile: Profile, at: float) -> Array:
+def weight_point(profile: Profile, at: Array | float) -> Array:
     """`at`, moved to within 3 standard errors of each estimate, on the interest's own scale."""
     chart, support = profile.interest.chart, profile.interest.support
     centre = chart.inverse(profile.estimate)
