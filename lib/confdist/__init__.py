@@ -3,7 +3,7 @@
 from confdist import regions, robustness
 from confdist.combining import combine
 from confdist.distribution import Distribution, Interval
-from confdist.likelihood.fit import Fit
+from confdist.fits.fit import Fit
 from confdist.links import combine_scores, default_weights
 from confdist.models.counting.experiment import CountingFit, counting, subsidiary
 from confdist.models.glm.glm_fit import GLMFit, glm, glm_arrays

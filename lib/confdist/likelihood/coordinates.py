@@ -9,41 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_choice
+from confdist.likelihood.charts import Range
 
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]
 _Function = TypeVar("_Function", bound=Callable[..., Array])
-
-
-@dataclass(frozen=True)
-class Range:
-    """An open range of values, as an increasing image of the real line."""
-
-    low: float = -math.inf
-    high: float = math.inf
-
-    def forward(self, free: Array) -> Array:
-        if math.isfinite(self.high - self.low):
-            return self.low + (self.high - self.low) * expit(free)
-        if math.isfinite(self.low):
-            return self.low + np.exp(free)
-        return self.high - np.exp(-free) if math.isfinite(self.high) else free
-
-    def inverse(self, value: Array) -> Array:
-        if math.isfinite(self.high - self.low):
-            return logit((value - self.low) / (self.high - self.low))
-        if math.isfinite(self.low):
-            return np.log(value - self.low)
-        return -np.log(self.high - value) if math.isfinite(self.high) else value
-
-    def log_slope(self, free: Array) -> Array:
-        if math.isfinite(self.high - self.low):
-            return math.log(self.high - self.low) + log_expit(free) + log_expit(-free)
-        return free * (math.isfinite(self.low) - math.isfinite(self.high))
 
 
 class _ByName(dict[str, Any]):

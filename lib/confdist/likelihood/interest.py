@@ -1,30 +1,44 @@
-"""The parameter of interest: any smooth function ψ = g(θ), seen through its level sets."""
+"""The parameter of interest: any smooth function ψ = g(θ), seen through its level sets.
+
+Those are parallel planes for a `Linear` interest, planes about one axis for a `Ratio`, and anything
+else for a `Curved` one. Each kind owns its range, the scale for its curve, and its first guess.
+"""
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.differences import first_derivatives, second_derivatives
-from confdist._numerics.linalg import dot, pick, unit
+from confdist._numerics.linalg import dot, pick, solve_definite, unit
 from confdist.checks import check_choice
 from confdist.interval import REAL_LINE
-from confdist.likelihood.coordinates import Coordinates, Range
+from confdist.likelihood.charts import Arc, Chart, Range
+from confdist.likelihood.coordinates import Coordinates
 
-_STEP = 1e-3
+# Working coordinates are in standard errors, and so are these.
+_DIFFERENCE_STEP = 1e-3
+_ARRIVED, _STUCK, _FIRST_LEAP = 1e-7, 1e-10, 4.0
+_MOST_PROJECTION_STEPS = 60
+#: A component of a unit vector that is only rounding.
+_ROUNDING = 1e-7
+#: In radians: some twenty steps of this size show every turn of a ratio's r.
+_LONGEST_SWING = 0.2
+_HALVINGS = 0.5 ** np.arange(40)
 
 
-class Monotone(Protocol):
-    """A strictly monotone map of the real line."""
+class Axis(NamedTuple):
+    """Where a curve starts on its chart, and the length of its first steps."""
 
-    def forward(self, free: Array) -> Array: ...
-    def inverse(self, value: Array) -> Array: ...
-    def log_slope(self, free: Array) -> Array: ...
+    chart: Chart
+    origin: float
+    stride: float
 
 
 class Interest(ABC):
@@ -32,23 +46,18 @@ class Interest(ABC):
 
     name: str
     support: tuple[float, float]
-    #: Whether the level sets are planes, and whether those planes are parallel.
-    flat: bool
-    linear: bool
-    #: Whether the likelihood carries on below the support, as it does for a negative signal.
-    truncated = False
     #: Set on an interest that is handed to users, so that no other fit takes it for its own.
     coordinates: Coordinates | None = None
 
     @property
-    def is_ratio(self) -> bool:
-        """Whether the level sets are planes that fan out from one axis."""
-        return self.flat and not self.linear
-
-    @property
-    def chart(self) -> Monotone:
+    def chart(self) -> Chart:
         """A scale for ψ on which the roots are nearly straight, such as its log."""
         return Range(*self.support)
+
+    flat = property(lambda self: not isinstance(self, Curved))
+    linear = property(lambda self: isinstance(self, Linear))
+    is_ratio = property(lambda self: isinstance(self, Ratio))
+    truncated = property(lambda self: self.name == "signal")
 
     @abstractmethod
     def value(self, theta: Array) -> Array: ...
@@ -57,8 +66,8 @@ class Interest(ABC):
     def gradient(self, theta: Array) -> Array: ...
 
     @abstractmethod
-    def constraint(self, theta: Array, psi: Array) -> tuple[Array, Array | None]:
-        """The unit normal of the level set through θ, and its curvature unless it is flat."""
+    def normal_at(self, theta: Array, psi: Array) -> Array:
+        """The unit normal at θ of the level set `psi`."""
 
     @abstractmethod
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
@@ -68,151 +77,200 @@ class Interest(ABC):
     def on_plane(self, origin: Array, basis: Array) -> Interest:
         """The same interest as a function of u, where θ = origin + basis @ u."""
 
-    def normal_at(self, theta: Array, psi: Array) -> Array:
-        """The first part of `constraint`, without the cost of the curvature."""
-        return self.constraint(theta, psi)[0] if self.flat else unit(self.gradient(theta))
+    def constraint(self, theta: Array, psi: Array) -> tuple[Array, Array | None]:
+        """The level set's unit normal, and its curvature unless it is a plane."""
+        return self.normal_at(theta, psi), None
 
     def nearest(self, theta: Array, psi: Array) -> Array:
         """Move θ straight across the level sets until the interest is `psi`."""
         return self.project(theta, psi, self.normal_at(theta, psi))
 
+    def first_guess(self, theta: Array, psi: Array, information: Array, ray: Array) -> Array:
+        """The constrained estimate to first order. It sets out from θ̂ along `ray`."""
+        return self.project(theta, psi, ray)
+
+    def axis(self, estimate: float, theta: Array, information: Array, se: float) -> Axis:
+        """The scale for a curve, from one regular θ with its information and standard error.
+
+        The stride is that standard error, halved until the chart is nearly straight across it.
+        """
+        chart = self.chart
+        origin = chart.inverse(self.value(theta).clip(*self.support))
+        slope = chart.log_slope(origin)
+        strides = se / np.exp(slope) * _HALVINGS
+        bends = np.abs(chart.log_slope(origin + np.outer([-1, 1], strides)) - slope).max(axis=0)
+        return Axis(chart, float(origin[0]), float(strides[np.argmax(bends <= 1)]))
+
     def depends_on(self, directions: Array, theta: Array) -> bool:
         """Whether moving from θ along any of the columns of `directions` changes the interest."""
         normal = unit(self.gradient(theta[None]))
-        return not bool((np.abs(normal @ directions) < 1e-7).all())
+        return not bool((np.abs(normal @ directions) < _ROUNDING).all())
 
     @staticmethod
-    def named(coordinates: Coordinates, name: str) -> Ratio:
+    def named(coordinates: Coordinates, name: str) -> Linear:
         index = coordinates.names.index(check_choice("parameter", name, coordinates.names))
         bounds = coordinates.ranges.get(index, Range())
         top = np.append(coordinates.basis[index], coordinates.origin[index])
-        return Ratio(name, top, outer=bounds, support=(bounds.low, bounds.high))
+        return Linear(name, top, bounds, (bounds.low, bounds.high))
 
 
 @dataclass(frozen=True, eq=False)
-class Ratio(Interest):
-    """ψ = outer(a·θ + a₀), or (a·θ + a₀) / (b·θ + b₀): coefficients, means, contrasts, ED50.
+class Linear(Interest):
+    """ψ = outer(a·θ + a₀): a coefficient, a contrast, a mean, an odds ratio.
 
-    Holding ψ fixed is then a linear constraint, which stays regular where the denominator is 0.
+    `support` may be narrower than the range of `outer`, as for a signal that cannot be negative.
     """
 
     name: str
     top: Array  #: (a, a₀)
-    bottom: Array | None = None
-    outer: Monotone = Range()  # noqa: RUF009
+    outer: Chart = Range()  # noqa: RUF009
     support: tuple[float, float] = REAL_LINE
-    truncated: bool = False
     coordinates: Coordinates | None = None
-    flat = True
 
     @property
-    def linear(self) -> bool:  # type: ignore[override]
-        return self.bottom is None
-
-    @property
-    def chart(self) -> Monotone:
+    def chart(self) -> Chart:
         return self.outer
 
     def value(self, theta: Array) -> Array:
-        if self.bottom is None:
-            return self.outer.forward(_affine(self.top, theta))
-        return _affine(self.top, theta) / _nonzero(self.bottom, theta)
+        return self.outer.forward(_affine(self.top, theta))
 
     def gradient(self, theta: Array) -> Array:
-        if self.bottom is None:
-            return np.exp(self.outer.log_slope(_affine(self.top, theta)))[:, None] * self.top[:-1]
-        return self._plane(self.value(theta))[0] / _nonzero(self.bottom, theta)[:, None]
+        return np.exp(self.outer.log_slope(_affine(self.top, theta)))[:, None] * self.top[:-1]
 
-    def constraint(self, theta: Array, psi: Array) -> tuple[Array, None]:
-        return unit(self.top[None, :-1] if self.bottom is None else self._plane(psi)[0]), None
+    def normal_at(self, theta: Array, psi: Array) -> Array:
+        return unit(self.top[None, :-1])
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
-        normal, constant = self._plane(psi)
-        distance = (dot(normal, theta) + constant) / dot(normal, direction)
-        return theta - distance[:, None] * direction
+        distance = (self.outer.inverse(psi) - _affine(self.top, theta)) / (
+            direction @ self.top[:-1]
+        )
+        return theta + distance[:, None] * direction
 
-    def on_plane(self, origin: Array, basis: Array) -> Ratio:
-        def restrict(form: Array) -> Array:
-            return np.append(form[:-1] @ basis, _affine(form, origin))
-
-        bottom = None if self.bottom is None else restrict(self.bottom)
-        return replace(self, top=restrict(self.top), bottom=bottom)
-
-    def _plane(self, psi: Array) -> tuple[Array, Array]:
-        if self.bottom is None:
-            return self.top[None, :-1], self.top[-1] - self.outer.inverse(psi)
-        form = self.top - psi[:, None] * self.bottom
-        return form[:, :-1], form[:, -1]
+    def on_plane(self, origin: Array, basis: Array) -> Linear:
+        return replace(self, top=_restrict(self.top, origin, basis))
 
 
 @dataclass(frozen=True, eq=False)
-class Smooth(Interest):
+class Ratio(Interest):
+    """ψ = (a·θ + a₀) / (b·θ + b₀), such as an ED50.
+
+    Holding ψ fixed is a linear constraint, which stays regular where the denominator is 0.
+    """
+
+    name: str
+    top: Array  #: (a, a₀)
+    bottom: Array  #: (b, b₀)
+    support: tuple[float, float] = REAL_LINE
+    coordinates: Coordinates | None = None
+
+    def value(self, theta: Array) -> Array:
+        return _affine(self.top, theta) / self._denominator(theta)
+
+    def gradient(self, theta: Array) -> Array:
+        return self._plane(self.value(theta))[:, :-1] / self._denominator(theta)[:, None]
+
+    def normal_at(self, theta: Array, psi: Array) -> Array:
+        return unit(self._plane(psi)[:, :-1])
+
+    def project(self, theta: Array, psi: Array, direction: Array) -> Array:
+        plane = self._plane(psi)
+        distance = (dot(plane[:, :-1], theta) + plane[:, -1]) / dot(plane[:, :-1], direction)
+        return theta - distance[:, None] * direction
+
+    def on_plane(self, origin: Array, basis: Array) -> Ratio:
+        top, bottom = (_restrict(form, origin, basis) for form in (self.top, self.bottom))
+        return replace(self, top=top, bottom=bottom)
+
+    def first_guess(self, theta: Array, psi: Array, information: Array, ray: Array) -> Array:
+        """Each plane has its own normal, and so its own ray."""
+        shape = (max(len(theta), len(psi)), *information.shape[1:])
+        normal = np.broadcast_to(self.normal_at(theta, psi), shape[:2])
+        ray = solve_definite(np.broadcast_to(information, shape), normal)[0]
+        return self.project(theta, psi, ray)
+
+    def axis(self, estimate: float, theta: Array, information: Array, se: float) -> Axis:
+        """The arc with Fieller's (1954) centre and width, which reaches ±∞ in finite steps."""
+        top, bottom = self.top[:-1], self.bottom[:-1]
+        covariance, here = np.linalg.pinv(information[0], hermitian=True), self.value(theta)
+        variance = float(bottom @ covariance @ bottom)
+        centre = float(top @ covariance @ bottom) / variance
+        rest = top - centre * bottom
+        width = math.sqrt(abs(rest @ covariance @ rest) / variance)
+        if width <= _ROUNDING * (abs(centre) + abs(self.top[-1]) / math.sqrt(variance)):
+            # A reciprocal has no width of its own.
+            width = abs(here[0] - centre)
+        arc = Arc(centre, width)
+        stride = se / np.exp(arc.log_slope(arc.inverse(here)))[0]
+        origin = arc.inverse(np.clip(estimate, *self.support))
+        return Axis(arc, float(origin), min(float(stride), _LONGEST_SWING))
+
+    def _plane(self, psi: Array) -> Array:
+        return self.top - psi[:, None] * self.bottom
+
+    def _denominator(self, theta: Array) -> Array:
+        """Never quite 0, so that the ratio is huge and not undefined."""
+        value = _affine(self.bottom, theta)
+        return np.where(value == 0, np.finfo(float).eps * np.abs(self.bottom).max(), value)
+
+
+@dataclass(frozen=True, eq=False)
+class Curved(Interest):
     """Any other function, differentiated numerically."""
 
     name: str
     function: Callable[[Array], Array]
-    #: The unit normal that all level sets share, if ψ is a function of one linear combination.
-    normal: Array | None = None
     support: tuple[float, float] = REAL_LINE
-
-    @property
-    def flat(self) -> bool:  # type: ignore[override]
-        return self.normal is not None
-
-    linear = flat  # type: ignore[assignment]
 
     def value(self, theta: Array) -> Array:
         return self.function(theta)
 
     def gradient(self, theta: Array) -> Array:
-        if self.normal is not None:
-            return self._along(theta, self.normal[None])[1][:, None] * self.normal
-        return first_derivatives(self.function, theta, _STEP)[1]
+        return first_derivatives(self.function, theta, _DIFFERENCE_STEP)[1]
 
-    def constraint(self, theta: Array, psi: Array) -> tuple[Array, Array | None]:
-        if self.normal is not None:
-            return self.normal[None], None
-        _, gradient, hessian = second_derivatives(self.function, theta, _STEP)
+    def normal_at(self, theta: Array, psi: Array) -> Array:
+        return unit(self.gradient(theta))
+
+    def constraint(self, theta: Array, psi: Array) -> tuple[Array, Array]:
+        _, gradient, hessian = second_derivatives(self.function, theta, _DIFFERENCE_STEP)
         length = np.sqrt(dot(gradient, gradient))[:, None]
         return gradient / length, hessian / length[:, None]
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
         """Newton's method along the line, halving any step that makes the miss larger."""
-        direction, scale = unit(direction), self.chart
+        direction, chart = unit(direction), self.chart
         count = max(len(theta), len(psi))
         found = np.full((count, theta.shape[1]), np.nan)
         rows, step, last_miss = np.arange(count), np.zeros(count), np.full(count, np.inf)
-        for _ in range(60):
+        for _ in range(_MOST_PROJECTION_STEPS):
             trial = theta + step[:, None] * direction
             value, slope = self._along(trial, direction)
             # Near a bound of ψ, Newton's method is far quicker on the log or logit scale.
-            free = scale.inverse(value)
-            miss = scale.inverse(psi) - free
-            miss, newton = np.abs(miss), miss * np.exp(scale.log_slope(free)) / slope
+            free = chart.inverse(value)
+            miss = chart.inverse(psi) - free
+            miss, newton = np.abs(miss), miss * np.exp(chart.log_slope(free)) / slope
             closer = (miss <= last_miss) & np.isfinite(newton)
             theta = np.where(closer[:, None], trial, theta)
-            limit = 2 * np.abs(step) + 4
+            limit = 2 * np.abs(step) + _FIRST_LEAP
             step = np.where(closer, np.clip(newton, -limit, limit), step / 2)
             last_miss = np.where(closer, miss, last_miss)
-            arrived = closer & (np.abs(newton) < 1e-7)
+            arrived = closer & (np.abs(newton) < _ARRIVED)
             found[rows[arrived]] = (theta + step[:, None] * direction)[arrived]
-            left = np.flatnonzero(~arrived & (np.abs(step) > 1e-10))
+            left = np.flatnonzero(~arrived & (np.abs(step) > _STUCK))
             if not left.size:
                 break
             rows, theta, step, last_miss = rows[left], theta[left], step[left], last_miss[left]
             psi, direction = pick(psi, left), pick(direction, left)
         return found
 
-    def on_plane(self, origin: Array, basis: Array) -> Smooth:
-        normal = None if self.normal is None else unit(self.normal @ basis)
-        return replace(self, function=lambda u: self.function(origin + u @ basis.T), normal=normal)
+    def on_plane(self, origin: Array, basis: Array) -> Curved:
+        return replace(self, function=lambda u: self.function(origin + u @ basis.T))
 
     def _along(self, theta: Array, direction: Array) -> tuple[Array, Array]:
         """The value, and the slope along a unit direction."""
         value, slope = first_derivatives(
             lambda t: self.function(theta[:, None] + t * direction[:, None]),
             np.zeros((len(theta), 1)),
-            _STEP,
+            _DIFFERENCE_STEP,
         )
         return value, slope[:, 0]
 
@@ -221,7 +279,5 @@ def _affine(form: Array, theta: Array) -> Array:
     return theta @ form[:-1] + form[-1]
 
 
-def _nonzero(form: Array, theta: Array) -> Array:
-    """A denominator that is 0 only to rounding, so that its ratio is huge and not undefined."""
-    value = _affine(form, theta)
-    return np.where(value == 0, 1e-16 * np.abs(form).max(), value)
+def _restrict(form: Array, origin: Array, basis: Array) -> Array:
+    return np.append(form[:-1] @ basis, _affine(form, origin))

@@ -15,7 +15,6 @@ from confdist._numerics.linalg import solve_definite
 from confdist._numerics.newton import Status
 from confdist.likelihood.failures import NEGLIGIBLE, no_convergence
 from confdist.likelihood.front import REMOTE, SIGHT, Arc, Front
-from confdist.likelihood.interest import Ratio
 from confdist.likelihood.rstar import Point, Profile, Term, lagrange_weights
 
 
@@ -104,7 +103,7 @@ class Path:
 
     def limit(self, front: Front) -> float:
         """The furthest value of ψ on one side: infinity, or a bound that is known or found."""
-        if isinstance(self.interest, Ratio):
+        if self.interest.flat:
             return front.bound
         while not (arrived := abs(front.bound - front.psi) < self.scale / 10) and not front.end:
             self.extend([front])

@@ -10,9 +10,9 @@ from confdist._numerics.newton import Optimum
 from confdist._numerics.roots import find_roots
 from confdist.checks import check_number
 from confdist.distribution import Distribution
+from confdist.fits.fit import Fit
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.fit import Fit
-from confdist.likelihood.interest import Interest, Ratio
+from confdist.likelihood.interest import Interest, Linear
 from confdist.models.cells import Cells
 from confdist.models.inputs import check_counts
 
@@ -34,7 +34,7 @@ class TwoBinomials(Cells):
         self.coordinates = Coordinates(("p1", "p2"), np.zeros(2), np.diag(self._unit))
         self.start = shrunk / self._unit
         top = np.append(self._unit * [1, -1], 0)
-        self._difference = Ratio("difference", top, support=(-1.0, 1.0))
+        self._difference = Linear("difference", top, support=(-1.0, 1.0))
 
     def parameter(self, name: str) -> Interest:
         return self._difference if name == "difference" else super().parameter(name)

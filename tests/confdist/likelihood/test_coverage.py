@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import confdist as cd
-from confdist.likelihood.coverage import scores
+from confdist.fits.coverage import scores
 from confdist.likelihood.rstar import Profile
 
 SAMPLE = np.array([0.3, -1.2, 0.8, 2.0, -0.4])

@@ -45,9 +45,7 @@ class Channels(Cells):
         names = [f"{name}[{k + 1}]" for name in measured for k in range(self.count)]
         origin = np.zeros(len(self.start))
         self.coordinates = Coordinates(("signal", *names), origin, np.diag(self._unit))
-        self.signal = replace(
-            Interest.named(self.coordinates, "signal"), support=(0.0, np.inf), truncated=True
-        )
+        self.signal = replace(Interest.named(self.coordinates, "signal"), support=(0.0, np.inf))
         self.flat_is_proper = (
             acceptance.exposure is None or self.count + acceptance.values.sum() > 1
         )

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from confdist._numerics.arrays import Array
 from confdist.checks import check_choice, check_level, check_vector
 from confdist.distribution import Distribution
-from confdist.likelihood import coverage
+from confdist.fits import coverage
+from confdist.fits.fit import Fit, InterestSpec
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.failures import quietly
-from confdist.likelihood.fit import Fit, InterestSpec
 from confdist.likelihood.rstar import Profile
 from confdist.models.counting import limits
 from confdist.models.counting.channels import Channels, Rate

@@ -11,10 +11,10 @@ from scipy.linalg import block_diag, lapack
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_choice, check_number, check_numbers, missing_note
+from confdist.fits.fit import Fit
 from confdist.likelihood.coordinates import Coordinates, Range
 from confdist.likelihood.failures import quietly
-from confdist.likelihood.fit import Fit
-from confdist.likelihood.interest import Interest, Ratio
+from confdist.likelihood.interest import Interest, Linear, Ratio
 from confdist.models.glm.families import FAMILIES, Binomial, Dispersed, Family, Gamma, Poisson
 from confdist.models.glm.regression import Counts, Measurements, Predictor
 from confdist.models.inputs import check_counts, check_size, per_row
@@ -42,7 +42,7 @@ class GLMFit(Fit):
         """
         link = self.model.family.link
         form = self._predictor_at(self._formula().row(dict(covariates)), offset)
-        return Ratio("mean", form, None, link, link.support, coordinates=self.model.coordinates)
+        return Linear("mean", form, link, link.support, coordinates=self.model.coordinates)
 
     def effective_dose(
         self, p: float, dose: str, at: Mapping[str, Any] | None = None, offset: float = 0.0

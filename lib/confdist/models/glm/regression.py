@@ -12,7 +12,7 @@ from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.linalg import dot, pick, unit
 from confdist._numerics.newton import Optimum
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.interest import Interest, Ratio
+from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.model import Canonical, Limit, Model
 from confdist.models.glm.families import Binomial, Dispersed, Family, Poisson
 
@@ -163,7 +163,7 @@ class Counts(Model):
 
     def lattice_step(self, interest: Interest) -> float:
         names = self.coordinates.names
-        if not (self.natural and isinstance(interest, Ratio) and interest.name in names):
+        if not (self.natural and isinstance(interest, Linear) and interest.name in names):
             return super().lattice_step(interest)
         column = self.columns[:, names.index(interest.name)]
         gaps = np.diff(np.unique(column)) if np.ptp(column) else np.abs(column)

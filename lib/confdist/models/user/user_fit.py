@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, Mask
 from confdist.checks import check_choice, check_number, check_numbers, missing_note
+from confdist.fits.fit import Fit
 from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Range
 from confdist.likelihood.failures import quietly
-from confdist.likelihood.fit import Fit
 from confdist.models.user.broadcasting import method_of
 from confdist.models.user.independent import Independent
 from confdist.models.user.numerical import Numerical

@@ -16,7 +16,8 @@ from confdist._numerics.linalg import keep_freed_memory
 from confdist._numerics.newton import Status
 from confdist.checks import check_choice, check_level, check_number, check_vector
 from confdist.distribution import Distribution
-from confdist.likelihood import coverage, priors, reports
+from confdist.fits import coverage, reports
+from confdist.likelihood import priors
 from confdist.likelihood import rstar as roots
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.curve import Curve

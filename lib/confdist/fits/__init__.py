@@ -1,0 +1,1 @@
+"""What users ask of a fitted model: distributions, tables and simulated coverage."""

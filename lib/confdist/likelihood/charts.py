@@ -1,0 +1,93 @@
+"""Charts: increasing maps from a free scale, on which likelihood roots are nearly straight."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.special import expit, log_expit, logit
+
+from confdist._numerics.arrays import Array
+from confdist._numerics.roots import find_roots
+
+
+class Chart(Protocol):
+    """A strictly increasing map, with its inverse and the log of its derivative."""
+
+    def forward(self, free: Array) -> Array: ...
+    def inverse(self, value: Array) -> Array: ...
+    def log_slope(self, free: Array) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Range:
+    """An open range of values, reached from the real line by the identity, exp or expit."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def forward(self, free: Array) -> Array:
+        if math.isfinite(self.high - self.low):
+            return self.low + (self.high - self.low) * expit(free)
+        if math.isfinite(self.low):
+            return self.low + np.exp(free)
+        return self.high - np.exp(-free) if math.isfinite(self.high) else free
+
+    def inverse(self, value: Array) -> Array:
+        if math.isfinite(self.high - self.low):
+            return logit((value - self.low) / (self.high - self.low))
+        if math.isfinite(self.low):
+            return np.log(value - self.low)
+        return -np.log(self.high - value) if math.isfinite(self.high) else value
+
+    def log_slope(self, free: Array) -> Array:
+        if math.isfinite(self.high - self.low):
+            return math.log(self.high - self.low) + log_expit(free) + log_expit(-free)
+        return free * (math.isfinite(self.low) - math.isfinite(self.high))
+
+
+@dataclass(frozen=True)
+class Arc:
+    """ψ = centre + width · tan(angle). In that angle, a ratio's r is close to a sine wave."""
+
+    centre: float
+    width: float
+
+    def forward(self, free: Array) -> Array:
+        return self.centre + self.width * np.tan(free)
+
+    def inverse(self, value: Array) -> Array:
+        return np.arctan((value - self.centre) / self.width)
+
+    def log_slope(self, free: Array) -> Array:
+        return np.log(self.width / np.cos(free) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Inverted:
+    """Any increasing function, inverted numerically between its `values` on a `grid`."""
+
+    forward: Callable[[Array], Array]
+    grid: Array
+    values: Array
+
+    def inverse(self, value: Array) -> Array:
+        target = np.ravel(value)
+        above = self.values.searchsorted(target).clip(1, len(self.grid) - 1)
+        free = find_roots(
+            lambda u, rows: self.forward(u) - target[rows],
+            self.grid[above - 1],
+            self.grid[above],
+            self.values[above - 1] - target,
+            self.values[above] - target,
+            ftol=0,
+        )
+        beyond = [target <= self.values[0], target >= self.values[-1]]
+        return np.select(beyond, [-np.inf, np.inf], free).reshape(np.shape(value))
+
+    def log_slope(self, free: Array) -> Array:
+        step = 1e-4  # The grid is in standard errors.
+        return np.log((self.forward(free + step) - self.forward(free - step)) / (2 * step))
