@@ -9,10 +9,10 @@
 True
 """
 
-from confdist.regions.combining import combine
+from confdist.regions.centralities import centrality
+from confdist.regions.combination import combine
 from confdist.regions.depths import depth
 from confdist.regions.function import PValueFunction, RegionTest
-from confdist.regions.priors import centrality
 from confdist.regions.region import Region
 from confdist.regions.sources import hotelling, likelihood_ratio, pvalue_function, wald
 

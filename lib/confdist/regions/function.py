@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,26 +12,41 @@ from scipy.special import ndtr
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_numbers
-from confdist.regions.geometry import Ellipsoid, as_points
+from confdist.regions.geometry import Ellipsoid
 from confdist.regions.region import Region
-from confdist.regions.search import highest
+from confdist.regions.search import Surface
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class RegionTest(NamedTuple):
-    """The largest p-value within a hypothesis, and the point that has it."""
+@dataclass(frozen=True)
+class RegionTest:
+    """The largest p-value within a hypothesis, and the point that has it.
+
+    With a prior, `pvalue` tests the hypothesis and the prior together, and `data_pvalue` tests
+    the hypothesis alone. That is None if there are no data.
+    """
 
     pvalue: float
     point: Array
+    data_pvalue: float | None
+    has_prior: bool
+
+    def __repr__(self) -> str:
+        if not self.has_prior:
+            return f"p = {self.pvalue:.3g} for the hypothesis"
+        text = f"p = {self.pvalue:.3g} for the hypothesis and the prior together"
+        if self.data_pvalue is None:
+            return f"{text}, with no data"
+        return f"{text}\np = {self.data_pvalue:.3g} for the hypothesis, from the data alone"
 
 
-class PValueFunction:
+class PValueFunction(Surface):
     """For each point x, the p-value of the hypothesis that the parameters equal x.
 
     Call it with coordinates on the last axis. Like a distribution, it is held as a normal score.
-    `guides` tell searches where to look, the best one last, and `smooth` lets them use slopes.
+    `data` is the same function without its priors: itself if it has none, and None for a prior.
 
     >>> from confdist.regions import wald
     >>> p = wald([2, 0], np.eye(2))
@@ -48,23 +63,13 @@ class PValueFunction:
         smooth: bool = False,
         has_estimate: bool = True,
     ) -> None:
-        self._score, self.guides, self.method = score, list(guides), method
-        self.smooth, self.has_estimate = smooth, has_estimate
-        self.dimension = len(guides[0].center)
+        super().__init__(score, guides, smooth)
+        self.method, self.has_estimate = method, has_estimate
+        self.data: PValueFunction | None = self
 
     def __call__(self, points: ArrayLike) -> Any:
         """The p-value at each point."""
         return ndtr(self.score(points))
-
-    def score(self, points: ArrayLike) -> Any:
-        """Φ⁻¹ of the p-value, which stays finite where the p-value underflows."""
-        at = as_points(points, self.dimension)
-        return self._score(at.reshape(-1, self.dimension)).reshape(at.shape[:-1])[()]
-
-    @cached_property
-    def peak(self) -> tuple[Array, float]:
-        """A point with the largest p-value, and its score."""
-        return highest(self.score, self.guides, self.smooth)
 
     def estimate(self) -> Array:
         """The point with the largest p-value."""
@@ -80,7 +85,7 @@ class PValueFunction:
 
     def region(self, level: float = 0.95) -> Region:
         """The points with a p-value of at least 1 − level. There may be none."""
-        return Region(self, level)
+        return Region(self, level, self.has_estimate)
 
     def test(
         self,
@@ -91,9 +96,10 @@ class PValueFunction:
     ) -> RegionTest:
         """Test that low ≤ function(parameters) ≤ high, by the largest p-value there.
 
-        It rejects at level α exactly when the 1 − α region misses the hypothesis, and so is
-        conservative. `function` takes one vector, and returns one number or several. Without
-        it, the limits apply to the parameters themselves. Equal limits test an equality.
+        It rejects at level α exactly when the 1 − α region misses the hypothesis. With a prior
+        it rejects a true hypothesis too, if the prior finds that unlikely; so the answer also has
+        the data's own p-value. `function` takes one vector, and returns one number or several.
+        Without it, the limits apply to the parameters themselves. Equal limits test an equality.
 
         >>> from confdist.regions import wald
         >>> same = wald([2, 0], np.eye(2)).test(lambda x: x[0] - x[1], low=0, high=0)
@@ -120,8 +126,12 @@ class PValueFunction:
             value = values(point)
             return np.concatenate([floor - value, value - ceiling])[binding]
 
-        point, score = highest(self.score, self.guides, self.smooth, excess)
-        return RegionTest(float(ndtr(score)), point)
+        point, score = self._highest(excess)
+        pvalue = float(ndtr(score))
+        if self.data is self:
+            return RegionTest(pvalue, point, pvalue, has_prior=False)
+        own = None if self.data is None else float(ndtr(self.data._highest(excess)[1]))
+        return RegionTest(pvalue, point, own, has_prior=True)
 
     def plot(
         self,
@@ -136,10 +146,22 @@ class PValueFunction:
 
         The legend says which regions are empty. Other keywords go to matplotlib's `plot`.
         """
-        from confdist.regions.contours import draw
+        from confdist import plots  # matplotlib is slow to load
 
         regions = [self.region(level) for level in sorted(np.ravel(levels), reverse=True)]
-        return draw(regions, ax, names, label or self.method, style)
+        if not regions or len(names) != 2:
+            raise ValueError("A plot needs at least one level, and two names for its axes.")
+        shown = [f"{100 * region.level:g}%" + " is empty" * region.empty for region in regions]
+        style["label"] = plots.literal(f"{label or self.method} ({', '.join(reversed(shown))})")
+        style["xlabel"], style["ylabel"] = map(plots.literal, names)
+        gap = np.full((1, 2), np.nan)
+        for region in regions:  # the inner ones fainter, under the outer one's legend entry
+            points = np.vstack([gap, *(np.vstack([curve, gap]) for curve in region.outline())])
+            ax = plots.draw(*points.T, ax=ax, **style)
+            style = {"alpha": 0.5, **style, "color": ax.lines[-1].get_color(), "label": None}
+        assert ax is not None
+        ax.legend()
+        return ax
 
     def __repr__(self) -> str:
         return f"P-value function of {self.dimension} parameters, from {self.method}"

@@ -10,6 +10,10 @@ from numpy.typing import ArrayLike
 from confdist._numerics.arrays import Array
 from confdist.checks import check_numbers
 
+# For a correlation matrix, beyond what rounding explains.
+_ASYMMETRY = 1e-8
+_SINGULAR = 1e-12
+
 
 def as_finite(values: ArrayLike, name: str) -> Array:
     """A copy of the values as finite floats."""
@@ -59,8 +63,8 @@ class Ellipsoid:
         if (np.diag(matrix) > 0).all():
             scale = np.sqrt(np.diag(matrix))
             correlation = matrix / scale / scale[:, None]
-            symmetric = np.abs(correlation - correlation.T).max() < 1e-8
-            if symmetric and np.linalg.eigvalsh(correlation)[0] > 1e-12:
+            symmetric = np.abs(correlation - correlation.T).max() < _ASYMMETRY
+            if symmetric and np.linalg.eigvalsh(correlation)[0] > _SINGULAR:
                 return cls(middle, scale[:, None] * np.linalg.cholesky(correlation))
         raise ValueError(
             f"{name} is not symmetric and positive definite. "

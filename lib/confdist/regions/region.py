@@ -1,9 +1,7 @@
 """A confidence region: the points whose p-value reaches 1 − level."""
 
-from __future__ import annotations
-
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,13 +9,12 @@ from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_level
+from confdist.regions.search import Surface
 
-if TYPE_CHECKING:
-    from confdist.regions.function import PValueFunction
-
-_RAYS = 32
-_RADII = 1.5 ** np.arange(-18, 24)  # from 0.001 to 10,000 standard errors
-_GRID = 101
+_GRID = 101  # points along each side of a box: areas are then good to about 0.5%
+_SMALLEST, _LARGEST = 1e-3, 1e4  # the reach of a box, in standard errors
+_GROWTH = 0.3  # of a box's width, at each side that the region crosses
+_CLIFF = 10  # scores are cut off so far from the threshold, since contours need finite heights
 
 
 class Region:
@@ -31,8 +28,8 @@ class Region:
     (True, 18.8)
     """
 
-    def __init__(self, function: PValueFunction, level: float) -> None:
-        self.function, self.level = function, check_level(level)
+    def __init__(self, function: Surface, level: float, has_estimate: bool) -> None:
+        self.function, self.level, self._has_estimate = function, check_level(level), has_estimate
         self._threshold = -ndtri(self.level)
 
     @property
@@ -71,9 +68,9 @@ class Region:
         for low, high in self._boxes():
             u, v = np.linspace(low, high, _GRID).T
             scores = self.function.score(frame.place(np.stack(np.meshgrid(u, v), axis=-1)))
-            height = (scores - self._threshold).clip(-10, 10)
+            height = (scores - self._threshold).clip(-_CLIFF, _CLIFF)
             # A rim outside the region closes every curve.
-            height[[0, -1]] = height[:, [0, -1]] = -10
+            height[[0, -1]] = height[:, [0, -1]] = -_CLIFF
             curves += contour_generator(u, v, height).lines(0)
         return [frame.place(curve) for curve in curves]
 
@@ -92,26 +89,16 @@ class Region:
         return boxes
 
     def _box_around(self, seed: Array) -> Array:
-        """Walk outwards along rays until all have left the region, then widen to clear it."""
+        """Push out each side of a tiny box, for as long as the region crosses it."""
         frame = self.function.guides[-1]
-        angles = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False)
-        rays = np.column_stack([np.cos(angles), np.sin(angles)])
-        reach, going = np.zeros(_RAYS), np.ones(_RAYS, dtype=bool)
-        for radius in _RADII:
-            reach[going] = radius
-            going[going] = self.contains(frame.place(seed + radius * rays[going]))
-            if not going.any():
-                break
-        ends = seed + 1.1 * reach[:, None] * rays
-        box = np.array([ends.min(axis=0), ends.max(axis=0)])
-        # A curved region bends out of the rays' sight, so check the box's four sides too.
-        while np.abs(box - seed).max() < _RADII[-1]:
+        box = np.array([seed - _SMALLEST, seed + _SMALLEST])
+        while np.abs(box - seed).max() < _LARGEST:
             grid = np.stack(np.meshgrid(*np.linspace(box[0], box[1], _GRID).T), axis=-1)
             sides = np.array([[grid[:, 0], grid[0]], [grid[:, -1], grid[-1]]])
             crossed = self.contains(frame.place(sides)).any(axis=-1)
             if not crossed.any():
                 return box
-            box += crossed * np.outer([-0.25, 0.25], box[1] - box[0])
+            box += crossed * np.outer([-_GROWTH, _GROWTH], box[1] - box[0])
         raise ValueError(
             f"The {100 * self.level:g}% region is unbounded, or too large to outline. "
             "Use a lower level, or, for a prior given by draws, more draws."
@@ -122,7 +109,7 @@ class Region:
         title = f"{100 * self.level:g}% region"
         if self.empty:
             return f"{title}: empty. The sources conflict; no p-value exceeds {ndtr(score):.2g}."
-        if not self.function.has_estimate:
+        if not self._has_estimate:
             return f"{title}, which holds the centre of every source"
         return f"{title} around ({', '.join(f'{value:z.4g}' for value in point)})"
 

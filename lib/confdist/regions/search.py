@@ -1,86 +1,106 @@
 """Find where a p-value function is highest, everywhere or within a hypothesis."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import NonlinearConstraint, minimize
 
 from confdist._numerics.arrays import Array
-from confdist.regions.geometry import Ellipsoid
+from confdist.regions.geometry import Ellipsoid, as_points
 
-_CLOUD = 200  # trial points for each guide and radius
-_STEP = 1e-4  # in standard errors, for slopes
-_SLACK = 1e-6  # in standard errors, how far outside a hypothesis still counts as in it
+#: How far a point breaks each limit of a hypothesis: at most 0 inside it.
+Excess = Callable[[Array], Array]
+
+# Lengths are in standard errors.
+_TRIALS = 200  # at each of two radii around a guide: enough to find the top steps of a staircase
+_STEP = 1e-4  # for slopes
+_NUDGE = 0.01  # off a source's centre, where the score is infinite
+_SLACK = 1e-6  # so far outside a hypothesis still counts as in it
+_SAME_START = 0.5  # nearer starts than this climb the same hill
+_SCORE_RANGE = (-1e10, 40)  # optimisers need finite values, and Φ(40) is 1 to every digit
+_BY_SLOPES = {"method": "SLSQP", "options": {"ftol": 1e-13}}
+_BY_VALUES = {"method": "COBYQA", "options": {"initial_tr_radius": 0.5, "final_tr_radius": 1e-5}}
 
 
-def highest(
-    score: Callable[[Array], Array],
-    guides: Sequence[Ellipsoid],
-    smooth: bool,
-    excess: Callable[[Array], Array] | None = None,
-) -> tuple[Array, float]:
-    """The point with the highest score, and that score, among those with `excess` ≤ 0.
+class Surface:
+    """A normal score at each point, with a guide to each of its hills.
 
-    Conflict can give several peaks, so this climbs from the best of a fixed cloud of points
-    around each guide. It uses slopes only if the score is `smooth`. The last guide sets the units.
+    The last of the `guides` describes the whole. Searches use slopes only if it is `smooth`.
     """
-    frame = guides[-1]
-    k = len(frame.center)
-    violation = _in_standard_errors(excess, frame) if excess else lambda point: np.zeros(1)
 
-    def allowed(points: Array) -> Array:
-        return points[[violation(point).max() <= _SLACK for point in points]]
+    def __init__(
+        self, score: Callable[[Array], Array], guides: Sequence[Ellipsoid], smooth: bool
+    ) -> None:
+        self._score, self.guides, self.smooth = score, list(guides), smooth
+        self.dimension = len(guides[0].center)
 
-    def best_of(points: Array) -> tuple[Array, float]:
-        scores = score(points)
-        return points[scores.argmax()], float(scores.max())
+    def score(self, points: ArrayLike) -> Any:
+        """Φ⁻¹ of the p-value, which stays finite where the p-value underflows."""
+        at = as_points(points, self.dimension)
+        return self._score(at.reshape(-1, self.dimension)).reshape(at.shape[:-1])[()]
 
-    def cost(u: Array) -> Array:
-        return -score(frame.place(u)).clip(-1e10, 40)
+    @cached_property
+    def peak(self) -> tuple[Array, float]:
+        """A point with the largest p-value, and its score."""
+        return self._highest(lambda point: np.array([-1.0]))
 
-    def slope(u: Array) -> Array:
-        return (cost(u + _STEP * np.eye(k)) - cost(u - _STEP * np.eye(k))) / (2 * _STEP)
+    def _highest(self, excess: Excess) -> tuple[Array, float]:
+        """The best of the tops of all the hills, each climbed in its own guide's units."""
+        ends = np.array([end for guide in self.guides for end in self._climb(guide, excess)])
+        if not len(ends):
+            raise ValueError(
+                "No point that satisfies the hypothesis was found. Check function, low and high."
+            )
+        scores = self.score(ends)
+        return ends[scores.argmax()], float(scores.max())
 
-    inside = [NonlinearConstraint(lambda u: violation(frame.place(u)), -np.inf, 0)]
-    search = partial(minimize, cost, constraints=inside if excess else [])
+    def _climb(self, guide: Ellipsoid, excess: Excess) -> list[Array]:
+        """Points of the hypothesis that are highest on this guide's hill."""
+        axes = np.eye(self.dimension)
+        violation = _in_standard_errors(excess, guide)
+        inside = NonlinearConstraint(violation, -np.inf, 0)
 
-    def climb(start: Array) -> Array:
-        u = frame.whiten(start)
-        if smooth:
-            # The score is infinite at a source's centre, so begin just beside it.
-            result = search(u + 0.01, jac=slope, method="SLSQP", options={"ftol": 1e-13})
-            if result.success:
-                return frame.place(result.x)
-        radii = {"initial_tr_radius": 0.5, "final_tr_radius": 1e-5}
-        return frame.place(search(u, method="COBYQA", options=radii).x)
+        def allowed(points: Sequence[Array] | Array) -> list[Array]:
+            return [u for u in points if violation(u).max() <= _SLACK]
 
-    centers = allowed(np.array([guide.center for guide in guides]))
-    if len(centers) and (found := best_of(centers))[1] == np.inf:
-        return found
+        def cost(u: Array) -> Array:
+            return -self.score(guide.place(u)).clip(*_SCORE_RANGE)
 
-    cloud = np.random.default_rng(0).normal(size=(_CLOUD, k))
-    cloud = np.vstack([np.zeros(k), cloud / 2, cloud * 2])
-    starts: list[Array] = []
-    for guide in guides:
-        trials = allowed(guide.place(cloud))
-        start = best_of(trials)[0] if len(trials) else guide.center
-        if all(np.linalg.norm(frame.whitener @ (start - other)) > 0.5 for other in starts):
-            starts.append(start)
-    ends = allowed(np.array([*starts, *map(climb, starts)]))
-    if not len(ends):
-        raise ValueError(
-            "No point that satisfies the hypothesis was found. Check function, low and high."
-        )
-    return best_of(ends)
+        def slope(u: Array) -> Array:
+            return (cost(u + _STEP * axes) - cost(u - _STEP * axes)) / (2 * _STEP)
+
+        def nearest(u: Array) -> Array:
+            return minimize(lambda u: (u @ u, 2 * u), u, jac=True, constraints=inside).x
+
+        def top(u: Array) -> Array:
+            if self.smooth:
+                result = minimize(cost, u + _NUDGE, jac=slope, constraints=inside, **_BY_SLOPES)
+                if result.success:
+                    return result.x
+            return minimize(cost, u, constraints=inside, **_BY_VALUES).x
+
+        # A hill is highest where the hypothesis comes nearest to its centre. A hypothesis that
+        # is curved, or in pieces, can do so in several places, so look from every side.
+        centre = allowed([np.zeros(self.dimension)])
+        if centre and self.score(guide.center) == np.inf:
+            return [guide.center]
+        seeds = centre or allowed([nearest(u) for u in (*axes, *-axes)])
+        cloud = np.random.default_rng(0).normal(size=(_TRIALS, self.dimension))
+        if trials := allowed([*centre, *cloud / 2, *cloud * 2]):
+            seeds.insert(0, trials[cost(np.array(trials)).argmin()])
+        starts: list[Array] = []
+        for seed in seeds:
+            if all(np.linalg.norm(seed - other) > _SAME_START for other in starts):
+                starts.append(seed)
+        return [guide.place(u) for u in allowed([*seeds, *map(top, starts)])]
 
 
-def _in_standard_errors(
-    excess: Callable[[Array], Array], frame: Ellipsoid
-) -> Callable[[Array], Array]:
-    """Rescale a hypothesis, so that its units do not decide what counts as satisfying it."""
-    steps = frame.center + np.vstack([frame.root.T, -frame.root.T])
-    change = np.abs([excess(step) - excess(frame.center) for step in steps])
-    unit = np.fmax.reduce(change, axis=0)
+def _in_standard_errors(excess: Excess, guide: Ellipsoid) -> Excess:
+    """A hypothesis in a guide's coordinates, rescaled so that its own units do not matter."""
+    steps = guide.center + np.vstack([guide.root.T, -guide.root.T])
+    unit = np.fmax.reduce(np.abs([excess(step) - excess(guide.center) for step in steps]), axis=0)
     unit = np.where(unit > 0, unit, 1.0)
-    return lambda point: excess(point) / unit
+    return lambda u: excess(guide.place(u)) / unit

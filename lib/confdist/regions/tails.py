@@ -7,6 +7,9 @@ from scipy import special
 
 from confdist._numerics.arrays import Array
 
+_UNDERFLOW = 1e-300  # smaller probabilities begin to lose digits
+_TERMS = 30  # of a series whose terms fall about 700-fold that far into the tail
+
 
 def chi2_score(statistic: Array, df: float) -> Array:
     """Φ⁻¹ of P(χ² ≥ statistic)."""
@@ -24,8 +27,7 @@ def f_score(statistic: Array, df1: float, df2: float) -> Array:
     a, b = df2 / 2, df1 / 2
 
     def log_tail(odds: Array) -> Array:  # DLMF 8.17.9
-        # The hypergeometric series, whose terms fall about 700-fold this far into the tail.
-        j = np.arange(30)[:, None]
+        j = np.arange(_TERMS)[:, None]
         series = 1 + np.cumprod((b - 1 - j) / ((a + 1 + j) * odds), axis=0).sum(axis=0)
         power = (b - 1) * np.log(odds) - (a + b - 1) * np.log1p(odds)
         return np.asarray(power + np.log(series / a) - special.betaln(a, b))
@@ -36,7 +38,7 @@ def f_score(statistic: Array, df1: float, df2: float) -> Array:
 
 def _score(upper: Array, lower: Array, x: Array, log_tail: Callable[[Array], Array]) -> Array:
     score = np.where(upper < 0.5, special.ndtri(upper), -special.ndtri(lower))
-    far = (upper < 1e-300) & np.isfinite(x)
+    far = (upper < _UNDERFLOW) & np.isfinite(x)
     if far.any():
         score[far] = special.ndtri_exp(log_tail(x[far]))
     return score

@@ -238,3 +238,38 @@ def test_the_plot_follows_the_contour_and_names_empty_regions():
 def test_bad_input_is_refused_with_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call(regions.wald([0, 0], EYE))
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_test_finds_each_sources_hill(seed):
+    """Thin, tilted data make a low hill that hides the prior's from a search that starts there."""
+    rng = np.random.default_rng(seed)
+    tilt = rng.choice([-0.99, 0.99])
+    data = regions.wald(rng.normal(size=2), rng.lognormal() * np.array([[1, tilt], [tilt, 1]]))
+    link = ["uniform", "normal", "uniform", "laplace"][seed % 4]
+    p = regions.combine([stats.multivariate_normal([0, 0]), data], link)
+    size, t = rng.uniform(1, 3), np.linspace(-12, 12, 48_001)
+    line, circle = np.column_stack([np.ones_like(t), t]), np.column_stack([np.cos(t), np.sin(t)])
+    function, walk = [
+        (lambda x: x[0], line),
+        (lambda x: abs(x[0]), np.vstack([line, -line])),
+        (np.linalg.norm, circle),
+    ][seed % 3]
+    assert p.test(function, low=size, high=size).pvalue >= 0.999 * p(size * walk).max()
+
+
+def test_the_answer_tells_the_priors_objection_from_the_datas():
+    prior, data = stats.multivariate_normal([5, -5]), regions.wald([1, 0], EYE)
+    same = {"function": lambda x: x[0] - x[1], "low": 0, "high": 0}
+    for sources in [prior, data], [data, prior], [regions.combine([prior, prior]), data]:
+        found = regions.combine(sources).test(**same)
+        assert found.pvalue < 1e-8
+        assert found.data_pvalue == pytest.approx(np.exp(-1 / 4))
+        assert "the prior together\np = 0.779 for the hypothesis, from the data" in repr(found)
+    assert repr(data.test(**same)) == "p = 0.779 for the hypothesis"
+    assert regions.centrality(prior).test(**same).data_pvalue is None
+
+    other = regions.wald([0, 2], EYE)
+    found = regions.combine([data, prior, other], "normal", [1, 2, 3]).test(**same)
+    studies = regions.combine([data, other], "normal", [1, 3]).test(**same)
+    assert found.data_pvalue == pytest.approx(studies.pvalue)

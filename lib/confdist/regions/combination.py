@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from confdist._numerics.arrays import Array
 from confdist.checks import check_vector
 from confdist.links import as_link, combine_scores
+from confdist.regions.centralities import centrality
 from confdist.regions.function import PValueFunction
 from confdist.regions.geometry import Ellipsoid
-from confdist.regions.priors import centrality
 
 
 def combine(
@@ -54,11 +54,17 @@ def combine(
     one_certain = np.where(np.eye(len(parts)), np.inf, -1.0)
     many_peaks = bool(np.isposinf(combine_scores(one_certain, used, link)).any())
     guides = [guide for part in parts for guide in part.guides]
-    method = " with ".join(part.method for part in parts)
-    return PValueFunction(
+    # The data's own function is the same recipe with the priors left out.
+    own = [(part.data, w) for part, w in zip(parts, used, strict=True) if part.data is not None]
+    result = PValueFunction(
         score,
         [*guides, Ellipsoid.pooled([part.guides[-1] for part in parts])],
-        method,
+        " with ".join(part.method for part in parts),
         smooth=all(part.smooth for part in parts),
         has_estimate=not many_peaks and all(part.has_estimate for part in parts),
     )
+    if len(own) < 2:
+        result.data = own[0][0] if own else None
+    elif any(part.data is not part for part in parts):
+        result.data = combine([data for data, _ in own], link, [w for _, w in own])
+    return result

@@ -34,9 +34,14 @@ def centrality(prior: Any, depth: str = "mahalanobis") -> PValueFunction:
     >>> print(f"{centrality(prior.rvs(2000, random_state=0), 'tukey')([9, 9]):.4f}")
     0.0005
     """
+    function = _centrality(prior, check_choice("depth", depth, DEPTHS))
+    function.data = None
+    return function
+
+
+def _centrality(prior: Any, depth: str) -> PValueFunction:
     from scipy import stats  # Slow to import.
 
-    check_choice("depth", depth, DEPTHS)
     if isinstance(prior, type(stats.multivariate_normal())):
         shape = Ellipsoid.around(prior.mean, prior.cov, "The prior's covariance")
         return elliptical(shape, np.inf, "centrality of a normal prior")
