@@ -1,32 +1,62 @@
 """Settings for `make site`, which reads the README, docs/ and the executed notebooks in place."""
 
+import csv
+import html
 import json
+import re
 import shutil
 from pathlib import Path
 
+from docutils import nodes
+from sphinx.search.en import SearchEnglish
+
 ROOT = Path(__file__).resolve().parents[1]
 
-# The sidebar. The README is the home page, and the last pattern takes any page not named.
+
+def notebooks(*numbers):
+    return [f"notebooks/{number:02}_*" for number in numbers]
+
+
+def docs(names):
+    return [f"docs/{name}" for name in names.split()]
+
+
+# The sidebar, in reading order. The README is the home page. The last group takes any page that
+# is not named.
 NAVIGATION = {
-    "Results": ["docs/ledger", "docs/errata"],
-    "Notebooks": ["notebooks/*"],
-    "Manual": [
-        "docs/setup",
-        "docs/batches",
-        "docs/choosing",
-        "docs/combining",
-        "docs/models",
-        "docs/regions",
-        "docs/formulas",
-        "docs/*",
-    ],
-    "Project": ["data/README", "CHANGELOG"],
+    "Start": [*notebooks(0), *docs("setup choosing")],
+    "After Singh and Xie": notebooks(1, 2, 3, 7, 8, 9),
+    "After Reid": notebooks(16, 4, 5, 6, 10),
+    "The two together": notebooks(11, 14),
+    "Your own data": notebooks(12, 13, 15),
+    "What was reproduced": docs("ledger errata bibliography"),
+    "Manual": docs("models regression own-models meta counting combining regions reading batches"),
+    "Reference": [*docs("api formulas architecture speed"), "data/README", "CHANGELOG"],
+    "More": ["notebooks/[0-9][0-9]_*", "docs/*"],
 }
+
+
+def title(path):
+    """A page's first heading, or None for a scratch file: one with no heading, or with no .py."""
+    if path.suffix == ".ipynb" and path.with_suffix(".py").exists():
+        cells = json.loads(path.read_bytes())["cells"]
+        text = "\n".join("".join(c["source"]) for c in cells if c["cell_type"] == "markdown")
+    else:
+        text = path.read_text("utf-8") if path.suffix == ".md" else ""
+    heading = re.search(r"^# (.+)", text, re.MULTILINE)
+    return heading and heading[1]
+
+
+PAGES = {}  # each page's path, and its group
+for group, patterns in NAVIGATION.items():
+    for pattern in patterns:
+        for path in filter(title, sorted(ROOT.glob(f"{pattern}.*"))):
+            PAGES.setdefault(path.relative_to(ROOT), group)
 
 project = html_title = "confdist"
 author = "The confdist authors"
 root_doc = "README"
-include_patterns = ["README.md", "CHANGELOG.md", "data/README.md", "docs/*.md", "notebooks/*.ipynb"]
+include_patterns = ["README.md", *map(Path.as_posix, PAGES)]
 exclude_patterns = ["*/.*"]
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx-mathjax-offline"]
 
@@ -45,53 +75,114 @@ napoleon_use_rtype = False
 html_theme = "sphinx_book_theme"
 html_theme_options = {
     "navbar_persistent": [],  # the sidebar has the search box
-    "use_download_button": False,
+    "use_download_button": False,  # it would open a notebook as text; see DOWNLOAD
     "use_fullscreen_button": False,
 }
 html_static_path = ["_static"]
 html_css_files = ["site.css"]
+html_js_files = ["search.js"]
 html_copy_source = False
 html_use_index = False
 html_show_copyright = False
+
+
+DOWNLOAD = """
+```{{container}} notebook-download no-search
+{{download}}`Download this notebook <{name}.ipynb>` · [How to run it](../docs/setup.md)
+```
+"""
+# A symbol with a subscript, as plain text must spell it: H_c, r*_B.
+SUBSCRIPT = re.compile(r"(?<![\w.])([^\W\d_]\u0302?\*?)_([^\W_])(?!\w)")
 
 
 def prepare(app, name, source):
     if name == root_doc:
         source[0] += navigation()
     elif name.startswith("notebooks/"):
-        source[0] = with_alt_text(source[0])
+        notebook = json.loads(source[0])
+        add_download(notebook["cells"], Path(name).name)
+        for cell in notebook["cells"]:
+            cell["metadata"]["mystnb"] = fold_label(cell) | alt_text(cell)
+        notebook["cells"] = list(with_published_numbers(notebook["cells"]))
+        source[0] = json.dumps(notebook)
 
 
 def navigation():
-    text, listed = "", set()
-    for caption, patterns in NAVIGATION.items():
-        text += f"\n\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n"
-        for pattern in patterns:
-            for path in sorted(ROOT.glob(f"{pattern}.*")):
-                if path.suffix in (".md", ".ipynb") and path not in listed:
-                    listed.add(path)
-                    text += entry(path) + "\n"
-        text += "```\n"
+    text = ""
+    for group in dict.fromkeys(PAGES.values()):
+        entries = "\n".join(entry(path) for path in PAGES if PAGES[path] == group)
+        text += f"\n\n```{{toctree}}\n:hidden:\n:caption: {group}\n\n{entries}\n```\n"
     return text
 
 
 def entry(path):
     """A page's line in the sidebar. Notebooks refer to each other by number, so it shows theirs."""
-    name = path.relative_to(ROOT).with_suffix("").as_posix()
+    name = path.with_suffix("").as_posix()
     if path.suffix == ".md":
         return name
-    title = "".join(json.loads(path.read_bytes())["cells"][0]["source"]).splitlines()[0]
-    return f"{int(path.name[:2])}. {title.lstrip('# ').partition(':')[0]} <{name}>"
+    short = re.sub(r"[$^\\]", "", title(ROOT / path).partition(":")[0])
+    return f"{int(path.name[:2])}. {short} <{name}>"
 
 
-def with_alt_text(source):
-    """Copy each figure's description to the cell's metadata, where myst-nb looks for it."""
-    notebook = json.loads(source)
-    for cell in notebook["cells"]:
-        images = [output.get("metadata", {}).get("image/png") for output in cell.get("outputs", [])]
-        if alt := " ".join(image.get("alt", "") for image in images if image):
-            cell["metadata"]["mystnb"] = {"image": {"alt": alt}}
-    return json.dumps(notebook)
+def add_download(cells, name):
+    """Offer the notebook's file under its title."""
+    first = next(cell for cell in cells if cell["cell_type"] == "markdown")
+    heading, _, rest = "".join(first["source"]).partition("\n")
+    first["source"] = "\n".join([heading, DOWNLOAD.format(name=name), rest])
+
+
+def fold_label(cell):
+    """A folded cell's first line is a comment that says what is inside."""
+    comment = re.match(r"# (.+)", "".join(cell["source"]))
+    label = html.escape(f"Code · {comment[1]}") if comment else "Code"
+    return {"code_prompt_show": label, "code_prompt_hide": label}
+
+
+def alt_text(cell):
+    """A figure's description, in the form that myst-nb looks for."""
+    alt = " ".join(image.get("alt", "") for image in output_metadata(cell, "image/png") if image)
+    return {"image": {"alt": alt}} if alt else {}
+
+
+def with_published_numbers(cells):
+    """Index each published number at the cell that computes it, where a search will then lead."""
+    with (ROOT / "data" / "published.csv").open(encoding="utf-8") as file:
+        printed = {row["id"]: row["published"] for row in csv.DictReader(file)}
+    for cell in cells:
+        keys = [key for keys in output_metadata(cell, "ledger") for key in keys or []]
+        if numbers := [printed[key] for key in keys if key in printed]:
+            index = "```{index} " + ", ".join(dict.fromkeys(numbers)) + "\n```"
+            yield {"cell_type": "markdown", "id": f"{cell['id']}i", "metadata": {}, "source": index}
+        yield cell
+
+
+def output_metadata(cell, key):
+    return [output.get("metadata", {}).get(key) for output in cell.get("outputs", [])]
+
+
+def lower_subscripts(app, doctree):
+    """Typeset the symbols in docstrings, which must also read well in `help`."""
+    verbatim = nodes.literal, nodes.math, nodes.FixedTextElement, nodes.raw
+    for text in list(doctree.findall(nodes.Text)):
+        parents = [text.parent]
+        while parents[-1].parent:
+            parents.append(parents[-1].parent)
+        if SUBSCRIPT.search(text) and not any(isinstance(node, verbatim) for node in parents):
+            pieces = SUBSCRIPT.split(text.astext())  # before, symbol, subscript, and so on
+            lowered = [
+                nodes.subscript(text=piece) if i % 3 == 2 else nodes.Text(piece)
+                for i, piece in enumerate(pieces)
+            ]
+            text.parent.replace(text, lowered)
+
+
+class SearchWithDecimals(SearchEnglish):
+    """Sphinx splits 0.9898 into two whole numbers, and drops both. Here it is one word."""
+
+    js_splitter_code = r"var splitQuery = (q) => q.match(/\d+\.\d+|[\p{L}\p{N}_]+/gu) ?? [];"
+
+    def split(self, input):
+        return re.findall(r"\d+\.\d+|\w+", input)
 
 
 def add_index(app, error):
@@ -100,5 +191,7 @@ def add_index(app, error):
 
 
 def setup(app):
+    app.add_search_language(SearchWithDecimals)
     app.connect("source-read", prepare)
+    app.connect("doctree-read", lower_subscripts)
     app.connect("build-finished", add_index)

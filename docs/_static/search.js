@@ -1,0 +1,15 @@
+// A search result quotes the page's article. Sphinx would quote the theme's menus too.
+document.addEventListener("DOMContentLoaded", () => {
+  if (typeof Search === "undefined") return;
+  Search.htmlToText = (html, anchor) => {
+    const article = new DOMParser().parseFromString(html, "text/html").querySelector("article");
+    const clutter = ".headerlink, .no-search, .toctree-wrapper, script, style, summary, div.math";
+    article.querySelectorAll(clutter).forEach((element) => element.remove());
+    // Keep the letters of an inline formula, and keep a table's cells apart.
+    for (const math of article.querySelectorAll(".math"))
+      math.textContent = math.textContent.slice(2, -2).replace(/[\\{}^_]/g, "");
+    article.querySelectorAll("td, th").forEach((cell) => cell.append(" "));
+    const place = (anchor && article.querySelector(anchor)) || article;
+    return (place.querySelector(":scope > .cell_output") ?? place).textContent.replace(/\s+/g, " ");
+  };
+});
