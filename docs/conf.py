@@ -1,7 +1,6 @@
 """Settings for `make site`, which reads the README, docs/ and the executed notebooks in place."""
 
 import csv
-import html
 import json
 import re
 import shutil
@@ -134,7 +133,7 @@ def add_download(cells, name):
 def fold_label(cell):
     """A folded cell's first line is a comment that says what is inside."""
     comment = re.match(r"# (.+)", "".join(cell["source"]))
-    label = html.escape(f"Code · {comment[1]}") if comment else "Code"
+    label = f"Code · {comment[1]}" if comment else "Code"
     return {"code_prompt_show": label, "code_prompt_hide": label}
 
 

@@ -1,11 +1,13 @@
-"""Inputs, a clock and a table printer for the benchmarks."""
+"""Inputs and a clock for the benchmarks."""
 
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import special, stats
+
+import confdist as cd
 
 ROOT = Path(__file__).resolve().parents[2]
 URINE = pd.read_csv(ROOT / "data" / "urine.csv").dropna()
@@ -21,6 +23,24 @@ def logistic_arrays(n, p):
     design = np.column_stack([np.ones(n), rng.normal(size=(n, p - 1))])
     chances = special.expit(design @ rng.normal(size=p) / np.sqrt(p))
     return design, (rng.random(n) < chances).astype(float)
+
+
+def censored_lifetimes(n):
+    """A Weibull regression on two covariates. Random censoring hides about a third of the times."""
+    rng = np.random.default_rng(n)
+    x, w = rng.normal(size=n), rng.integers(2, size=n)
+    life, limit = np.exp(1 + 0.5 * x - 0.4 * w) * rng.weibull(1.5, n), rng.uniform(0, 6, n)
+    return pd.DataFrame({"time": np.minimum(life, limit), "status": life <= limit, "x": x, "w": w})
+
+
+def fit_lifetimes(table):
+    x, w = table.x.to_numpy(), table.w.to_numpy()
+
+    def model(p):
+        return stats.weibull_min(p["shape"], scale=np.exp(p["a"] + p["x"] * x + p["w"] * w))
+
+    start = {"a": 0, "x": 0, "w": 0, "shape": 1}
+    return cd.fit(model, table.time, start, bounds={"shape": (0, None)}, observed=table.status)
 
 
 def best_times(*calls, rounds=7, seconds=0.1):
@@ -39,12 +59,3 @@ def best_times(*calls, rounds=7, seconds=0.1):
 def duration(seconds):
     size, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{float(f'{seconds * size:.3g}'):g} {unit}"
-
-
-def print_row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def print_header(*cells):
-    print_row(*cells)
-    print("|" + "---|" * len(cells))

@@ -4,10 +4,13 @@ from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
-from common import best_times, duration, logistic_arrays, print_header, print_row
+from common import best_times, duration, logistic_arrays
 from scipy import stats
 
 import confdist as cd
+
+TITLE = "Other operations"
+HEADER = "Operation", "n = 60", "n = 3,000"
 
 
 def regression(n, family="binomial", link=None):
@@ -47,6 +50,7 @@ def operations(n):
     yield "logistic: `fit.summary()`", fit.summary
     yield "logistic: a ratio", lambda: fit.confidence(lambda p: p["x1"] / p["x2"]).interval()
     yield "logistic: a product", lambda: fit.confidence(lambda p: p["x1"] * p["x2"]).interval()
+    yield "logistic: 200 replicates of the default", partial(fit.coverage, "x1", "default", 200)
     yield "logistic: flat posterior", lambda: fit.posterior("x1").interval()
     yield "logistic: given prior", lambda: fit.posterior("x1", lambda p: -(p["x1"] ** 2)).interval()
     yield "logistic: `H.summary()`", lambda: fit.confidence("x1").summary()
@@ -69,7 +73,10 @@ def operations(n):
     own = partial(cd.fit, weibull, sample, start)
     simulated = partial(cd.fit, censored, np.minimum(sample, 3), start, simulate=simulate)
     yield "`cd.fit`, Weibull: fit and interval", lambda: own().confidence("shape").interval()
-    yield "`cd.fit`, censored: fit and interval", lambda: simulated().confidence("shape").interval()
+    yield (
+        "`cd.fit`, with a simulator: fit and interval",
+        lambda: simulated().confidence("shape").interval(),
+    )
     yield "bootstrap of a median", lambda: cd.bootstrap(sample, np.median, rng=0).interval()
     draws = np.random.default_rng(0).normal(size=(n, 2))
     for depth in ("mahalanobis", "tukey", "simplicial"):
@@ -79,7 +86,10 @@ def operations(n):
     yield "counting, n events: upper limit", lambda: counts().upper_limit()
 
 
-def report():
-    print_header("Operation", "n = 60", "n = 3,000")
+def measure(small, large):
+    return map(duration, best_times(small, large, rounds=2, seconds=0.05)[0])
+
+
+def rows():
     for (label, small), (_, large) in zip(operations(60), operations(3000), strict=True):
-        print_row(label, *map(duration, best_times(small, large, rounds=2, seconds=0.05)[0]))
+        yield [label], partial(measure, small, large)

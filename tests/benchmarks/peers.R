@@ -45,6 +45,22 @@ fixed_effect <- function() {
   function() unlist(rma(yi = y, sei = X[, 1], method = "FE")[c("ci.lb", "ci.ub")])
 }
 
+hartung_knapp <- function() {
+  suppressMessages(library(metafor))
+  function() unlist(rma(yi = y, sei = X[, 1], method = "REML", test = "knha")[c("ci.lb", "ci.ub")])
+}
+
+exact_odds_ratio <- function() {
+  tables <- array(t(data), c(2, 2, nrow(data)))
+  function() mantelhaen.test(tables, exact = TRUE)$conf.int
+}
+
+conditional_logit <- function() {
+  library(survival)
+  table <- setNames(as.data.frame(data), c("a", "b", "c", "case", "set"))
+  function() confint(clogit(case ~ a + b + c + strata(set), table))["c", ]
+}
+
 call <- get(arguments[1])()
 answer <- call()
 best <- Inf

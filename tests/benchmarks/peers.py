@@ -6,25 +6,36 @@ A case returns our time and the peer's. Where both use one method, it checks tha
 import shutil
 import subprocess
 import tempfile
-import warnings
+import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from common import (
     FORMULA,
     URINE,
     best_times,
+    censored_lifetimes,
     duration,
+    fit_lifetimes,
     logistic_arrays,
-    print_header,
-    print_row,
     urine_arrays,
 )
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import confdist as cd
+
+TITLE = "Beside the fastest peers"
+HEADER = "Operation", "Peer", "confdist", "Peer's time", "Ratio", "Target"
+#: Errors for `cd.fit`: a SciPy distribution, and its shape parameters.
+ERRORS = {
+    "logistic": (stats.logistic, ()),
+    "t(4)": (stats.t, (4,)),
+    "Gumbel": (stats.gumbel_r, ()),
+    "normal": (stats.norm, ()),
+}
 
 
 class SkippedError(Exception):
@@ -97,35 +108,115 @@ def fit_and_interval(design, y):
     return ours, theirs
 
 
-def student_regression(n, frozen):
+def own_regression(errors, n):
     from iminuit import Minuit
 
-    rng = np.random.default_rng(0)
-    design = np.column_stack([np.ones(n), rng.normal(size=(n, 6))])
-    y = design @ rng.normal(size=7) + rng.standard_t(4, n)
-    names = [f"b{i}" for i in range(7)]
+    family, shapes = ERRORS[errors]
+    rng = np.random.default_rng(n)
+    design = np.column_stack([np.ones(n), rng.normal(size=(n, 5))])
+    y = design @ rng.normal(size=6) + family.rvs(*shapes, size=n, random_state=rng)
+    names = [f"b{i}" for i in range(6)]
     start = dict.fromkeys(names, 0.0) | {"scale": 1.0}
 
     def model(p):
-        return stats.t(4, design @ np.array([p[name] for name in names]), p["scale"])
+        return family(*shapes, design @ np.array([p[name] for name in names]), p["scale"])
 
-    def ours(method=None):
+    def ours(method="rstar"):
         fit = cd.fit(model, y, start, bounds={"scale": (0, None)})
-        return fit.confidence("b6", method).interval()
+        return fit.confidence("b5", method).interval()
+
+    def cost(theta):
+        return -family.logpdf(y, *shapes, design @ theta[:-1], theta[-1]).sum()
 
     def theirs():
-        def cost(theta):
-            if frozen:
-                return -model(dict(zip(start, theta, strict=True))).logpdf(y).sum()
-            return -stats.t.logpdf(y, 4, design @ theta[:-1], theta[-1]).sum()
-
         minuit = Minuit(cost, np.array(list(start.values())), name=list(start))
         minuit.errordef, minuit.limits["scale"] = Minuit.LIKELIHOOD, (0, None)
-        errors = minuit.migrad().minos("b6", cl=0.95).merrors["b6"]
-        return minuit.values["b6"] + np.array([errors.lower, errors.upper])
+        found = minuit.migrad().minos("b5", cl=0.95).merrors["b5"]
+        return minuit.values["b5"] + np.array([found.lower, found.upper])
 
-    times, (_, interval) = best_times(ours, theirs, rounds=3)
+    times, (_, interval) = best_times(ours, theirs, rounds=4)
     assert_same_interval(ours("r"), interval, share=5e-3)
+    return times
+
+
+def separated_bootstrap():
+    raise NotImplementedError
+
+
+def random_effects(k):
+    rng = np.random.default_rng(k)
+    errors = rng.uniform(0.1, 0.4, k)
+    estimates = rng.normal(0.3, np.hypot(errors, 0.3))
+    theirs, interval = in_r("hartung_knapp", estimates, errors, package="metafor")
+    (ours,), _ = best_times(lambda: cd.meta(estimates, errors).confidence("mean").interval())
+    same = cd.meta(estimates, errors).confidence("mean", "hartung_knapp")
+    assert_same_interval(same.interval(), interval, share=1e-3)
+    return ours, theirs
+
+
+def common_odds_ratio():
+    rng = np.random.default_rng(41)
+    (n1, n2), log_odds = rng.integers(10, 40, (2, 41)), rng.normal(-0.5, 0.8, 41)
+    a, c = rng.binomial(n1, special.expit(log_odds - 1)), rng.binomial(n2, special.expit(log_odds))
+    theirs, interval = in_r("exact_odds_ratio", a, n1 - a, c, n2 - c)
+    (ours,), _ = best_times(lambda: cd.meta_tables(a, n1, c, n2).interval())
+    # R's interval is the conservative one, and its root finder stops at about 1e-4.
+    same = cd.meta_tables(a, n1, c, n2, continuity=True)
+    assert_same_interval(same.interval(), interval, share=2e-3)
+    return ours, theirs
+
+
+def matched_sets(sets=5000, size=4):
+    from statsmodels.discrete.conditional_models import ConditionalLogit
+
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(sets, size, 3))
+    chosen = (x @ [0.5, -0.3, 0.2] + rng.gumbel(size=(sets, size))).argmax(axis=1)
+    table = pd.DataFrame(x.reshape(-1, 3), columns=["a", "b", "c"])
+    table["case"] = np.eye(size)[chosen].ravel()
+    table["set"] = np.repeat(np.arange(sets), size)
+    in_survival, interval = in_r("conditional_logit", table, package="survival")
+
+    def ours(method=None):
+        return cd.glm("case ~ a + b + c", table, strata="set").confidence("c", method).interval()
+
+    # statsmodels loops over the sets in Python, and takes so long that one run will do.
+    start = time.perf_counter()
+    model = ConditionalLogit(table.case, table[["a", "b", "c"]], groups=table.set)
+    wald = model.fit(disp=0).conf_int().loc["c"]
+    in_statsmodels = time.perf_counter() - start
+    assert_same_interval(ours("wald"), interval)
+    assert_same_interval(ours("wald"), wald, share=1e-2)
+    return best_times(ours, rounds=3)[0][0], min(in_survival, in_statsmodels)
+
+
+def negative_binomial(n=150):
+    from statsmodels.formula.api import negativebinomial
+
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=n), "group": rng.choice(list("abcd"), n)})
+    mean = np.exp(2 + 0.4 * table.x + 0.5 * (table.group == "b"))
+    table["y"] = rng.poisson(mean * rng.gamma(1.3, 1 / 1.3, n))
+    ours = partial(cd.glm, "y ~ x + group", table, "negative_binomial")
+    times, (_, wald) = best_times(
+        lambda: ours().confidence("x", "rstar").interval(),
+        lambda: negativebinomial("y ~ x + group", table).fit(disp=0).conf_int().loc["x"],
+    )
+    assert_same_interval(ours().confidence("x", "wald").interval(), wald, share=2e-3)
+    return times
+
+
+def censored_regression(n):
+    from lifelines import WeibullAFTFitter
+
+    table = censored_lifetimes(n)
+    times, (_, wald) = best_times(
+        lambda: fit_lifetimes(table).confidence("x", "rstar").interval(),
+        lambda: WeibullAFTFitter().fit(table, "time", "status").confidence_intervals_,
+        rounds=3,
+    )
+    ours = fit_lifetimes(table).confidence("x", "wald").interval()
+    assert_same_interval(ours, wald.loc["lambda_", "x"], share=2e-3)
     return times
 
 
@@ -217,39 +308,45 @@ def third_order_posterior():
     return times
 
 
-def report():
+def race(target, case, *arguments):
+    try:
+        ours, theirs = case(*arguments)
+    except SkippedError as reason:
+        return "", f"skipped: {reason}", "", f"{target}×"
+    goal = f"{target}×" + (", missed" if theirs / ours < target else "")
+    return duration(ours), duration(theirs), f"{float(f'{theirs / ours:.3g}'):g}×", goal
+
+
+def rows():
     small, large = urine_arrays(), logistic_arrays(5000, 20)
     cases = [
-        ("coverage replicate, urine", "two statsmodels fits", 100,
-         partial(coverage_statsmodels, *small, 20_000)),
-        ("coverage replicate, urine", "two R `glm.fit` calls", 60,
-         partial(coverage_r, *small, 20_000)),
+        ("coverage replicate, urine", "two statsmodels fits", 200,
+         coverage_statsmodels, *small, 20_000),
+        ("coverage replicate, urine", "two R `glm.fit` calls", 100, coverage_r, *small, 20_000),
         ("coverage replicate, n = 5,000, p = 20", "two statsmodels fits", 8,
-         partial(coverage_statsmodels, *large, 500)),
+         coverage_statsmodels, *large, 500),
         ("formula to r\\* interval, urine", "statsmodels, formula to Wald", 1, formula_to_interval),
-        ("fit and r\\* interval, urine", "R `glm.fit` and `uniroot`", 2,
-         partial(fit_and_interval, *small)),
+        ("fit and r\\* interval, urine", "R `glm.fit` and `uniroot`", 2, fit_and_interval, *small),
         ("fit and r\\* interval, n = 5,000", "R `glm.fit` and `uniroot`", 2,
-         partial(fit_and_interval, *large)),
-        ("`cd.fit` r\\* interval, t(4), 8 parameters, n = 50", "MINOS on the same function", 2,
-         partial(student_regression, 50, frozen=True)),
-        ("the same", "MINOS on `stats.t.logpdf`", 2, partial(student_regression, 50, frozen=False)),
-        ("the same, n = 2,000", "MINOS on the same function", 2,
-         partial(student_regression, 2000, frozen=True)),
-        ("upper limit, three channels", "pyhf, asymptotic", 100, upper_limit),
+         fit_and_interval, *large),
+        ("simulated interval, separated, n = 30, p = 5", "the same bootstrap in statsmodels", 100,
+         separated_bootstrap),
+        *((f"`cd.fit` r\\* interval, {errors} errors, n = {n:,}", "MINOS on SciPy's `logpdf`", 2,
+           own_regression, errors, n) for errors in ERRORS for n in (60, 2500)),
+        *((f"censored Weibull regression, r\\* interval, n = {n:,}", "lifelines, to Wald", 1,
+           censored_regression, n) for n in (60, 3000)),
+        ("negative binomial, formula to r\\* interval", "statsmodels, formula to Wald", 1,
+         negative_binomial),
+        ("conditional logistic interval, 5,000 sets", "the faster of `clogit` and statsmodels", 2,
+         matched_sets),
+        ("`cd.meta` with its interval, 40 studies", "metafor, REML with Hartung–Knapp", 2,
+         random_effects, 40),
+        ("exact common odds ratio, 41 tables", "R's exact `mantelhaen.test`", 2, common_odds_ratio),
         ("41 normal sources, with interval", "metafor, fixed effect", 2, combine_sources),
-        ("signed-rank curve, n = 18", "SciPy `wilcoxon`", 5, partial(signed_rank_curve, 18)),
-        ("signed-rank curve, n = 5,000", "SciPy `wilcoxon`", 5, partial(signed_rank_curve, 5000)),
+        ("upper limit, three channels", "pyhf, asymptotic", 100, upper_limit),
+        ("signed-rank curve, n = 18", "SciPy `wilcoxon`", 5, signed_rank_curve, 18),
+        ("signed-rank curve, n = 5,000", "SciPy `wilcoxon`", 5, signed_rank_curve, 5000),
         ("third-order CD posterior, urine", "NumPyro, 4,000 draws", 100, third_order_posterior),
     ]  # fmt: skip
-    print_header("Operation", "Peer", "confdist", "Peer's time", "Ratio", "Target")
-    for operation, peer, target, case in cases:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                ours, theirs = case()
-        except SkippedError as reason:
-            print_row(operation, peer, "", f"skipped: {reason}", "", f"{target}×")
-            continue
-        goal = f"{target}×" + (", missed" if theirs / ours < target else "")
-        ratio = f"{float(f'{theirs / ours:.3g}'):g}×"
-        print_row(operation, peer, duration(ours), duration(theirs), ratio, goal)
+    for operation, peer, *case in cases:
+        yield [operation, peer], partial(race, *case)

@@ -5,16 +5,25 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
-from common import FORMULA, URINE, duration, logistic_arrays, print_header, print_row
+from common import FORMULA, URINE, duration, logistic_arrays
 
 import confdist as cd
+
+TITLE = "At scale"
+HEADER = "Job", "Size", "Time", "Peak memory", "10 × size: time", "Peak memory"
 
 
 def coverage(replicates, n_jobs=1):
     fit = cd.glm(FORMULA, URINE)
-    return lambda: fit.coverage("calc", replicates=replicates, n_jobs=n_jobs)
+    return lambda: fit.coverage("calc", ["r", "rstar"], replicates, n_jobs=n_jobs)
+
+
+def simulated_coverage(replicates):
+    fit = cd.meta([0.1, -0.3, 0.5], [0.1, 0.25, 0.4])
+    return lambda: fit.coverage("mean", "default", replicates)
 
 
 def regression(n):
@@ -56,21 +65,26 @@ def in_fresh_process(*task):
         return pool.submit(measure, *task).result()
 
 
-def report():
-    print_header("Job", "Size", "Time", "Peak memory", "10 × size: time", "Peak memory")
+def two_sizes(case, size):
+    cells = [f"{size:,}"]
+    for seconds, megabytes in (in_fresh_process(case, k * size) for k in (1, 10)):
+        cells += [duration(seconds), f"{megabytes:.0f} MB"]
+    return cells
+
+
+def two_workers(replicates=3_000_000):
+    one, two = (measure(coverage, replicates, n_jobs)[0] for n_jobs in (1, 2))
+    return f"{replicates:,}", f"{duration(two)}: {one / two:.2f}× as fast as one", "", "", ""
+
+
+def rows():
     for label, case, size in [
-        ("coverage, urine: replicates", coverage, 100_000),
+        ("coverage of r and r\\*, urine: replicates", coverage, 100_000),
+        ("coverage of the default, 3 studies: replicates", simulated_coverage, 500),
         ("logistic interval from a formula, p = 50: rows", regression, 10_000),
         ("signed-rank interval: observations", signed_rank, 10_000),
         ("Laplace-link interval: t sources", sources, 100),
         ("counting interval: channels", channels, 10),
     ]:
-        cells = []
-        for seconds, megabytes in (in_fresh_process(case, k * size) for k in (1, 10)):
-            cells += [duration(seconds), f"{megabytes:.0f} MB"]
-        print_row(label, f"{size:,}", *cells)
-    one, two = (measure(coverage, 4_000_000, n_jobs)[0] for n_jobs in (1, 2))
-    print(
-        f"\n4,000,000 replicates: {duration(one)} on one worker, and {duration(two)} on two, "
-        f"start-up included ({one / two:.2f}×; target 1.7×)."
-    )
+        yield [label], partial(two_sizes, case, size)
+    yield ["coverage on two workers, with their start-up: replicates"], two_workers
