@@ -77,7 +77,7 @@ def rows():
         ("`coverage` of a censored regression, n = 60: 1,000 replicates", 1, censored_coverage),
         ("a censored interval, n = 3,000", 1, censored_interval),
         ("an ED50 under separation, 5 rows", 1, separated_ed50),
-        ("a gamma sample of 15 with scale 1e5, and no bounds", 1, partial(gamma_sample, gamma, 1e5)),
+        ("a gamma sample of 15, scale 1e5, no bounds", 1, partial(gamma_sample, gamma, 1e5)),
         ("a gamma sample of 15, with bounds", 1, partial(gamma_sample, gamma, bounds=positive)),
         ("a gamma sample of 15, with bounds, by a function that cannot be batched", 1,
          partial(gamma_sample, gamma_on_floats, bounds=positive)),

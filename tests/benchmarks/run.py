@@ -23,7 +23,7 @@ def print_row(*cells):
 
 
 def main(words):
-    """Each table has a `TITLE`, a `HEADER`, and `rows()`: labels, and a call for the other cells."""
+    """A table has a `TITLE`, a `HEADER`, and `rows()`: labels, and a call for the other cells."""
     import hard
     import others
     import peers
