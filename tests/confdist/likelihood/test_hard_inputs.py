@@ -122,7 +122,7 @@ def test_complete_separation(link):
     x, y = np.arange(8.0), np.arange(8) > 3
     fit = cd.glm("y ~ dose", {"dose": x, "y": y}, link=link)
     low, high = fit.confidence("dose").interval()
-    mean = cd.models.glm.families.LINKS[link].forward
+    mean = cd.models.glm.link_functions.LINKS[link].forward
     best = optimize.minimize_scalar(
         lambda a: -stats.bernoulli.logpmf(y, mean(a + low * x)).sum(), bounds=(-4 * low - 2, 0)
     )

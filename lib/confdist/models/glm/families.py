@@ -1,260 +1,252 @@
-"""Response families and their links, as functions of the linear predictor η."""
+"""What a family of responses must say about itself, and the regression that follows from it.
+
+The notation is that of McCullagh and Nelder (1989), Generalized Linear Models, chapter 2.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import special
+from scipy.linalg import block_diag, null_space
 
 from confdist._numerics.arrays import Array, Mask
-from confdist._numerics.linalg import dot
-from confdist.interval import REAL_LINE
+from confdist._numerics.linalg import unit
+from confdist._numerics.newton import Optimum
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.model import Canonical, Limit, Model
+from confdist.models.glm.link_functions import Link
+from confdist.models.glm.predictor import Data, Predictor, whiten
+from confdist.models.inputs import check_counts, check_size
 
-_LOG_ROOT_2PI = np.log(2 * np.pi) / 2
-
-
-@dataclass(frozen=True)
-class Link:
-    """`forward` takes η to the mean of one trial, and `log_slope` is log |∂mean/∂η|."""
-
-    forward: Callable[[Array], Array]
-    inverse: Callable[[Array], Array]
-    log_slope: Callable[[Array], Array]
-    support: tuple[float, float] = (0.0, 1.0)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle by name, which lambdas need."""
-        return _link, (next(name for name, link in LINKS.items() if link is self),)
-
-
-def _link(name: str) -> Link:
-    return LINKS[name]
-
-
-LINKS = {
-    "logit": Link(special.expit, special.logit, lambda x: 2 * special.log_expit(x) - x),
-    "probit": Link(special.ndtr, special.ndtri, lambda x: -(x**2) / 2 - _LOG_ROOT_2PI),
-    "cloglog": Link(
-        lambda x: -np.expm1(-np.exp(x)), lambda p: np.log(-np.log1p(-p)), lambda x: x - np.exp(x)
-    ),
-    "log": Link(np.exp, np.log, np.positive, (0.0, np.inf)),
-    "identity": Link(np.positive, np.positive, np.zeros_like, REAL_LINE),
-    # The predictor is held as −1/mean, so that every link increases.
-    "inverse": Link(lambda x: -1 / x, lambda m: -1 / m, lambda x: -2 * np.log(-x), (0.0, np.inf)),
-}
+#: A derivative's step, in standard deviations of one response. Its error is then about 1e-10.
+_STEP = 1e-5
+#: A search that ends at infinity leaves separated responses far closer than this to their means.
+_EXACT_FIT = 1e-8
+#: In a whitened design, what is this small beside the rest is rounding.
+ROUNDING = 1e-7
 
 
 class Family(ABC):
-    """A family at unit dispersion. `size` is a constant for each observation."""
+    """A one-parameter exponential family of responses. Pass a subclass to `glm`.
 
-    natural = False
+    It needs `log_density`, `variance` and `draw`, each working on arrays element by element.
+    The built-in families replace more of the methods, for speed or for a further parameter.
+    """
 
-    def __init__(self, link: str, size: Array) -> None:
-        self.link_name, self.link, self.size = link, LINKS[link], size
+    #: The names of the links that it may be used with, the default first.
+    links: ClassVar[tuple[str, ...]] = ("log",)
+    #: Whether the responses are counts.
+    discrete = False
+    #: The range of the mean of one trial.
+    means = (0.0, np.inf)
+    #: The family's further parameter, if it has one. See `with_`.
+    extra: Any = 1.0
 
-    def subset(self, kept: Mask) -> Self:
-        return type(self)(self.link_name, self.size[kept])
+    def __init__(self, link: Link, data: Data) -> None:
+        self.link, self.trials = link, data.trials
+        self._two_responses = data.y.min(), max(data.y.max(), data.y.min() + 1)
 
-    def mean(self, eta: Array) -> Array:
-        return self.link.forward(eta)
+    @abstractmethod
+    def log_density(self, y: Array, mean: Array) -> Array:
+        """The log density, or the log probability of a count."""
+
+    @abstractmethod
+    def variance(self, mean: Array) -> Array:
+        """The variance of a response with this mean."""
+
+    @abstractmethod
+    def draw(self, mean: Array, rng: np.random.Generator) -> Array:
+        """A random response for each mean."""
+
+    def check(self, name: str, y: Array) -> None:
+        """Raise a ValueError if the response `name` has an impossible value."""
+        if (self.trials != 1).any():
+            raise ValueError("trials is for family='binomial'. For an exposure, use a log offset.")
+        if self.discrete:
+            check_counts(name, y)
+
+    def unweighted(self, data: Data) -> Data:
+        """Rows of weight 1 with the same likelihood."""
+        check_size(int(data.weights.sum()), len(data.names))
+        return data.take(np.repeat(np.arange(len(data.y)), data.weights.astype(int)))
+
+    def model(self, data: Data) -> Regression:
+        """The model for unweighted `data`, once the derivative of `log_density` has been tried."""
+        model = Regression(self, *self.whitened(data))
+        eta = model.predictor(model.start[None])[0]
+        step = self._step(eta)
+        up, down = (self.log_density(data.y, self.mean(eta + move)) for move in (step, -step))
+        expected = 2 * step * self.terms(eta[None], data.y)[1][0]
+        if not np.allclose(up - down, expected, rtol=1e-3, atol=_STEP * 1e-3):
+            raise ValueError(
+                f"{type(self).__name__} is not an exponential family with this variance, or a "
+                "response is impossible in it. Check both. For any other model, use fit."
+            )
+        return model
+
+    def whitened(self, data: Data) -> tuple[Predictor, Data, Coordinates, Array]:
+        """A model's parts, in coordinates where the information at a first guess is 1."""
+        offset, eta = self.link.sign * data.offset, self.first_guess(data.y)
+        target = eta + (data.y - self.mean(eta)) / self.mean_slope(eta) - offset
+        root = np.sqrt(self.expected_weight(eta))
+        basis, start = whiten(data.columns, data.names, target, root)
+        predictor = Predictor(data.columns @ basis, offset)
+        if self.link.name in ("inverse", "identity"):
+            mean = self.mean(predictor(start[None]))
+            if (mean <= self.means[0]).any() or (mean >= self.means[1]).any():
+                level = self.link.inverse(data.y.mean()) - offset
+                start = np.linalg.lstsq(predictor.design, level)[0].astype(float)
+        coordinates = Coordinates(tuple(data.names), np.zeros(len(basis)), self.link.sign * basis)
+        return predictor, data, coordinates, start
 
     def first_guess(self, y: Array) -> Array:
         """A finite η near each observation."""
-        return self.link.inverse(y)
-
-    @abstractmethod
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        """Each row's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η²."""
-
-    @abstractmethod
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        """The natural parameter of each observation, and its derivative in η."""
-
-    def mean_slope(self, eta: Array) -> Array:
-        return np.exp(self.link.log_slope(eta))
-
-
-class Binomial(Family):
-    """`size` is the number of trials."""
-
-    def __init__(self, link: str, size: Array) -> None:
-        super().__init__(link, size)
-        self.natural, self._binary = link == "logit", bool((size == 1).all())
+        return self.link.inverse((y + 0.5 if self.discrete else y) / (self.trials + self._capped))
 
     def mean(self, eta: Array) -> Array:
-        return self.size * super().mean(eta)
+        return self.trials * self.link.forward(eta)
 
     def mean_slope(self, eta: Array) -> Array:
-        return self.size * super().mean_slope(eta)
+        return self.trials * np.exp(self.link.log_slope(eta))
 
-    def first_guess(self, y: Array) -> Array:
-        return self.link.inverse((y + 0.5) / (self.size + 1))
-
-    def draw(self, eta: Array, count: int, rng: np.random.Generator) -> Array:
-        chance, shape = self.link.forward(eta), (count, len(self.size))
-        if self._binary:
-            return (rng.random(shape) < chance).astype(float)
-        return rng.binomial(self.size.astype(np.int64), chance, shape).astype(float)
-
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        if self.natural:
-            return self._logit_terms(eta, y)
-        log_p, log_q, rise, fall, bend = self._tails(eta)
-        failures = self.size - y
-        up, down = y * rise, failures * fall
-        loglik = dot(y, log_p) + dot(failures, log_q)
-        return loglik, up - down, up * (rise - bend) + down * (fall + bend)
+    def expected_weight(self, eta: Array) -> Array:
+        return self.mean_slope(eta) * self.natural_parameter(eta)[1]
 
     def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        if self.natural:
-            return eta, np.ones(1)
-        log_p, log_q, rise, fall, _ = self._tails(eta)
-        return log_p - log_q, rise + fall
-
-    def _logit_terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        """The inner loop of coverage studies, so it makes few passes and reuses its arrays."""
-        overflows = not eta.max() < 600
-        odds = np.exp(np.minimum(eta, 600.0) if overflows else eta)
-        total = odds + 1
-        mean = np.divide(odds, total, out=odds)
-        if not self._binary:
-            mean *= self.size
-        weight = mean / total
-        log_total = np.log(total, out=total)
-        if overflows:
-            log_total = np.maximum(log_total, eta)
-        loglik = np.vecdot(y, eta) - log_total @ self.size
-        return loglik, y - mean, weight
-
-    def _tails(self, eta: Array) -> tuple[Array, Array, Array, Array, Array]:
-        """log p, log q, p′/p, p′/q and p″/p′, for q = 1 − p."""
-        if self.link_name == "probit":
-            smaller = special.log_ndtr(-np.abs(eta))
-            larger, log_slope = np.log1p(-np.exp(smaller)), self.link.log_slope(eta)
-            log_p, log_q = np.where(eta < 0, smaller, larger), np.where(eta < 0, larger, smaller)
-            return log_p, log_q, np.exp(log_slope - log_p), np.exp(log_slope - log_q), -eta
-        hazard = np.exp(np.minimum(eta, 300))
-        log_p = np.where(eta < -40, eta, np.log(-np.expm1(-hazard)))
-        return log_p, -hazard, np.exp(eta - hazard - log_p), hazard, 1 - hazard
-
-
-class Poisson(Family):
-    """`size` is a count near the observed one. Measuring from it keeps digits in large counts."""
-
-    natural = True
-
-    def first_guess(self, y: Array) -> Array:
-        return np.log(y + 0.5)
-
-    def draw(self, eta: Array, count: int, rng: np.random.Generator) -> Array:
-        return rng.poisson(np.exp(eta), (count, len(self.size))).astype(float)
+        """Each observation's natural parameter, up to a constant, and its derivative in η."""
+        mean, (low, high) = self.mean(eta), self._two_responses
+        natural = (self.log_density(high, mean) - self.log_density(low, mean)) / (high - low)
+        return natural, self.mean_slope(eta) / self.variance(mean)
 
     def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        log_ratio, mean = eta - np.log(self.size), np.exp(eta)
-        return (y * log_ratio - self.size * np.expm1(log_ratio)).sum(axis=1), y - mean, mean
+        """Each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η²."""
+        mean, step = self.mean(eta), self._step(eta)
+        slope, up, down = (
+            self.mean_slope(at) / self.variance(self.mean(at))
+            for at in (eta, eta + step, eta - step)
+        )
+        weight = self.mean_slope(eta) * slope - (y - mean) * (up - down) / (2 * step)
+        return self.log_density(y, mean).sum(axis=1), (y - mean) * slope, weight
 
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        return eta, np.ones(1)
+    def deviances(self, y: Array, mean: Array) -> Array:
+        return 2 * (self.log_density(y, y) - self.log_density(y, mean))
 
+    def extreme(self, y: Array) -> Mask:
+        """The responses that only an infinite η can fit exactly."""
+        return (y == 0) | (self._capped & (y == self.trials))
 
-class Dispersed(Family):
-    """A family whose log-likelihood is k·(−deviance/2) + n·c(k), for a precision k."""
+    def with_(self, **changes: Any) -> Self:
+        """The same family with other `trials`, or at another value of `extra`."""
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed
 
-    #: The dispersion parameter is k to this power, and has this name.
-    power: float
-    parameter: str
+    @property
+    def _capped(self) -> bool:
+        return self.discrete and self.means[1] == 1
 
-    @abstractmethod
-    def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
-        """c, and its first two derivatives in log k."""
-
-    @abstractmethod
-    def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
-        """∂y/∂η and, up to a factor, ∂y/∂k, with each F(y) held fixed."""
-
-    @abstractmethod
-    def draw(self, eta: Array, k: Array, count: int, rng: np.random.Generator) -> Array: ...
-
-    def data_slope(self, eta: Array, y: Array) -> tuple[Array, Array]:
-        """∂(−deviance/2)/∂y, and its derivative in η."""
-        natural, slope = self.natural_parameter(eta)
-        return natural - self.natural_parameter(self.link.inverse(y))[0], slope
-
-
-class Gaussian(Dispersed):
-    power, parameter = -0.5, "sigma"
-
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        residual = y - eta
-        return -dot(residual, residual) / 2, residual, np.ones_like(residual)
-
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        return eta, np.ones(1)
-
-    def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
-        return log_k / 2, np.full_like(log_k, 0.5), np.zeros_like(log_k)
-
-    def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
-        return np.ones_like(eta), y - eta
-
-    def draw(self, eta: Array, k: Array, count: int, rng: np.random.Generator) -> Array:
-        return rng.normal(eta, k**-0.5, (count, len(self.size)))
+    def _step(self, eta: Array) -> Array:
+        deviation = np.sqrt(self.variance(self.mean(eta))) / self.mean_slope(eta)
+        return _STEP * np.minimum(deviation, 1 + np.abs(eta))
 
 
-class Gamma(Dispersed):
-    power, parameter = 1.0, "shape"
+class Regression(Model):
+    """A generalised linear model. Any further parameter is the last coordinate of θ."""
 
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        mean = self.mean(eta)
-        ratio = y / mean
-        loglik = (np.log(ratio) - (ratio - 1)).sum(axis=1)
-        if self.link_name == "log":
-            return loglik, ratio - 1, ratio
-        return loglik, y - mean, mean**2
+    def __init__(
+        self,
+        family: Family,
+        predictor: Predictor,
+        data: Data,
+        coordinates: Coordinates,
+        start: Array,
+    ) -> None:
+        self.family, self.predictor, self.data, self.y = family, predictor, data, data.y
+        self.coordinates, self.start, self.discrete = coordinates, start, family.discrete
+        # The information is about the number of trials or counts, so this moves η by about 3.
+        self.reach = 3 * float(np.sqrt(data.trials.sum() + self.discrete * data.y.sum()))
 
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        if self.link_name == "log":
-            rate = np.exp(-eta)
-            return -rate, rate
-        return eta, np.ones(1)
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        return self.predictor.evaluate(self.family.terms, theta, y)
 
-    def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
-        k = np.exp(log_k)
-        first = k * (log_k - special.digamma(k))
-        exact = k * log_k - k - special.gammaln(k), first, first + k - k**2 * special.zeta(2, k)
-        # Those differences lose their digits for large k, where Stirling's series has them all.
-        series = log_k / 2 - _LOG_ROOT_2PI - 1 / (12 * k), 0.5 + 1 / (12 * k), -1 / (12 * k)
-        value, slope, bend = np.where(k < 3000, exact, series)
-        return value, slope, bend
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """Davison, Fraser and Reid (2006): the natural parameters, weighted by ∂mean/∂θ at θ̂."""
+        direction = self.family.mean_slope(self.predictor(theta_hat))
 
-    def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
-        mean = self.mean(eta)
-        ratio = y / mean
-        shapes = k * np.exp([[[1e-4]], [[-1e-4]]])
-        # Each observation's smaller tail, negated above the mean so that it changes as F does.
-        shapes, x, low = np.broadcast_arrays(shapes, shapes * ratio, ratio < 1)
-        tail = np.empty(x.shape)
-        tail[low] = special.gammainc(shapes[low], x[low])
-        tail[~low] = -special.gammaincc(shapes[~low], x[~low])
-        change = tail[1] - tail[0]
-        height = np.exp(k * (np.log(ratio) - (ratio - 1)))
-        # Where a tail underflows, use the limit of the direction, that of the signed deviance.
-        far = 2e-4 * (1 + np.log(ratio) - ratio) / (ratio - 1)
-        far *= np.exp(self.normaliser(np.log(k))[0])
-        return ratio * self.mean_slope(eta), y * np.where(height > 1e-280, change / height, far)
+        def phi(theta: Array) -> tuple[Array, Array]:
+            natural, slope = self.family.natural_parameter(self.predictor(theta))
+            value = (direction * natural) @ self.predictor.design
+            return value, self.predictor.gram(np.broadcast_to(direction * slope, natural.shape))
 
-    def draw(self, eta: Array, k: Array, count: int, rng: np.random.Generator) -> Array:
-        return rng.gamma(k, self.mean(eta) / k, (count, len(self.size)))
+        return phi
+
+    def expected_information(self, theta: Array) -> Array:
+        return self.predictor.gram(self.family.expected_weight(self.predictor(theta)))
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        mean = np.broadcast_to(self.family.mean(self.predictor(theta)), (size, len(self.y)))
+        return np.asarray(self.family_at(theta).draw(mean, rng), dtype=float)
+
+    def family_at(self, theta: Array) -> Family:
+        """The family with any further parameter set, as a column with a row for each θ."""
+        if len(self.start) == self.predictor.design.shape[1]:
+            return self.family
+        return self.family.with_(extra=self.coordinates.values(theta)[:, -1:])
+
+    def describe_edge(self, names: str) -> str:
+        return (
+            f"Separation: some responses are fitted exactly, leaving no finite estimate of {names}."
+        )
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        lost = self._lost(self._exactly_fitted(mle.theta, self.y[None])[0])
+        return headings(self.coordinates, lost, mle.theta[0])
+
+    def limits(self, theta: Array, y: Array) -> Iterator[Limit]:
+        """Leave out the observations that infinite parameters fit exactly, and those parameters."""
+        design, offset = self.predictor.design, self.predictor.offset
+        size, exact = design.shape[1], self._exactly_fitted(theta, y)
+        patterns: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(exact.any(axis=1) & ~exact.all(axis=1)):
+            patterns.setdefault(exact[row].tobytes(), []).append(int(row))
+        for rows in map(np.array, patterns.values()):
+            lost = self._lost(exact[rows[0]])
+            if not 0 < lost.shape[1] < size:
+                continue
+            moved = np.linalg.norm(design @ lost[:size], axis=1)
+            kept = moved <= ROUNDING * np.linalg.norm(design, axis=1)
+            free, origin = null_space(lost[:size].T), lost @ (lost.T @ theta[rows[0]])
+            basis = block_diag(free, np.eye(len(lost) - size))
+            model = type(self)(
+                self.family.with_(trials=self.family.trials[kept]),
+                Predictor(design[kept] @ free, offset[kept]),
+                self.data._replace(y=y[rows[0]]).take(kept),
+                self.coordinates.on_plane(origin, basis),
+                self.start @ basis,
+            )
+            yield Limit(rows, model, y[rows][:, kept], origin, basis, lost)
+
+    def _exactly_fitted(self, theta: Array, y: Array) -> Mask:
+        miss = np.abs(y - self.family.mean(self.predictor(theta)))
+        return (miss < _EXACT_FIT) & self.family.extreme(y)
+
+    def _lost(self, exact: Mask) -> Array:
+        """The directions of θ on which the other observations have no bearing."""
+        size = self.predictor.design.shape[1]
+        others = np.linalg.qr(self.predictor.design[~exact], mode="r")
+        lost = null_space(others, rcond=ROUNDING / 10) if len(others) else np.eye(size)
+        return np.pad(lost, [(0, len(self.start) - size), (0, 0)])
 
 
-#: Each family's class and links, the usual link first.
-FAMILIES: dict[str, tuple[type[Family], tuple[str, ...]]] = {
-    "binomial": (Binomial, ("logit", "probit", "cloglog")),
-    "poisson": (Poisson, ("log",)),
-    "gaussian": (Gaussian, ("identity",)),
-    "gamma": (Gamma, ("log", "inverse")),
-}
+def headings(coordinates: Coordinates, lost: Array, theta: Array) -> dict[str, float]:
+    """The parameters that move along the `lost` directions: ±∞, or NaN where any value fits."""
+    shares = unit(coordinates.basis) @ lost
+    heading = shares @ (lost.T @ theta)
+    moving = np.abs(heading) > 10 * ROUNDING * np.abs(heading).max()
+    values = np.where(moving, np.copysign(np.inf, heading), np.nan)
+    affected = np.flatnonzero(np.linalg.norm(shares, axis=1) > ROUNDING)
+    return {coordinates.names[i]: float(values[i]) for i in affected}

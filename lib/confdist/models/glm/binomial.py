@@ -1,0 +1,171 @@
+"""The binomial family, and the bounded model that its log link needs."""
+
+from __future__ import annotations
+
+from copy import copy
+
+import numpy as np
+from scipy import special
+
+from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.linalg import dot, pick
+from confdist._numerics.newton import Optimum, Status, maximise
+from confdist.likelihood.interest import Interest
+from confdist.models.glm import lattice
+from confdist.models.glm.conditioning import Pool
+from confdist.models.glm.counts import Additive, Counts
+from confdist.models.glm.families import Regression
+from confdist.models.glm.predictor import Data
+from confdist.models.inputs import check_counts
+
+#: The exponential of this is still far from overflow, in a sum or times a count.
+_LARGE_ETA = 600.0
+#: The widths of the soft wall at a probability of 1. Each fit starts close enough for the next.
+_SOFTNESS = (1e-1, 1e-3, 1e-6, 1e-9)
+#: A log probability that is still this far above 0 cannot be brought down to it.
+_IMPOSSIBLE = 1e-5
+
+
+class Binomial(Additive):
+    links, natural_link, means = ("logit", "probit", "cloglog", "log"), "logit", (0.0, 1.0)
+
+    def log_density(self, y: Array, mean: Array) -> Array:
+        p, failures = np.minimum(mean / self.trials, 1), self.trials - y
+        kernel = special.xlogy(y, p) + special.xlog1py(failures, -p)
+        return kernel + lattice.log_choose(self.trials, y)
+
+    def variance(self, mean: Array) -> Array:
+        return mean * (1 - mean / self.trials)
+
+    def draw(self, mean: Array, rng: np.random.Generator) -> Array:
+        if (self.trials == 1).all():
+            return (rng.random(mean.shape) < mean).astype(float)
+        chance = np.minimum(mean / self.trials, 1)
+        return rng.binomial(self.trials.astype(np.int64), chance).astype(float)
+
+    def check(self, name: str, y: Array) -> None:
+        if (check_counts(name, y) > check_counts("trials", self.trials)).any():
+            binary = (self.trials == 1).all()
+            limit = "1. For counts, give trials" if binary else "its number of trials"
+            raise ValueError(f"The binomial response {name!r} has a value above {limit}.")
+
+    def unweighted(self, data: Data) -> Data:
+        return data._replace(y=data.weights * data.y, trials=data.weights * data.trials)
+
+    def model(self, data: Data) -> Regression:
+        if self.link.name == "log":
+            return Risks(_LogBinomial(self.link, data), *self.whitened(data))
+        return super().model(data)
+
+    def pool(self, offset: Array) -> Pool:
+        return Pool(_log_measure, self.trials, offset, self.trials)
+
+    def total_chances(self, y: Array, size: float, eta: Array) -> Array:
+        return lattice.binomial_chances(y, size, np.minimum(self.link.forward(eta), 1))
+
+    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        if self.link.name == "logit":
+            return self._logit_terms(eta, y)
+        log_p, log_q, rise, fall, bend = self._tails(eta)
+        failures = self.trials - y
+        up, down = y * rise, failures * fall
+        loglik = dot(y, log_p) + dot(failures, log_q)
+        return loglik, up - down, up * (rise - bend) + down * (fall + bend)
+
+    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
+        if self.link.name == "logit":
+            return eta, np.ones(1)
+        log_p, log_q, rise, fall, _ = self._tails(eta)
+        return log_p - log_q, rise + fall
+
+    def _logit_terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The inner loop of coverage studies, so it makes few passes and reuses its arrays."""
+        overflows = not eta.max() < _LARGE_ETA
+        odds = np.exp(np.minimum(eta, _LARGE_ETA) if overflows else eta)
+        total = odds + 1
+        mean = np.divide(odds, total, out=odds)
+        if self.trials.max() > 1:
+            mean *= self.trials
+        weight = mean / total
+        log_total = np.log(total, out=total)
+        if overflows:
+            log_total = np.maximum(log_total, eta)
+        return np.vecdot(y, eta) - log_total @ self.trials, y - mean, weight
+
+    def _tails(self, eta: Array) -> tuple[Array, Array, Array, Array, Array]:
+        """log p, log q, p′/p, p′/q and p″/p′, for q = 1 − p."""
+        if self.link.name == "probit":
+            smaller = special.log_ndtr(-np.abs(eta))
+            larger, log_slope = np.log1p(-np.exp(smaller)), self.link.log_slope(eta)
+            log_p, log_q = np.where(eta < 0, smaller, larger), np.where(eta < 0, larger, smaller)
+            return log_p, log_q, np.exp(log_slope - log_p), np.exp(log_slope - log_q), -eta
+        hazard = np.exp(np.minimum(eta, _LARGE_ETA / 2))
+        log_p = np.where(hazard < 1e-17, eta, np.log(-np.expm1(-hazard)))
+        return log_p, -hazard, np.exp(eta - hazard - log_p), hazard, 1 - hazard
+
+
+class _LogBinomial(Binomial):
+    """The log link. Past a probability of 1, a quadratic wall of width `extra` takes over."""
+
+    extra = _SOFTNESS[-1]
+
+    def extreme(self, y: Array) -> Mask:
+        return y == 0
+
+    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        # Close to the wall, log(1 − p) goes on as its Taylor polynomial.
+        inside = np.minimum(eta, -self.extra)
+        odds, rest, over = 1 / np.expm1(-inside), eta - inside, np.maximum(eta, 0)
+        bend, failures, stiffness = odds * (1 + odds), self.trials - y, self.trials / self.extra
+        log_q = -np.log1p(odds) - rest * (odds + bend * rest / 2)
+        loglik = dot(y, eta) + dot(failures, log_q) - over**2 @ stiffness / 2
+        residual = y - failures * (odds + bend * rest) - stiffness * over
+        return loglik, residual, failures * bend + stiffness * (over > 0)
+
+    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
+        q = -np.expm1(np.minimum(eta, -self.extra))
+        return eta - np.log(q), 1 / q
+
+
+class Risks(Counts):
+    """Log-binomial regression, by a penalty that stiffens (Nocedal and Wright 2006, §17.1)."""
+
+    def fit(self, y: Array, start: Array) -> Optimum:
+        return self._within_walls(y, start, None, None)
+
+    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        return self._within_walls(y, start, interest, psi)
+
+    def near_bound(self, mle: Optimum, y: Array) -> Mask:
+        """Whether some probability is within two standard errors of 1."""
+        design = self.predictor.design
+        variance = dot(design @ np.linalg.pinv(np.nan_to_num(mle.information)), design)
+        return ~(self.predictor(mle.theta) + 2 * np.sqrt(variance) < 0).all(axis=1)
+
+    def describe_edge(self, names: str) -> str:
+        at_one = "The estimates are on a boundary: some fitted probabilities are 1."
+        return super().describe_edge(names) if names else at_one
+
+    def _within_walls(
+        self, y: Array, start: Array, interest: Interest | None, psi: Array | None
+    ) -> Optimum:
+        count = max(len(y), len(start))
+        result, rows, soft = Optimum.empty(count, start.shape[1]), np.arange(count), copy(self)
+        for width in _SOFTNESS:
+            soft.family = self.family.with_(extra=width)
+            found = maximise(
+                soft, pick(y, rows), start, interest, psi if psi is None else pick(psi, rows)
+            )
+            result.put(rows, found)
+            near = self.predictor(found.theta).max(axis=1) > -width
+            rows, start = rows[near], found.theta[near]
+            if not rows.size:
+                return result
+        result.status[rows] = np.maximum(result.status[rows], Status.EDGE)
+        impossible = rows[self.predictor(start).max(axis=1) > _IMPOSSIBLE]
+        result.put(impossible, Optimum.empty(len(impossible), start.shape[1]))
+        return result
+
+
+def _log_measure(y: Array, trials: Array) -> Array:
+    return lattice.log_choose(trials, y)

@@ -1,0 +1,129 @@
+"""The rows of a regression, and its linear predictor on a whitened design."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from confdist._numerics.arrays import Array, Mask, Rows, blocks
+from confdist._numerics.linalg import pick
+
+#: Element-wise work goes in blocks of about this many numbers, which stay in the cache.
+_IN_CACHE = 16_000
+#: The most entries in the table of products of columns: 64 MB.
+_MAX_PRODUCTS = 8_000_000
+#: A column this close to the span of the others has lost all but five of its digits.
+_COLLINEAR = 1e-11
+
+#: (η, y) ↦ each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η².
+Terms = Callable[[Array, Array], tuple[Array, Array, Array]]
+
+
+class Data(NamedTuple):
+    """The complete rows. Trials and weights that were not given are 1, and an offset is 0."""
+
+    names: list[str]
+    columns: Array
+    y: Array
+    trials: Array
+    offset: Array
+    weights: Array
+
+    def take(self, rows: Rows | Mask) -> Data:
+        return Data(self.names, *(part[rows] for part in self[1:]))  # type: ignore[index]
+
+
+class Predictor:
+    """η = Xθ + offset, and the sums over observations that a family's terms give."""
+
+    def __init__(self, design: Array, offset: Array) -> None:
+        self.design, self.offset, self._shifted = design, offset, offset.any()
+        self._transposed = np.ascontiguousarray(design.T)
+
+    def __call__(self, theta: Array) -> Array:
+        """Any coordinates of θ beyond the coefficients' are ignored."""
+        eta = theta[:, : self.design.shape[1]] @ self._transposed
+        return np.add(eta, self.offset, out=eta) if self._shifted else eta
+
+    def evaluate(self, terms: Terms, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        count, (n, size) = len(theta), self.design.shape
+        # The table of products is read once a block, which a few dozen rows must repay.
+        most = max(_IN_CACHE, n * (40 if self._products_fit else 1))
+        if count * n <= most:
+            loglik, residual, weight = terms(self(theta), y)
+            return loglik, residual @ self.design, self.gram(weight)
+        # A study's first step has one θ, broadcast over all its data sets.
+        theta = theta if theta.strides[0] else theta[:1]
+        loglik, score = np.empty(count), np.empty((size, count))
+        packed = np.empty((len(self._pairs[0]), count))
+        for block in blocks(count, n, most):
+            loglik[block], residual, weight = terms(self(pick(theta, block)), pick(y, block))
+            np.matmul(self._transposed, residual.T, out=score[:, block])
+            packed[:, block] = self._packed_gram(weight)
+        return loglik, score.T, self._unpack(packed)
+
+    def gram(self, weight: Array) -> Array:
+        """X′WX for each row of weights."""
+        # The table of products pays for itself with many rows, or once it has been built.
+        if len(weight) > (3 if "_products" in vars(self) else 24) and self._products_fit:
+            return self._unpack(self._packed_gram(weight))
+        parts = blocks(len(weight), self.design.size, 8 * _IN_CACHE)
+        return np.concatenate([(self._transposed * weight[b, None]) @ self.design for b in parts])
+
+    def _packed_gram(self, weight: Array) -> Array:
+        """The distinct entries of X′WX, for a whole batch as one matrix product."""
+        if self._products_fit:
+            return self._products @ weight.T
+        return self.gram(weight)[:, *self._pairs].T
+
+    def _unpack(self, packed: Array) -> Array:
+        (i, j), size = self._pairs, self.design.shape[1]
+        places = np.empty((size, size), dtype=int)
+        places[i, j] = places[j, i] = np.arange(len(i))
+        return packed[places].T
+
+    @cached_property
+    def _pairs(self) -> tuple[Rows, Rows]:
+        i, j = np.triu_indices(self.design.shape[1])
+        return i, j
+
+    @property
+    def _products_fit(self) -> bool:
+        return self.design.size * (self.design.shape[1] + 1) <= 2 * _MAX_PRODUCTS
+
+    @cached_property
+    def _products(self) -> Array:
+        i, j = self._pairs
+        return self._transposed[i] * self._transposed[j]
+
+
+def whiten(columns: Array, names: list[str], target: Array, root: Array) -> tuple[Array, Array]:
+    """A basis in which the columns times `root` are orthonormal, and `target`'s fit in it."""
+    size = len(names)
+    whole = np.asarray(np.linalg.qr(np.column_stack([columns, target]) * root[:, None], "r"))
+    triangle = whole[:size, :size]
+    lengths = np.linalg.norm(triangle, axis=0)
+    dependent = np.flatnonzero(np.abs(triangle.diagonal()) <= _COLLINEAR * lengths)
+    if not dependent.size:
+        return lapack.dtrtri(triangle)[0], whole[:size, -1]
+    last = dependent[0]
+    if not lengths[last]:
+        raise ValueError(f"The column {names[last]!r} is all zeros. Remove it from the model.")
+    shares = np.linalg.solve(triangle[:last, :last], triangle[:last, last]) * lengths[:last]
+    others = [names[i] for i in np.flatnonzero(np.abs(shares) > 1e-7 * np.abs(shares).max())]
+    raise ValueError(
+        f"Collinear columns: {names[last]!r} is a linear combination of "
+        f"{', '.join(map(repr, others))}. Remove one of them from the model."
+    )
+
+
+def bordered(inner: Array, column: Array, row: Array, corner: Array) -> Array:
+    """Matrices from their blocks for the coefficients and for one more parameter."""
+    whole = np.empty((len(inner), inner.shape[1] + 1, inner.shape[1] + 1))
+    whole[:, :-1, :-1], whole[:, :-1, -1] = inner, column
+    whole[:, -1, :-1], whole[:, -1, -1] = row, corner
+    return whole
