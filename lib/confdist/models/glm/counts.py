@@ -13,7 +13,7 @@ from confdist._numerics.arrays import Array
 from confdist._numerics.outcomes import joint_outcomes
 from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.model import ExactLaw
-from confdist.models.glm import conditioning, lattice
+from confdist.models.glm import conditioning
 from confdist.models.glm.conditioning import Pool
 from confdist.models.glm.families import ROUNDING, Family, Regression
 from confdist.models.glm.lattice import LinearLaw

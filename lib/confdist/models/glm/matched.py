@@ -206,7 +206,7 @@ class _Sets:
         """Write random responses into `y`, or without `rng` their means."""
         shares = self._forward(theta)[1]
         if rng is not None:
-            shares = [1.0 * (rng.random((len(y), 1, len(self.cases))) < p) for p in shares]
+            shares = [(rng.random((len(y), 1, p.shape[2])) < p).astype(float) for p in shares]
         chosen = np.stack([taken.sum(axis=1) for taken in self._backward(shares)][::-1], axis=1)
         y[:, self.rows[self.real]] = np.where(self.flipped, 1 - chosen, chosen)[:, self.real]
 
