@@ -9,7 +9,7 @@ dependencies:
   # the library
   - charset-normalizer>=3.3
   - cloudpickle>=3.0
-  - formulaic>=1.1
+  - formulaic>=1.2
   - joblib>=1.4
   - matplotlib-base>=3.9
   - numpy>=2.0

@@ -1,4 +1,4 @@
-"""Read a user's CSV file: the clean table, or a message that names the cause."""
+"""Read a user's file: the clean table, or a message that names the cause."""
 
 from __future__ import annotations
 
@@ -6,34 +6,38 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from statistics import mode
 from typing import TYPE_CHECKING
+from zipfile import BadZipFile
 
 import numpy as np
-from numpy.typing import ArrayLike
+
+from confdist._numerics.arrays import Mask
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import pandas as pd  # Slow to import, so each function that needs it asks for it.
 
 MAX_MEGABYTES = 50
-_MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "."})
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-# Meant as a number, even if dressed up as 12%, $5, (3), <0.1 or 1 234.
-_MEANT_AS_NUMBER = re.compile(r"[-+\u2212(<>$€£'\s]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[-%$€£)]?")
+# The layout is judged from this much of the file's start.
+_SAMPLE_CHARACTERS, _SAMPLE_ROWS = 100_000, 100
+# The evidence that marks a row of totals. With less, data such as 5, 7, 12 would be refused.
+_EVIDENCE_OF_TOTALS = 5
 
-Rows = dict[int, list[str]]  # the cells, by line number
+_MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", ".")
+_NUMBER = r"[-+\u2212]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+\u2212]?\d+)?|[Ii]nf)"
+_MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
-def read_table(path: str | Path, columns: Sequence[str] | None = None) -> pd.DataFrame:
-    """Read a UTF-8 CSV file of at most 50 MB, as people and spreadsheets save it.
+def read_table(
+    path: str | Path, columns: Sequence[str] | None = None, sheet: str | int = 0
+) -> pd.DataFrame:
+    """Read a text file or an .xlsx workbook of at most 50 MB, as Excel, R and people save them.
 
-    Cells may be separated by commas, semicolons, tabs or bars, and numbers may have a decimal
-    point or a decimal comma. Titles above the header and empty rows are skipped. Empty cells,
-    ``NA`` and ``n/a`` are missing values. A column that mixes numbers and text is an error.
+    Cells may be separated by commas, semicolons, tabs, bars or spaces, and numbers may have a
+    decimal point or a decimal comma. Titles, empty rows and row names are skipped. Empty cells,
+    ``NA`` and ``n/a`` are missing values. A column that mixes numbers and text is an error, and
+    so is a row of totals.
 
     Parameters
     ----------
@@ -42,6 +46,8 @@ def read_table(path: str | Path, columns: Sequence[str] | None = None) -> pd.Dat
     columns
         The columns to keep, matched in any letter case and returned under these spellings.
         Other columns are not interpreted. By default all are kept.
+    sheet
+        A workbook's sheet, by name or by place. By default the first.
 
     Examples
     --------
@@ -52,92 +58,145 @@ def read_table(path: str | Path, columns: Sequence[str] | None = None) -> pd.Dat
     ...     read_table(path, ["dose", "dead"]).to_dict("list")
     {'dose': [0.5, 1.25], 'dead': [1, 4]}
     """
-    import pandas as pd  # Slow to import.
+    import pandas as pd
 
-    path = Path(path)
+    path = Path(path).expanduser()
     try:
-        text = _read_text(path)
-        separator = max(",;\t|", key=lambda mark: _regularity(text, mark))
-        header, rows = _header_and_body(_split(text, separator))
-        cells = {
-            name: [row[place] for row in rows.values()]
-            for name, place in _locate(header, columns).items()
-        }
+        if not path.is_file():
+            raise ValueError("there is no such file. Check the path.")
+        if path.stat().st_size > MAX_MEGABYTES * 10**6:
+            raise ValueError(f"it is over {MAX_MEGABYTES} MB. Save only the columns that you need.")
+        is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+        text = "" if is_workbook else _decode(path)
+        separator = _separator(text[:_SAMPLE_CHARACTERS])
+        grid = _sheet(path, sheet) if is_workbook else _split(text, separator)
+        header, body = _header_and_body(grid, text, separator)
+        cells = {name: body.iloc[:, place] for name, place in _locate(header, columns).items()}
+        _check_no_totals(body, has_row_names=not header[0])
         decimal = _decimal_mark(cells, separator)
-        lines = list(rows)
-        return pd.DataFrame({name: _convert(name, cells[name], lines, decimal) for name in cells})
+        table = pd.DataFrame({name: _convert(name, cells[name], decimal) for name in cells})
+        return table.reset_index(drop=True)
     except ValueError as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
 
 
-def _read_text(path: Path) -> str:
-    if not path.is_file():
-        raise ValueError("there is no such file. Check the path.")
-    if path.stat().st_size > MAX_MEGABYTES * 10**6:
-        raise ValueError(f"it is over {MAX_MEGABYTES} MB. Save only the columns that you need.")
+def meant_as_numbers(cells: Iterable[str], *, units: bool = False) -> Mask:
+    """Which cells are numbers, even if dressed up. With `units`, "5 mg" is one too.
+
+    >>> meant_as_numbers(["12%", "$5", "(3)", "<0.1", "1 234", "10-20", "5 mg"]).tolist()
+    [True, True, True, True, True, False, False]
+    """
+    unit = r"( °?[^\W\d]{1,3}(/\w+)?)?" if units else ""
+    number = rf"[-+\u2212(<>≤≥=~$€£'\s]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?{unit}[-%*$€£)]?\s*"
+    return np.array([bool(match) for match in map(re.compile(number).fullmatch, cells)], bool)
+
+
+def _decode(path: Path) -> str:
+    from charset_normalizer import from_path
+
+    # Its scores of how natural a text looks mislead on short tables, so they are not used.
+    found = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf)
+    text = str(min(found, key=lambda match: match.encoding == "cp1252", default="\0"))
+    if "\0" in text:
+        raise ValueError('it is not UTF-8, UTF-16 or Windows-1252 text. Save it as "CSV UTF-8".')
+    return io.StringIO(text, newline=None).read()
+
+
+def _sheet(path: Path, sheet: str | int) -> pd.DataFrame:
+    import pandas as pd
+
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError('it is not UTF-8 text. Save it as "CSV UTF-8".') from None
+        grid = pd.read_excel(
+            path, sheet, header=None, dtype=str, na_filter=False, engine="openpyxl"
+        )
+    except (BadZipFile, KeyError):
+        raise ValueError("it is not a workbook. Save it as .xlsx, with no password.") from None
+    return grid.fillna("#N/A")  # a cell that shows an error
 
 
-def _split(text: str, separator: str, *, strict: bool = True) -> Rows:
-    """The rows that are not empty."""
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
-    )
-    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+def _widths(sample: str, separator: str) -> Counter[int]:
+    """How many of the first rows have each number of cells."""
+    rows = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
+    return Counter(len(row) for row in rows if row)
+
+
+def _separator(sample: str) -> str:
+    """The mark that cuts the most rows into the same number of cells."""
+
+    def regular(mark: str) -> int:
+        return max((n for width, n in _widths(sample, mark).items() if width > 1), default=0)
+
+    # Labels have spaces too, so these separate only where no mark could, and a number follows.
+    bare = re.sub(r'"[^"]*"|(?<=\d),(?=\d)', "0", sample)
+    spaced = not re.search(r"[,;\t|]", bare) and re.search(r" [-+.]?\d", bare)
+    if spaced and 2 * regular(" ") > _widths(sample, " ").total():
+        return " "
+    return max("\t;|,", key=regular)  # a tie goes against the comma, which may be a decimal mark
+
+
+def _split(text: str, separator: str) -> pd.DataFrame:
+    """The cells as text, and None past the end of a row. Only the Python engine marks that."""
+    import pandas as pd
+
     try:
-        return {line: row for line, row in rows if any(row)}
-    except csv.Error:
-        raise ValueError(
-            f"a quote on or before line {reader.line_num} is misplaced or never closed. Remove it."
-        ) from None
+        return pd.read_csv(
+            io.StringIO(text or "\n"),
+            sep=separator,
+            names=range(max(_widths(text[:_SAMPLE_CHARACTERS], separator), default=1)),
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            engine="python",
+        )
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise ValueError(f"a quote or a separator is misplaced ({error}). Remove it.") from None
 
 
-def _regularity(text: str, separator: str) -> tuple[int, bool]:
-    """How many of the first rows the separator cuts into the same number of cells."""
-    rows = _split(text[:100_000], separator, strict=False).values()
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    # A tie goes against the comma, which may be a decimal mark.
-    return max(widths.values(), default=0), separator != ","
-
-
-def _header_line(rows: Rows) -> int:
-    """The first row that is as wide as most and more than half full. Titles are neither."""
-    filled = {
-        line: [place for place, cell in enumerate(row) if cell]
-        for line, row in islice(rows.items(), 100)
-    }
-    last = mode(places[-1] for places in reversed(filled.values()))
-    wide = {line: places for line, places in filled.items() if places[-1] >= last}
-    usual = mode(len(places) for places in reversed(wide.values()))
-    # pandas and R leave the column of row names unnamed.
-    return next(line for line, places in wide.items() if 2 * len({0, *places}) > usual)
-
-
-def _header_and_body(rows: Rows) -> tuple[list[str], Rows]:
-    start = _header_line(rows) if rows else 0
-    body = {line: row for line, row in rows.items() if line > start}
-    if not body:
+def _header_and_body(
+    grid: pd.DataFrame, text: str, separator: str
+) -> tuple[list[str], pd.DataFrame]:
+    """The names, and the rows below them under their line numbers."""
+    present = grid.notna().set_axis(grid.index + 1)
+    grid = grid.fillna("").map(str.strip).set_axis(present.index)
+    filled = (grid != "").loc[lambda rows: rows.any(axis=1)]
+    if len(filled) < 2:
         raise ValueError("it has no data. It needs a row of column names, then the data.")
-    header = rows[start]
-    named = max(place for place, name in enumerate(header) if name) + 1
-    for line, row in body.items():
-        if len(row) < named or any(row[named:]):
-            raise ValueError(
-                f"line {line} has {len(row)} cells, but line {start} names {named} columns. "
-                "Remove any notes, and check that line's separators and quotes."
-            )
-        if row[0].casefold() in ("total", "totals", "sum"):
-            raise ValueError(f"line {line} is a row of totals, not an observation. Remove it.")
-    return header, body
+    widths = (filled * np.arange(1, grid.shape[1] + 1)).max(axis=1)
+
+    # The header is the first row that is as wide as most and more than half full, as titles are
+    # not. pandas and R leave the column of row names unnamed.
+    first = widths.head(_SAMPLE_ROWS)
+    wide = filled.loc[first.index[first >= first.mode().max()]]
+    counts = wide.sum(axis=1)
+    start = (2 * (wide.iloc[:, 1:].sum(axis=1) + 1) > counts.mode().max()).idxmax()
+    header, named = list(grid.loc[start]), widths[start]
+
+    above = widths.loc[: start - 1]
+    if len(above) and above.iloc[-1] == named - 1 and meant_as_numbers(header).any():
+        # write.table puts no cell above its row names. Decimal commas can look the same.
+        labels = grid.loc[widths.loc[start:].index, 0]
+        counted = list(labels) == [str(row + 1) for row in range(len(labels))]
+        bare = separator in " \t" and named > 2 and (counted or not meant_as_numbers(labels).any())
+        if labels.is_unique and (bare or f'\n"{header[0]}"{separator}' in text):
+            start, header = above.index[-1], ["", *grid.loc[above.index[-1]]]
+
+    lines = widths.index[widths.index > start]
+    if lines.empty:
+        raise ValueError("it has no data. It needs a row of column names, then the data.")
+    cells = present.loc[lines].sum(axis=1)
+    for line in lines[(cells < named) | (widths[lines] > named)]:
+        raise ValueError(
+            f"line {line} has {cells[line]} cells, but line {start} names {named} columns. "
+            "Remove any notes, and check that line's separators and quotes."
+        )
+    return header[:named], grid.loc[lines].iloc[:, :named]
 
 
 def _locate(header: list[str], columns: Sequence[str] | None) -> dict[str, int]:
     """Each wanted column's place. An exact match goes before one in another letter case."""
     names = [name for name in header if name]
-    numeric = [bool(_NUMBER.fullmatch(name)) for name in names]
+    numeric = [bool(re.fullmatch(_NUMBER, name)) for name in names]
     if all(numeric) or (any(numeric) and columns is None):
         raise ValueError(
             f"its header {names} holds numbers. Put a name above each column. "
@@ -155,14 +214,48 @@ def _locate(header: list[str], columns: Sequence[str] | None) -> dict[str, int]:
     return places
 
 
-def _decimal_mark(cells: dict[str, list[str]], separator: str) -> str:
+def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
+    """Refuse a row that is called a total, or that sums the others beyond coincidence."""
+    import pandas as pd
+
+    numbers = body.apply(lambda cells: pd.to_numeric(cells.str.replace(",", "."), errors="coerce"))
+    if has_row_names:
+        numbers[0] = np.nan
+    values = np.nan_to_num(numbers.to_numpy(float), posinf=0, neginf=0)
+    is_number, terms = numbers.notna().to_numpy(), np.count_nonzero(values, axis=0) - 1
+    others = np.sort(np.abs(values), axis=0)[-2:][0]
+    sums = np.isclose(2 * values, values.sum(axis=0), 1e-9, 0) & (np.abs(values) > others)
+    # 1, 2, 3 and its multiples sum in this way by design.
+    counting = (terms == 2) & np.isclose(3 * others, np.abs(values).sum(axis=0))
+    is_label = ~is_number & ~body.apply(pd.Series.duplicated, keep=False).to_numpy()
+    # Each term of a sum is a point, up to the bits of a whole total: small counts sum by chance.
+    bits = np.where((values % 1).any(axis=0), np.inf, np.log2(1 + np.abs(values).max(axis=0)))
+    evidence = (sums & ~counting) @ np.minimum(terms, bits)
+    # At either end a label of its own is two more. A number that is no sum is two less.
+    evidence[[0, -1]] += 2 * is_label[[0, -1]].any(axis=1)
+    evidence -= 2 * (is_number & ~sums).sum(axis=1)
+
+    # The word marks a total where it occurs once, or below rows that add up to it.
+    called = body.iloc[:, 0].str.fullmatch(r"(?i)\W*(grand |sub-? ?)?(totals?|sum)\W*").to_numpy()
+    running = (np.isclose(2 * values, values.cumsum(axis=0)) & (values > 0)).sum(axis=1)
+    closes = (2 * running > is_number.sum(axis=1)) & (np.arange(len(body)) > 1)
+    for line in body.index[
+        (evidence >= _EVIDENCE_OF_TOTALS) | (called & (is_label[:, 0] | closes))
+    ]:
+        raise ValueError(
+            f"line {line} is a row of totals, not an observation. Remove it. If it only looks "
+            "like one, read the file with pandas."
+        )
+
+
+def _decimal_mark(cells: dict[str, pd.Series], separator: str) -> str:
     """The mark of the first number that can be read in only one way."""
     doubtful = None
     for name, column in cells.items():
         for cell in column:
-            if ("." in cell or "," in cell) and _NUMBER.fullmatch(cell):
+            if ("." in cell or "," in cell) and re.fullmatch(_NUMBER, cell):
                 mark = "." if "." in cell else ","
-                if not _MAYBE_THOUSANDS.fullmatch(cell) or (mark == "." and separator != ";"):
+                if not re.fullmatch(_MAYBE_THOUSANDS, cell) or (mark == "." and separator != ";"):
                     return mark
                 doubtful = doubtful or f"{cell!r} in column {name!r}"
     if doubtful:
@@ -173,24 +266,22 @@ def _decimal_mark(cells: dict[str, list[str]], separator: str) -> str:
     return "."
 
 
-def _convert(name: str, cells: list[str], lines: list[int], decimal: str) -> ArrayLike:
-    """Numbers, or labels if most cells are not meant as numbers."""
-    # Swapping the marks makes a number with the other mark fail to parse, as 1_2 should.
-    marks = str.maketrans(",.\u2212_", ".,-?" if decimal == "," else ",.-?")
-    present = [row for row, cell in enumerate(cells) if cell.casefold() not in _MISSING]
-    values, text = np.full(len(cells), np.nan), []
-    for row in present:
-        try:
-            values[row] = float(cells[row].translate(marks))
-        except ValueError:
-            text.append(row)
-    if not text:
-        whole = ((values == values.round()) & (np.abs(values) < 2**53)).all()
+def _convert(name: str, cells: pd.Series, decimal: str) -> pd.Series:
+    """Numbers or truth values, or labels if most cells are meant as neither."""
+    folded = cells.str.casefold()
+    present = ~folded.isin(_MISSING)
+    is_word = cells.isin(["Na", "Nan", "Null"])  # missing among numbers, but labels among labels
+    if present.any() and folded[present].isin(["true", "false"]).all():
+        return (folded == "true").astype(bool if present.all() else "boolean").where(present)
+    text = cells[present & ~cells.str.fullmatch(_NUMBER.replace("[.,]", f"[{decimal}]"))]
+    if text.empty and (present.any() or not is_word.any()):
+        values = cells.where(present).str.replace(",", ".").str.replace("\u2212", "-").astype(float)
+        whole = ((values == values.round()) & (values.abs() < 2**53)).all()
         return values.astype(np.int64) if whole else values
-    if 2 * sum(not _MEANT_AS_NUMBER.fullmatch(cells[row]) for row in text) > len(present):
-        return np.array([None if cell.casefold() in _MISSING else cell for cell in cells], object)
+    if text.empty or 2 * (~meant_as_numbers(text)).sum() > present.sum():
+        return cells.where(present | is_word)
     raise ValueError(
-        f"column {name!r} holds numbers, but line {lines[text[0]]} has {cells[text[0]]!r}. Write "
+        f"column {name!r} holds numbers, but line {text.index[0]} has {text.iloc[0]!r}. Write "
         f"a plain number such as 1234{decimal}5, or leave the cell empty if the value is missing. "
         "If the column holds labels, start each with a letter."
     )

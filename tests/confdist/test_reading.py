@@ -7,6 +7,7 @@ from confdist import read_table, reading
 CLEAN = "group,dose,dead\nlow,0.5,1\nlow,1.25,4\nhigh,-12.125,1500\n"
 EXPECTED = {"group": ["low", "low", "high"], "dose": [0.5, 1.25, -12.125], "dead": [1, 4, 1500]}
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+WRITE_TABLE = '"group" "dose" "dead"\n"1" "low" 0.5 1\n"2" "low" 1.25 4\n"3" "high" -12.125 1500\n'
 
 
 @pytest.fixture
@@ -37,6 +38,16 @@ SAVED_AS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": CLEAN.replace("\n", ",\n").replace("dead,", "dead"),
     "row names": pd.DataFrame(EXPECTED).to_csv(),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "spaces between cells": CLEAN.replace(",", " "),
+    "aligned columns": pd.DataFrame(EXPECTED).to_string(index=False),
+    "write.table": WRITE_TABLE,
+    "write.table with decimal commas": WRITE_TABLE.replace(".", ","),
+    "write.table with tabs": WRITE_TABLE.replace(" ", "\t"),
+    "write.table with commas": WRITE_TABLE.replace(" ", ","),
+    "write.table without quotes": WRITE_TABLE.replace('"', ""),
+    "write.table with named rows": WRITE_TABLE.replace('\n"', '\n"rat '),
+    "a title of two words above three": "Pilot study\n" + CLEAN.replace(",", " "),
     "typeset minus": CLEAN.replace("-", "\u2212"),
 }
 
@@ -93,6 +104,8 @@ def test_numbers_survive_to_the_last_digit(read):
         ("a;b\n1;1,500\n2;2,250\n", "decimal or a number of thousands"),
         ("a;b\n1;1.500\n2;2.250\n", "decimal or a number of thousands"),
         (CLEAN.replace("1.25", "1,25"), "line 3 has 4 cells"),
+        ("dose,dead\n1,5,3\n2,5,4\n3,5,9\n", "holds numbers"),
+        ("x\n1 234\n2 345\n", "holds numbers"),
         (CLEAN + "Source: the lab\n", "line 5 has 1 cells"),
         (CLEAN + "Total,3,1505\n", "line 5 is a row of totals"),
         ('a,b\n1,"x\n2,y\n3,z\n', "quote"),
@@ -112,7 +125,71 @@ def test_unreadable_files_are_refused(read, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="no such file"):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(ValueError, match="UTF-8"):
-        read(CLEAN, encoding="utf-16")
+        read(CLEAN, encoding="utf-32")
     monkeypatch.setattr(reading, "MAX_MEGABYTES", 1e-5)
     with pytest.raises(ValueError, match="is over"):
         read(CLEAN)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("label", ["é", "Malmö", "µg ±½ °C ×€", "ÉÈÀ ßøÅ", "“São” – ñ"])
+def test_each_encoding_keeps_its_letters(read, encoding, label):
+    assert read(f"{label};y\n{label};1\n", None, encoding).to_dict("list") == {
+        label: [label],
+        "y": [1],
+    }
+
+
+def test_a_workbook(tmp_path):
+    frame = pd.DataFrame(
+        {"ion": ["Na", "K", None], "x": [0.1 + 0.7, 1.5e-7, 1.125], "ok": [True, False, True]}
+    )
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        frame.to_excel(book, sheet_name="ions", startrow=2, startcol=1, index=False)
+        book.sheets["ions"]["A1"] = "A title"
+        pd.DataFrame(EXPECTED).to_excel(book, sheet_name="doses")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "book.xlsx"), frame, atol=0, rtol=1e-14)
+    assert read_table(tmp_path / "book.xlsx", sheet="doses").to_dict("list") == EXPECTED
+    (tmp_path / "text.xlsx").write_text(CLEAN)
+    with pytest.raises(ValueError, match="not a workbook"):
+        read_table(tmp_path / "text.xlsx")
+
+
+def test_sodium_is_a_label_and_truth_values_are_not(read):
+    table = read("ion,y,ok,seen\nNa,1,TRUE,true\nNA,Na,FALSE,\nCl,2,TRUE,False\n")
+    assert table.isna().sum().tolist() == [1, 1, 0, 1]
+    assert table.ion[0] == "Na" and table.ok.tolist() == [True, False, True]
+    assert table.seen.dropna().tolist() == [True, False]
+    assert read("ion,y\nNa,1\nNa,2\n").ion.tolist() == ["Na", "Na"]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("arm,ill,n\na,12,30\nb,8,31\nAll,20,61\n", 4),
+        ("arm;ill;n\nInsgesamt;2,5;9\na;1,2;3\nb;1,0;4\nc;0,3;2\n", 2),
+        ("dose,ill,n,share\n1,2,10,0.2\n2,3,10,0.3\n4,7,10,0.7\n,12,30,0.4\n", 5),
+        ("x,y\n1,3\n2,5\n4,9\n7,17\n", 5),
+        (",ill,n\n0,12,30\n1,8,31\n2,20,61\n", 4),
+        ("arm,y\na,2\nb,5\nSubtotal,7\nc,1\nd,3\nSubtotal,4\n", 4),
+        ("arm,mean\na,2\nb,5\nGrand total:,3.5\n", 4),
+    ],
+)
+def test_totals_are_refused_whatever_their_label(read, text, line):
+    with pytest.raises(ValueError, match=f"line {line} is a row of totals"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x\n1\n2\n3\n",
+        "id,x,y,z\na,1,2,10\nb,2,4,20\nc,3,6,30\n",
+        "x,y\n0,0\n1,1\n2,0\n3,1\n",
+        "dose,dead\n1,0\n2,2\n3,5\n4,9\n10,20\n",
+        "sign\n" + "1\n-1\n" * 9 + "1\n1\n",
+        "surgery,days\ntotal,9\npartial,4\ntotal,8\npartial,6\n",
+    ],
+)
+def test_ordinary_data_are_not_totals(read, text):
+    assert len(read(text)) == text.count("\n") - 1

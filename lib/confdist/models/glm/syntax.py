@@ -1,0 +1,222 @@
+"""Parse a formula, and refuse any part that would be read otherwise than it was meant."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import os
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+from formulaic import Formula
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.algos.sanitize_tokens import sanitize_tokens
+from formulaic.parser.algos.tokenize import tokenize
+from formulaic.parser.types import ASTNode, Token
+from formulaic.transforms import TRANSFORMS
+from formulaic.utils.code import sanitize_variable_names
+
+from confdist.checks import check_choice
+
+#: What a term may call. formulaic lacks sqrt, and its exp10(x) is x**10.
+FUNCTIONS = {**TRANSFORMS, "sqrt": np.sqrt, "exp10": lambda x: 10.0**x}
+#: Where this environment variable is set, as in a batch, every formula must be plain.
+PLAIN_VARIABLE = "CONFDIST_PLAIN_FORMULAS"
+
+_FROM_R = {
+    "cbind": "Make {0} the response, and pass trials={0} + {1}, as the sum of those columns",
+    "offset": "Leave it out, and pass {0} as offset=",
+    "strata": "Leave it out, and pass strata='{0}'",
+    "factor": "Write C({0})",
+    "as.factor": "Write C({0})",
+    "ifelse": "Write np.where({0}, {1}, ...)",
+}
+_PLAIN_CALLS = {*FUNCTIONS, "abs", "np.where", "np.clip", "np.round", "np.digitize", "np.isin"}
+_PLAIN_METHODS = {"mean", "median", "std", "min", "max", "isin", "astype"}
+_PLAIN_NODES = (
+    *(ast.Expression, ast.Name, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load),
+    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
+)
+
+
+def parse(formula: str, columns: list[str], labels: Collection[str], spent: Collection[str]) -> Any:
+    """The formula's terms. `labels` are the columns that hold no numbers; `.` omits `spent`."""
+    if os.environ.get(PLAIN_VARIABLE):
+        check_plain(formula)
+    tokens = tokens_of(formula)
+    response = _response(formula, tokens)
+    for token in tokens:
+        _check_token(token, columns)
+    unused = [name for name in columns if name not in (*spent, *names_in(response))]
+    context = {"__formulaic_variables_available__": unused}
+    try:
+        parsed: Any = Formula(formula, _context=context)
+    except FormulaicError as error:
+        raise _unreadable(formula, error) from None
+    if any(token.kind is Token.Kind.OPERATOR and token.token.strip("~+") for token in tokens):
+        context = {**context, "__formulaic_variables_used_lhs__": []}
+        tree: Any = DefaultFormulaParser().get_ast(formula)
+        # Whatever `.` omits may be taken away again, as may an intercept that is already gone.
+        spare = {*columns} - {*unused} if "." in tokens else set()
+        spare |= {"1"} - {str(term) for term in parsed.rhs}
+        _check_operators(tree.args[1], context, labels, spare)
+    if any(factor.expr == response.token for term in parsed.rhs for factor in term.factors):
+        raise ValueError(f"The response {response.token!r} is also a covariate. Remove it there.")
+    return parsed
+
+
+def tokens_of(formula: str) -> list[Token]:
+    """formulaic's tokens. Nothing is evaluated here, as it is in formulaic's parser."""
+    try:
+        return list(sanitize_tokens(tokenize(formula)))
+    except (FormulaicError, SyntaxError, TypeError) as error:
+        raise _unreadable(formula, error) from None
+
+
+def names_in(token: Token) -> list[str]:
+    """The names in a token that may be columns.
+
+    formulaic's own list misses names with dots, and those inside center() or a method call.
+
+    >>> [names_in(token) for token in tokens_of("center(`a.b`) + I(np.log(x).abs() * Q('c d'))")]
+    [['a.b'], [], ['x', 'c d']]
+    """
+    if token.kind is not Token.Kind.PYTHON:
+        return [token.token] if token.kind is Token.Kind.NAME else []
+    tree, aliases = python_of(token)
+
+    def names(node: ast.AST) -> Iterator[str]:
+        match node:
+            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
+                yield name
+            case ast.Call(func=ast.Name(id="C"), args=[column, ast.Name(), *_]):
+                yield from names(column)  # the second names a contrast
+            case ast.Name(id=name):
+                yield aliases.get(name, name)
+            case ast.Attribute(value=ast.Name(id="np" | "contr")):
+                pass
+            case _:
+                called = node.func if isinstance(node, ast.Call) else None
+                for child in ast.iter_child_nodes(node):
+                    if not (child is called and isinstance(child, ast.Name)):
+                        yield from names(child)
+
+    return list(dict.fromkeys(names(tree)))
+
+
+def python_of(token: Token) -> tuple[ast.Expression, dict[str, str]]:
+    """A token's syntax tree, and the columns behind its stand-ins for names in backticks."""
+    aliases: dict[str, str] = {}
+    source = sanitize_variable_names(token.token, {}, aliases, template="_{}_")
+    return ast.parse(source, mode="eval"), aliases
+
+
+def check_plain(formula: str) -> None:
+    """Refuse a formula that could do more than compute with columns.
+
+    >>> check_plain("y ~ C(site, Treatment('A')) * np.log(dose + 1)")
+    >>> check_plain("y ~ I(x.to_csv('x.csv'))")
+    Traceback (most recent call last):
+    ValueError: I(x.to_csv('x.csv')) is not allowed in a formula here...
+    """
+    for token in tokens_of(formula):
+        if token.kind is Token.Kind.PYTHON and not _is_plain(python_of(token)[0]):
+            raise ValueError(
+                f"{token} is not allowed in a formula here. Use columns, numbers, labels, "
+                "arithmetic and comparisons, NumPy's elementwise functions such as np.log, and "
+                "transforms such as C, I, center, scale, poly and bs."
+            )
+
+
+def _is_plain(node: ast.AST) -> bool:
+    match node:
+        case ast.Attribute(value=ast.Name(id="np"), attr=name):
+            return isinstance(vars(np).get(name), np.ufunc | float)
+        case ast.Attribute(value=ast.Name(id="contr"), attr=name):
+            return not name.startswith("_")
+        case ast.Call(func=function, args=arguments, keywords=keywords):
+            name, parts = ast.unparse(function), [*arguments, *keywords]
+            if hasattr(FUNCTIONS.get(name), "__is_stateful_transform__") and '"' in ast.unparse(
+                node
+            ):
+                return False  # formulaic pastes such a call between double quotes, and runs that
+            if name in _PLAIN_CALLS:
+                return all(map(_is_plain, parts))
+            if isinstance(function, ast.Attribute):
+                is_method = function.attr in _PLAIN_METHODS
+                return all(map(_is_plain, [function.value if is_method else function, *parts]))
+    return isinstance(node, _PLAIN_NODES) and all(map(_is_plain, ast.iter_child_nodes(node)))
+
+
+def _unreadable(formula: str, error: Exception) -> ValueError:
+    return ValueError(f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]}")
+
+
+def _response(formula: str, tokens: list[Token]) -> Token:
+    """The one token on the left. Operators there would select terms, and not compute."""
+    operators = [token for token in tokens if token.kind is Token.Kind.OPERATOR]
+    tildes = [token for token in operators if "~" in token.token]
+    if len(tildes) != 1 or tokens[0] is tildes[0] or any("|" in o.token for o in operators):
+        raise ValueError(
+            f"The formula {formula!r} must have the form 'response ~ covariates'. It takes no "
+            "'|': for an effect of each group, write C(group) or pass strata."
+        )
+    left = [token for token in tokens[: tokens.index(tildes[0])] if token.token not in "()"]
+    if len(left) != 1 or not names_in(left[0]):
+        text = formula[: tildes[0].source_start].strip()
+        raise ValueError(
+            f"The response {text!r} must be one column. To compute it, write "
+            f"I({text.replace('^', '**')}). Put a name with spaces or signs in backticks. For "
+            "binomial counts, give trials."
+        )
+    return left[0]
+
+
+def _check_token(token: Token, columns: list[str]) -> None:
+    """Refuse R's spellings, and names that are not columns."""
+    is_python = token.kind is Token.Kind.PYTHON
+    for node in ast.walk(python_of(token)[0]) if is_python else []:
+        match node:
+            case ast.BinOp(op=ast.BitXor()):
+                power = token.token.replace("^", "**")
+                raise ValueError(f"In {token}, ^ is not a power. Write {power}.")
+            case ast.Attribute() if (name := ast.unparse(node)) in columns:
+                raise ValueError(f"In {token}, put the column's name in backticks: `{name}`.")
+            case ast.Call(func=function) if (name := ast.unparse(function)) in _FROM_R:
+                advice = _FROM_R[name].format(*map(ast.unparse, node.args), "...", "...")
+                raise ValueError(f"A formula here has no {name}(). {advice}.")
+    for name in names_in(token):
+        if name not in columns and not (is_python and name in {*FUNCTIONS, *dir(builtins)}):
+            check_choice("column", name, columns)
+
+
+def _check_operators(node: Any, context: Any, labels: Collection[str], spare: set[str]) -> None:
+    """Refuse an operator that would do nothing, or nest in a number: arithmetic was meant."""
+    if not isinstance(node, ASTNode) or not node.args:
+        return
+    for argument in node.args:
+        _check_operators(argument, context, labels, spare)
+    symbol = node.operator.symbol
+    if symbol == "+":
+        return
+    *first, right = (list(argument.to_terms(context=context)) for argument in node.args)
+    left = first[0] if first else []
+    factors = {factor.expr for term in left for factor in term.factors}
+    if symbol == "-":
+        idle = all(term not in left and str(term) not in spare for term in right)
+    elif symbol in ("**", "^"):
+        idle = len(left) == 1
+    elif symbol == "/":
+        idle = not any(factor in labels or factor.startswith("C(") for factor in factors)
+    else:
+        idle = len(left) == len(right) == 1 and any(f.expr in factors for f in right[0].factors)
+    if idle and right:
+        one, other = left[-1] if left else "", right[0]
+        sign = {"^": "**", ":": "*"}.get(symbol, symbol)
+        nested = f" To nest one in the other, write {one} + {one}:{other}." if sign == "/" else ""
+        raise ValueError(
+            f"In a formula, {one} {symbol} {other} is not arithmetic. For that, write "
+            f"I({one} {sign} {other}).{nested}"
+        )
