@@ -11,6 +11,7 @@ from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.linalg import dot, pick
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist.likelihood.interest import Interest
+from confdist.likelihood.model import Model
 from confdist.models.glm import lattice
 from confdist.models.glm.conditioning import Pool
 from confdist.models.glm.counts import Additive, Counts
@@ -20,6 +21,9 @@ from confdist.models.inputs import check_counts
 
 #: The exponential of this is still far from overflow, in a sum or times a count.
 _LARGE_ETA = 600.0
+#: Above this log-likelihood, each response has a chance over 2/3, more than any link gives it at
+#: η = 0. So θ separates them, and the multiple below fits them to 17 digits.
+_SEPARATED, _AS_GOOD_AS_INFINITE = -0.4, 60.0
 #: The widths of the soft wall at a probability of 1. Each fit starts close enough for the next.
 _SOFTNESS = (1e-1, 1e-3, 1e-6, 1e-9)
 #: A log probability that is still this far above 0 cannot be brought down to it.
@@ -55,7 +59,7 @@ class Binomial(Additive):
     def model(self, data: Data) -> Regression:
         if self.link.name == "log":
             return Risks(_LogBinomial(self.link, data), *self.whitened(data))
-        return super().model(data)
+        return Proportions(self, *self.whitened(data))
 
     def pool(self, offset: Array) -> Pool:
         return Pool(_log_measure, self.trials, offset, self.trials)
@@ -84,13 +88,15 @@ class Binomial(Additive):
         odds = np.exp(np.minimum(eta, _LARGE_ETA) if overflows else eta)
         total = odds + 1
         mean = np.divide(odds, total, out=odds)
-        if self.trials.max() > 1:
+        if not (binary := self.trials.max() == 1):
             mean *= self.trials
         weight = mean / total
-        log_total = np.log(total, out=total)
-        if overflows:
-            log_total = np.maximum(log_total, eta)
-        return np.vecdot(y, eta) - log_total @ self.trials, y - mean, weight
+        # One log of a product saves a fifth of the time, unless the product grows too large.
+        short = binary and eta.shape[1] < _LARGE_ETA
+        if not (short and (log_sum := np.log(total.prod(axis=1))).max() < _LARGE_ETA):
+            log_total = np.log(total, out=total)
+            log_sum = (np.maximum(log_total, eta) if overflows else log_total) @ self.trials
+        return np.vecdot(y, eta) - log_sum, y - mean, weight
 
     def _tails(self, eta: Array) -> tuple[Array, Array, Array, Array, Array]:
         """log p, log q, p′/p, p′/q and p″/p′, for q = 1 − p."""
@@ -102,6 +108,36 @@ class Binomial(Additive):
         hazard = np.exp(np.minimum(eta, _LARGE_ETA / 2))
         log_p = np.where(hazard < 1e-17, eta, np.log(-np.expm1(-hazard)))
         return log_p, -hazard, np.exp(eta - hazard - log_p), hazard, 1 - hazard
+
+
+class Proportions(Counts):
+    def fit(self, y: Array, start: Array) -> Optimum:
+        if self.predictor.offset.any():
+            return super().fit(y, start)
+        return UntilSeparated(self).fit(y, start)
+
+
+class UntilSeparated:
+    """A search that stops once it has shown complete separation: some 25 steps early.
+
+    It is for a log-probability of binary responses, whose predictor is proportional to θ.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.reach, self.plateau = model, model.reach, model.plateau
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        loglik, score, information = self.model.evaluate(theta, y)
+        score[loglik > _SEPARATED] = 0
+        return loglik, score, information
+
+    def fit(self, y: Array, start: Array) -> Optimum:
+        found = maximise(self, y, start)
+        rows = np.flatnonzero(found.loglik > _SEPARATED)
+        found.theta[rows] *= _AS_GOOD_AS_INFINITE
+        found.loglik[rows], found.information[rows] = 0, 0
+        found.log_det[rows], found.status[rows] = -np.inf, Status.EDGE
+        return found
 
 
 class _LogBinomial(Binomial):

@@ -17,7 +17,6 @@ from confdist.models.glm import conditioning
 from confdist.models.glm.conditioning import Pool
 from confdist.models.glm.families import ROUNDING, Family, Regression
 from confdist.models.glm.lattice import LinearLaw
-from confdist.models.glm.predictor import Data
 
 #: Given more than strata's totals, a law with fewer outcomes is too coarse for a default. Over
 #: 17 enumerated designs of 8 to 40 trials, such laws gave mean tails as low as 0.7%; passing
@@ -40,9 +39,6 @@ class Additive(Family):
     @abstractmethod
     def total_chances(self, y: Array, size: float, eta: Array) -> Array:
         """Rows: log P(Y < y), log P(Y = y) and log P(Y > y), for a count of a `Pool`."""
-
-    def model(self, data: Data) -> Regression:
-        return Counts(self, *self.whitened(data))
 
 
 class Counts(Regression):

@@ -15,7 +15,7 @@ from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.model import Canonical, ExactLaw, Limit, Model
 from confdist.models.glm import counts
-from confdist.models.glm.binomial import Binomial
+from confdist.models.glm.binomial import Binomial, UntilSeparated
 from confdist.models.glm.families import ROUNDING, Family, Regression, headings
 from confdist.models.glm.fitted import GLMFit
 from confdist.models.glm.link_functions import LINKS
@@ -104,6 +104,9 @@ class Matched(Model):
                 for whole, part in zip((log_sum, mean, information), parts, strict=True):
                     whole[block] += part
         return dot(total, theta) + y @ self.offset - log_sum, total - mean, information
+
+    def fit(self, y: Array, start: Array) -> Optimum:
+        return super().fit(y, start) if self.offset.any() else UntilSeparated(self).fit(y, start)
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         eye = np.eye(len(self.start))

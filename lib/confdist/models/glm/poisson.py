@@ -14,7 +14,7 @@ from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Canonical
 from confdist.models.glm import lattice
 from confdist.models.glm.conditioning import Pool
-from confdist.models.glm.counts import Additive
+from confdist.models.glm.counts import Additive, Counts
 from confdist.models.glm.families import Family, Regression
 from confdist.models.glm.measurements import stirling_error, with_log_parameter
 from confdist.models.glm.predictor import Data, bordered
@@ -42,6 +42,9 @@ class Poisson(Additive):
 
     def unweighted(self, data: Data) -> Data:
         return data._replace(y=data.weights * data.y, offset=data.offset + np.log(data.weights))
+
+    def model(self, data: Data) -> Regression:
+        return Counts(self, *self.whitened(data))
 
     def pool(self, offset: Array) -> Pool:
         nothing = np.zeros(len(offset))
