@@ -1,0 +1,60 @@
+"""The binomial log link on and off its boundary, and the early stop under separation."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, special
+
+import confdist as cd
+from confdist._numerics.newton import maximise
+
+
+def best(x, y, trials, slope):
+    """The log-likelihood of a log-linear risk, maximised over the possible intercepts."""
+
+    def loss(highest):
+        p = np.exp(highest + slope * x - np.max(slope * x))
+        return -np.sum(special.xlogy(y, p) + special.xlog1py(trials - y, -p))
+
+    inside = optimize.minimize_scalar(loss, bounds=(-9, 0), options={"xatol": 1e-10})
+    return -min(inside.fun, loss(0))
+
+
+@pytest.mark.parametrize(
+    ("y", "trials", "on_boundary"),
+    [
+        ([2, 3, 5, 7], 12, False),
+        ([2, 5, 9, 10], 10, True),
+        ([15, 20], 20, True),
+        ([0, 0, 1, 0, 1, 1], 1, True),
+    ],
+)
+def test_risk_ratios_by_the_likelihood_ratio(y, trials, on_boundary):
+    x, y = np.arange(len(y)), np.array(y)
+    fit = cd.glm("y ~ x", {"x": x, "y": y}, link="log", trials=trials)
+    assert (fit.fitted.max() == pytest.approx(1)) == on_boundary
+    assert any("boundary" in note for note in fit.notes) == on_boundary
+    top = optimize.minimize_scalar(lambda b: -best(x, y, trials, b), bounds=(0, 3))
+    assert fit.estimates["x"] == pytest.approx(top.x, abs=1e-4)
+    drops = [-top.fun - best(x, y, trials, end) for end in fit.confidence("x", "r").interval()]
+    assert_allclose(drops, 3.8415 / 2, atol=1e-3)
+
+
+def test_no_probability_above_1_is_in_an_interval():
+    fit = cd.glm("y ~ x", {"x": [0, 1], "y": [20, 12]}, link="log", trials=20)
+    assert_allclose(fit.confidence("Intercept", "r").interval(), (-3.8415 / 40, 0), atol=1e-4)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_the_early_stop_gives_what_the_whole_search_gives(link):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([np.ones(15), rng.normal(size=(15, 2))])
+    model = cd.glm_arrays(x, rng.integers(2, size=15), link=link).model
+    theta = model.coordinates.working(np.array([0, 1, 3.0]))[None]
+    y = model.simulate(theta, 300, rng)
+    with np.errstate(all="ignore"):
+        quick, whole = model.fit(y, theta), maximise(model, y, theta)
+        assert_allclose(model.evaluate(quick.theta, y)[0], whole.loglik, atol=1e-9)
+    assert 30 < np.count_nonzero(whole.status) < 270
+    assert (quick.status == whole.status).all()
+    assert_allclose(quick.loglik, whole.loglik, atol=1e-9)
