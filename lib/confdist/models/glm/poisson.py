@@ -70,7 +70,7 @@ class NegativeBinomial(Family):
 
     def log_density(self, y: Array, mean: Array) -> Array:
         k = np.atleast_1d(self.extra)
-        return _kernel(y, mean, k)[0] + _log_measure(y, mean) - y
+        return _kernel(y, mean, k)[0] + _log_measure(y, y) - y
 
     def variance(self, mean: Array) -> Array:
         return mean + mean**2 / self.extra
@@ -119,7 +119,8 @@ class Overdispersed(Regression):
 
         By Frullani's integral, log Γ(y + k) − log Γ(k) − y log k is
         ∫ exp(−kt) [y − (1 − exp(−yt)) / (1 − exp(−t))] dt/t, so its expectation needs no sum
-        over y, but only the probability generating function.
+        over y, but only the probability generating function. The like integral for
+        log(1 + mean/k) is taken off, since in large counts it is nearly the whole.
         """
         design, (mean_hat, k_hat) = self.predictor.design, self._mean_and_size(theta_hat)
         t = _NODES / k_hat
@@ -128,7 +129,8 @@ class Overdispersed(Regression):
             a, k, mean = -np.expm1(-t[:, block, None]), k_hat[:, None], mean_hat[:, None]
             x = mean * a / k
             log = np.log1p(x)
-            table[:, block, :-1] = -mean * np.expm1(-(k + 1) * log) @ design
+            by_mean = np.expm1(-mean * t[:, block, None]) - np.expm1(-(k + 1) * log)
+            table[:, block, :-1] = mean * by_mean @ design
             by_size = dot(np.exp(-k * log), x / (1 + x) - log)
             table[:, block, -1] = self._unit * by_size * (k / a)[..., 0]
 
@@ -138,8 +140,8 @@ class Overdispersed(Regression):
             value, by_size = np.matmul(np.stack([weights, -k * t * weights], 1), table).swapaxes(
                 0, 1
             )
-            value[:, :-1] += mean_hat * (self.predictor(theta) - np.log1p(mean / k)) @ design
-            by_size[:, :-1] += mean_hat * mean / (mean + k) @ design
+            value[:, :-1] += mean_hat * np.log(mean * (mean_hat + k) / (mean + k)) @ design
+            by_size[:, :-1] += mean_hat * (k / (mean_hat + k) - k / (mean + k)) @ design
             inner, by_size = self.predictor.gram(mean_hat * k / (mean + k)), self._unit * by_size
             return value, bordered(inner, by_size[:, :-1], np.zeros(1), by_size[:, -1])
 
@@ -173,14 +175,14 @@ class Overdispersed(Regression):
         edge = -unit * (residual * (1 - share)) @ design
         inner = self.predictor.gram(share * mean * (y + k) / (mean + k))
         return (
-            kernel + dot(y, self.predictor(theta) - np.log(y + 0.5)),
+            kernel,
             np.column_stack([residual @ design, unit * by_size]),
             bordered(inner, edge, edge, -(unit**2) * bend),
         )
 
 
 def _kernel(y: Array, mean: Array, k: Array) -> tuple[Array, Array, Array]:
-    """The part of log P(y) that holds the size k, and its first two derivatives in log k.
+    """log P(y) less its Poisson maximum, and its first two derivatives in log k, for the size k.
 
     With Stirling's formula taken out of the gamma functions, no digits are lost as k → ∞.
     """
@@ -189,7 +191,8 @@ def _kernel(y: Array, mean: Array, k: Array) -> tuple[Array, Array, Array]:
     error = stirling_error(total) - stirling_error(k)
     slope = k * (log_gap - gap + error[1]) + y / total / 2
     bend = slope + k * share * gap**2 - y / total * (1 + share) / 2 + k * k * error[2]
-    return total * log_gap - log_y / 2 + error[0], slope, bend
+    shortfall = y * np.log1p(-k * gap / np.maximum(y, 1))
+    return shortfall + k * log_gap - log_y / 2 + error[0], slope, bend
 
 
 def _log_measure(y: Array, size: Array) -> Array:

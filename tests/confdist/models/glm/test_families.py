@@ -77,7 +77,9 @@ def test_a_family_whose_variance_does_not_fit_its_density_is_refused():
 def test_a_weight_repeats_its_row(family, options):
     weighted = cd.glm("y ~ x", SIX, family, weights="w", **options)
     repeated = cd.glm("y ~ x", SIX.loc[SIX.index.repeat(SIX.w)], family, **options)
-    assert_allclose(*(fit.confidence("x", "rstar").interval() for fit in (weighted, repeated)), 1e-5)
+    assert_allclose(
+        *(fit.confidence("x", "rstar").interval() for fit in (weighted, repeated)), 1e-5
+    )
     assert_allclose([weighted.loglik, weighted.deviance], [repeated.loglik, repeated.deviance])
     assert weighted.notes == repeated.notes
     assert np.isnan(weighted.fitted).tolist() == (SIX.w == 0).tolist()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, special
+from scipy import optimize
 
 import confdist as cd
 
@@ -26,7 +26,7 @@ def loglik(table, a, b):
     total, etas = 0.0, (a * table.a + b * table.b + table["shift"]).to_numpy()
     for rows in table.groupby("set").indices.values():
         eta, case = etas[rows], table.case.to_numpy()[rows]
-        total += eta[case].sum() - special.logsumexp(list(map(sum, combinations(eta, case.sum()))))
+        total += eta[case].sum() - np.logaddexp.reduce([*map(sum, combinations(eta, case.sum()))])
     return total
 
 

@@ -34,7 +34,9 @@ def test_rstar_is_skovgaards_by_summation():
         return np.array([log_chances(y, at + h) - log_chances(y, at - h) for h in steps]) / 2e-4
 
     def observed(at):
-        return np.array([scores(SPREAD, at - h) - scores(SPREAD, at + h) for h in steps]).sum(2) / 2e-4
+        return (
+            np.array([scores(SPREAD, at - h) - scores(SPREAD, at + h) for h in steps]).sum(2) / 2e-4
+        )
 
     every = np.arange(1500)[:, None]
     weighted = np.exp(log_chances(every, hat)) * scores(every, hat)
