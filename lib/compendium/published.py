@@ -53,12 +53,16 @@ class Claim:
             allowed = 3 * math.sqrt(max(variance, 0))
         return KINDS[self.kind] if abs(computed - float(self.published)) <= allowed else "differs"
 
+    @property
+    def places(self) -> int:
+        """The decimals of a computed value that are worth comparing."""
+        if self.tolerance:
+            return 1 - math.floor(math.log10(float(self.tolerance)))
+        return self.digits if KINDS[self.kind] == "consistent" else self.digits + 2
+
     def format(self, computed: float | None) -> str:
-        """A computed value to the digits worth comparing, or nothing if none are."""
-        if self.kind == "undetermined" or computed is None:
-            return ""
-        extra = 0 if self.tolerance or KINDS[self.kind] == "consistent" else 2
-        return f"{computed:z.{self.digits + extra}f}"
+        blank = self.kind == "undetermined" or computed is None
+        return "" if blank else f"{computed:z.{self.places}f}"
 
 
 def read_claims(path: Path) -> dict[str, Claim]:
@@ -95,7 +99,8 @@ def compare(
         claim = claims[key]
         count = replicates.get(key) if isinstance(replicates, Mapping) else replicates
         # Digits past these differ between machines, and would dirty the committed notebook.
-        computed = None if value is None else round(float(value), claim.digits + 3)
+        kept = claim.places + (3 if count else 1)
+        computed = None if value is None else round(float(value), kept)
         record[key] = {"computed": computed, "replicates": count and int(count)}
         verdict = claim.verdict(computed, count)
         rows[key] = claim.quantity, claim.published, claim.format(computed), verdict
