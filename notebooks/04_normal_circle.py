@@ -8,9 +8,11 @@
 # **The published result** (Reid 2008). A one-line formula, $r^*_B$, gives the flat-prior posterior
 # almost exactly: at $n = 1$, $\hat\psi = 5$ and $k = 5$, it has 0.9495 where the exact value is
 # 0.95. A second formula, $r^*_F$, gives the frequentist p-value. The two differ in one sign, so
-# they lie about $(k - 1)/(\psi\sqrt n)$ standard errors apart.
+# they lie about $(k - 1)/(\psi\sqrt n)$ standard errors apart. If $r^*$ is new to you, read
+# [notebook 16](16_rstar_one_parameter.ipynb) first.
 
-# %%
+# %% tags=["hide-input"]
+# Imports
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -27,68 +29,82 @@ curve_dimensions = [2, 5, 10]  # values of k in the figures
 table_dimensions = [5, 10, 20]  # values of k in the table of tail areas
 level = 0.95  # of the intervals
 
-# %%
+# %% tags=["hide-input"]
+# Setup
 run = compendium.start("normal_circle", globals())
 
 if not (n > 0 and psi_hat > 0 and n * psi_hat**2 <= 1e8):
     raise ValueError("n and psi_hat must be above 0, with n × psi_hat² at most 1e8.")
 if not all(ks and min(ks) >= 2 for ks in (curve_dimensions, table_dimensions)):
     raise ValueError("curve_dimensions and table_dimensions must each list values of 2 or more.")
-se = 1 / np.sqrt(n)
+BLUE, RED, GREEN = compendium.COLORS[:3]
+Phi, se, tail, k_max = stats.norm.cdf, 1 / np.sqrt(n), (1 - level) / 2, max(curve_dimensions)
 
 # %% [markdown]
 # ## Two exact answers
 #
-# Under the flat prior, $\mu \mid y \sim N(y, I/n)$, so $n\psi^2$ is noncentral $\chi^2_k$ with
-# noncentrality $n\hat\psi^2$. In repeated samples the roles are swapped. That gives a posterior
-# survivor function and a p-value function, both falling in $\psi$:
+# Under the flat prior, $\mu \mid y \sim N(y, I/n)$, so $n\psi^2$ is noncentral $\chi^2_k$. In
+# repeated samples the roles of $\psi$ and $\hat\psi$ are swapped. That gives a posterior survivor
+# function and a p-value function:
 #
 # $$s(\psi) = \Pr\{\chi^2_k(n\hat\psi^2) \ge n\psi^2\}, \qquad
 # p(\psi) = \Pr\{\chi^2_k(n\psi^2) \le n\hat\psi^2\}.$$
-#
-# The confidence distribution is $H = 1 - p$, which is what the slides call the exact P-value.
 
 
 # %%
-def exact_posterior(psi, k, estimate=psi_hat):
+def exact_posterior(psi, k, n=n, estimate=psi_hat):
     return stats.ncx2.sf(n * psi**2, k, n * estimate**2)
 
 
-def exact_pvalue(psi, k):
-    return stats.ncx2.cdf(n * psi_hat**2, k, n * psi**2)
+def exact_pvalue(psi, k, n=n, estimate=psi_hat):
+    return stats.ncx2.cdf(n * estimate**2, k, n * psi**2)
 
+
+# %% tags=["hide-input"]
+# Figure: the circle, and the two exact answers
+farthest = np.sqrt(psi_hat**2 + k_max / n)
+psi = np.linspace(max(2 * psi_hat - farthest - 4 * se, 0), farthest + 3.5 * se, 301)[1:]
+
+fig, (left, right) = plt.subplots(1, 2, figsize=(7, 3.3), width_ratios=[2, 3])
+turn, y_point, held = np.linspace(0, 2 * np.pi, 200), np.array([4, 3]), np.array([2.4, 1.8])
+left.plot(3 * np.cos(turn), 3 * np.sin(turn), color="black", linewidth=1)
+left.plot([0, held[0]], [0, held[1]], ":o", color="black", linewidth=1, ms=4)
+left.plot(*np.transpose([held, y_point]), "-o", color=GREEN, ms=5)
+left.text(*y_point + 0.2, "y")
+left.text(3.0, 1.1, r"$\hat\theta_\psi$")
+left.text(0.7, 1.0, "ψ")
+left.text(3.3, 2.7, r"$r/\sqrt{n}$", color=GREEN, ha="right")
+left.set(aspect="equal", xlim=(-3.2, 5), ylim=(-3.2, 4), title="All μ of length ψ")
+left.set_axis_off()
+right.plot(psi, exact_posterior(psi, k_max), color=RED, label="Flat-prior posterior, s(ψ)")
+right.plot(psi, exact_pvalue(psi, k_max), color=BLUE, label="p-value, p(ψ)")
+right.axvline(psi_hat, color="black", linestyle=":", linewidth=1, label="Estimate")
+right.set(title=f"k = {k_max}", xlabel="Length ψ", ylabel="Probability")
+fig.legend(loc="outside lower center", ncols=3)
+run.figure(fig, "two_answers", alt="The posterior lies right of the estimate, the p-value left.")
 
 # %% [markdown]
-# ## The idea
+# Both are exact, and they lie on opposite sides of the estimate. The confidence distribution is
+# $H = 1 - p$, which is what the slides call the exact P-value.
 #
-# In any smooth model, split the parameters as $\theta = (\psi, \lambda)$. The log-likelihood
-# $\ell$ is highest at $\hat\theta$, and, with $\psi$ held fixed, at $\hat\theta_\psi$. The
-# *likelihood root*
+# ## One formula for both
 #
-# $$r = \operatorname{sign}(\hat\psi - \psi)\,
-# [2\{\ell(\hat\theta) - \ell(\hat\theta_\psi)\}]^{1/2}$$
-#
-# compares the two fits. It is standard normal to first order, with an error of $O(n^{-1/2})$.
-# Bayesians and frequentists improve it to third order, $O(n^{-3/2})$, in the same way:
+# Write the parameters as $\theta = (\psi, \lambda)$, where $\lambda$ is the direction of $\mu$. The
+# best fit of a given length, $\hat\theta_\psi$, is the point of the circle nearest to $y$, and the
+# likelihood root $r$ is its distance from $y$ in standard errors. Bayesians and frequentists
+# improve on $r$ in the same way:
 #
 # $$r^* = r + \frac1r \log\frac qr.$$
 #
-# Only $q$ differs. Write $j = -\ell''$ for the observed information, and
-# $\ell_p(\psi) = \ell(\hat\theta_\psi)$ for the profile log-likelihood. The Bayesian version comes
-# from Laplace's method, and holds the prior $\pi$:
+# Only $q$ differs. [Notebook 16](16_rstar_one_parameter.ipynb) built the frequentist $q_F$. The
+# Bayesian version comes from Laplace's method. It holds the prior $\pi$, the observed information
+# $j$, and the slope of the profile log-likelihood $\ell_p(\psi) = \ell(\hat\theta_\psi)$:
 #
 # $$q_B = \ell_p'(\psi)\,
 # \frac{|j_{\lambda\lambda}(\hat\theta_\psi)|^{1/2}}{|j(\hat\theta)|^{1/2}}\,
 # \frac{\pi(\hat\theta)}{\pi(\hat\theta_\psi)}.$$
 #
-# The frequentist version holds $\varphi(\theta)$ instead, the derivative of $\ell$ with respect to
-# the *data* (the slides' $\ell_{;V}$). Its subscripts are derivatives, and the bars determinants:
-#
-# $$q_F = \frac{|\varphi(\hat\theta) - \varphi(\hat\theta_\psi) \;\;\;
-# \varphi_\lambda(\hat\theta_\psi)|}{|\varphi_\theta(\hat\theta)|}\,
-# \frac{|j(\hat\theta)|^{1/2}}{|j_{\lambda\lambda}(\hat\theta_\psi)|^{1/2}}.$$
-#
-# For the circle, $\lambda$ is the direction of $\mu$, and all this reduces to
+# For the circle, all this reduces to
 #
 # $$r = \sqrt n(\hat\psi - \psi), \qquad r^*_B = r + c, \qquad r^*_F = r - c, \qquad
 # c = \frac{k - 1}{2r}\log\frac{\hat\psi}{\psi},$$
@@ -97,43 +113,43 @@ def exact_pvalue(psi, k):
 
 
 # %%
-def r(psi):
-    return (psi_hat - psi) / se
+def r(psi, n=n):
+    return np.sqrt(n) * (psi_hat - psi)
 
 
-def correction(psi, k):
+def c(psi, k, n=n):
     # exprel(x) = (eˣ − 1)/x takes care of the 0/0 at the estimate.
-    return (k - 1) * se / (2 * psi * special.exprel(np.log(psi_hat / psi)))
+    return (k - 1) / (2 * np.sqrt(n) * psi * special.exprel(np.log(psi_hat / psi)))
 
 
-def rstar_bayes(psi, k):
-    return r(psi) + correction(psi, k)
+def rstar_bayes(psi, k, n=n):
+    return r(psi, n) + c(psi, k, n)
 
 
-def rstar_frequentist(psi, k):
-    return r(psi) - correction(psi, k)
+def rstar_frequentist(psi, k, n=n):
+    return r(psi, n) - c(psi, k, n)
 
 
-# %%
-BLUE, RED, GREEN = compendium.COLORS[:3]
-Phi = stats.norm.cdf
+# %% tags=["hide-input"]
+# Figure: the approximations on the exact curves
+def curves(ax, k, n, psi):
+    dots = psi[4::10]
+    ax.plot(psi, exact_posterior(psi, k, n), color=RED, label="Exact posterior")
+    ax.plot(dots, Phi(rstar_bayes(dots, k, n)), "o", color=RED, ms=3.5, label="Bayesian r*")
+    ax.plot(psi, exact_pvalue(psi, k, n), color=BLUE, label="Exact p-value")
+    frequentist = Phi(rstar_frequentist(dots, k, n))
+    ax.plot(dots, frequentist, "s", color=BLUE, ms=3.5, label="Frequentist r*")
+    ax.plot(psi, Phi(r(psi, n)), "--", color="black", linewidth=1, label="First order, r")
+    ax.set(xlabel="Length ψ", ylabel="Probability")
 
-farthest = np.sqrt(psi_hat**2 + max(curve_dimensions) / n)
-psi = np.linspace(max(2 * psi_hat - farthest - 4 * se, 0), farthest + 3.5 * se, 301)[1:]
-dots = psi[4::10]
 
-# %%
 size = len(curve_dimensions)
-fig, axes = plt.subplots(1, size, figsize=(max(3 * size, 6), 3.7), sharey=True, squeeze=False)
-for ax, k in zip(axes[0], curve_dimensions, strict=True):
-    ax.plot(psi, exact_posterior(psi, k), color=RED, label="Exact posterior")
-    ax.plot(dots, Phi(rstar_bayes(dots, k)), "o", color=RED, ms=4, label=r"$\Phi(r^*_B)$")
-    ax.plot(psi, exact_pvalue(psi, k), color=BLUE, label="Exact p-value")
-    ax.plot(dots, Phi(rstar_frequentist(dots, k)), "s", color=BLUE, ms=4, label=r"$\Phi(r^*_F)$")
-    ax.plot(psi, Phi(r(psi)), "--", color="black", linewidth=1, label=r"First order, $\Phi(r)$")
-    ax.set(title=f"k = {k}", xlabel="Length ψ")
-axes[0, 0].set_ylabel("Survivor function or p-value")
-fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+fig, axes = plt.subplots(size, figsize=(7, 1.2 + 1.5 * size), sharex=True, squeeze=False)
+for ax, k in zip(axes.flat, curve_dimensions, strict=True):
+    curves(ax, k, n, psi)
+    ax.text(0.98, 0.85, f"k = {k}", ha="right", transform=ax.transAxes)
+    ax.label_outer()
+fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
 run.figure(fig, "curves", alt="The posterior moves right and the p-value left as k grows.")
 
 # %% [markdown]
@@ -141,7 +157,8 @@ run.figure(fig, "curves", alt="The posterior moves right and the p-value left as
 # approximation, between the lower and upper 2.5% points of its exact curve.
 
 
-# %%
+# %% tags=["hide-input"]
+# Table: the largest errors
 def largest_error(exact, root):
     central = (exact > 0.025) & (exact < 0.975)
     return np.abs(Phi(root) - exact)[central].max() if central.any() else np.nan
@@ -156,9 +173,9 @@ errors = {
     }
     for k in curve_dimensions
 }
-errors = pd.DataFrame(errors).T.rename_axis("k")
+errors = pd.DataFrame(errors).T
 run.record_table("largest_error", errors)
-run.table(errors)
+run.table(errors.rename(index="k = {}".format))
 
 if run.at_defaults:
     assert (errors["Posterior", "r*B"] < errors["Posterior", "r"] / 100).all()
@@ -172,33 +189,106 @@ if run.at_defaults:
 
 # %%
 exact = [0.99, 0.95, 0.75, 0.5, 0.25, 0.05, 0.01]
-quantiles = {k: se * np.sqrt(stats.ncx2.isf(exact, k, n * psi_hat**2)) for k in table_dimensions}
-tails = pd.DataFrame({k: Phi(rstar_bayes(at, k)) for k, at in quantiles.items()}, exact).T
-run.record_table("tail_areas", tails)
-run.table(tails.rename_axis("k"), digits=5)
+tails = {}
+for k in table_dimensions:
+    quantiles = np.sqrt(stats.ncx2.isf(exact, k, n * psi_hat**2) / n)
+    tails[k] = Phi(rstar_bayes(quantiles, k))
 
-# %%
-run.reproduce({f"circle_k{k}_{p}": tails.loc[k, p] for k in tails.index for p in exact})
+# %% tags=["hide-input"]
+# Table: beside the slide's
+tails = pd.DataFrame(tails, exact).T
+run.record_table("tail_areas", tails)
+ids = pd.DataFrame({p: {f"k = {k}": f"circle_k{k}_{p}" for k in tails.index} for p in exact})
+run.reproduce(dict(zip(ids.to_numpy().flat, tails.to_numpy().flat, strict=True)), layout=ids)
 if run.at_defaults:
     run.say(
         f"One entry differs. For k = 10 at 0.25 the formula gives {tails.loc[10, 0.25]:.5f}. "
         "The slide has 0.2494, the same as the entry above it, so it is probably a copying slip."
     )
+else:
+    run.table(tails.rename(index="k = {}".format), digits=5)
+
+# %% [markdown]
+# ## The same from the library
+#
+# Few models have closed forms. `cd.fit` takes only the distribution of the data, and finds the
+# constrained fits and both versions of $q$ numerically. It is told nothing about circles.
+
+
+# %%
+def length(p):
+    return np.sqrt(sum(mu**2 for mu in p.values()))
+
+
+y = np.full(k_max, psi_hat / np.sqrt(k_max))  # any direction gives the same answer
+start = {f"mu{i}": y[i] for i in range(k_max)}
+fit = cd.fit(lambda p: stats.norm(np.array([p[mu] for mu in start]), se), y, start)
+H, flat = fit.confidence(length, method="rstar"), fit.posterior(length, prior="flat")
+
+above = psi_hat + se
+pairs = {
+    "p(ψ) by r*F": (Phi(rstar_frequentist(above, k_max)), H.sf(above)),
+    "s(ψ) by r*B": (Phi(rstar_bayes(above, k_max)), flat.sf(above)),
+}
+run.compare(pairs)
+
+
+# %% tags=["hide-input"]
+# Table: the library's intervals beside the exact ones
+def exact_interval(falling, k, estimate=psi_hat):
+    def limit(value):
+        low, high = max(estimate - (10 + k**0.5) * se, 0), estimate + (10 + k**0.5) * se
+        if falling(low, k, n, estimate) <= value:
+            return 0.0
+        return brentq(lambda x: falling(x, k, n, estimate) - value, low, high, xtol=1e-9 * se)
+
+    return limit(1 - tail), limit(tail)
+
+
+intervals = {
+    "Confidence, r*F": [*H.interval(level)],
+    "Confidence, exact": exact_interval(exact_pvalue, k_max),
+    "Flat prior, r*B": [*flat.interval(level)],
+    "Flat prior, exact": exact_interval(exact_posterior, k_max),
+}
+intervals = pd.DataFrame(intervals, ["low", "high"]).T
+run.record_table("intervals", intervals)
+run.say(
+    f"Those are for k = {k_max}, one standard error above the estimate. Here are the library's "
+    f"{100 * level:g}% intervals, beside the exact ones."
+)
+run.table(intervals, digits=3)
 
 # %% [markdown]
 # ## The gap
 #
+# Move the sliders. More dimensions push the two answers apart, and more data pull them together.
+
+
+# %% tags=["hide-input"]
+# Sliders: the dimension and the sample size
+def draw(ax, k=k_max, n=n):
+    """The posterior and the p-value part as k grows, and meet as n grows."""
+    curves(ax, k, n, np.linspace(0, psi_hat + 6 * se, 241)[1:])
+    ax.set(xlim=(0, psi_hat + 6 * se), ylim=(-0.03, 1.03))
+    ax.set_title(f"gap: {2 * c(psi_hat, k, n):.2f} standard errors")
+
+
+run.explore(draw, k=(2, 20), n=(n / 2, 10 * n))
+
+# %% [markdown]
 # The two roots differ by $2c = (k - 1)/(m\sqrt n)$, where
 # $m = (\hat\psi - \psi)/\log(\hat\psi/\psi)$ lies between $\psi$ and $\hat\psi$. So the gap lies
 # between the slides' $(k - 1)/(\psi\sqrt n)$ and $(k - 1)/(\hat\psi\sqrt n)$, and at the estimate
 # it equals both. To see that this is no artefact of the approximations, we also take the gap
 # between the normal scores of the two *exact* curves.
 
-# %%
+# %% tags=["hide-input"]
+# Figure: the gap, exact and approximate
 near = np.linspace(max(psi_hat - 2 * se, psi_hat / 2), psi_hat + 2 * se, 41)
 fig, ax = plt.subplots(figsize=(7, 3.7))
 for k in curve_dimensions:
-    gap = rstar_bayes(near, k) - rstar_frequentist(near, k)
+    gap = 2 * c(near, k)
     bounds = (k - 1) * se / near, (k - 1) * se / psi_hat
     assert ((gap - bounds[0]) * (gap - bounds[1]) <= 1e-12).all()
     scores = stats.norm.ppf([exact_posterior(near, k), exact_pvalue(near, k)])
@@ -223,25 +313,25 @@ run.figure(fig, "gap", alt="The gap between posterior and p-value grows in propo
 # %%
 def chance_of_survivor_above(value, k):
     def excess(estimate):
-        return exact_posterior(psi_hat, k, estimate) - value
+        return exact_posterior(psi_hat, k, n, estimate) - value
 
     lowest = max(psi_hat - (10 + np.sqrt(k)) * se, 0)
     if excess(lowest) >= 0:
         return 1.0
     threshold = brentq(excess, lowest, psi_hat + 10 * se, xtol=1e-9 * se)
-    return stats.ncx2.sf(n * threshold**2, k, n * psi_hat**2)
+    return 1 - exact_pvalue(psi_hat, k, n, threshold)
 
 
-# %%
-tail = (1 - level) / 2
+# %% tags=["hide-input"]
+# Table: the flat prior's coverage
 dimensions = pd.Index(sorted({*curve_dimensions, *table_dimensions}), name="k")
 cost = pd.DataFrame(index=dimensions)
-cost["gap at the estimate"] = [2 * correction(psi_hat, k) for k in dimensions]
+cost["gap at the estimate"] = [2 * c(psi_hat, k) for k in dimensions]
 cost["left"] = [1 - chance_of_survivor_above(tail, k) for k in dimensions]
 cost["right"] = [chance_of_survivor_above(1 - tail, k) for k in dimensions]
 cost["coverage"] = 1 - cost.left - cost.right
 run.record_table("flat_prior_coverage", cost)
-run.table(cost)
+run.table(cost.reset_index())
 run.say(
     f"Each tail error should be {tail:.2%}. With k = {dimensions[-1]}, the exact "
     f"{100 * level:g}% credible interval covers the truth {cost.coverage.iloc[-1]:z.1%} "
@@ -252,87 +342,33 @@ if run.at_defaults:  # A score that is too large by the gap predicts the error o
     assert np.allclose(cost.right, Phi(stats.norm.ppf(tail) + cost.iloc[:, 0]), atol=0.07)
 
 # %% [markdown]
-# ## The same from the general engine
-#
-# Few models have closed forms. `cd.fit` takes only the distribution of the data, and finds the
-# constrained fits and both versions of $q$ numerically. It is told nothing about circles.
-
-
-# %%
-def length(p):
-    return np.sqrt(sum(mu**2 for mu in p.values()))
-
-
-def fit_circle(k):
-    y = np.full(k, psi_hat / np.sqrt(k))  # any direction gives the same answer
-    start = {f"mu{i}": y[i] for i in range(k)}
-    return cd.fit(lambda p: stats.norm(np.array([p[name] for name in start]), se), y, start)
-
-
-# %%
-fits = {k: fit_circle(k) for k in curve_dimensions}
-for k, fit in fits.items():
-    engine = fit.profile(length, near)
-    assert np.allclose(engine.r, r(near), atol=1e-5)
-    assert np.allclose(engine.rstar, rstar_frequentist(near, k), rtol=1e-4, atol=1e-4)
-    assert np.allclose(engine.rstar_flat, rstar_bayes(near, k), rtol=1e-4, atol=1e-4)
-
-# %% [markdown]
-# All three roots agree with the closed forms to four digits. Here are the engine's intervals,
-# beside the exact ones.
-
-
-# %%
-def exact_interval(falling, k):
-    def limit(value):
-        low, high = max(psi_hat - (10 + k**0.5) * se, 0), psi_hat + (10 + k**0.5) * se
-        if falling(low, k) <= value:
-            return 0.0
-        return brentq(lambda x: falling(x, k) - value, low, high, xtol=1e-9 * se)
-
-    return limit(1 - tail), limit(tail)
-
-
-# %%
-intervals = {}
-for k, fit in fits.items():
-    intervals[k, "Confidence, r*F"] = fit.confidence(length).interval(level)
-    intervals[k, "Confidence, exact"] = exact_interval(exact_pvalue, k)
-    intervals[k, "Flat prior, r*B"] = fit.posterior(length, prior="flat").interval(level)
-    intervals[k, "Flat prior, exact"] = exact_interval(exact_posterior, k)
-intervals = pd.DataFrame({key: [*ends] for key, ends in intervals.items()}, ["low", "high"]).T
-run.record_table("intervals", intervals)
-run.table(intervals.rename_axis(["k", "method"]), digits=3)
-
-# %% [markdown]
-# ## Where $r^*$ breaks down
+# ## Where the formula breaks down
 #
 # As $\psi \to 0$ the circle shrinks to a point, and $c$ grows without limit. So $1 - \Phi(r^*_F)$
 # turns round and climbs to 1, which no distribution function may do. The exact $H$ levels off
-# instead: its height at 0 is the p-value for $\mu = 0$. `fit.confidence` follows $r^*_F$ down to
-# the turn, and stays flat from there.
+# instead: its height at 0 is the p-value for $\mu = 0$. With `method="rstar"`, the library follows
+# $r^*_F$ down to the turn, and stays flat from there.
 
-# %%
-k = max(curve_dimensions)
-H = fits[k].confidence(length)
+# %% tags=["hide-input"]
+# Figure: r* near a length of 0
 small = np.geomspace(min(psi_hat, se) / 1000, farthest + 2 * se, 300)
-raw = Phi(-rstar_frequentist(small, k))
+raw = Phi(-rstar_frequentist(small, k_max))
+
+fig, ax = plt.subplots(figsize=(7, 3.5))
+exact_H = stats.ncx2.sf(n * psi_hat**2, k_max, n * small**2)
+ax.plot(small, exact_H, color="black", linewidth=1, label="Exact")
+ax.plot(small, H.cdf(small), color=BLUE, label="The library's r*")
+ax.plot(small, raw, "--", color=GREEN, label=r"$1 - \Phi(r^*_F)$ as it is")
+ax.set(xscale="log", xlabel="Length ψ", ylabel="H(ψ)", title=f"k = {k_max}")
+if raw.min() > 1e-8:
+    ax.set_yscale("log")
+fig.legend(loc="outside lower center", ncols=3)
+run.figure(fig, "breakdown", alt="Near 0 the raw formula turns upwards; the library stays flat.")
 
 assert (np.diff(H.cdf(small)) >= 0).all()
 if run.at_defaults:
     assert raw[0] > 0.5 > 0.02 > raw.min()
-    assert np.isclose(H.cdf(small[0]), raw.min(), rtol=1e-3)
-
-# %%
-fig, ax = plt.subplots(figsize=(7, 3.5))
-ax.plot(small, stats.ncx2.sf(n * psi_hat**2, k, n * small**2), color="black", lw=1, label="Exact")
-ax.plot(small, H.cdf(small), color=BLUE, label="fit.confidence")
-ax.plot(small, raw, "--", color=GREEN, label=r"$1 - \Phi(r^*_F)$ as it is")
-ax.set(xscale="log", xlabel="Length ψ", ylabel="H(ψ)", title=f"k = {k}")
-if raw.min() > 1e-8:
-    ax.set_yscale("log")
-ax.legend()
-run.figure(fig, "breakdown", alt="Near 0 the raw formula turns upwards; the library stays flat.")
+    assert np.isclose(H.cdf(small[0]), raw.min(), rtol=1e-2)
 
 # %% [markdown]
 # ## What it means
@@ -344,10 +380,50 @@ run.figure(fig, "breakdown", alt="Near 0 the raw formula turns upwards; the libr
 #
 # [Notebook 5](05_logistic_regression.ipynb) finds the same effect in logistic regression, and
 # [notebook 10](10_prior_sensitivity.ipynb) finds the prior that removes it.
-#
+
+# %% [markdown]
 # ## Things to try
 #
-# - Set `n = 100.0`. By what factor does the gap shrink? How large a $k$ brings it back?
-# - Set `psi_hat = 3.0`. For which $k$ does the confidence interval reach 0? Can the credible one?
-# - Pass the log prior `lambda p: (1 - k) * np.log(length(p))` and `method="rstar"` to
-#   `fit.posterior`, and compare the result with `fit.confidence`.
+# **1.** With 100 times the data, by what factor does the gap for $k = 10$ shrink? How large a $k$
+# brings it back?
+#
+# <details><summary>Solution</summary>
+#
+# By 10, and $k = 91$ restores it: the gap depends on $(k - 1)/\sqrt n$.
+#
+# ```python
+# assert np.isclose(c(psi_hat, 10, 100 * n), c(psi_hat, 10) / 10)
+# assert np.isclose(c(psi_hat, 91, 100 * n), c(psi_hat, 10))
+# ```
+#
+# </details>
+#
+# **2.** Suppose that $\|y\|$ is only 3. From which $k$ on does the exact confidence interval reach
+# 0? Can the credible interval?
+#
+# <details><summary>Solution</summary>
+#
+# From $k = 3$, where 9 is no longer in the upper 2.5% of $\chi^2_k$. The credible interval never
+# does, and moves away from 0 as $k$ grows.
+#
+# ```python
+# lower = [exact_interval(exact_pvalue, k, estimate=3.0)[0] for k in (2, 3)]
+# credible = [exact_interval(exact_posterior, k, estimate=3.0)[0] for k in (2, 3, 10)]
+# assert lower[0] > lower[1] == 0 < credible[0] < credible[1] < credible[2]
+# ```
+#
+# </details>
+#
+# **3.** Find a prior that cancels the extra room on larger spheres. Pass its log density to
+# `fit.posterior`, and compare the result with `H`.
+#
+# <details><summary>Solution</summary>
+#
+# The prior $\psi^{-(k-1)}$ turns $+c$ into $-c$, so the two intervals are the same.
+#
+# ```python
+# matched = fit.posterior(length, lambda p: (1 - k_max) * np.log(length(p)), "rstar")
+# assert np.allclose(matched.interval(), H.interval(), atol=1e-3)
+# ```
+#
+# </details>

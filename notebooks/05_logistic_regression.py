@@ -11,35 +11,31 @@
 # prior, both miss between 2.4% and 3.0% on each side. A prior is *matching* if it is designed so
 # that its credible limits are confidence limits too.
 #
-# The slides give neither of their two designs.
-#
-# - **The multiple regression's design is inferred.** The urine data (calcium oxalate crystals in 79
-#   specimens, with six measurements; see `data/README.md`) and three of their rows were identified
-#   by matching these same tables. Agreement therefore supports that identification, and is not an
-#   independent test of the slides.
-# - **The ED50 design is a stand-in**, picked from 24 that were tried because it shows the same
-#   lopsided pattern. It reproduces nothing.
+# The slides name no data. **The design here is inferred**: the urine data (calcium oxalate crystals
+# in 79 specimens; see `data/README.md`) were identified by matching these same tables.
 
-# %%
+# %% tags=["hide-input"]
+# Imports
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import compendium
 import confdist as cd
 
 # %% tags=["parameters"]
-covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]  # columns of the urine data
+covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]  # of the urine data
 rows = [57, 49, 39]  # inferred: the specimens that serve as x*, counted from 1
-dose_count = 15  # stand-in: equally spaced doses on [−2, 2], one subject each
-dose_intercept = -1.0  # stand-in: the true α
-dose_slope = 0.5  # stand-in: the true β
+dose_count = 60  # our choice: equally spaced doses on [−2, 2], one subject each
+dose_intercept = -1.0  # our choice: the true α
+dose_slope = 1.5  # our choice: the true β
 level = 0.95  # of the intervals
 replicates = 100_000  # simulated data sets for each table
 seed = 2008  # the year of the slides, fixed before the first run
 
-# %%
+# %% tags=["hide-input"]
+# Setup
 run = compendium.start("logistic_regression", globals())
 
 urine = cd.read_table(run.input("data/urine.csv"), ["r", *covariates])
@@ -48,58 +44,70 @@ complete = urine.dropna()
 if not covariates or not rows or not set(rows) <= set(complete.index):
     gaps = urine.index.difference(complete.index).tolist()
     raise ValueError(f"Give covariates, and rows from 1 to {len(urine)} that are not in {gaps}.")
+if dose_count < 3 or dose_slope == 0:
+    raise ValueError("An ED50 needs a dose_count of 3 or more, and a dose_slope other than 0.")
+NAMES = {"r": "r", "rstar": "r*F", "flat": "flat r*B", "matching": "matching r*B"}
+SIDES, tail = ["left", "center", "right"], (1 - level) / 2
+BLUE, RED, GREEN, PINK = compendium.COLORS[:4]
 
 # %% [markdown]
-# ## One data set, four intervals
+# ## Which specimens did the slides use?
 #
 # The model is $\operatorname{logit}\Pr(Y_i = 1) = \beta' x_i$, and the interest is the probability
-# of crystals at a given $x^*$.
+# of crystals at a given $x^*$. The slides give three such probabilities, 0.86, 0.51 and 0.21, but
+# not their $x^*$. Fit the model by Newton's method, and look for them.
 
 # %%
-fit = cd.glm("r ~ " + " + ".join(covariates), urine, family="binomial")
-interests = {row: fit.mean_at(urine.loc[row, covariates]) for row in rows}
-NAMES = {"r": "r", "rstar": "r*F", "flat": "flat r*B", "matching": "matching r*B"}
-
-first = interests[rows[0]]
-answers = {
-    "r": fit.confidence(first, method="r"),
-    "rstar": fit.confidence(first, method="rstar"),
-    "flat": fit.posterior(first, prior="flat"),
-    "matching": fit.posterior(first, prior="matching"),
-}
-
-# %%
-intervals = {NAMES[method]: [H.median(), *H.interval(level)] for method, H in answers.items()}
-intervals = pd.DataFrame(intervals, ["median", "low", "high"]).T
-run.say(f"The probability for row {rows[0]}, from the {len(complete)} complete rows:")
-run.record_table("intervals", intervals)
-run.table(intervals, digits=3)
-
-# %% [markdown]
-# ## The idea
-#
-# Measure the covariates from $x^*$. The intercept is then $\psi = \operatorname{logit} p(x^*)$, and
-# the slopes are nuisance parameters $\lambda$. Every method needs just two ordinary fits: the full
-# one, $\hat\theta$, and one with $\psi$ held fixed, $\hat\theta_\psi$.
-
-# %%
-centred = (complete[covariates] - urine.loc[rows[0], covariates]) / complete[covariates].std()
-X, y = np.column_stack([np.ones(len(complete)), centred]), complete.r.to_numpy()
+x = complete[covariates]
+X = np.column_stack([np.ones(len(x)), (x - x.loc[rows[0]]) / x.std()])
+y = complete.r.to_numpy()
 
 
 def newton(X, offset=0.0):
     beta = np.linalg.lstsq(X, np.full(len(y), -offset))[0]
-    for _ in range(30):
+    for _ in range(20):
         p = special.expit(X @ beta + offset)
         beta += np.linalg.solve(X.T * (p * (1 - p)) @ X, X.T @ (y - p))
     return beta, p
 
 
+beta_hat, p_hat = newton(X)
+fitted = pd.Series(p_hat, complete.index)
+candidates = fitted[fitted.round(2).isin([0.86, 0.51, 0.21])]
+
+# %% tags=["hide-input"]
+# Figure: the fitted probabilities, and the slides' three
+fig, ax = plt.subplots(figsize=(7, 2.4))
+ax.plot(fitted, y, "|", color="gray", ms=14, markeredgewidth=1.2)
+for heading, found in candidates.groupby(candidates.round(2)):
+    ax.plot(found, complete.r[found.index], "|", color=RED, ms=20, markeredgewidth=2)
+    ax.axvspan(heading - 0.005, heading + 0.005, color=RED, alpha=0.2, linewidth=0)
+    ax.text(heading + 0.015, 0.5, "\n".join(f"row {row}" for row in found.index), va="center")
+ax.set(xlabel="Fitted probability of crystals", ylim=(-0.3, 1.3))
+ax.set_yticks([0, 1], ["None seen", "Crystals"])
+run.figure(fig, "specimens", alt="Four of the specimens have one of the slides' probabilities.")
+
+if run.at_defaults:
+    assert candidates.round(2).to_dict() == {33: 0.51, 39: 0.21, 49: 0.51, 57: 0.86}
+    run.say(
+        f"Of the {len(fitted)} complete rows, 57 and 39 are the only ones that round to 0.86 and "
+        "0.21. So once the data are chosen, those two tables leave nothing to adjust. Two rows "
+        f"round to 0.51: row 33 has {fitted[33]:.4f}, and we took row 49 as the better match to "
+        "its table. These numbers served to pick the rows, so the ledger counts them as inputs."
+    )
+run.reproduce({f"urine_{fitted[row]:.2f}_probability": fitted[row] for row in rows})
+
 # %% [markdown]
-# The first method treats the likelihood root $r$ of [notebook 4](04_normal_circle.ipynb) as
-# standard normal. The others use $r^* = r + r^{-1}\log(q/r)$. Write $j$ for the observed
-# information, $j_p = |j|/|j_{\lambda\lambda}|$ for the profile information, $\ell_p'$ for the
-# profile score, and
+# ## One data set, four intervals
+#
+# We measured the covariates from the first $x^*$. The intercept is then
+# $\psi = \operatorname{logit} p(x^*)$, and the slopes are nuisance parameters $\lambda$. Every
+# method needs just one more ordinary fit, with $\psi$ held fixed.
+#
+# The first method treats the likelihood root $r$ as standard normal. The others use
+# $r^* = r + r^{-1}\log(q/r)$, as in [notebook 16](16_rstar_one_parameter.ipynb). Write $j$ for the
+# observed information, $j_p = |j|/|j_{\lambda\lambda}|$ for the profile information, $\ell_p'$ for
+# the profile score, and
 # $\rho = \{|j_{\lambda\lambda}(\hat\theta)|/|j_{\lambda\lambda}(\hat\theta_\psi)|\}^{1/2}$. Then
 #
 # | Method | $q$ |
@@ -121,26 +129,57 @@ def pieces(p):
 
 
 def roots(psi):
-    (beta, p_hat), (_, p) = newton(X), newton(X[:, 1:], psi)
+    p = newton(X[:, 1:], psi)[1]
     (top, nuisance_hat, jp_hat), (loglik, nuisance, jp) = pieces(p_hat), pieces(p)
-    r = np.sign(beta[0] - psi) * np.sqrt(2 * (top - loglik))
+    r = np.sign(beta_hat[0] - psi) * np.sqrt(2 * (top - loglik))
     score, rho = (y - p).sum(), np.sqrt(nuisance_hat / nuisance)
     q = {
-        "rstar": (beta[0] - psi) * np.sqrt(jp_hat) * rho,
+        "rstar": (beta_hat[0] - psi) * np.sqrt(jp_hat) * rho,
         "flat": score / np.sqrt(jp_hat) / rho,
         "matching": score / np.sqrt(jp) * rho,
     }
     return {"r": r} | {method: r + np.log(q[method] / r) / r for method in q}
 
 
+# %% tags=["hide-input"]
+# Figure: the four roots
+reach = (1.2 - stats.norm.ppf(tail)) / np.sqrt(pieces(p_hat)[2])
+grid = beta_hat[0] + reach * np.linspace(-1, 1, 40)
+traced = pd.DataFrame([roots(psi) for psi in grid], grid)
+
+fig, ax = plt.subplots(figsize=(7, 3.8))
+looks = [("black", "--"), (BLUE, "-"), (RED, "-"), (GREEN, ".")]
+for method, (color, line) in zip(NAMES, looks, strict=True):
+    ax.plot(traced[method], line, color=color, label=NAMES[method])
+for z in stats.norm.ppf([tail, 1 - tail]):
+    ax.axhline(z, color="gray", linewidth=0.8)
+ax.set(xlabel=f"ψ, the logit of the probability for row {rows[0]}", ylabel="Root")
+fig.legend(loc="outside upper center", ncols=4)
+run.figure(fig, "roots", alt="The flat prior moves r one way, and r*F and matching the other.")
+
 # %% [markdown]
-# At the ends of each of the library's intervals, these few lines must give the normal quantiles.
+# Each interval runs between the points where its root crosses the two normal quantiles. The library
+# finds the same ones from a formula.
+
 
 # %%
-tail = (1 - level) / 2
-for method, H in answers.items():
-    at_ends = [roots(special.logit(end))[method] for end in H.interval(level)]
-    assert np.allclose(at_ends, stats.norm.isf([tail, 1 - tail]), atol=1e-4)
+def limit(method, z):
+    wald = beta_hat[0] - z / np.sqrt(pieces(p_hat)[2])
+    psi = optimize.newton(lambda psi: roots(psi)[method] - z, wald)
+    return special.expit(psi)
+
+
+fit = cd.glm("r ~ " + " + ".join(covariates), urine, family="binomial")
+first = fit.mean_at(x.loc[rows[0]])
+answers = {
+    "r": fit.confidence(first, method="r"),
+    "rstar": fit.confidence(first, method="rstar"),
+    "flat": fit.posterior(first, prior="flat"),
+    "matching": fit.posterior(first, prior="matching"),
+}
+z = stats.norm.isf(tail)
+by_hand = {method: (limit(method, z), limit(method, -z)) for method in answers}
+run.compare({NAMES[m]: (by_hand[m], H.interval(level)) for m, H in answers.items()}, 3)
 
 # %% [markdown]
 # ## The multiple regression tables
@@ -148,128 +187,132 @@ for method, H in answers.items():
 # We keep the covariates fixed, and simulate responses from the fitted model. *Left* is the share of
 # intervals that lie wholly left of the true value, *right* the share wholly right, and *center* is
 # the coverage. The same simulated data sets serve every $x^*$ and every method.
-#
-# A few data sets are *separated*: a plane splits their 0s from their 1s, and the estimate is
-# infinite. The root $r$ still exists there, but $r^*$ does not. Those replicates are counted under
-# *failed*, and a method's shares are among the rest.
 
 # %%
-studies = {
-    row: fit.coverage(interest, list(NAMES), replicates, level=level, rng=seed)
-    for row, interest in interests.items()
-}
-truths = {row: fit.confidence(interest, "r").median() for row, interest in interests.items()}
-labels = {row: f"row {row}, p = {truths[row]:.2f}" for row in interests}
+studies = {}
+for row in rows:
+    interest = fit.mean_at(x.loc[row])
+    studies[row] = fit.coverage(interest, [*NAMES], replicates, level=level, rng=seed)
 
-
-# %%
-def show(name, study):
-    study = study.rename(index=NAMES)
-    run.record_table(name, study)
-    run.table(study.rename(columns=lambda column: column.replace("_se", " SE")))
-
-
-show("urine", pd.concat({labels[row]: studies[row] for row in studies}, names=["x*"]))
-
-
-# %%
-fig, axes = plt.subplots(1, len(studies), figsize=(9, 3.6), sharey=True, squeeze=False)
-for ax, (row, study) in zip(axes[0], studies.items(), strict=True):
-    bars = 100 * study[["left", "right"]].add_prefix("Interval too far ")
-    whiskers = 2 * 100 * study[["left_se", "right_se"]].to_numpy().T
-    bars.plot.bar(ax=ax, yerr=whiskers, width=0.8, legend=False)
-    ax.axhline(100 * tail, color="black", linestyle="--", linewidth=1, label="Nominal")
-    ax.set_xticklabels([name.replace(" ", "\n") for name in NAMES.values()], rotation=0)
-    ax.set(title=f"x* = {labels[row]}", xlabel="")
-axes[0, 0].set_ylabel("Misses (%), ± 2 simulation SE")
-fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+# %% tags=["hide-input"]
+# Figure: the tail errors
+size = len(studies)
+fig, axes = plt.subplots(size, figsize=(7, 1.2 + 1.3 * size), sharex=True, squeeze=False)
+for ax, (row, study) in zip(axes.flat, studies.items(), strict=True):
+    for side, sign, color in ("left", -1, BLUE), ("right", 1, RED):
+        share, whisker = 100 * study[side], 200 * study[f"{side}_se"]
+        label = f"Interval too far {side}"
+        ax.barh([*NAMES.values()], sign * share, xerr=whisker, color=color, label=label)
+        ax.axvline(100 * sign * tail, color="black", linestyle="--", linewidth=1)
+    ax.invert_yaxis()
+    ax.set_title(f"Row {row}: a true probability of {fitted[row]:.2f}")
+ax.xaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
+ax.set_xlabel(f"Misses (%), ± 2 simulation SE; the dashes mark {100 * tail:g}%")
+fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2)
 run.figure(fig, "tail_errors", alt="Left and right errors of four methods, at each x*.")
 
-# %%
-worst = pd.concat(studies)[["left", "right"]].sub(tail).abs().max(axis=1).groupby("method").max()
+together = pd.concat(studies, names=["row"])
+intervals = {NAMES[method]: [H.median(), *H.interval(level)] for method, H in answers.items()}
+run.record_table("intervals", pd.DataFrame(intervals, ["median", "low", "high"]).T)
+run.record_table("urine", together.rename(index=NAMES))
+worst = together[["left", "right"]].sub(tail).abs().max(axis=1).groupby("method").max()
 run.say(
     f"At worst, a tail error is {100 * worst.r:.1f} percentage points from nominal for $r$, "
     f"{100 * worst.rstar:.1f} for $r^*_F$, {100 * worst.flat:.1f} for the flat prior and "
-    f"{100 * worst.matching:.1f} for the matching prior."
+    f"{100 * worst.matching:.1f} for the matching prior. Up to {together.failed.max():,} of the "
+    f"{replicates:,} data sets gave a method no answer, and its shares are among the rest. Such "
+    "data are *separated*: a plane splits their 0s from their 1s, so the estimate is infinite."
 )
 if run.at_defaults:
     assert max(worst.rstar, worst.matching) < 0.005 < 0.025 < worst.r < worst.flat / 2
 
 # %% [markdown]
-# ### Beside the published numbers
-#
-# An entry is *consistent* if it is within 3 standard errors of ours. That allows for the simulation
-# error of both studies, on the assumption that the slides used 10,000 replicates.
+# Here are the slides' tables, with our values under theirs. An entry is *consistent*, and unmarked,
+# if the two are within 3 standard errors. That allows for the simulation error of both studies, on
+# the assumption that the slides used 10,000 replicates.
 
-# %%
-SIDES = ["left", "center", "right"]
-values, used = {}, {}
+# %% tags=["hide-input"]
+# Table: beside the slides'
+ids, values, used = {}, {}, {}
 for row, study in studies.items():
-    prefix = f"urine_{truths[row]:.2f}"
-    values[f"{prefix}_probability"] = truths[row]
+    heading = f"{fitted[row]:.2f}"
     for (method, side), share in study[SIDES].stack().items():
-        values[f"{prefix}_{method}_{side}"] = share
-        used[f"{prefix}_{method}_{side}"] = replicates - study.failed[method]
-run.reproduce(values, replicates=used)
+        key = f"urine_{heading}_{method}_{side}"
+        ids.setdefault((f"p = {heading}", side), {})[NAMES[method]] = key
+        values[key], used[key] = share, replicates - study.failed[method]
+run.reproduce(values, replicates=used, layout=pd.DataFrame(ids))
 
 if run.at_defaults:
     run.say(
+        "**Which entries carry the evidence?** The lopsided errors of $r$ and of the flat prior, "
+        "which depend on the design. Each *center* is only 1 − left − right. And a constant 2.5% "
+        "would pass for most entries of $r^*_F$ and the matching prior, so those show that the "
+        "methods work, and not that we have the slides' design. "
+        "[The ledger](../docs/ledger.md) marks each row.\n\n"
         "Two entries are borderline: the left errors of $r^*_F$ at 0.86 and of the matching prior "
         "at 0.21. Each lies about 3 standard errors from the slide's value, so its verdict can "
         "change with the seed. They are reported as they fell."
     )
+else:
+    run.table(together[[*SIDES, "failed"]].rename(index=NAMES))
 
 # %% [markdown]
 # ## The ED50
 #
 # With one covariate, $\operatorname{logit} p = \alpha + \beta x$, the dose that works half the time
-# is $\psi = -\alpha/\beta$. A ratio is a harder target: if the slope may be 0, the ED50 may be
-# anything. Here is one sample from the stand-in design.
+# is $\psi = -\alpha/\beta$. The slides print this table for it, but no doses, sample size or true
+# values. It cannot be recomputed, so its entries are *undetermined*.
+
+# %% tags=["hide-input"]
+# Table: the slide's, alone
+methods = ["r", "rstar", "flat"]
+ids = pd.DataFrame({side: {NAMES[m]: f"ed50_{m}_{side}" for m in methods} for side in SIDES})
+run.reproduce(dict.fromkeys(ids.to_numpy().flat), layout=ids)
+
+# %% [markdown]
+# ## An ED50 design of our own
+#
+# A ratio is a hard target: if the slope may be 0, the ED50 may be anything. As in Fieller's
+# problem, the confidence set is bounded only when the same test rejects a slope of 0. So we take a
+# design whose slope is nearly always clear. It was chosen for that, and not to resemble the table
+# above.
 
 # %%
-if dose_count < 3 or dose_slope == 0:
-    raise ValueError("An ED50 needs a dose_count of 3 or more, and a dose_slope other than 0.")
 dose = np.linspace(-2, 2, dose_count)
 chance = special.expit(dose_intercept + dose_slope * dose)
-response = np.random.default_rng(seed).binomial(1, chance)
+rng = np.random.default_rng(seed)
 
-assay = cd.glm("response ~ dose", {"dose": dose, "response": response}, family="binomial")
-ed50 = assay.effective_dose(0.5, "dose")
-parts = assay.confidence(ed50, method="r").confidence_set(level)
-run.say(
-    f"{response.sum()} of {dose_count} subjects respond. The {100 * level:g}% confidence set by r "
-    f"is {' and '.join(f'({low:z.2f}, {high:z.2f})' for low, high in parts)}; "
-    f"the true ED50 is {-dose_intercept / dose_slope:z.2f}.".replace("inf", "∞")
-)
 
-# %% [markdown]
-# As in Fieller's problem, the set is bounded exactly when the same test rejects a slope of 0.
+def new_assay():
+    data = {"dose": dose, "response": rng.binomial(1, chance)}
+    assay = cd.glm("response ~ dose", data, family="binomial")
+    return assay, assay.effective_dose(0.5, "dose")
 
-# %%
-slope_is_clear = assay.confidence("dose", method="r").pvalue(0) < 1 - level
-assert np.isfinite(parts).all() == slope_is_clear
 
-# %%
+assay, ed50 = new_assay()
 truth = {"Intercept": dose_intercept, "dose": dose_slope}
-methods = ["r", "rstar", "flat"]
-study = assay.coverage(ed50, [*methods, "default"], replicates, level=level, at=truth, rng=seed)
-show("ed50", study.rename({"default": "r*F, else r"}))
+study = assay.coverage(ed50, methods, replicates, level=level, at=truth, rng=seed)
+
+# %% tags=["hide-input"]
+# Table: the tail errors, and how often each interval exists
+samples, bounded, refused = min(replicates, 100), 0, 0
+for _ in range(samples):
+    other, ratio = new_assay()
+    bounded += np.isfinite(other.confidence(ratio, method="r").interval(level)).all()
+    try:
+        other.posterior(ratio, prior="flat")
+    except ValueError:  # r*B is refused where the slope may be 0
+        refused += 1
+
+run.record_table("ed50", study.rename(index=NAMES))
+run.table(study[[*SIDES, "failed"]].rename(index=NAMES).rename_axis(None))
 run.say(
-    f"There is no $r^*_F$ in {study.failed.rstar / replicates:.1%} of the samples, while $r$ is "
-    "judged on those too. The last row is the fair match for it: it uses $r$ where $r^*_F$ does "
-    "not exist, as `fit.confidence` does by default."
+    f"The simulation error of a tail is at most {study.filter(like='t_se').max(axis=None):.4f}. "
+    f"In {samples} further samples, the interval by $r$ was bounded in {bounded}, and the library "
+    f"gave the flat posterior in {samples - refused}."
 )
 if run.at_defaults:
-    assert study.left.flat > study.left.r > study.left["default"] > tail > study.right.max()
-
-# %% [markdown]
-# A set in two pieces has no left or right, so here *left* means that the root, with the sign of
-# $\hat\psi - \psi$, is too low at the true value. The slides' design is unknown, so their table
-# gets no verdict. Compare only its pattern. In theirs, the errors fall mostly on one side, $r^*_F$
-# has the fewest, and the flat prior the most.
-
-# %%
-run.reproduce({f"ed50_{m}_{side}": study.loc[m, side] for m in methods for side in SIDES})
+    assert min(bounded, samples - refused) >= 0.95 * samples
 
 # %% [markdown]
 # ## What it means
@@ -280,12 +323,56 @@ run.reproduce({f"ed50_{m}_{side}": study.loc[m, side] for m in methods for side 
 # total coverage does not show.
 #
 # The root $r^*_F$ removes the bias for the price of two determinants. A Bayesian can do as well,
-# but only with a prior that is aimed at the interest, and so changes with $x^*$. No method is exact
-# for a ratio whose denominator is barely known.
+# but only with a prior that is aimed at the interest, and so changes with $x^*$. With a single
+# nuisance parameter, as for our ED50, there is much less to correct.
 #
+# In smaller samples separation is common. There $r^*$ does not exist and $r$ is far from normal, so
+# the library's default is an exact or simulated answer: see [notebook 14](14_small_samples.ipynb).
+
+# %% [markdown]
 # ## Things to try
 #
-# - Set `covariates = ["calc"]`. With one nuisance parameter, how much of the flat prior's error is
-#   left?
-# - Set `dose_count = 100`, or `dose_intercept = 0.0` to put the ED50 in the middle of the doses.
-# - Run `fit.coverage(first, ["wald"])`, to see how $\hat p \pm 1.96\,\mathrm{SE}$ fares.
+# **1.** Keep `calc` as the only covariate. With one nuisance parameter, how much of the flat
+# prior's error is left?
+#
+# <details><summary>Solution</summary>
+#
+# Little: its right error falls from 12% to under 4%.
+#
+# ```python
+# small = cd.glm("r ~ calc", complete, family="binomial")
+# errors = small.coverage(small.mean_at(x.loc[57, ["calc"]]), ["flat"], 20_000)
+# assert errors.right.flat < 0.04 and studies[57].right.flat > 0.12
+# ```
+#
+# </details>
+#
+# **2.** How does the textbook interval $\hat p \pm 1.96\,\mathrm{SE}$ fare for row 57?
+#
+# <details><summary>Solution</summary>
+#
+# Worst of all. Near 1 the standard error shrinks just when the estimate is too high.
+#
+# ```python
+# wald = fit.coverage(first, ["wald"], 10_000)
+# assert wald.right.wald > studies[57].right.flat
+# ```
+#
+# </details>
+#
+# **3.** Give an assay a weak slope: 2, 4, 3 and 6 responses out of 10, at doses 0 to 3. What does
+# the confidence set for the ED50 look like?
+#
+# <details><summary>Solution</summary>
+#
+# A slope of 0 cannot be rejected, so the set runs to infinity in both directions.
+#
+# ```python
+# counts = {"dose": [0, 1, 2, 3], "response": [2, 4, 3, 6]}
+# weak = cd.glm("response ~ dose", counts, family="binomial", trials=10)
+# parts = weak.confidence(weak.effective_dose(0.5, "dose"), "rstar").confidence_set()
+# assert weak.confidence("dose", "rstar").pvalue(0) > 0.05
+# assert (parts[0][0], parts[-1][1]) == (-np.inf, np.inf)
+# ```
+#
+# </details>

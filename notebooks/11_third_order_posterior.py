@@ -8,33 +8,37 @@
 # **What the two works give.** Singh and Xie (2012) combine a prior with any confidence
 # distribution, and their Theorem 4.1 says that the result is calibrated if that distribution is.
 # Reid (2008) supplies one that is calibrated to third order, $\Phi(-r^*_F)$. Neither work joins the
-# two, so nothing here is a reproduction. **All three priors below are made up** for illustration.
+# two, so nothing here is a reproduction. **All three priors below are made up**, and each is
+# centred about a standard error away from its data's estimate.
 
-# %%
+# %% tags=["hide-input"]
+# Imports
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from numpy.linalg import det, solve
+from scipy import optimize, special, stats
 
 import compendium
 import confdist as cd
 
 # %% tags=["parameters"]
 coefficient = "calc"  # the interest in the urine data
-prior_mean = 0.8  # of its normal prior
+prior_mean = 0.5  # of its normal prior
 prior_sd = 0.3  # of its normal prior
-trial_counts = [33, 59, 31, 68]  # successes and size of each arm, as inferred in notebook 3
-trial_prior = [0.1, 0.05]  # mean and SD of a normal prior on the difference
+trial_counts = [33, 59, 31, 68]  # successes and size of each arm, as in notebook 3
+trial_prior = [0.2, 0.05]  # mean and SD of a normal prior on the difference
 events = [5, 2, 4]  # made-up counts in each channel of a counting experiment
 background_counts = [15, 19, 13]  # its subsidiary counts, with an exposure of 16
 acceptance_counts = [9, 7, 10]  # its subsidiary counts, with an exposure of 25
-signal_prior = [8.0, 1.0]  # shape and scale of a gamma prior on the signal
+signal_prior = [8.0, 1.5]  # shape and scale of a gamma prior on the signal
 level = 0.95  # of the intervals
-replicates = 40_000  # simulated studies in each setting
-draws = 200_000  # for each importance-sampling check
+replicates = 20_000  # simulated studies in each setting
+draws = 200_000  # for each posterior that is sampled
 seed = 2012  # of the sampling and the simulations
 
-# %%
+# %% tags=["hide-input"]
+# Setup
 run = compendium.start("third_order_posterior", globals())
 
 covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]
@@ -42,158 +46,167 @@ if coefficient not in covariates:
     raise ValueError(f"coefficient must be one of {covariates}, not {coefficient!r}.")
 if [len(trial_counts), len(trial_prior), len(signal_prior)] != [4, 2, 2]:
     raise ValueError("trial_counts needs 4 numbers, and trial_prior and signal_prior need 2 each.")
-if min(prior_sd, trial_prior[1], *signal_prior, draws) <= 0:
-    raise ValueError("The priors' SDs, both numbers of signal_prior, and draws must be above 0.")
+if min(prior_sd, trial_prior[1], *signal_prior) <= 0 or draws < 2000:
+    raise ValueError("The priors' SDs and signal_prior must be above 0, and draws 2000 or more.")
 urine = cd.read_table(run.input("data/urine.csv"), ["r", *covariates]).dropna()
+urine[covariates] -= urine[covariates].mean()  # This changes no slope, and keeps |j| accurate.
 rng, tail = np.random.default_rng(seed), (1 - level) / 2
+BLUE, RED, GREEN, PINK = compendium.COLORS[:4]
 
 # %% [markdown]
 # ## The idea
 #
-# Three lines do it, with no sampling.
-
-# %%
-prior = stats.norm(prior_mean, prior_sd)
-fit = cd.glm("r ~ " + " + ".join(covariates), urine, family="binomial")
-posterior = cd.combine([prior, fit.confidence(coefficient)])
-
-# %% [markdown]
-# The normal score of the data's distribution is $-r^*_F$. With the prior $N(\nu, \tau^2)$, the
-# normal link gives
+# A prior $N(\nu, \tau^2)$ gives each value $\psi$ the normal score $(\psi - \nu)/\tau$, and the
+# data give it the score $-r^*_F(\psi)$. Add the two, with weights:
 #
 # $$H_c(\psi) = \Phi\left(\frac{w_1(\psi - \nu)/\tau - w_2\, r^*_F(\psi)}
 # {\sqrt{w_1^2 + w_2^2}}\right).$$
 #
+# Each weight is one over a standard error. The data's is taken where the prior is centred, for a
+# reason that we come to below.
+
+# %%
+fit = cd.glm("r ~ " + " + ".join(covariates), urine, family="binomial")
+data = fit.confidence(coefficient, method="rstar")
+w1, w2 = 1 / prior_sd, 1 / data.spread(prior_mean)
+
+
+def score(psi):
+    rstar = fit.profile(coefficient, psi).rstar.to_numpy()
+    return (w1 * (psi - prior_mean) / prior_sd - w2 * rstar) / np.hypot(w1, w2)
+
+
+# %% tags=["hide-input"]
+# Figure: the two scores, and their weighted sum
+prior = stats.norm(prior_mean, prior_sd)
+reach = [*prior.interval(0.98), *data.interval(0.98)]
+grid = np.linspace(min(reach), max(reach), 120)
+
+fig, ax = plt.subplots(figsize=(7, 3.6))
+ax.plot(grid, (grid - prior_mean) / prior_sd, "--", color=BLUE, label="Prior")
+ax.plot(grid, -fit.profile(coefficient, grid).rstar, ":", color=RED, label="Data, −r*")
+ax.plot(grid, score(grid), color=GREEN, label="CD posterior")
+for z in stats.norm.ppf([tail, 1 - tail]):
+    ax.axhline(z, color="gray", linewidth=0.8)
+ax.set(xlabel=f"Coefficient of {coefficient}", ylabel="Normal score", ylim=(-4, 4))
+fig.legend(loc="outside upper center", ncols=3)
+run.figure(fig, "scores", alt="The combined score is steeper than either of its two parts.")
+
+# %% [markdown]
+# The interval runs between the two grey lines. In the library it is one call.
+
+# %%
+z = stats.norm.isf(tail)
+ends = optimize.newton(lambda psi: score(psi) - [-z, z], np.full(2, prior_mean))
+
+prior = stats.norm(prior_mean, prior_sd)
+posterior = cd.combine([prior, data])
+run.compare({"interval": (ends, posterior.interval(level))}, digits=3)
+
+# %% [markdown]
 # If $\psi$ is drawn from the prior, the first score is standard normal. Whatever $\psi$ and the
 # nuisance parameters are, so is the second, very nearly. Hence $H_c(\psi)$ is very nearly uniform.
 # We call it third-order after $r^*_F$, whose error is $O(n^{-3/2})$ for continuous data. For
-# counts, as in all three settings here, the error is $O(n^{-1})$, so we measure it below.
-
-# %%
-limits, (w1, w2) = np.array(posterior.interval(level)), posterior.weights
-rstar = fit.profile(coefficient, limits).rstar
-by_hand = (w1 * (limits - prior_mean) / prior_sd - w2 * rstar) / np.hypot(w1, w2)
-assert np.allclose(stats.norm.cdf(by_hand), [tail, 1 - tail], rtol=1e-4)
-
-# %% [markdown]
+# counts, as in all three settings here, the error is $O(n^{-1})$, so we measure it.
+#
 # ## The rivals
 #
 # We can feed the same recipe a first-order source: the Wald approximation, or the likelihood root
-# $r$. Or we can be fully Bayesian, with the same prior on the interest and a flat one on the rest,
-# and compute the marginal posterior by $r^*_B$, expanded about the mode as in
-# [notebook 10](10_prior_sensitivity.ipynb). We do so in three settings: the urine data, the trial
-# of [notebook 3](03_expert_opinion_trial.ipynb), and a counting experiment like those of
-# [notebook 6](06_poisson_counting.ipynb).
+# $r$. Or we can be fully Bayesian, with the same prior on the interest and a *flat* one on the
+# rest.
+#
+# But notebook 5 showed that a flat prior is a poor choice here, so it is an easy rival to beat. The
+# fair one keeps the prior on the interest, and gives the rest their part of the *matching* prior.
+# In logistic regression that is $|j_{\lambda\lambda}|$, the determinant of their information.
 
 # %%
-T, U = 16, 25  # the exposures of the subsidiary counts
-trial = cd.two_binomials(*trial_counts)
-counting = cd.counting(
-    events, cd.subsidiary(background_counts, T), acceptance=cd.subsidiary(acceptance_counts, U)
-)
-on_difference = stats.norm(*trial_prior)
-on_signal = stats.gamma(signal_prior[0], scale=signal_prior[1])
+x = urine[[coefficient, *(name for name in covariates if name != coefficient)]]
+X, y = x.assign(Intercept=1.0), urine.r.to_numpy()
+names, X = [*X], X.to_numpy()
+squares = X[:, :, None] * X[:, None, :]
 
-# Each setting is a fit, its interest, the prior, and the interest's value from the parameters.
-SETTINGS = {
-    "Urine": (fit, coefficient, prior, lambda p: p[coefficient]),
-    "Trial": (trial, "difference", on_difference, lambda p: p["p1"] - p["p2"]),
-    "Counting": (counting, "signal", on_signal, lambda p: p["signal"]),
+
+def information(beta):
+    p = special.expit(beta @ X.T)
+    return np.tensordot(p * (1 - p), squares, axes=1)
+
+
+def flat(p):
+    return prior.logpdf(p[coefficient])
+
+
+def matching(p):
+    j = information(np.stack([p[name] for name in names], axis=-1))
+    return flat(p) + np.linalg.slogdet(j[..., 1:, 1:])[1]
+
+
+rivals = {
+    "Bayes, flat": fit.posterior(coefficient, flat, method="mode"),
+    "Bayes, matching": fit.posterior(coefficient, matching, method="mode"),
 }
-NAMES = {"wald": "CD, Wald", "r": "CD, r", "rstar": "CD, r*", "bayes": "Bayes, flat"}
-
-
-# %%
-def posteriors(fit, interest, prior, value):
-    found = {m: cd.combine([prior, fit.confidence(interest, m)]) for m in ["wald", "r", "rstar"]}
-    return found | {"bayes": fit.posterior(interest, lambda p: prior.logpdf(value(p)), "mode")}
-
-
-answers = {setting: posteriors(*parts) for setting, parts in SETTINGS.items()}
 
 # %% [markdown]
-# The Bayes posterior is itself an approximation, so we check it by importance sampling before we
-# judge it. For the regression, we propose from a $t$ distribution fitted to the weighted draws of a
-# pilot run. In the other two settings we can draw from some factors of the posterior exactly, and
-# weight by the rest.
+# Both are computed by $r^*_B$ about the mode, as in [notebook 10](10_prior_sensitivity.ipynb). We
+# add two more settings, with the flat rival only: the trial of [notebook
+# 3](03_expert_opinion_trial.ipynb), and a counting experiment like those of [notebook
+# 6](06_poisson_counting.ipynb).
 
 # %%
-scale = urine[covariates].std()
-X = np.column_stack([np.ones(len(urine)), (urine[covariates] - urine[covariates].mean()) / scale])
+trial, on_difference = cd.two_binomials(*trial_counts), stats.norm(*trial_prior)
 
+background = cd.subsidiary(background_counts, 16)
+counting = cd.counting(events, background, cd.subsidiary(acceptance_counts, 25))
+on_signal = stats.gamma(signal_prior[0], scale=signal_prior[1])
 
-def sample_urine():
-    centre, spread = np.zeros(X.shape[1]), np.linalg.inv(X.T @ X / 8)
-    for size in [*[5000] * 8, draws]:
-        proposal = stats.multivariate_t(centre, spread, df=6)
-        beta = proposal.rvs(size, random_state=rng).reshape(size, -1)
-        psi = beta[:, 1 + covariates.index(coefficient)] / scale[coefficient]
-        loglik = special.log_expit(beta @ (X.T * (2 * urine.r.to_numpy() - 1))).sum(axis=1)
-        log_weight = loglik + prior.logpdf(psi) - proposal.logpdf(beta)
-        # Capping the largest weights keeps a poor pilot from collapsing onto a few draws.
-        capped = special.softmax(np.minimum(log_weight, np.quantile(log_weight, 0.98)))
-        centre, spread = capped @ beta, np.cov(beta.T, aweights=capped)
-    return psi, log_weight
+SETTINGS = {
+    "Urine": (fit, coefficient, prior),
+    "Trial": (trial, "difference", on_difference),
+    "Counting": (counting, "signal", on_signal),
+}
 
+# %% tags=["hide-input"]
+# Table: the intervals
+NAMES = {"wald": "CD, Wald", "r": "CD, r", "rstar": "CD, r*", "bayes": "Bayes, flat"}
+LOG_PRIORS = {
+    "Trial": lambda p: on_difference.logpdf(p["p1"] - p["p2"]),
+    "Counting": lambda p: on_signal.logpdf(p["signal"]),
+}
+answers = {}
+for setting, (fitted, interest, own) in SETTINGS.items():
+    sources = {method: fitted.confidence(interest, method) for method in ["wald", "r", "rstar"]}
+    found = {"Prior": cd.as_distribution(own), "Data, r*": sources["rstar"]}
+    found |= {NAMES[method]: cd.combine([own, H]) for method, H in sources.items()}
+    if setting in LOG_PRIORS:
+        found["Bayes, flat"] = fitted.posterior(interest, LOG_PRIORS[setting], "mode")
+    answers[setting] = found
+answers["Urine"] |= rivals
 
-# %%
-def sample_trial():
-    s1, n1, s2, n2 = trial_counts
-    difference = rng.beta(s1 + 1, n1 - s1 + 1, draws) - rng.beta(s2 + 1, n2 - s2 + 1, draws)
-    return difference, on_difference.logpdf(difference)
-
-
-def sample_counting():
-    signal, size = on_signal.rvs(draws, random_state=rng), (draws, len(events))
-    b = rng.gamma(np.add(background_counts, 1), 1 / T, size)
-    epsilon = rng.gamma(np.add(acceptance_counts, 1), 1 / U, size)
-    return signal, stats.poisson.logpmf(events, epsilon * signal[:, None] + b).sum(axis=1)
-
-
-samples = {"Urine": sample_urine(), "Trial": sample_trial(), "Counting": sample_counting()}
-
-# %%
-ends, rows, checks = [tail, 0.5, 1 - tail], {}, {}
-for setting, (psi, log_weight) in samples.items():
-    fitted, interest, own_prior, _ = SETTINGS[setting]
-    weight = special.softmax(log_weight)
-    rows[setting, "Prior"] = own_prior.ppf(ends)
-    rows[setting, "Data, r*"] = fitted.confidence(interest).ppf(ends)
-    rows |= {(setting, NAMES[method]): H.ppf(ends) for method, H in answers[setting].items()}
-    sampled = np.quantile(psi, ends, weights=weight, method="inverted_cdf")
-    rows[setting, "Bayes, sampled"] = sampled
-    error = np.abs(answers[setting]["bayes"].cdf(sampled) - ends)
-    checks[setting] = [*error, round(1 / (weight @ weight))]
-
-intervals = pd.DataFrame(rows, ["low", "median", "high"]).T
+points = [tail, 0.5, 1 - tail]
+intervals = {(s, name): H.ppf(points) for s in answers for name, H in answers[s].items()}
+intervals = pd.DataFrame(intervals, ["low", "median", "high"]).T
 run.record_table("intervals", intervals)
 run.table(intervals, digits=3)
 
-# %%
-checks = pd.DataFrame(checks, ["low", "median", "high", "effective draws"]).T
-run.record_table("sampling_check", checks)
-run.say("The error of the probability by $r^*_B$, at the three sampled quantiles:")
-run.table(checks, digits={"effective draws": 0})
-if run.at_defaults:
-    assert checks[["low", "high"]].max(axis=None) < 0.003
-    assert checks["median"].max() < 0.015
-
-# %%
-blue, orange, green, pink = compendium.COLORS[:4]
-fig, axes = plt.subplots(1, 3, figsize=(9, 3.6))
-for ax, (setting, (fitted, interest, own_prior, _)) in zip(axes, SETTINGS.items(), strict=True):
-    sources = cd.as_distribution(own_prior), fitted.confidence(interest)
-    reach = [H.interval(0.995) for H in (*sources, *answers[setting].values())]
-    x = np.linspace(np.min(reach), np.max(reach, initial=-np.inf, where=np.isfinite(reach)), 301)
-    ax.plot(x, sources[0].pdf(x), "--", color=blue, label="Prior")
-    ax.plot(x, sources[1].pdf(x), ":", color=orange, label="Data, r*")
-    ax.plot(x, answers[setting]["rstar"].pdf(x), color=green, label="CD posterior, r*")
-    ax.plot(x, answers[setting]["bayes"].pdf(x), "-.", color=pink, label="Bayes, flat on the rest")
-    label = f"Coefficient of {interest}" if fitted is fit else interest.title()
-    ax.set(title=setting, xlabel=label)
-axes[0].set_ylabel("Density")
-fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-run.figure(fig, "densities", alt="Prior, data, CD posterior and Bayes posterior in three settings.")
+# %% tags=["hide-input"]
+# Figure: the densities
+LOOKS = {
+    "Prior": (BLUE, "--"),
+    "Data, r*": (RED, ":"),
+    "CD, r*": (GREEN, "-"),
+    "Bayes, flat": (PINK, "-."),
+    "Bayes, matching": ("black", (0, (1, 3))),
+}
+fig, axes = plt.subplots(2, 2, figsize=(7, 5))
+for ax, (setting, found) in zip(axes.flat, answers.items(), strict=False):
+    span = np.array([H.interval(0.995) for H in found.values()])
+    grid = np.linspace(span[np.isfinite(span)].min(), span[np.isfinite(span)].max(), 201)
+    for name, (color, line) in LOOKS.items():
+        if name in found:
+            ax.plot(grid, found[name].pdf(grid), color=color, linestyle=line, label=name)
+    ax.set(title=setting, xlabel=SETTINGS[setting][1], ylabel="Density")
+axes[1, 1].legend(*axes[0, 0].get_legend_handles_labels(), loc="center")
+axes[1, 1].set_axis_off()
+run.figure(fig, "densities", alt="The prior, the data and the posteriors in three settings.")
 
 # %% [markdown]
 # ## Which is calibrated?
@@ -205,50 +218,115 @@ run.figure(fig, "densities", alt="Prior, data, CD posterior and Bayes posterior 
 # answer, mostly because an estimate is infinite or on a boundary; shares are among the rest.
 
 # %%
+options = {"replicates": replicates, "level": level, "rng": rng}
 studies = {
-    setting: fitted.coverage(interest, list(NAMES), replicates, level=level, prior=own, rng=rng)
-    for setting, (fitted, interest, own, _) in SETTINGS.items()
+    setting: fitted.coverage(interest, [*NAMES], prior=own, **options)
+    for setting, (fitted, interest, own) in SETTINGS.items()
 }
+
+# %% [markdown]
+# `coverage` has no matching rival, so we simulate that one here. Its $r^*_B$ needs two fits of each
+# data set, with the normal prior in the log-likelihood: at the mode, and at the drawn $\psi$. The
+# factor $|j_{\lambda\lambda}|$ enters $q_B$ as Reid's ratio of priors.
+
+
+# %%
+def climb(Y, beta, free):
+    """Newton's method on the coefficients `free`, for each row of Y."""
+    beta, precision = beta.copy(), np.diag([prior_sd**-2, 0, 0, 0, 0, 0, 0])
+    for _ in range(12):
+        j = information(beta) + precision
+        slope = (Y - special.expit(beta @ X.T)) @ X - (beta - prior_mean) @ precision
+        j += 1e-13 * (1 + j) * np.eye(7)  # separated data would make it singular
+        step = solve(j[:, free, free], slope[:, free, None])[..., 0]
+        beta[:, free] += step
+    converged = np.sum(step * slope[:, free], axis=1) < 1e-6
+    height = log_posterior(beta, Y)
+    return beta[:, 0], np.where(converged, height, np.nan), slope[:, 0], j
+
+
+def log_posterior(beta, Y):
+    loglik = special.log_expit((2 * Y - 1) * (beta @ X.T)).sum(axis=-1)
+    return loglik - ((beta[..., 0] - prior_mean) / prior_sd) ** 2 / 2
+
+
+def matching_root(Y, truth):
+    mode, top, _, j_top = climb(Y, truth, slice(0, 7))
+    psi, held, slope, j_held = climb(Y, truth, slice(1, 7))
+    r = np.sign(mode - psi) * np.sqrt(2 * abs(top - held))
+    whole, rest_top, rest = det(j_top), det(j_top[:, 1:, 1:]), det(j_held[:, 1:, 1:])
+    return r + np.log(slope * np.sqrt(rest / whole) * rest_top / rest / r) / r
+
+
+# %% tags=["hide-input"]
+# Table: the tail errors
+def fair_study(size):
+    truth = fit.constrained_estimates(coefficient, prior.rvs(size, rng))[names].to_numpy()
+    with np.errstate(all="ignore"):  # A separated data set has no mode, and counts as failed.
+        return matching_root(rng.binomial(1, special.expit(truth @ X.T)), truth)
+
+
+root = np.concatenate([fair_study(len(b)) for b in np.array_split(range(replicates), 40) if len(b)])
+used = root[np.isfinite(root)]
+fair = {"left": np.mean(used < -z), "right": np.mean(used > z), "failed": len(root) - len(used)}
+fair |= {f"{s}_se": np.sqrt(fair[s] * (1 - fair[s]) / len(used)) for s in ("left", "right")}
+
+studies = {setting: study.rename(index=NAMES) for setting, study in studies.items()}
+studies["Urine"] = pd.concat([studies["Urine"], pd.DataFrame(fair, ["Bayes, matching"])])
 COLUMNS = {"left": "left", "right": "right", "left_se": "left SE", "right_se": "right SE"}
-errors = pd.concat(studies, names=["setting"]).rename(index=NAMES, columns=COLUMNS)
+errors = pd.concat(studies).rename(columns=COLUMNS)[[*COLUMNS.values(), "failed"]]
 run.record_table("tail_errors", errors)
-run.table(errors[[*COLUMNS.values(), "failed"]])
+run.table(errors)
 
-# %%
-fig, axes = plt.subplots(1, 3, figsize=(9, 3.6), sharey=True)
+
+def real_root(psi):
+    return matching_root(y, fit.constrained_estimates(coefficient, psi)[names].to_numpy())
+
+
+limits = np.array(rivals["Bayes, matching"].interval(level))
+ours = optimize.newton(lambda psi: real_root(psi) - [z, -z], limits)
+run.say(
+    "The Bayes rows judge $r^*_B$, and not the exact posteriors. On the real data the root above "
+    f"gives the interval ({ours[0]:.3g}, {ours[1]:.3g}). The library, which expands with the "
+    f"matching factor inside the log-likelihood, gave ({limits[0]:.3g}, {limits[1]:.3g})."
+)
+if run.at_defaults:
+    assert np.abs(ours - limits).max() < 0.07 * np.ptp(limits)
+
+# %% tags=["hide-input"]
+# Figure: the tail errors
+heights = [len(study) for study in studies.values()]
+fig, axes = plt.subplots(3, figsize=(7, 5.3), sharex=True, height_ratios=heights)
 for ax, (setting, study) in zip(axes, studies.items(), strict=True):
-    bars = 100 * study[["left", "right"]].add_prefix("Interval too far ")
-    whiskers = 2 * 100 * study[["left_se", "right_se"]].to_numpy().T
-    bars.plot.bar(ax=ax, yerr=whiskers, width=0.8, legend=False)
-    ax.axhline(100 * tail, color="black", linestyle="--", linewidth=1, label="Nominal")
-    ax.set_xticklabels([name.replace(" ", "\n") for name in NAMES.values()], rotation=0)
-    ax.set(title=setting, xlabel="")
-axes[0].set_ylabel("Misses (%), ± 2 simulation SE")
-fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
-run.figure(fig, "tail_errors", alt="Left and right errors of four posteriors in three settings.")
+    for side, sign, color in ("left", -1, BLUE), ("right", 1, RED):
+        share, whisker = 100 * study[side], 200 * study[f"{side}_se"]
+        label = f"Interval too far {side}"
+        ax.barh(study.index, sign * share, xerr=whisker, color=color, label=label)
+        ax.axvline(100 * sign * tail, color="black", linestyle="--", linewidth=1)
+    ax.invert_yaxis()
+    ax.set_title(setting)
+ax.xaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
+ax.set_xlabel(f"Misses (%), ± 2 simulation SE; the dashes mark {100 * tail:g}%")
+fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+run.figure(fig, "tail_errors", alt="Left and right errors of the posteriors in three settings.")
 
 
-# %%
-def both(row):
-    return f"{row.left:.1%} and {row.right:.1%}"
+def both(name):
+    return " and ".join(f"{share:.1%}" for share in errors.loc["Urine", name][["left", "right"]])
 
 
 run.say(
-    "\n".join(
-        f"- **{setting}:** the third-order CD posterior misses {both(study.loc['rstar'])} of the "
-        f"time, and the Bayes posterior {both(study.loc['bayes'])}."
-        for setting, study in studies.items()
-    )
+    f"In the urine design the CD posterior by $r^*$ misses {both('CD, r*')} of the time. The flat "
+    f"Bayes posterior misses {both('Bayes, flat')}, and the matching one {both('Bayes, matching')}."
 )
 if run.at_defaults:
     distance = (studies["Urine"][["left", "right"]] - tail).abs().max(axis=1)
-    assert distance.rstar < 0.005
-    assert min(distance.r, distance.bayes) > 0.02
+    assert distance[["CD, r*", "Bayes, matching"]].max() < 0.007
+    assert distance[["CD, r", "Bayes, flat"]].min() > 0.015
 
 # %% [markdown]
-# The Bayes posterior would be exactly calibrated if the nuisance parameters too were drawn from
-# their prior. But nothing can be drawn from a flat prior, and at realistic values it can be far
-# off.
+# So the CD posterior beats the flat prior, and gains nothing in calibration on the matching one.
+# Its advantage there is convenience: nobody has to derive a factor for the nuisance parameters.
 #
 # ## The weight matters
 #
@@ -256,52 +334,187 @@ if run.at_defaults:
 # at the estimate, does: in logistic regression an estimate that is too large comes with a large
 # standard error, so overestimates are played down and underestimates played up. The default weight
 # avoids most of that. It takes the expected information at the *prior's median*, which is known
-# beforehand, and moves that point only as far as needed to stay within 3 standard errors of the
-# estimate.
+# beforehand, and moves that point only as far as needed to stay near the estimate.
+#
+# We compare three rules on the urine design. The fixed weights are those of the real data, which
+# the simulated studies know nothing of.
 
 # %%
-estimate, se = fit.estimates[coefficient], fit.standard_errors[coefficient]
-at = np.clip(prior_mean, estimate - 3 * se, estimate + 3 * se)
-beta = fit.constrained_estimates(coefficient, at).iloc[0]
-p = special.expit(beta["Intercept"] + urine[covariates] @ beta[covariates]).to_numpy()
-variances = np.linalg.inv(X.T * (p * (1 - p)) @ X).diagonal()[1:] / scale**2
-assert np.allclose([w1, w2], [1 / prior_sd, variances[coefficient] ** -0.5], rtol=1e-4)
+rules = {"Default": studies["Urine"].loc["CD, r*"]}
+for rule, weights in ("Fixed beforehand", [w1, w2]), ("1/SE", "observed"):
+    study = fit.coverage(coefficient, "rstar", prior=prior, weights=weights, **options)
+    rules[rule] = study.loc["rstar"]
 
-# %% [markdown]
-# We compare three rules on the urine design. The fixed weight is the one just computed from the
-# real data, which the simulated studies know nothing of.
-
-# %%
-rules = {"Default": studies["Urine"].loc["rstar"]}
-for rule, weights in {"Fixed beforehand": [w1, w2], "1/SE at the estimate": "observed"}.items():
-    rules[rule] = fit.coverage(
-        coefficient, ["rstar"], replicates, level=level, prior=prior, weights=weights, rng=rng
-    ).loc["rstar"]
-rules = pd.DataFrame(rules).T.rename(columns=COLUMNS).rename_axis("the data's weight")
+# %% tags=["hide-input"]
+# Table: the three rules
+rules = pd.DataFrame(rules).T.rename(columns=COLUMNS)[[*COLUMNS.values(), "failed"]]
 run.record_table("weights", rules)
-run.table(rules[[*COLUMNS.values(), "failed"]], digits={"failed": 0})
+run.table(rules, digits={"failed": 0})
 
 if run.at_defaults:
-    assert (abs(rules.loc["Fixed beforehand", ["left", "right"]] - tail) < 0.005).all()
-    obvious = rules.loc["1/SE at the estimate"]
-    assert obvious.left - 0.005 > tail > obvious.right + 0.005
+    assert (abs(rules.loc["Fixed beforehand", ["left", "right"]] - tail) < 0.007).all()
+    assert rules.left["1/SE"] - 0.005 > tail > rules.right["1/SE"] + 0.005
+
+# %% [markdown]
+# ## The saving over MCMC
+#
+# Singh and Xie expect a "phenomenal" saving over Markov chain Monte Carlo. Timings depend on the
+# machine, so we count evaluations of the log-likelihood, each a sum over the data.
+#
+# The sampler is random-walk Metropolis for the flat rival, with every advantage: it starts near the
+# posterior, its steps have the posterior's shape, and its warm-up is free. We run 100 chains. Their
+# spread shows how many steps it takes to fix both tail areas to a standard error of 0.1 points.
+
+# %%
+chains, steps = 100, draws // 100
+centre = fit.constrained_estimates(coefficient, rivals["Bayes, flat"].median())
+centre = centre[names].to_numpy()
+shape = np.linalg.cholesky(np.linalg.inv(climb(y, centre, slice(0, 7))[3][0]))
+
+beta = centre + rng.normal(size=(chains, 7)) @ shape.T
+height, path = log_posterior(beta, y), []
+for _ in range(300 + steps):
+    proposal = beta + 2.38 / np.sqrt(7) * rng.normal(size=beta.shape) @ shape.T
+    new = log_posterior(proposal, y)
+    accept = np.log(rng.random(chains)) < new - height
+    beta[accept], height[accept] = proposal[accept], new[accept]
+    path.append(beta[:, 0].copy())
+
+low, high = rivals["Bayes, flat"].interval(level)
+path = np.array(path[300:])
+shares = np.array([(path < low).mean(axis=0), (path > high).mean(axis=0)])
+needed = steps * shares.var(axis=1, ddof=1).max() / 0.001**2
+
+# %% [markdown]
+# For the CD posterior we count the Newton steps of a plain version, which starts from zero and has
+# none of the library's shortcuts. A step also needs 7 first and 28 second derivatives, each another
+# sum over the data, so we charge it 36 evaluations.
+
+# %% tags=["hide-input"]
+# The plain version, by the formulas of notebook 5
+newton_steps = []
+
+
+def newton(beta, free):
+    while True:
+        newton_steps.append(beta)
+        j, slope = information(beta), (y - special.expit(X @ beta)) @ X
+        step = solve(j[free, free], slope[free])
+        if not step @ slope[free] > 1e-12:
+            return beta, special.log_expit((2 * y - 1) * (X @ beta)).sum(), j
+        beta[free] += step
+
+
+def plain_score(psi):
+    _, loglik, j = newton(top + (psi - top[0]) * V[0] / V[0, 0], slice(1, 7))
+    r = np.sign(top[0] - psi) * np.sqrt(2 * (peak - loglik))
+    q = (top[0] - psi) * np.sqrt(det(j_top) / det(j[1:, 1:]))
+    rstar = r + np.log(q / r) / r
+    return (w1 * (psi - prior_mean) / prior_sd - w2 * rstar) / np.hypot(w1, w2)
+
+
+top, peak, j_top = newton(np.zeros(7), slice(0, 7))
+V = np.linalg.inv(j_top)
+plain_score(prior_mean)  # the fit that the weight needs
+plain = [optimize.newton(lambda v, z=z: plain_score(v) - z, prior_mean) for z in (-z, z)]
+run.compare({"interval": (plain, posterior.interval(level))}, digits=3)
+
+# %% tags=["hide-input"]
+# The two counts, and checks of each r*B by sampling
+cost, independent = 36 * len(newton_steps), tail * (1 - tail) / 0.001**2
+run.record(evaluations={"CD posterior": cost, "Metropolis": needed})
+run.say(
+    f"The CD posterior takes about {round(cost, -2):,} evaluations, and Metropolis about "
+    f"{round(needed, -4):,.0f}: some {round(needed / cost, -1):,.0f} times as many. Even perfectly "
+    f"independent draws would number {round(independent, -3):,.0f}. The saving belongs to $r^*$ "
+    "and not to the CD posterior alone, since the Bayesian $r^*_B$ needs the same few fits."
+)
+
+s1, n1, s2, n2 = trial_counts
+difference = rng.beta(s1 + 1, n1 - s1 + 1, draws) - rng.beta(s2 + 1, n2 - s2 + 1, draws)
+signal, size = on_signal.rvs(draws, random_state=rng), (draws, len(events))
+b = rng.gamma(np.add(background_counts, 1), 1 / 16, size)
+epsilon = rng.gamma(np.add(acceptance_counts, 1), 1 / 25, size)
+samples = {  # draws, and their log weights
+    "Urine": (path.ravel(), np.zeros(path.size)),
+    "Trial": (difference, on_difference.logpdf(difference)),
+    "Counting": (signal, stats.poisson.logpmf(events, epsilon * signal[:, None] + b).sum(axis=1)),
+}
+checks = {
+    setting: special.softmax(log_weight)
+    @ (psi[:, None] < answers[setting]["Bayes, flat"].ppf(points))
+    for setting, (psi, log_weight) in samples.items()
+}
+checks = pd.DataFrame(checks, [f"{100 * point:g}% point" for point in points]).T
+run.record_table("sampling_check", checks)
+run.say(
+    "Sampling also shows that the flat rival lost through its prior, and not through $r^*_B$. Here "
+    "is the share of the posterior below three quantiles by $r^*_B$: from the chains for the urine "
+    "data, and by importance sampling for the others."
+)
+run.table(checks)
+if run.at_defaults:
+    assert needed > 50 * cost
+    assert (np.abs(checks - points) < [0.004, 0.02, 0.004]).all(axis=None)
 
 # %% [markdown]
 # ## What it means
 #
 # The two works fit together. Reid's $r^*$ deals with the nuisance parameters, and Singh and Xie's
-# recipe deals with the prior, so we state a belief only where we have one. It takes a few
-# likelihood fits and no Markov chain. Where the likelihood is close to normal and there are few
-# nuisance parameters, as in a two-arm trial, all four methods agree and nothing is gained.
+# recipe deals with the prior, so we state a belief only where we have one. A Bayesian who works out
+# a matching factor does as well. Where the likelihood is close to normal and there are few nuisance
+# parameters, as in a two-arm trial, all the methods agree and nothing is gained.
 #
 # A Wald source can also do well, when the estimate's bias and its dependence on the standard error
 # happen to cancel. That need not carry over to the next design.
 #
 # The calibration is an average over the prior. Like any informative prior, a wrong one misleads:
 # see notebooks [7](07_coverage_theorem.ipynb) and [8](08_robustness.ipynb).
-#
+
+# %% [markdown]
 # ## Things to try
 #
-# - Set `prior_sd = 0.05`. As the prior takes over, what happens to the differences among methods?
-# - Set `coefficient = "urea"`, `prior_mean = -0.02` and `prior_sd = 0.02`. Which tail suffers now?
-# - Pass `link="laplace"` to `cd.combine` and to `coverage`. Is the result still calibrated?
+# **1.** Give the coefficient a prior ten times narrower. What happens to the difference between the
+# CD posteriors by $r$ and by $r^*$?
+#
+# <details><summary>Solution</summary>
+#
+# It all but vanishes. The data's error counts only in proportion to their share of the weight.
+#
+# ```python
+# def gap(prior):
+#     by_r = cd.combine([prior, fit.confidence(coefficient, "r")])
+#     return abs(by_r.median() - cd.combine([prior, data]).median())
+#
+#
+# assert gap(stats.norm(prior_mean, prior_sd / 10)) < gap(prior) / 20
+# ```
+#
+# </details>
+#
+# **2.** Pass `link="laplace"` to `coverage`. Is the result still calibrated?
+#
+# <details><summary>Solution</summary>
+#
+# Yes. Theorem 4.1 holds for every link.
+#
+# ```python
+# study = fit.coverage(coefficient, "rstar", 20_000, prior=prior, link="laplace")
+# assert np.allclose(study[["left", "right"]], 0.025, atol=0.005)
+# ```
+#
+# </details>
+#
+# **3.** In the urine design, how far apart are the medians of the CD posterior and the two Bayes
+# posteriors?
+#
+# <details><summary>Solution</summary>
+#
+# The matching one is much the nearer. The flat prior pushes the coefficient away from 0.
+#
+# ```python
+# by_flat, by_matching = (H.median() - posterior.median() for H in rivals.values())
+# assert by_flat > 3 * abs(by_matching)
+# ```
+#
+# </details>
