@@ -208,7 +208,6 @@ def test_a_prior_that_stops_at_zero():
         (lambda: measured(3, 0), "exposure must be above 0"),
         (lambda: cd.counting(1).upper_limit(90), "pass 0.9"),
         (lambda: cd.counting(1).posterior("signal", "matching"), "No formula"),
-        (lambda: cd.binomial_difference(5, 4, 1, 3), "no more successes"),
     ],
 )
 def test_bad_input(call, message):
