@@ -52,7 +52,7 @@ def still(draw: Draw, controls: Mapping[str, Any]) -> Figure:
         choices = control.options if isinstance(control, Dropdown) else (control.min, control.max)
         for ax, value in zip(row, (choices[0], choices[-1]), strict=True):
             _paint(ax, draw, {name: value})
-            setting = f"{name} = {value:g}" if isinstance(value, float) else f"{name} = {value}"
+            setting = f"{name} = {value:.3g}" if isinstance(value, float) else f"{name} = {value}"
             ax.set_title(f"{setting}\n{ax.get_title()}".strip())
             ax.label_outer()
     _add_legend(figure)
@@ -98,4 +98,4 @@ def _paint(ax: Axes, draw: Draw, values: Mapping[str, Any]) -> None:
 def _add_legend(figure: Figure) -> None:
     handles, labels = figure.axes[0].get_legend_handles_labels()
     if labels:
-        figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 3))
+        figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 4))

@@ -63,7 +63,7 @@ class Surface:
         violation = _in_standard_errors(excess, guide)
         inside = NonlinearConstraint(violation, -np.inf, 0)
 
-        def allowed(points: Sequence[Array] | Array) -> list[Array]:
+        def allowed(points: list[Array]) -> list[Array]:
             return [u for u in points if violation(u).max() <= _SLACK]
 
         def cost(u: Array) -> Array:
@@ -82,15 +82,17 @@ class Surface:
                     return result.x
             return minimize(cost, u, constraints=inside, **_BY_VALUES).x
 
-        # A hill is highest where the hypothesis comes nearest to its centre. A hypothesis that
-        # is curved, or in pieces, can do so in several places, so look from every side.
-        centre = allowed([np.zeros(self.dimension)])
-        if centre and self.score(guide.center) == np.inf:
-            return [guide.center]
-        seeds = centre or allowed([nearest(u) for u in (*axes, *-axes)])
         cloud = np.random.default_rng(0).normal(size=(_TRIALS, self.dimension))
-        if trials := allowed([*centre, *cloud / 2, *cloud * 2]):
-            seeds.insert(0, trials[cost(np.array(trials)).argmin()])
+        cloud = np.vstack([np.zeros(self.dimension), cloud / 2, cloud * 2])
+        gaps = np.array([violation(u).max() for u in cloud])
+        trials = cloud[gaps <= _SLACK]
+        seeds = [trials[cost(trials).argmin()]] if len(trials) else []
+        if seeds and self.score(guide.place(seeds[0])) == np.inf:
+            return [guide.place(seeds[0])]
+        if not gaps[0] <= _SLACK:
+            # A hill is highest where the hypothesis comes nearest to its centre. One that is
+            # curved, in pieces or undefined there can do so anywhere, so look from every side.
+            seeds += allowed([nearest(u) for u in (*axes, *-axes, cloud[gaps.argsort()[0]])])
         starts: list[Array] = []
         for seed in seeds:
             if all(np.linalg.norm(seed - other) > _SAME_START for other in starts):
