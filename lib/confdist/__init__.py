@@ -6,7 +6,10 @@ from confdist.distribution import Distribution, Interval
 from confdist.fits.fit import Fit
 from confdist.links import combine_scores, default_weights
 from confdist.models.counting.experiment import CountingFit, counting, subsidiary
-from confdist.models.glm.glm_fit import GLMFit, glm, glm_arrays
+from confdist.models.glm.families import Family
+from confdist.models.glm.fitted import GLMFit
+from confdist.models.glm.glm_fit import glm, glm_arrays
+from confdist.models.meta.random_effects import MetaFit, meta
 from confdist.models.two_binomials import binomial_difference, two_binomials
 from confdist.models.user.user_fit import fit
 from confdist.reading import read_table
@@ -15,9 +18,11 @@ from confdist.sources import as_distribution, bootstrap, histogram, normal, sign
 __all__ = [
     "CountingFit",
     "Distribution",
+    "Family",
     "Fit",
     "GLMFit",
     "Interval",
+    "MetaFit",
     "as_distribution",
     "binomial_difference",
     "bootstrap",
@@ -29,6 +34,7 @@ __all__ = [
     "glm",
     "glm_arrays",
     "histogram",
+    "meta",
     "normal",
     "read_table",
     "regions",

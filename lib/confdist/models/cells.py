@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask
-from confdist._numerics.linalg import pick
-from confdist._numerics.newton import Optimum, Status, maximise
-from confdist.likelihood.interest import Interest
-from confdist.likelihood.model import Canonical, Model
+from confdist._numerics.arrays import Array
+from confdist._numerics.newton import Optimum
+from confdist._numerics.outcomes import joint_outcomes
+from confdist.likelihood.model import Canonical
+from confdist.models.direct import Direct
+
+#: A cell with a smaller mean than this is on the boundary.
+EMPTY = 1e-9
+#: An estimate that rounds to a bound at this many decimals is on it.
+_EDGE_DIGITS = 14
+#: A count more than this many times (1 + its SD) above its mean is too unlikely to list.
+_REACH = 7
 
 
-class Cells(Model):
-    """Subclasses find their estimates directly, since a zero count can put one on a boundary."""
+class Cells(Direct):
+    """Poisson cells, or binomial pairs of them. φ follows Davison, Fraser and Reid (2006)."""
+
+    discrete = True
+    #: The bounds on which a zero count can put an estimate.
+    edge_values: tuple[float, ...] = (0.0,)
 
     @abstractmethod
     def means(self, theta: Array) -> Array: ...
@@ -32,7 +44,8 @@ class Cells(Model):
         inverse = np.where(y > 0, 1 / means, 0)
         weight = y * inverse - 1
         information = (jacobian.mT * (y * inverse**2)[:, None]) @ jacobian
-        return loglik(means, y), (weight[:, None] @ jacobian)[:, 0], self.bend(information, weight)
+        score = (weight[:, None] @ jacobian)[:, 0]
+        return self.loglik(theta, y), score, self.bend(information, weight)
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         directions, fitted = self.jacobian(theta_hat).mT, self.means(theta_hat)
@@ -46,41 +59,33 @@ class Cells(Model):
 
     def expected_information(self, theta: Array) -> Array:
         jacobian = self.jacobian(theta)
-        return (jacobian.mT / np.maximum(self.means(theta), 1e-9)[:, None]) @ jacobian
+        return (jacobian.mT / np.maximum(self.means(theta), EMPTY)[:, None]) @ jacobian
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
-        values = self.coordinates.values(mle.theta[0]).round(12)
+        values = self.coordinates.values(mle.theta[0]).round(_EDGE_DIGITS)
         pairs = zip(self.coordinates.names, values.tolist(), strict=True)
         return {name: value for name, value in pairs if value in self.edge_values}
 
-    edge_values: tuple[float, ...] = (0.0,)
-
-    def polish(
-        self,
-        y: Array,
-        theta: Array,
-        on_edge: Mask,
-        interest: Interest | None = None,
-        psi: Array | None = None,
-    ) -> Optimum:
-        """Add the information to maxima found directly. Those on a boundary have none to add.
-
-        Newton's method confirms the rest in one step. If it cannot, they are on a boundary too.
-        """
-        result = Optimum.empty(*theta.shape)
-        result.theta[:], result.loglik[:] = theta, loglik(self.means(theta), y)
-        result.status[~np.isnan(result.loglik)] = Status.EDGE
-        rows = np.flatnonzero(~on_edge)
-        if rows.size:
-            level = None if psi is None else pick(psi, rows)
-            inner = maximise(self, pick(y, rows), theta[rows], interest, level, max_steps=12)
-            result.put(rows, inner, inner.status == Status.REGULAR)
-        return result
+    def loglik(self, theta: Array, y: Array) -> Array:
+        """Minus half the Poisson deviance, which keeps its digits for large counts."""
+        means = self.means(theta)
+        excess = (means - y) / y
+        log_ratio = np.where(excess > -0.5, np.log1p(excess), np.log(means / y))
+        terms = np.where(y > 0, y * (log_ratio - excess), -means)
+        return np.where(means >= 0, terms, np.nan).sum(axis=-1)
 
 
-def loglik(means: Array, y: Array) -> Array:
-    """Minus half the Poisson deviance, which keeps its digits for large counts."""
-    excess = (means - y) / y
-    log_ratio = np.where(excess > -0.5, np.log1p(excess), np.log(means / y))
-    terms = np.where(y > 0, y * (log_ratio - excess), -means)
-    return np.where(means >= 0, terms, np.nan).sum(axis=-1)
+def likely_top(means: Array) -> Array:
+    """The largest count worth listing."""
+    return np.ceil(means + _REACH * (np.sqrt(means) + 1))
+
+
+def likely_counts(
+    means: Array, chances: Callable[[Array, int], Array], most: int, tops: Array | float = np.inf
+) -> tuple[Array, Array] | None:
+    """The joint outcomes of counts up to `tops`, given count i's log `chances` of k, as a law's."""
+    tops = np.minimum(tops, likely_top(means))
+    if tops.max() > _REACH * most:
+        return None
+    marginals = (np.exp(chances(np.arange(top + 1), i)[1]) for i, top in enumerate(tops))
+    return joint_outcomes(marginals, most)

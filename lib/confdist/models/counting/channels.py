@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
-from confdist.models.cells import Cells, loglik
+from confdist.models.cells import EMPTY, Cells, likely_counts
+from confdist.models.direct import Sole, SoleLaw
+from confdist.models.glm.lattice import poisson_chances
 
 # Multiples of a rough estimate. Zero subsidiary counts can give the profile a second peak.
 _SCAN = np.array([0, *2.0 ** np.arange(-4, 7), 1e4, 1e12])
@@ -28,6 +31,8 @@ class Rate:
 
 class Channels(Cells):
     """The cells are n, then any y, then any z. θ is s, then any b, then any ε, each rescaled."""
+
+    prefers_exact = True
 
     def __init__(self, events: Array, background: Rate, acceptance: Rate) -> None:
         self.count, self.background, self.acceptance = len(events), background, acceptance
@@ -45,15 +50,14 @@ class Channels(Cells):
         names = [f"{name}[{k + 1}]" for name in measured for k in range(self.count)]
         origin = np.zeros(len(self.start))
         self.coordinates = Coordinates(("signal", *names), origin, np.diag(self._unit))
-        self.signal = replace(Interest.named(self.coordinates, "signal"), support=(0.0, np.inf))
+        self.box = np.outer([0, np.inf], np.ones(len(self.start)))
+        self.signal = super().parameter("signal")
         self.flat_is_proper = (
             acceptance.exposure is None or self.count + acceptance.values.sum() > 1
         )
 
     def parameter(self, name: str) -> Interest:
-        if name == "signal":
-            return self.signal
-        return replace(Interest.named(self.coordinates, name), support=(0.0, np.inf))
+        return self.signal if name == "signal" else super().parameter(name)
 
     def means(self, theta: Array) -> Array:
         values = theta * self._unit
@@ -80,10 +84,23 @@ class Channels(Cells):
         return information
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        means = self.means(theta)
-        if (means < 0).any():
-            raise ValueError("Cannot simulate: a true background or acceptance is negative.")
-        return rng.poisson(means, (size, len(self.y))).astype(float)
+        return rng.poisson(self._true_means(theta), (size, len(self.y))).astype(float)
+
+    def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
+        means = self._true_means(theta.reshape(1, -1))[0]
+        return likely_counts(means, lambda k, i: poisson_chances(k, means[i]), most)
+
+    def exact_law(self, interest: Interest, y: Array) -> SoleLaw | None:
+        """With known rates in one proportion, the total of events is sufficient and Poisson."""
+        b, epsilon = self.background.values, self.acceptance.values
+        if self.exposure.size or not (sole := Sole.of(interest)):
+            return None
+        seen = epsilon > 0
+        if not np.allclose(b[seen] * epsilon.sum(), epsilon[seen] * b[seen].sum(), atol=0):
+            return None
+        rates = b[seen].sum(), epsilon.sum() * self._unit[0]
+        chances = partial(_total_chances, y[:, seen].sum(axis=1), *rates)
+        return SoleLaw(sole, chances, "Poisson", np.ones(len(y), dtype=bool))
 
     def describe_edge(self, names: str) -> str:
         return f"Zero counts put the estimate of {names} on a boundary."
@@ -92,7 +109,7 @@ class Channels(Cells):
         """Search the profile over s ≥ 0. If that falls from 0, look for a peak at a negative s."""
         signal = self.best_signal(y)
         theta = self._constrained(signal, y)
-        on_edge = (self.means(theta) <= 1e-9).any(axis=1)
+        on_edge = (self.means(theta) <= EMPTY).any(axis=1)
         result = self.polish(y, theta, on_edge | (signal == 0))
         rows = np.flatnonzero(~on_edge & (signal == 0))
         if rows.size:
@@ -105,7 +122,7 @@ class Channels(Cells):
             return super().fit_at(y, start, interest, psi)
         psi = np.broadcast_to(psi, max(len(y), len(psi)))
         theta = self._constrained(np.maximum(psi, 0), y)
-        on_edge = (self.means(theta) <= 1e-9).any(axis=1)
+        on_edge = (self.means(theta) <= EMPTY).any(axis=1)
         result = self.polish(y, theta, on_edge | (psi < 0), interest, psi)
         # The closed form holds only for s ≥ 0.
         if (rows := np.flatnonzero(~(psi >= 0))).size:
@@ -117,7 +134,7 @@ class Channels(Cells):
         """The profile log-likelihood of each row of y, at its row of signals."""
         repeated = np.repeat(y, signals.shape[1], axis=0)
         theta = self._constrained(signals.ravel(), repeated)
-        return loglik(self.means(theta), repeated).reshape(signals.shape)
+        return self.loglik(theta, repeated).reshape(signals.shape)
 
     def rough_signal(self, y: Array) -> Array:
         """About the signal that would explain every event."""
@@ -144,6 +161,14 @@ class Channels(Cells):
     def split(self, y: Array) -> tuple[Array, Array, Array]:
         """n, and the counts or known values of b and of ε."""
         return y[:, : self.count], *self._rates(y[:, self.count :])
+
+    def _true_means(self, theta: Array) -> Array:
+        means = self.means(theta)
+        if (means < -EMPTY).any():
+            raise ValueError(
+                "Cannot simulate: a true signal, background or acceptance is negative."
+            )
+        return means.clip(0)
 
     def _rates(self, nuisance: Array) -> tuple[Array, Array]:
         b, epsilon = self.background, self.acceptance
@@ -174,3 +199,7 @@ class Channels(Cells):
         if u is not None:
             parts.append((epsilon + m) / (u + s))
         return np.hstack(parts) / self._unit
+
+
+def _total_chances(total: Array, background: float, slope: float, signal: Array) -> Array:
+    return poisson_chances(*np.broadcast_arrays(total, np.maximum(background + slope * signal, 0)))

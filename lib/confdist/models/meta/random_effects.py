@@ -1,0 +1,199 @@
+"""Random-effects meta-analysis and meta-regression, from estimates and their standard errors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtrc, log_ndtr, logsumexp, ndtri, ndtri_exp, softmax
+
+from confdist._numerics.arrays import Array, blocks
+from confdist.checks import check_choice, check_level, check_number, check_vector
+from confdist.distribution import Distribution
+from confdist.fits.fit import Fit
+from confdist.likelihood.failures import quietly
+from confdist.models.inputs import check_same_index
+from confdist.models.meta.studies import Studies, regress
+from confdist.sources.parametric import StudentT
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+MAX_MODERATORS = 100
+#: Beyond this ratio of standard errors, rounding in one study outweighs the data of another.
+MAX_SE_RATIO = 1e6
+#: The normal scores of τ² over which a prediction averages.
+_SCORES = np.linspace(-6, 6, 241)
+
+
+class MetaFit(Fit):
+    """A fitted meta-analysis. It adds heterogeneity, prediction and a forest plot to `Fit`."""
+
+    model: Studies
+
+    def __init__(self, model: Studies, labels: Sequence[str]) -> None:
+        super().__init__(model, f"random-effects meta-analysis of {len(labels)} studies")
+        self.labels = list(labels)
+
+    @cached_property
+    @quietly
+    def heterogeneity(self) -> pd.Series:
+        """Cochran's `Q` with its `df` and `pvalue`, `I2` as a share, and three estimates of τ².
+
+        Those are by ML (`tau2`), by REML, and by DerSimonian and Laird (1986).
+        With moderators, all describe what the moderators leave unexplained.
+        """
+        import pandas as pd
+
+        model, weights = self.model, self.model.se**-2
+        fixed = regress(model.design, model.y, weights)
+        q, df = float(weights @ fixed.residuals**2), model.df
+        excess, reml = max(q - df, 0), model.coordinates.values(model.reml(model.y[None]))
+        values = {"Q": q, "df": df, "pvalue": chdtrc(df, q), "I2": excess / max(q, df)}
+        values |= {"tau2": self.estimates["tau2"], "tau2_reml": reml[0, -1]}
+        return pd.Series(values | {"tau2_dl": excess / (weights @ (1 - fixed.leverage))})
+
+    @quietly
+    def prediction(
+        self, at: Mapping[str, float] | None = None, method: str | None = None
+    ) -> Distribution:
+        """The distribution of the true effect in a new study, whose moderators are `at`.
+
+        Given τ² it is normal. That is averaged over τ²'s exact confidence distribution, much as
+        by Nagashima, Noma and Furukawa (2019). `method="hartung_knapp"` gives the usual t
+        distribution instead, which takes τ² as known.
+        """
+        model, at = self.model, dict(at or {})
+        names = model.coordinates.names[1:-1]
+        if missing := {check_choice("moderator", name, names) for name in at} ^ set(names):
+            raise ValueError(f"Give the new study's {sorted(missing)} by name in at=.")
+        row = np.array([1, *(check_number(name, at[name]) for name in names), 0])
+        slopes, constant = row @ model.coordinates.basis, row @ model.coordinates.origin
+        unit = model.coordinates.basis[-1, -1]
+        if method is not None:
+            check_choice("method", method, ["hartung_knapp"])
+            theta, variance = model.hartung_knapp(model.y[None], slopes)
+            se = np.sqrt(variance[0] + unit * theta[0, -1])
+            centre = theta[0] @ slopes + constant
+            return StudentT(centre, se, model.df, "new study")
+        tau2 = self.confidence("tau2", "exact")._quantile(_SCORES)
+        theta = model.given(model.standard(model.y[None]), model.design, tau2 / unit)
+        return _Prediction(theta @ slopes + constant, np.sqrt(tau2 + model.variance(theta, slopes)))
+
+    def forest(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
+        """Draw each study's interval, and below them the mean's and a new study's.
+
+        With moderators, the diamond is at their averages, and so is the new study.
+        """
+        from confdist import plots
+
+        model, reach = self.model, -ndtri((1 - check_level(level)) / 2)
+        names = model.coordinates.names[1:-1]
+        at = dict(zip(names, model.averages[1:].tolist(), strict=True))
+        mean = self.confidence({"mean": 1, **at} if at else "mean")
+        results = {"Mean at average moderators" if at else "Mean": mean}
+        results["New study"] = self.prediction(at)
+        return plots.forest(
+            self.labels,
+            model.y[:, None] + np.outer(model.se, [-reach, 0, reach]),
+            {label: forest_row(H, level) for label, H in results.items()},
+            xlabel="Effect",
+            level=level,
+            shares=1 / (model.se**2 + self.estimates["tau2"]),
+            null=0,
+            ax=ax,
+        )
+
+
+class _Prediction(Distribution):
+    """A mixture of normals, one for each of `_SCORES`."""
+
+    def __init__(self, means: Array, sds: Array) -> None:
+        middle = len(_SCORES) // 2
+        method = "averaging over tau2"
+        super().__init__(method=method, center=means[middle], scale=sds[middle], name="new study")
+        self._means, self._sds = means, sds
+
+    def _score(self, x: Array) -> Array:
+        side, tails = np.where(x < self.center, 1, -1), np.empty(len(x))
+        for rows in blocks(len(x), len(_SCORES)):
+            z = side[rows, None] * (x[rows, None] - self._means) / self._sds
+            tails[rows] = logsumexp(log_ndtr(z), axis=1, b=softmax(-(_SCORES**2) / 2))
+        return side * ndtri_exp(tails)
+
+
+def meta(
+    estimates: ArrayLike, se: ArrayLike, labels: ArrayLike | None = None, moderators: Any = None
+) -> MetaFit:
+    """Fit estimates that are normal about their studies' true effects, which vary by τ².
+
+    `se` holds standard errors, not variances. The parameters are "mean", "tau2", and one for
+    each column of `moderators`, a DataFrame or a dict. With moderators, "mean" is the effect
+    where all are 0. A column of text gives a parameter for each level but the first.
+
+    >>> import confdist as cd
+    >>> fit = cd.meta([-0.9, 0.4, -0.7, 0.2], se=[0.2, 0.15, 0.3, 0.25])
+    >>> round(fit.estimates["mean"], 3), round(float(fit.heterogeneity.I2), 2)
+    (-0.237, 0.91)
+    """
+    check_same_index(estimates=estimates, se=se, labels=labels, moderators=moderators)
+    y, errors = check_vector("estimates", estimates), check_vector("se", se)
+    if len(errors) != len(y):
+        raise ValueError(f"se has {len(errors)} values for {len(y)} estimates. Give one for each.")
+    names, design = _design(moderators, len(y))
+    if not errors.min() > errors.max() / MAX_SE_RATIO:
+        raise ValueError(
+            f"se runs from {errors.min():g} to {errors.max():g}. Each must be above 0, and within "
+            f"a factor of {MAX_SE_RATIO:g} of the others."
+        )
+    with np.errstate(all="ignore"):
+        return MetaFit(Studies(y, errors, design, names), study_labels(labels, len(y)))
+
+
+def study_labels(labels: ArrayLike | None, count: int) -> list[str]:
+    if labels is None:
+        return [f"Study {k + 1}" for k in range(count)]
+    if np.shape(labels) != (count,):
+        raise ValueError(f"labels must be a list with one entry for each of {count} studies.")
+    return [str(label) for label in np.asarray(labels, dtype=object)]
+
+
+def forest_row(distribution: Distribution, level: float) -> tuple[float, float, float]:
+    low, high = distribution.interval(level)
+    return low, distribution.median(), high
+
+
+def _design(moderators: Any, count: int) -> tuple[list[str], Array]:
+    names, columns = ["mean"], [np.ones(count)]
+    if moderators is not None:
+        import pandas as pd
+
+        table = pd.DataFrame(moderators)
+        if len(table) != count:
+            raise ValueError(f"moderators has {len(table)} rows for {count} studies.")
+        if table.isna().any(axis=None):
+            raise ValueError("moderators has a missing value. Fill it in, or leave the study out.")
+        table = table.rename(columns=lambda c: c if isinstance(c, str) else f"x{c}")
+        for name, column in pd.get_dummies(table, drop_first=True, dtype=float).items():
+            names.append(str(name))
+            columns.append(check_vector(f"The moderator {name!r}", column))
+    if count <= len(names):
+        raise ValueError(
+            f"There are {count} studies, and estimating tau2 takes at least {len(names) + 1}: "
+            "two, and one more for each moderator. For one study, use cd.normal."
+        )
+    if len({*names, "tau2"}) <= len(names) or len(names) > MAX_MODERATORS + 1:
+        raise ValueError(
+            f"Give at most {MAX_MODERATORS} moderators, with distinct names other than 'mean' "
+            "and 'tau2'."
+        )
+    design = np.column_stack(columns)
+    spread = design[:, 1:] - design[:, 1:].mean(axis=0)
+    constant = np.ptp(design[:, 1:], axis=0) == 0
+    if constant.any() or np.linalg.matrix_rank(spread / spread.std(axis=0)) < len(names) - 1:
+        raise ValueError("A moderator is constant, or follows from the others. Leave it out.")
+    return names, design

@@ -1,0 +1,274 @@
+"""The random-effects model: study i reports y ~ N(x·β, v + τ²), with v known and τ² ≥ 0.
+
+Given τ², β comes from weighted least squares, so every fit is a search over τ² alone. Inside this
+file the studies run along the first axis, which keeps NumPy's inner loops long when they are few.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeGuard
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.special import chdtr, chdtrc
+
+from confdist._numerics.arrays import Array, Mask, blocks
+from confdist._numerics.linalg import solve_definite
+from confdist._numerics.newton import Optimum, Status, maximise
+from confdist._numerics.roots import find_roots
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.interest import Interest, Linear
+from confdist.likelihood.model import Canonical
+from confdist.models.direct import Direct, Sole, SoleLaw, involved
+
+#: The scan for peaks multiplies the least v + τ² by this. A peak is wider, or else very shallow.
+_SCAN_RATIO = 1.6
+#: The relative error in v + τ² at which a search stops.
+_SETTLED = 1e-9
+#: A fall in log-likelihood under this, an r of 3, leaves τ² = 0 plausible.
+_PLAUSIBLE = 4.5
+#: Blocks of this many numbers stay in the processor's cache.
+_CACHE = 50_000
+
+
+class Regression(NamedTuple):
+    """Weighted least squares. `leverage` is each study's, and `log_det` is log |X′WX|."""
+
+    residuals: Array
+    leverage: Array
+    log_det: Array
+
+
+def regress(design: Array, y: Array, weights: Array) -> Regression:
+    """Gram and Schmidt's method, which broadcasts over the later axes of `y` and `weights`."""
+    rest = [*design.T.reshape(*design.T.shape, *[1] * (y.ndim - 1)), y]
+    leverage, log_det = np.zeros(weights.shape), np.zeros(weights.shape[1:])
+    while len(rest) > 1:
+        column, *rest = rest
+        norm = (weights * column**2).sum(axis=0)
+        reader = weights * column / norm
+        rest = [other - column * (reader * other).sum(axis=0) for other in rest]
+        leverage, log_det = leverage + reader * column, log_det + np.log(norm)
+    return Regression(rest[0], leverage, log_det)
+
+
+def best_tau2(design: Array, y: Array, v: Array, *, restricted: bool = False) -> Array:
+    """The τ² of highest likelihood, or REML likelihood, for each column of `y`.
+
+    Studies of unlike precision can give two peaks, so every peak that a scan brackets is climbed.
+    """
+
+    def falling(tau2: Array, data: Array) -> Array:
+        """It has the sign of minus the slope, and is straight in τ² if the studies are alike."""
+        weights = 1 / np.add.outer(v, tau2)
+        fit = regress(design, data, weights)
+        expected = weights * (1 - fit.leverage) if restricted else weights
+        return expected.sum(axis=0) / np.square(weights * fit.residuals).sum(axis=0) - 1
+
+    # The slope is negative once τ² is above the largest v and twice the residual mean square.
+    squares = np.square(regress(design, y, np.ones((len(v), 1))).residuals).sum(axis=0)
+    top = max(v.max(), 2 * squares[np.isfinite(squares)].max(initial=0) / (len(v) - len(design.T)))
+    nodes = v.min() * (
+        _SCAN_RATIO ** np.arange(np.log1p(top / v.min()) / np.log(_SCAN_RATIO) + 2) - 1
+    )
+    parts = blocks(y.shape[1], len(v) * len(nodes), _CACHE)
+    scan = np.hstack([falling(nodes[:, None], y[:, None, part]) for part in parts])
+
+    node, owner = np.nonzero((scan[:-1] < 0) & (scan[1:] >= 0))
+    peaks = find_roots(
+        lambda tau2, rows: falling(tau2, y.take(owner[rows], axis=1)),
+        *(nodes[node], nodes[node + 1], scan[node, owner], scan[node + 1, owner]),
+        ftol=_SETTLED,
+    )
+    best = np.zeros(y.shape[1])
+    best[owner] = peaks
+    rivals = (np.bincount(owner, minlength=len(best)) + (scan[0] >= 0) > 1)[owner]
+    if rivals.any():
+        tau2, owner = np.append(peaks[rivals], 0 * peaks[rivals]), np.tile(owner[rivals], 2)
+        weights = 1 / np.add.outer(v, tau2)
+        fit = regress(design, y[:, owner], weights)
+        deviance = (weights * fit.residuals**2 - np.log(weights)).sum(axis=0)
+        order = np.lexsort([deviance + restricted * fit.log_det, owner])
+        winners = order[np.unique(owner[order], return_index=True)[1]]
+        best[owner[winners]] = tau2[winners]
+    return best
+
+
+class Studies(Direct):
+    """θ is β on orthonormal columns `design`, then τ². All are in units of a typical study's SD."""
+
+    prefers_exact = True
+
+    def __init__(self, y: Array, se: Array, design: Array, names: Sequence[str]) -> None:
+        self.y, self.se, self.df = y, se, len(y) - len(names)
+        self.averages = design.mean(axis=0)
+        self.design, triangle = np.linalg.qr(design)
+        self._offset = y - regress(design, y, se**-2).residuals
+        plain = regress(design, y, np.ones(len(y))).residuals
+        self._unit = float(np.hypot(np.median(se), np.median(np.abs(plain))))
+        self.v = (se / self._unit) ** 2
+        basis = np.diag(np.full(len(names) + 1, self._unit**2))
+        basis[:-1, :-1] = np.linalg.inv(triangle) * self._unit
+        origin = np.append(np.linalg.solve(triangle, self._offset @ self.design), 0)
+        self.coordinates = Coordinates((*names, "tau2"), origin, basis)
+        self.start = np.append(np.zeros(len(names)), 0.5)
+        self.box = np.outer([-np.inf, np.inf], np.ones(len(self.start)))
+        self.box[0, -1] = 0
+        self.flat_is_proper = self.df > 2
+
+    def loglik(self, theta: Array, y: Array) -> Array:
+        return self._pieces(theta, y)[0]
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        loglik, weights, pulls = self._pieces(theta, y)
+        score = np.vstack([self.design.T @ pulls, (pulls**2 - weights).sum(axis=0) / 2]).T
+        information = self._information(np.broadcast_to(weights, pulls.shape))
+        information[:, -1, :-1] = information[:, :-1, -1] = (weights * pulls).T @ self.design
+        information[:, -1, -1] = (weights * (pulls**2 - weights / 2)).sum(axis=0)
+        return loglik, score, information
+
+    def expected_information(self, theta: Array) -> Array:
+        return self._information(self._weights(theta))
+
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """Skovgaard's (1996) φ, the covariance of ℓ(θ) with the score at θ̂. See Guolo (2012)."""
+
+        def phi(theta: Array) -> tuple[Array, Array]:
+            shift = self.design @ (theta - theta_hat)[:, :-1].T
+            weights = np.broadcast_to(self._weights(theta), shift.shape)
+            value = np.vstack([self.design.T @ (weights * shift), -weights.sum(axis=0) / 2]).T
+            jacobian = self._information(weights)
+            jacobian[:, :-1, -1] = -(weights**2 * shift).T @ self.design
+            return value, jacobian
+
+        return phi
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        if (theta[:, -1] < 0).any():
+            raise ValueError("Cannot simulate: the true tau2 is negative. Give 0 or more.")
+        noise = rng.normal(size=(size, len(self.y))) * np.sqrt(self.v + theta[:, -1:])
+        return self._offset + self._unit * (theta[:, :-1] @ self.design.T + noise)
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        return {"tau2": 0.0}
+
+    def describe_edge(self, names: str) -> str:
+        return "The estimate of 'tau2' is 0: the studies differ no more than chance allows."
+
+    def near_bound(self, mle: Optimum, y: Array) -> Mask:
+        common = self.given(self.standard(y), self.design, np.zeros(len(y)))
+        return mle.loglik - self.loglik(common, y) < _PLAUSIBLE
+
+    def fit(self, y: Array, start: Array) -> Optimum:
+        theta = self._estimate(self.standard(y), self.design)
+        return self.polish(y, theta, theta[:, -1] == 0)
+
+    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        if sole := self._tau2(interest):
+            tau2 = np.broadcast_to(sole.entry(psi), max(len(y), len(psi)))
+            tau2 = np.where(tau2 < -_SETTLED, np.nan, tau2.clip(0))
+            theta = self.given(self.standard(y), self.design, tau2)
+            return self.polish(y, theta, np.zeros(len(theta), dtype=bool), interest, psi)
+        if not self.is_effect(interest):
+            return self._climb(y, start, interest, psi)
+        data, level = self.standard(y), interest.outer.inverse(psi) - interest.top[-1]
+        normal = interest.top[:-2]
+        held, free = np.outer(level, normal) / (normal @ normal), null_space(normal[None])
+        rest = self._estimate(data - self.design @ held.T, self.design @ free)
+        theta = np.column_stack([held + rest[:, :-1] @ free.T, rest[:, -1]])
+        return self.polish(y, theta, theta[:, -1] == 0, interest, psi)
+
+    def standard(self, y: Array) -> Array:
+        """Data sets in working units, a column each."""
+        return np.subtract(y.T, self._offset[:, None], order="C") / self._unit
+
+    def given(self, data: Array, design: Array, tau2: Array) -> Array:
+        """θ, with β fitted at each τ²."""
+        residuals = regress(design, data, 1 / np.add.outer(self.v, tau2)).residuals
+        return np.vstack([design.T @ (data - residuals), tau2]).T
+
+    def reml(self, y: Array) -> Array:
+        data = self.standard(y)
+        return self.given(data, self.design, best_tau2(self.design, data, self.v, restricted=True))
+
+    def variance(self, theta: Array, slopes: Array) -> Array:
+        """The variance of slopes · θ̂, were τ² known."""
+        vectors = np.broadcast_to(slopes, theta.shape)
+        return solve_definite(self.expected_information(theta), vectors)[0] @ slopes
+
+    def hartung_knapp(self, y: Array, slopes: Array) -> tuple[Array, Array]:
+        """The REML estimate of θ, and Hartung and Knapp's (2001) variance of slopes · θ̂."""
+        theta = self.reml(y)
+        inflation = self._q(self.standard(y), theta[:, -1]) / self.df
+        return theta, inflation * self.variance(theta, slopes)
+
+    def exact_law(self, interest: Interest, y: Array) -> SoleLaw | None:
+        """For τ², the Q-profile method (Viechtbauer, 2007)."""
+        if not (sole := self._tau2(interest)):
+            return None
+        chances = partial(self._q_chances, self.standard(y))
+        return SoleLaw(sole, chances, "χ²", np.ones(len(y), dtype=bool))
+
+    def is_effect(self, interest: Interest) -> TypeGuard[Linear]:
+        """Whether the interest is a function of one linear combination of β."""
+        return isinstance(interest, Linear) and involved(interest)[-1] < len(self.start) - 1
+
+    def _tau2(self, interest: Interest) -> Sole | None:
+        sole = Sole.of(interest)
+        return sole if sole and sole.index == len(self.start) - 1 else None
+
+    def _q(self, data: Array, tau2: Array) -> Array:
+        """The weighted sum of squared residuals. At the true τ² it is χ² on `df`."""
+        weights = 1 / np.add.outer(self.v, tau2)
+        return (weights * regress(self.design, data, weights).residuals ** 2).sum(axis=0)
+
+    def _q_chances(self, data: Array, tau2: Array) -> Array:
+        q = self._q(data, tau2.clip(0))
+        return np.log([chdtr(self.df, q), np.zeros(len(q)), chdtrc(self.df, q)])
+
+    def _estimate(self, data: Array, design: Array) -> Array:
+        return self.given(data, design, best_tau2(design, data, self.v))
+
+    def _weights(self, theta: Array) -> Array:
+        return 1 / np.add.outer(self.v, np.where(theta[:, -1] < -_SETTLED, np.nan, theta[:, -1]))
+
+    def _pieces(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The log-likelihood, the weights, and the residuals times their weights."""
+        weights, residuals = self._weights(theta), self.standard(y) - self.design @ theta[:, :-1].T
+        pulls = weights * residuals
+        return (np.log(weights) - pulls * residuals).sum(axis=0) / 2, weights, pulls
+
+    def _information(self, weights: Array) -> Array:
+        size = len(self.start)
+        information = np.zeros((size, size, weights.shape[1]))
+        for row, column in zip(information, self.design.T, strict=False):
+            row[:-1] = (column * self.design.T) @ weights
+        information[-1, -1] = (weights**2).sum(axis=0) / 2
+        return information.T
+
+    def _climb(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        """Any other interest: the higher of Newton's maxima with τ² free and with τ² = 0."""
+        inside = np.where(start[:, -1:] > 0, start, interest.nearest(self.start[None], psi))
+        result = maximise(self, y, inside, interest, psi)
+        plane = np.eye(len(self.start))[:, :-1]
+        flat = interest.on_plane(0 * self.start, plane)
+        face = maximise(_Homogeneous(self), y, flat.nearest(start @ plane, psi), flat, psi)
+        edge = self.polish(y, face.theta @ plane.T, np.ones(len(face.theta), dtype=bool))
+        higher = (face.status != Status.FAILED) & ~(result.loglik > edge.loglik)
+        result.put(np.arange(len(higher)), edge, higher)
+        return result
+
+
+@dataclass(frozen=True)
+class _Homogeneous:
+    """The likelihood of β alone, with τ² = 0."""
+
+    model: Studies
+    reach, plateau = Studies.reach, Studies.plateau
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        loglik, score, information = self.model.evaluate(np.pad(theta, [(0, 0), (0, 1)]), y)
+        return loglik, score[:, :-1], information[:, :-1, :-1]
