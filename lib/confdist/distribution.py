@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.moments import highest_point, mean_and_std
-from confdist._numerics.quantiles import Ladder
+from confdist._numerics.quantiles import Ladder, many_quantiles
 from confdist.checks import check_choice, check_level, check_number, check_numbers
 from confdist.display import Table, method_label, percent
 from confdist.interval import REAL_LINE, Interval, format_number
@@ -23,12 +24,20 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-__all__ = ["Distribution", "Interval", "Wrapper", "step_score"]
+__all__ = ["Distribution", "Interval", "Role", "Wrapper", "step_score"]
 
 #: A transform may turn or be undefined where less mass than this lies, as log is below 0.
 _NEGLIGIBLE_MASS = 1e-6
 _PLOT_SCORES = np.array([-3.5, -1, 1, 3.5])
 _Y_LABELS = {"density": "Density", "cdf": "Distribution function", "curve": "Confidence level"}
+
+
+class Role(IntEnum):
+    """What a source is. `combine` measures spreads at the median of those with the highest role."""
+
+    DATA = 0
+    ESTIMATE = 1  #: A normal estimate, which may well stand for a prior.
+    PRIOR = 2
 
 
 class Distribution:
@@ -55,6 +64,9 @@ class Distribution:
     spread_df = math.inf
     #: Whether the parameter is a ratio, which plots put on a log axis.
     log_axis = False
+    role = Role.DATA
+    #: Whether `spread` depends on where it is measured. If none does, `combine` skips a search.
+    _spread_varies = True
 
     def __init__(
         self,
@@ -106,6 +118,21 @@ class Distribution:
             raise ValueError("p must lie between 0 and 1. For 95%, pass 0.95.")
         return _fill(np.where(p == 0, *self.support), ndtri(p), True, self._quantile)
 
+    def rvs(
+        self,
+        size: int | tuple[int, ...] | None = None,
+        rng: int | np.random.Generator | None = None,
+    ) -> Any:
+        """Random draws, in an array of shape `size`. Pass `rng`, a seed or generator, to fix them.
+
+        Two distributions' draws with one seed rise and fall together, so share a generator.
+        """
+        try:
+            z = np.asarray(np.random.default_rng(rng).standard_normal(size))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"size and rng must be whole numbers, 0 or more ({error}).") from None
+        return many_quantiles(self._quantile, z.ravel()).reshape(z.shape)[()] if z.size else z
+
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
         """The values that the equal-tailed test does not reject, as disjoint intervals."""
         z = ndtri((1 - check_level(level)) / 2)
@@ -132,15 +159,10 @@ class Distribution:
     def pvalue(self, value: float, alternative: str = "two-sided") -> float:
         """Test that the parameter is `value`, against "two-sided", "greater" or "less"."""
         check_choice("alternative", alternative, ["two-sided", "greater", "less"])
-        value, (low, high) = check_number("value", value), self.support
-        if alternative != "two-sided":
-            return self._one_sided(value)[alternative == "less"]
-        if not low <= value <= high:
-            return 0.0
-        # A bound cannot be rejected in favour of values beyond it.
-        z = self._raw_score(np.array([value]))[0]
-        z = np.clip(z, 0 if value == high else -np.inf, 0 if value == low else np.inf)
-        return float(2 * ndtr(-abs(z)))
+        value = check_number("value", value)
+        if alternative == "two-sided":
+            return float(2 * ndtr(-abs(self._two_sided(np.array([value]))[0])))
+        return self._one_sided(value)[alternative == "less"]
 
     def median(self) -> float:
         """The median, a point estimate that is as often too high as too low."""
@@ -159,7 +181,7 @@ class Distribution:
         return highest_point(self.pdf, self._smoothed._quantile)
 
     def spread(self, at: float) -> float:
-        """The spread whose inverse is the default weight, given the first source's median.
+        """The change in the parameter, near `at`, for a unit of score: the inverse default weight.
 
         Unless a source knows better, this is half of the central 68% interval.
         """
@@ -250,8 +272,15 @@ class Distribution:
         """The two-sided test's score within the closed support, which need not be monotone.
 
         `pvalue` is 2Φ(−|z|), and `confidence_set` is where |z| is small: override both together.
+        By default it is the monotone score, with a jump's own mass counted in each tail.
         """
-        return self._score(x)
+        return step_score(self._score_below(x), self._score(x))
+
+    def _two_sided(self, x: Array) -> Array:
+        """The raw score for x anywhere. A bound is not rejected in favour of values beyond it."""
+        low, high = self.support
+        z = _fill(np.where(x > high, np.inf, -np.inf), x, (x >= low) & (x <= high), self._raw_score)
+        return z.clip(np.where(x == high, 0, -np.inf), np.where(x == low, 0, np.inf))
 
     def _score_error(self, x: Array) -> Array:
         """The standard deviation of the score over other random draws, if it rests on any."""
@@ -266,6 +295,13 @@ class Distribution:
         low, high = self.support
         outside = np.where(x > high, np.inf, -np.inf)
         return _fill(outside, x, (x > low) & (x <= high), self._score)
+
+    def _score_within(self, x: Array, support: tuple[float, float]) -> Array:
+        """The score as a part of a whole with that `support`, whose top is met from below."""
+        z, top = self.score(x), x == support[1]
+        if top.any():
+            z[top] = self._score_below(x[top])
+        return z
 
     def _one_sided(self, value: float) -> tuple[float, float]:
         """The p-values against "greater" and "less". Each includes any mass at the value."""
@@ -339,7 +375,12 @@ class Distribution:
         ]
         if any(errors := self.simulation_error(level)):
             rows.append(("simulation SD", "{:.2g} and {:.2g} in the limits".format(*errors)))
-        return Table(f"{self.name} by {method_label(self.method)}", [*rows, *extra], (), self.notes)
+        title = f"{self.name} by {method_label(self.method)}"
+        return Table(title, [*rows, *extra], notes=[*self.notes, *self._remarks()])
+
+    def _remarks(self) -> list[str]:
+        """Notes that are too costly to work out before a display asks for them."""
+        return []
 
 
 class Wrapper(Distribution):
@@ -359,7 +400,8 @@ class Wrapper(Distribution):
     ) -> None:
         self.base, self._change = base, change or Identity()
         self.tolerance, self.spread_df = base.tolerance, base.spread_df
-        self.log_axis = base.log_axis
+        self.log_axis, self.role = base.log_axis, base.role
+        self._spread_varies = base._spread_varies or change is not None
         near = base.center + base.scale * np.array([-0.1, 0, 0.1])
         left, center, right = self._change.forward(near)
         widths = np.abs([center - left, right - center]) if np.isfinite(center) else np.ones(1)
@@ -429,6 +471,9 @@ class Wrapper(Distribution):
     @cached_property
     def _for_combining(self) -> Distribution:
         return self._around(self.base._for_combining)
+
+    def _remarks(self) -> list[str]:
+        return self.base._remarks()
 
     def _around(self, base: Distribution) -> Distribution:
         if base is self.base:

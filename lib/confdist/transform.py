@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.roots import find_roots
@@ -12,6 +13,8 @@ from confdist._numerics.roots import find_roots
 _DISTANCES = np.concatenate([np.linspace(0.05, 10, 200), np.geomspace(11, 1e300, 1500)])
 #: The relative step at which a central difference loses as much to rounding as to curvature.
 _STEP = 1e-5
+#: The usual ways back from a working scale have inverses that need no search.
+_INVERSES = [(np.exp, np.log), (expit, logit), (np.tanh, np.arctanh)]
 
 
 class Identity:
@@ -72,6 +75,10 @@ class Monotone(Identity):
         """The root within the table's bracket, or the end of the domain."""
         finite = np.isfinite(self._x)
         x, rising, targets = self._x[finite], self._rising[finite], self.sign * y
+        for function, inverse in _INVERSES:
+            if function is self._function:
+                with np.errstate(divide="ignore"):
+                    return inverse(y.clip(*self.range)).clip(x[0], x[-1])
         above = np.searchsorted(rising, targets).clip(1, len(x) - 1)
         with np.errstate(invalid="ignore"):
             gaps = rising[above - 1] - targets, rising[above] - targets

@@ -147,21 +147,24 @@ def test_a_distribution_link_is_right_under_lopsided_conflict():
 
 def test_default_weights():
     sample = [1, 2, 4, 8]
-    sources = [stats.uniform(0, 12), cd.normal(3, 0.5), cd.student_t(sample), stats.cauchy(0, 2)]
-    spreads = [np.sqrt(12), 0.5, stats.sem(sample), stats.cauchy(0, 2).ppf(special.ndtr(1))]
+    sources = [cd.histogram([0, 12], [1]), cd.normal(3, 0.5), cd.student_t(sample)]
+    spreads = [np.sqrt(12), 0.5, stats.sem(sample)]
     for link in NAMED:
-        expected = np.reciprocal(spreads) if link in ("normal", "uniform") else np.ones(4)
+        expected = np.reciprocal(spreads) if link in ("normal", "uniform") else np.ones(3)
         np.testing.assert_allclose(cd.combine(sources, link).weights, expected)
     assert "weights       0.2887, 2, " in repr(cd.combine(sources))
 
 
-def test_spreads_are_taken_at_the_first_median():
-    class Curved(cd.Distribution):
+def test_spreads_are_taken_at_the_priors_median():
+    class Growing(cd.Distribution):
+        def _score(self, x):
+            return x - 1
+
         def spread(self, at):
             return at
 
-    source = Curved(method="a test", center=0, scale=1)
-    assert cd.combine([stats.expon(), source]).weights[1] == pytest.approx(1 / np.log(2))
+    source = Growing(method="a test", center=0, scale=1)
+    assert cd.combine([source, stats.expon()]).weights[0] == pytest.approx(1 / np.log(2))
 
 
 def test_only_default_weights_widen_a_t_source():

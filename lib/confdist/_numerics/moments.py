@@ -1,4 +1,7 @@
-"""The mean, standard deviation and mode of a distribution known through its normal score."""
+"""The mean, standard deviation and mode of a distribution known through its normal score.
+
+`scipy.stats.make_distribution` gives them too, but is 20 times slower and has no mass at infinity.
+"""
 
 from collections.abc import Callable
 
@@ -10,10 +13,14 @@ from confdist._numerics.quadrature import integrate
 
 Function = Callable[[Array], Array]
 
+#: The relative error of each integral.
 _TOLERANCE = 1e-8
 # Mass at infinity beyond this score (3e-7) is left out of the moments.
 _NEGLIGIBLE_SCORE = 5.0
+#: A tail is integrated between these scores, a shell at a time, until the rest is negligible.
 _SHELLS = [np.arange(1.0, 8.0), np.arange(8.0, 13.0), np.arange(13.0, 27.0)]
+#: A moment is infinite if the last panel still adds this share of it.
+_STILL_GROWING = 1e-4
 
 
 def mean_and_std(score: Function, quantile: Function) -> tuple[float, float]:
@@ -48,7 +55,7 @@ def _tail_moments(score: Function, quantile: Function, median: float, side: int)
         total += panels.sum(axis=1)
         if (panels[:, -1] <= _TOLERANCE * total).all() or (np.isinf(outer[-1]) and outer[0] < 1e15):
             return total
-    still_growing = (panels[:, -1] > 1e-4 * total) & (edges[-1] > 1e-9 * abs(median))
+    still_growing = (panels[:, -1] > _STILL_GROWING * total) & (edges[-1] > 1e-9 * abs(median))
     return np.where(still_growing, np.inf, total)
 
 
@@ -66,8 +73,17 @@ def highest_point(density: Function, quantile: Function) -> float:
     best = int(np.argmax(density(x)))
     if best in (0, len(x) - 1):
         x = np.append(x, quantile(np.linspace(2, 6, 9) * (1 if best else -1)))
-        x = np.unique(x[np.isfinite(x)])
+    return zoom_in(density, x)
+
+
+def zoom_in(function: Function, x: Array) -> float:
+    """Where a function is highest near the best of the points x, to 1e-4 of their spacing.
+
+    It takes five calls, where `scipy.optimize.minimize_scalar` takes one for each point.
+    """
+    x = np.unique(x[np.isfinite(x)])
     for _ in range(4):
-        best = int(np.argmax(density(x)))
-        x = np.linspace(x[max(best - 1, 0)], x[min(best + 1, len(x) - 1)], 21)
-    return float(x[np.argmax(density(x))])
+        best = int(np.argmax(function(x)))
+        low, high = x[max(best - 1, 0)], x[min(best + 1, len(x) - 1)]
+        x = np.union1d(np.linspace(low, x[best], 11), np.linspace(x[best], high, 11))
+    return float(x[np.argmax(function(x))])

@@ -1,4 +1,7 @@
-"""Adaptive quadrature of many integrals at once, with one call of the integrand a round."""
+"""Adaptive quadrature of many integrals at once, with one call of the integrand a round.
+
+`scipy.integrate.tanhsinh` does not converge across the gap in a histogram.
+"""
 
 from collections.abc import Callable
 
@@ -8,7 +11,9 @@ from numpy.typing import NDArray
 from confdist._numerics.arrays import Array
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
+#: After so many halvings a panel is narrower than a float can tell.
 _MAX_ROUNDS = 60
+#: So many rough panels mean noise in the integrand, which halving cannot cure.
 _MAX_PANELS_A_ROW = 2000
 
 

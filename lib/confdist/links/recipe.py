@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, blocks
+from confdist._numerics.exponential_sums import fisher_scores, laplace_scores
+from confdist._numerics.uniform_sums import uniform_scores
 from confdist.checks import check_choice, check_numbers
-from confdist.links.exponentials import fisher_scores, laplace_scores
-from confdist.links.uniform import uniform_scores
-from confdist.sources.priors import as_distribution, family
+from confdist.sources.from_scipy import as_distribution, family
 
 # Caps that keep squares and ratios within floating point. No result can show them.
 _LARGEST_SCORE = 1e50
 _SMALLEST_WEIGHT = 1e-100
+#: The named links' integrals hold about this many numbers for each score.
+_NODES = 200
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Link:
     vetoes: tuple[bool, bool]
     weighs_by_spread: bool = False
     takes_probabilities: bool = False
+    #: About how many numbers `apply` works on for each score, which sets the size of a block.
+    nodes: int = 1
 
     def __call__(self, scores: Array, weights: Array) -> Array:
         """Combine scores. A column with NaN gives NaN, and a veto by H = 0 beats one by H = 1."""
@@ -41,7 +45,7 @@ class Link:
         infinite = np.isinf(scores)
         plain = np.where(infinite, scores, scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
         if np.isfinite(plain).all():
-            return self.apply(plain, weights)
+            return self._in_blocks(plain, weights)
         result = np.zeros(scores.shape[1])
         for side, veto in [(1, self.vetoes[1]), (-1, self.vetoes[0])]:
             certain = scores == side * np.inf
@@ -50,8 +54,17 @@ class Link:
         rest = result == 0
         if rest.any():
             weights = weights if weights.shape[1] == 1 else weights[:, rest]
-            result[rest] = self.apply(plain[:, rest], weights)
+            result[rest] = self._in_blocks(plain[:, rest], weights)
         return result
+
+    def _in_blocks(self, scores: Array, weights: Array) -> Array:
+        parts = list(blocks(scores.shape[1], len(scores) * self.nodes))
+        if len(parts) == 1:
+            return self.apply(scores, weights)
+        own = weights.shape[1] > 1
+        return np.concatenate(
+            [self.apply(scores[:, part], weights[:, part] if own else weights) for part in parts]
+        )
 
 
 def _normal_scores(scores: Array, weights: Array) -> Array:
@@ -60,9 +73,9 @@ def _normal_scores(scores: Array, weights: Array) -> Array:
 
 _NAMED = {
     "normal": Link("normal", _normal_scores, (True, True), weighs_by_spread=True),
-    "laplace": Link("Laplace", laplace_scores, (True, True)),
-    "uniform": Link("uniform", uniform_scores, (False, False), weighs_by_spread=True),
-    "fisher": Link("Fisher", fisher_scores, (True, False)),
+    "laplace": Link("Laplace", laplace_scores, (True, True), nodes=_NODES),
+    "uniform": Link("uniform", uniform_scores, (False, False), True, nodes=_NODES),
+    "fisher": Link("Fisher", fisher_scores, (True, False), nodes=_NODES),
 }
 
 
@@ -130,13 +143,14 @@ def default_weights(spreads: ArrayLike, link: Any = "normal") -> Array:
     return 1 / spreads if as_link(link).weighs_by_spread else np.ones(spreads.shape)
 
 
-def widening(weights: ArrayLike, df: ArrayLike) -> Array:
+def widening(weights: ArrayLike, df: ArrayLike, kept: ArrayLike = 1.0) -> Array:
     """What `combine` divides its score by when default weights rest on estimated spreads.
 
     A t source whose standard error falls short by chance gets both a larger score and a larger
     weight. To first order that adds 2a(1 − a)/df to the combined score's variance, where a is
     the source's share of the squared weights. A further factor 1 + 1/df, chosen by simulation,
     serves very small samples. `weights` has shape (k,) or (k, m); `df` is inf for a known spread.
+    `kept` is the share of each spread's noise that reaches its weight.
 
     >>> float(widening([1, 1], df=[np.inf, 4]).round(4))
     1.0753
@@ -144,4 +158,4 @@ def widening(weights: ArrayLike, df: ArrayLike) -> Array:
     weights, df = check_numbers("weights", weights), check_numbers("df", df)
     squares = (weights / weights.max(axis=0)) ** 2
     shares = squares / squares.sum(axis=0)
-    return np.sqrt(1 + 2 * ((1 + 1 / df) / df) @ (shares * (1 - shares)))
+    return np.sqrt(1 + 2 * ((1 + 1 / df) / df * kept) @ (shares * (1 - shares)))

@@ -1,15 +1,26 @@
 """Normal and Student t confidence distributions."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaln, stdtr, stdtrit
+from scipy.special import betaln, expit, logit, ndtri, stdtr, stdtrit
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_number, check_positive, check_sample
-from confdist.distribution import Distribution
+from confdist.checks import check_choice, check_level, check_number, check_positive
+from confdist.display import percent
+from confdist.distribution import Distribution, Role
 from confdist.sources.analytic import Analytic
+from confdist.sources.rounding import varied_sample
+
+#: For each working scale: the way there, the way back, and the values that it takes.
+_SCALES: dict[str, tuple[Any, Any, str]] = {
+    "linear": (np.positive, None, "finite"),
+    "log": (np.log, np.exp, "above 0"),
+    "logit": (logit, expit, "strictly between 0 and 1"),
+}
 
 
 def normal(estimate: float, se: float, *, name: str = "ψ") -> Distribution:
@@ -21,26 +32,85 @@ def normal(estimate: float, se: float, *, name: str = "ψ") -> Distribution:
     return Normal(check_number("estimate", estimate), check_positive("se", se), name)
 
 
-def student_t(sample: ArrayLike, *, name: str = "ψ") -> Distribution:
-    """The exact confidence distribution for the mean of a normal sample of unknown variance.
+def student_t(
+    sample: ArrayLike | None = None,
+    *,
+    estimate: float | None = None,
+    se: float | None = None,
+    df: float | None = None,
+    name: str = "ψ",
+) -> Distribution:
+    """Student's t for the mean of a `sample`, or for an `estimate` with its `se` and `df`.
 
-    Missing values are left out, and a note says how many.
+    It is exact for normal data. Missing values are left out, and a note says how many.
 
     >>> student_t([4.1, 5.2, 6.3, 4.8, 5.6]).interval(0.95)
     (4.172, 6.228)
+    >>> student_t(estimate=2.1, se=0.4, df=11).interval(0.95)
+    (1.22, 2.98)
     """
-    values, notes = check_sample(sample)
+    if any((value is None) == (sample is None) for value in (estimate, se, df)):
+        raise ValueError("Pass either a sample, or all of estimate=, se= and df=.")
+    if sample is None:
+        numbers = check_number("estimate", estimate), check_positive("se", se)
+        return StudentT(*numbers, check_positive("df", df), name)
+    values, notes = varied_sample(sample)
     width = float(np.ptp(values))
-    if width == 0:
-        raise ValueError("sample has no variation, so no standard error. Check the column.")
-    se = width * np.std((values - values[0]) / width, ddof=1) / math.sqrt(len(values))
-    return StudentT(values.mean(), se, len(values) - 1, name, notes)
+    error = width * np.std((values - values[0]) / width, ddof=1) / math.sqrt(len(values))
+    return StudentT(values.mean(), error, len(values) - 1, name, notes)
+
+
+def from_interval(
+    low: float,
+    high: float,
+    level: float = 0.95,
+    scale: str = "linear",
+    *,
+    df: float | None = None,
+    name: str = "ψ",
+) -> Distribution:
+    """The distribution behind a published interval, taken to be symmetric on the `scale`.
+
+    That is "linear", "log" for a ratio, or "logit" for a probability. The result is on the scale
+    of `low` and `high`. It is normal on the `scale`, or Student's t if `df` is given.
+
+    >>> round(from_interval(0.53, 0.98, scale="log").pvalue(1), 4)
+    0.0367
+    """
+    low, high = check_number("low", low), check_number("high", high)
+    if low >= high:
+        raise ValueError(f"low must be below high, but they are {low:g} and {high:g}.")
+    first, last = to_scale(np.array([low, high]), scale)
+    middle, half, tail = (first + last) / 2, (last - first) / 2, (1 - check_level(level)) / 2
+    if df is None:
+        result: Distribution = Normal(middle, -half / ndtri(tail), name)
+    else:
+        df = check_positive("df", df)
+        result = StudentT(middle, -half / stdtrit(df, tail), df, name)
+    result.method = f"the {percent(level)} interval ({low:g}, {high:g})"
+    return from_scale(result, scale)
+
+
+def to_scale(x: Array, scale: str) -> Array:
+    """Values on a named working scale."""
+    there, _, allowed = _SCALES[check_choice("scale", scale, _SCALES)]
+    with np.errstate(all="ignore"):
+        working = there(x)
+    if not np.isfinite(working).all():
+        raise ValueError(f'With scale="{scale}", values must be {allowed}. Pass them unlogged.')
+    return working
+
+
+def from_scale(working: Distribution, scale: str) -> Distribution:
+    """A distribution on a named working scale, carried back to the parameter's own."""
+    back = _SCALES[scale][1]
+    return working.transform(back, working.name) if back else working
 
 
 class Normal(Distribution):
     """A normal distribution with mean `center` and standard deviation `scale`."""
 
-    tolerance = 1e-11
+    tolerance, role, _spread_varies = 1e-11, Role.ESTIMATE, False
 
     def __init__(self, mean: float, sd: float, name: str = "ψ") -> None:
         super().__init__(method=f"normal({mean:.4g}, {sd:.4g})", center=mean, scale=sd, name=name)
@@ -74,9 +144,13 @@ class Normal(Distribution):
 class StudentT(Analytic):
     """Student's t distribution on `df` degrees of freedom, shifted and scaled."""
 
-    def __init__(self, mean: float, se: float, df: int, name: str, notes: list[str]) -> None:
+    _spread_varies = False
+
+    def __init__(
+        self, mean: float, se: float, df: float, name: str, notes: Sequence[str] = ()
+    ) -> None:
         super().__init__(
-            method=f"Student t on {df} df", center=mean, scale=se, name=name, notes=notes
+            method=f"Student t on {df:.10g} df", center=mean, scale=se, name=name, notes=notes
         )
         self.df = self.spread_df = df
 

@@ -1,7 +1,7 @@
 """The p-value function of Wilcoxon's signed-rank test."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_level, check_sample
+from confdist.checks import check_level
 from confdist.distribution import Distribution, Interval, step_score
+from confdist.sources.rounding import varied_sample
 from confdist.sources.steps import Stepped
 from confdist.sources.walsh import WalshAverages
 
@@ -34,18 +35,16 @@ def signed_rank(sample: ArrayLike, *, name: str = "ψ") -> Distribution:
     >>> signed_rank([1, 1, 2, 3, 4]).interval(0.95)
     (-∞, ∞); no finite lower limit; no finite upper limit
     """
-    values, notes = check_sample(sample)
-    if np.ptp(values) == 0:
-        raise ValueError("sample has no variation, so its ranks say nothing. Check the column.")
+    values, notes = varied_sample(sample)
     return SignedRank(WalshAverages(values), 1.0, name, notes)
 
 
 class SignedRank(Stepped):
     """P(W < w) + atom·P(W = w), where w is the rank sum of the values below x."""
 
-    def __init__(self, walsh: WalshAverages, atom: float, name: str, notes: list[str]) -> None:
+    def __init__(self, walsh: WalshAverages, atom: float, name: str, notes: Sequence[str]) -> None:
         values, n = walsh.values, len(walsh.values)
-        self._walsh, self._atom = walsh, atom
+        self._walsh, self._atom, self.spread_df = walsh, atom, n - 1
         self._tied = bool((values[1:] == values[:-1]).any())
         self._exact = n <= (_EXACT_WITH_TIES_UP_TO if self._tied else _EXACT_UP_TO)
         width = values[3 * n // 4] - values[n // 4] or values[-1] - values[0]
@@ -105,7 +104,7 @@ class SignedRank(Stepped):
 
     @cached_property
     def _for_combining(self) -> Distribution:
-        return SignedRank(self._walsh, 0.5, self.name, list(self.notes))
+        return SignedRank(self._walsh, 0.5, self.name, self.notes)
 
     @cached_property
     def _null_sd(self) -> float:

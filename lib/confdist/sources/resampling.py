@@ -1,7 +1,7 @@
 """Bootstrap confidence distributions, plain and studentised."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,15 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, blocks
 from confdist.checks import check_number, check_sample
 from confdist.distribution import Distribution
 from confdist.sources.steps import Stepped
 
 Statistic = Callable[..., Any]
 
-_VALUES_A_BATCH = 250_000
+#: Blocks of resamples that stay in the processor's cache are the quickest.
+_VALUES_A_BLOCK = 250_000
+#: The draws are kept, and this many take 80 MB.
 _MAX_REPLICATES = 10_000_000
+#: More groups cost a pass over every resample each, and hardly steady the standard error.
 _MAX_JACKKNIFE_GROUPS = 50
 
 
@@ -61,10 +64,9 @@ def bootstrap(
 
     generator, n = np.random.default_rng(rng), len(values)
     draws = np.empty(int(replicates))
-    size = max(1, _VALUES_A_BATCH // values.size)
     with np.errstate(all="ignore"):
-        for start in range(0, len(draws), size):
-            part = draws[start : start + size]
+        for rows in blocks(len(draws), values.size, _VALUES_A_BLOCK):
+            part = draws[rows]
             batch = values[generator.integers(0, n, (len(part), n))]
             part[:] = estimate_of(batch)
             if studentized:
@@ -78,7 +80,9 @@ def bootstrap(
     if len(np.unique(draws[np.isfinite(draws)])) < 2:
         raise ValueError("statistic does not vary among resamples. Check it and the sample.")
     kind = "studentised" if studentized else "percentile"
-    return Bootstrap(draws, f"{kind} bootstrap ({len(draws):,} resamples)", name, notes)
+    result = Bootstrap(draws, f"{kind} bootstrap ({len(draws):,} resamples)", name, notes)
+    result.spread_df = n - 1
+    return result
 
 
 def _batched(function: Statistic, label: str, values: Array) -> Callable[[Array], Array]:
@@ -107,7 +111,7 @@ def _jackknife(estimate_of: Callable[[Array], Array], batch: Array) -> Array:
 class Bootstrap(Stepped):
     """The empirical distribution of sorted `draws`, of which some may be infinite."""
 
-    def __init__(self, draws: Array, method: str, name: str, notes: list[str]) -> None:
+    def __init__(self, draws: Array, method: str, name: str, notes: Sequence[str]) -> None:
         self.draws, self._finite = draws, draws[np.isfinite(draws)]
         left, center, right = np.quantile(self._finite, ndtr([-1, 0, 1]))
         scale = (right - left) / 2 or self._finite.std()
@@ -141,7 +145,7 @@ class Bootstrap(Stepped):
 
     @cached_property
     def _for_combining(self) -> Distribution:
-        return _WithTails(self.draws, self.method, self.name, list(self.notes))
+        return _WithTails(self.draws, self.method, self.name, self.notes)
 
 
 class _WithTails(Bootstrap):

@@ -6,50 +6,44 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from confdist._numerics.arrays import Array
-from confdist.distribution import Distribution, step_score
+from confdist.distribution import Distribution
 from confdist.sources.parametric import Normal
 
 _KNOT_SCORES = np.array([-3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3])
 
 
 class Stepped(Distribution):
-    """A step function, whose density and moments are those of `Smoothed`."""
+    """A step function, whose density and moments are those of a `Smooth` curve through it."""
 
-    tolerance = 1e-11
-
-    def _raw_score(self, x: Array) -> Array:
-        return step_score(self._score_below(x), self._score(x))
+    tolerance, _spread_varies = 1e-11, False
 
     @cached_property
     def _smoothed(self) -> Distribution:
         steps = self._for_combining
         knots = steps._quantile(_KNOT_SCORES)
         knots = np.unique(knots[np.isfinite(knots)])
-        if len(knots) > 1:
-            return Smoothed(steps, knots)
-        # Coarse data can put nearly all of the mass on one step, which leaves no shape to follow.
-        return Normal(knots[0] if len(knots) else self.center, self.scale, self.name)
+        if len(knots) < 2:
+            # Coarse data can put nearly all of the mass on one step, which leaves no shape.
+            return Normal(knots[0] if len(knots) else self.center, self.scale, self.name)
+        sides = log_ndtr([steps._score_below(knots), steps._score(knots)])
+        middles = ndtri_exp(np.logaddexp(*sides) - np.log(2))
+        return Smooth(knots, middles, self.method, self.name)
 
 
-class Smoothed(Distribution):
-    """A monotone cubic through a step function's score, with normal tails.
+class Smooth(Distribution):
+    """A monotone cubic through the scores z at the knots x, with normal tails."""
 
-    The knots x are its quantiles at the scores −3, −2.5, …, 3, each at the middle of its step.
-    """
+    tolerance, _spread_varies = 1e-11, False
 
-    tolerance = 1e-11
-
-    def __init__(self, steps: Distribution, x: Array) -> None:
+    def __init__(self, x: Array, z: Array, method: str, name: str) -> None:
         from scipy.interpolate import CubicHermiteSpline
 
-        sides = np.array([steps._score_below(x), steps._score(x)])
-        z = ndtri_exp(np.logaddexp(*log_ndtr(sides)) - np.log(2))
-        # Harmonic means of neighbouring secants keep the cubic monotone.
+        # Harmonic means of neighbouring secants keep the cubic monotone (Fritsch and Butland 1984).
         secants = np.diff(z) / np.diff(x)
         slopes = 2 / (1 / np.append(secants[0], secants) + 1 / np.append(secants, secants[-1]))
         self._curve, self._ends = CubicHermiteSpline(x, z, slopes), (x[0], x[-1])
         center, scale = np.interp(0, z, x), (x[-1] - x[0]) / (z[-1] - z[0])
-        super().__init__(method=steps.method, center=center, scale=scale, name=steps.name)
+        super().__init__(method=method, center=center, scale=scale, name=name)
 
     def _score(self, x: Array) -> Array:
         inside = x.clip(*self._ends)

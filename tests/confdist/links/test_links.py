@@ -152,6 +152,16 @@ def test_a_thousand_sources_with_a_distribution_as_link():
     )
 
 
+@pytest.mark.parametrize("spread", [0.3, pytest.param(1.5, marks=pytest.mark.slow)])
+def test_a_thousand_distinct_weights_with_a_distribution_as_link(spread):
+    rng = np.random.default_rng(0)
+    weights = rng.lognormal(sigma=spread, size=1000)
+    scores = rng.normal(size=(1000, 1)) + np.linspace(-0.25, 0.25, 7)
+    # The reflected exponential is Fisher's link, but takes the general route.
+    computed = combine_scores(scores, weights, stats.weibull_max(1))
+    np.testing.assert_allclose(computed, combine_scores(scores, weights, "fisher"), atol=3e-5)
+
+
 def product_cdf(u, v):
     return u * v * (1 - np.log(u * v))
 
@@ -188,7 +198,10 @@ def test_a_function_as_link(g, exact):
         (lambda: combine_scores(np.zeros((2, 1)), [1, 2], np.add), "no weights"),
         (lambda: combine_scores(np.zeros((2, 1)), [1, -2]), "above 0"),
         (lambda: combine_scores([0, 0], [1, 2]), "shape"),
-        (lambda: combine_scores(np.zeros((1999, 1)), range(1, 2000), stats.t(4)), "distinct"),
+        (lambda: as_link(stats.norm.ppf), "pass its distribution"),
+        (lambda: as_link(stats.t(4).ppf), "pass its distribution"),
+        (lambda: as_link(special.ndtri), "pass its distribution"),
+        (lambda: as_link(lambda p, scale=1: scale * np.log(p)), "pass its distribution"),
     ],
 )
 def test_bad_input(call, message):

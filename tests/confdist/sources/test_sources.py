@@ -58,7 +58,8 @@ def test_scipy_distributions_of_either_style(source, known):
     x = known.ppf(p)
     np.testing.assert_allclose([H.ppf(p), H.cdf(x), H.pdf(x)], [x, p, known.pdf(x)], rtol=1e-8)
     assert H.support == known.support()
-    assert (H.mean(), H.spread(0)) == pytest.approx((known.mean(), known.std()))
+    assert (H.mean(), H.std()) == pytest.approx((known.mean(), known.std()))
+    assert H.spread(x[1]) == pytest.approx(stats.norm.pdf(stats.norm.ppf(0.3)) / known.pdf(x[1]))
     assert np.isfinite(cd.combine([source, cd.normal(1, 1)]).summary()).all()
 
 

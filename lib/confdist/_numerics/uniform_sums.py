@@ -1,5 +1,6 @@
 """The uniform link, whose null distribution is that of a weighted sum of uniforms.
 
+SciPy has only the case of equal weights, as `stats.irwinhall`.
 Inclusion–exclusion has 2ᵏ terms and cancels when weights differ widely. Fourier inversion
 converges slowly when a few weights dominate. So each does the part that the other cannot.
 With Iⱼ(y) = E(y − R)₊ʲ/j! for a sum R, the distribution function is I₀, and taking the largest
@@ -8,19 +9,19 @@ past all that remains, where Iⱼ is a polynomial, or until the inversion conver
 """
 
 import math
-from functools import partial
 
 import numpy as np
 from scipy.special import bernoulli, exprel, gammaln, log_ndtr, ndtr, ndtri_exp
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, blocks
 from confdist._numerics.roots import find_roots
-from confdist.links.batches import in_batches
 
+#: Each term taken out doubles the work, and after this many the inversion is always quick.
 _MOST_TAKEN_OUT = 8
 _BERNOULLI = bernoulli(_MOST_TAKEN_OUT)
 # The trapezoid rule's step, in inverse standard deviations, puts aliases 32 of them away.
 _STEP = 2 * np.pi / 32
+#: Nodes are added this many at a time, until the integrand has died away.
 _BLOCK = 48
 
 
@@ -34,7 +35,8 @@ def uniform_scores(scores: Array, weights: Array) -> Array:
     log_tail = len(scores) * log_x - gammaln(len(scores) + 1) - log_weights.sum(axis=0)
     rest = log_x > log_weights.min(axis=0)
     ordered = np.broadcast_to(-np.sort(-weights, axis=0), scores.shape)
-    log_tail[rest] = in_batches(_log_cdf, np.exp(log_x[rest]), ordered[:, rest])
+    if rest.any():
+        log_tail[rest] = _log_cdf(np.exp(log_x[rest]), ordered[:, rest])
     return side * ndtri_exp(log_tail)
 
 
@@ -50,10 +52,10 @@ def _log_cdf(x: Array, weights: Array) -> Array:
         done = past | _inverts_quickly(rest, sd, order)[column]
         log_value = np.empty(len(y))
         log_value[past] = _log_polynomial(y[past], rest[:, column[past]], order)
-        hard = done & ~past
-        log_value[hard] = in_batches(
-            partial(_log_inverse, order=order), y[hard], rest[:, column[hard]]
-        )
+        hard = np.flatnonzero(done & ~past)
+        for part in blocks(len(hard), 4 * _BLOCK * len(rest)):
+            rows = hard[part]
+            log_value[rows] = _log_inverse(y[rows], rest[:, column[rows]], order=order)
         columns.append(column[done])
         signs.append(sign[done])
         logs.append(log_value[done] - np.log(weights[:order]).sum(axis=0)[column[done]])

@@ -1,24 +1,25 @@
 """The Laplace and Fisher links, whose null distributions are weighted sums of exponentials.
 
+SciPy has only the case of equal weights, as `stats.gamma`.
 Partial fractions cancel catastrophically when weights are close. Two terms have a stable
 closed form. More are handled by inverting the moment generating function along a contour
-through its saddlepoint, which keeps the relative error small however far out the tail is.
+through its saddlepoint, which keeps the relative error small however far out the tail is
+(Rice 1980).
 """
-
-from functools import partial
 
 import numpy as np
 from scipy.special import exprel, gammaln, log_ndtr, ndtri_exp
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.roots import find_roots
-from confdist.links.batches import in_batches
 
 _LOG_2 = np.log(2)
 # The contour is a hyperbola that leans 22.5° from the vertical, midway between the limits
 # of convergence. The trapezoid rule's error is then about exp(−π²/(4·step)).
 _LEAN = np.tan(np.pi / 8)
 _STEP = 0.08
+#: Below this, the first term that the series leaves out is under 1e-11.
+_SERIES = 3e-6
 _NODE_BLOCKS = _STEP * (np.arange(240) + 0.5).reshape(-1, 20)
 
 
@@ -31,7 +32,7 @@ def laplace_scores(scores: Array, weights: Array) -> Array:
         log_tail = np.log1p(small / (1 + small) * _two_term_excess(x, small)) - x - _LOG_2
     else:
         poles = np.concatenate([1 / weights, -1 / weights])
-        log_tail = in_batches(partial(_log_tail, upper=True), x, poles)
+        log_tail = _log_tail(x, np.broadcast_to(poles, (len(poles), len(x))), upper=True)
     return -np.sign(total) * ndtri_exp(log_tail)
 
 
@@ -42,7 +43,7 @@ def fisher_scores(scores: Array, weights: Array) -> Array:
     z, correction = np.empty(len(x)), x * (1 / weights).sum(axis=0) / (k + 1)
 
     # When every Hᵢ is near 1, x may underflow, and the first terms of a series are exact enough.
-    near = correction < 3e-6
+    near = correction < _SERIES
     high = scores[:, near]
     log_terms = np.where(high > 8, log_ndtr(-high), np.log(-log_ndtr(np.minimum(high, 8))))
     log_weights = np.log(weights[:, near])
@@ -55,7 +56,7 @@ def fisher_scores(scores: Array, weights: Array) -> Array:
         return z
     upper = x >= weights.sum(axis=0)
     for side, chosen in [(1, upper), (-1, ~upper & ~near)]:
-        log_tail = in_batches(partial(_log_tail, upper=side > 0), x[chosen], 1 / weights[:, chosen])
+        log_tail = _log_tail(x[chosen], 1 / weights[:, chosen], upper=side > 0)
         z[chosen] = side * ndtri_exp(log_tail)
     return z
 

@@ -1,7 +1,9 @@
-"""Priors: SciPy's distributions, in either style, and histograms."""
+"""SciPy's distributions, in either style, as sources."""
 
+import copyreg
 import math
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from scipy.special import ndtr
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_number, check_positive, check_vector
-from confdist.distribution import Distribution
+from confdist.distribution import Distribution, Role
 from confdist.sources.analytic import Analytic
 from confdist.sources.parametric import Normal
 
@@ -49,25 +51,19 @@ def as_distribution(source: Any) -> Distribution:
     return FromSciPy(source)
 
 
-def histogram(edges: ArrayLike, weights: ArrayLike, *, name: str = "ψ") -> Distribution:
-    """The distribution that spreads each bin's weight evenly between its two edges.
-
-    `weights` are counts or probabilities, not heights, and need not add up to 1.
-
-    >>> histogram([0, 1, 3], [6, 2]).cdf([0, 1, 2, 3]).round(6)
-    array([0.   , 0.75 , 0.875, 1.   ])
-    """
-    edges, weights = check_vector("edges", edges), check_vector("weights", weights)
-    if len(edges) != len(weights) + 1:
-        raise ValueError(
-            f"edges needs one more entry than weights, but has {len(edges)} for {len(weights)}."
-        )
-    if (np.diff(edges) <= 0).any():
-        raise ValueError("edges must increase strictly. Sort the bins and drop repeated edges.")
+def check_weights(weights: ArrayLike | None, count: int) -> Array:
+    """Return one weight for each of `count` sources, equal if none are given."""
+    weights = np.ones(count) if weights is None else check_vector("weights", weights)
+    if len(weights) != count:
+        raise ValueError(f"weights has {len(weights)} entries for {count} sources.")
     if (weights < 0).any() or not weights.any():
         raise ValueError("weights must not be negative, and at least one must be above 0.")
-    first, last = np.flatnonzero(weights)[[0, -1]]
-    return Histogram(edges[first : last + 2], weights[first : last + 1] / weights.sum(), name)
+    return weights
+
+
+def shared_name(sources: Iterable[Distribution]) -> str:
+    """The first name that a source gives to the parameter."""
+    return next((source.name for source in sources if source.name != "ψ"), "ψ")
 
 
 def family(source: Any) -> str:
@@ -79,13 +75,25 @@ def family(source: Any) -> str:
 
 
 def _normal_prior(loc: float = 0, scale: float = 1) -> Normal:
-    return Normal(check_number("The normal's mean", loc), check_positive("The normal's SD", scale))
+    prior = Normal(check_number("The normal's mean", loc), check_positive("The normal's SD", scale))
+    prior.role = Role.PRIOR
+    return prior
+
+
+def _whole_normal(normal: Any) -> tuple[Any, ...]:
+    """SciPy unpickles a `Normal` by calling it with no arguments, which makes it standard."""
+    return object.__new__, (type(normal),), vars(normal)
 
 
 class FromSciPy(Analytic):
     """A frozen classic SciPy distribution, or one of the newer random variables."""
 
+    role = Role.PRIOR
+
     def __init__(self, source: Any) -> None:
+        from scipy import stats
+
+        copyreg.pickle(stats.Normal, _whole_normal)  # It may lie deep inside the source.
         classic = hasattr(source, "ppf")
         methods = [getattr(source, name) for name in (_CLASSIC_NAMES if classic else _NEWER_NAMES)]
         self._log_tails, self._inverses, self._std = methods[:2], methods[2:4], methods[4]
@@ -113,8 +121,9 @@ class FromSciPy(Analytic):
         return math.inf if math.isnan(std) else std
 
     def spread(self, at: float) -> float:
-        std = self.std()
-        return std if 0 < std < math.inf else self.scale
+        """The change in x for a unit of score, which is the same thing on every scale."""
+        slope = self._slope(np.array([at]))[0] if self.support[0] < at < self.support[1] else 0
+        return 1 / slope if slope else math.nan
 
     def _log_density(self, x: Array) -> Array:
         return np.asarray(self._source.logpdf(x))
@@ -132,47 +141,3 @@ def _call_text(frozen: Any) -> str:
 
     keywords = (f"{key}={text(value)}" for key, value in frozen.kwds.items())
     return f"{family(frozen)}({', '.join([*map(text, frozen.args), *keywords])})"
-
-
-class Histogram(Analytic):
-    """A piecewise uniform distribution, whose first and last bins hold some mass."""
-
-    def __init__(self, edges: Array, mass: Array, name: str) -> None:
-        self._edges, self._heights = edges, mass / np.diff(edges)
-        # Each tail is summed from its own end, so that it reaches exactly 0 there.
-        self._tails = {side: np.append(0, np.cumsum(mass[::-side])) for side in (-1, 1)}
-        middles = (edges[1:] + edges[:-1]) / 2
-        self._mean = float(mass @ middles)
-        super().__init__(
-            method="histogram",
-            center=self._tail_point(np.array([0.5]), -1)[0],
-            scale=math.sqrt(mass @ ((middles - self._mean) ** 2 + np.diff(edges) ** 2 / 12)),
-            support=(edges[0], edges[-1]),
-            name=name,
-        )
-
-    def mean(self) -> float:
-        return self._mean
-
-    def std(self) -> float:
-        return self.scale
-
-    def mode(self) -> float:
-        tallest = int(np.argmax(self._heights))
-        return float(self._edges[tallest : tallest + 2].mean())
-
-    def spread(self, at: float) -> float:
-        return self.scale
-
-    def _log_density(self, x: Array) -> Array:
-        return np.log(self._heights[np.searchsorted(self._edges[1:-1], x, side="right")])
-
-    def _log_tail(self, x: Array, side: int) -> Array:
-        return np.log(np.interp(-side * x, -side * self._edges[::-side], self._tails[side]))
-
-    def _tail_point(self, p: Array, side: int) -> Array:
-        tail, edges = self._tails[side], self._edges[::-side]
-        # Across empty bins the quantile is the gap's left end, from whichever tail.
-        end = np.searchsorted(tail, p * (1 + side * 1e-14))
-        share = ((p - tail[end - 1]) / (tail[end] - tail[end - 1])).clip(0, 1)
-        return edges[end - 1] + share * (edges[end] - edges[end - 1])

@@ -1,5 +1,6 @@
 """The null distribution of any monotone function g of two independent normal scores.
 
+`scipy.integrate.dblquad` would integrate a jump, and keep no digits in the tails.
 Write the scores as (a + t, a − t). A level curve of g crosses each line of constant t once, at
 some a(t), and |a′| ≤ 1 whatever g is. So P(g ≤ level) = E Φ(√2·a(T)), with T ~ N(0, ½), is a
 tame integral for any weights and in both tails. It is tabulated against d = a(0), the place
@@ -18,13 +19,15 @@ from confdist._numerics.roots import find_roots
 
 ScoreFunction = Callable[[Array, Array], Array]
 
+#: Knots out to scores of ±24, closest near 0, and the panels of each one's integral.
 _FIRST_KNOTS = 2 * np.sinh(np.linspace(-1, 1, 33) * np.arcsinh(12))
 _PANELS = np.array([-1, -0.6, -0.3, 0, 0.3, 0.6, 1])
+#: Knots are added where the spline's relative error exceeds this, a bounded number at a time.
 _TOLERANCE = 1e-8
 _ROUNDS, _KNOTS_A_ROUND = 10, 40
 
 
-class Curve:
+class Spline:
     """A cubic spline that goes on in straight lines beyond its knots."""
 
     def __init__(self, x: Array, y: Array) -> None:

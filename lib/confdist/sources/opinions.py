@@ -1,0 +1,216 @@
+"""Priors from experts: a histogram, a few quantiles, and a pool of several opinions."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_ndtr, logsumexp, ndtr, ndtri, ndtri_exp
+
+from confdist._numerics.arrays import Array
+from confdist.checks import check_vector
+from confdist.distribution import Distribution, Role
+from confdist.sources.analytic import Analytic
+from confdist.sources.from_scipy import as_distribution, check_weights, shared_name
+from confdist.sources.parametric import from_scale, to_scale
+from confdist.sources.steps import Smooth
+
+#: Points tabulated between two stated quantiles. The cubic through them shows no kinks.
+_POINTS = 64
+#: An expert states a handful of quantiles. The work grows as the cube of their number.
+_MOST_QUANTILES = 200
+
+
+def histogram(edges: ArrayLike, weights: ArrayLike, *, name: str = "ψ") -> Distribution:
+    """The distribution that spreads each bin's weight evenly between its two edges.
+
+    `weights` are counts or probabilities, not heights, and need not add up to 1.
+
+    >>> histogram([0, 1, 3], [6, 2]).cdf([0, 1, 2, 3]).round(6)
+    array([0.   , 0.75 , 0.875, 1.   ])
+    """
+    edges, weights = check_vector("edges", edges), check_vector("weights", weights)
+    if len(edges) != len(weights) + 1:
+        raise ValueError(
+            f"edges needs one more entry than weights, but has {len(edges)} for {len(weights)}."
+        )
+    if (np.diff(edges) <= 0).any():
+        raise ValueError("edges must increase strictly. Sort the bins and drop repeated edges.")
+    first, last = np.flatnonzero(check_weights(weights, len(weights)))[[0, -1]]
+    return Histogram(edges[first : last + 2], weights[first : last + 1] / weights.sum(), name)
+
+
+def from_quantiles(
+    quantiles: Mapping[float, float], scale: str = "linear", *, name: str = "ψ"
+) -> Distribution:
+    """A smooth distribution exactly through two or more `{probability: value}` pairs.
+
+    Its tails are normal on the `scale`: "linear", "log" for a positive parameter, or "logit" for
+    a probability. Quantiles of a normal distribution on that scale give that distribution.
+
+    >>> from_quantiles({0.05: -0.1, 0.5: 0.1, 0.95: 0.4}).interval(0.9)
+    (-0.1, 0.4)
+    """
+    if not hasattr(quantiles, "items") or not 2 <= len(quantiles) <= _MOST_QUANTILES:
+        raise ValueError(
+            f"quantiles must map from 2 to {_MOST_QUANTILES} probabilities to values, "
+            "such as {0.05: -0.1, 0.95: 0.4}."
+        )
+    p, x = (check_vector("quantiles", part) for part in zip(*quantiles.items(), strict=True))
+    if p.min() <= 0 or p.max() >= 1:
+        raise ValueError(
+            "The keys of quantiles must lie strictly between 0 and 1: for 5%, pass 0.05. "
+            'For a bounded parameter, pass scale="log" or scale="logit".'
+        )
+    z, x = ndtri(np.sort(p)), to_scale(x[np.argsort(p)], scale)
+    if (np.diff(x) <= 0).any() or (np.diff(z) <= 0).any():
+        raise ValueError("The values in quantiles must rise strictly with their probabilities.")
+    result = Smooth(*_filled_in(x, z), f"a curve through {len(x)} quantiles", name)
+    result.role = Role.PRIOR
+    return from_scale(result, scale)
+
+
+def _filled_in(x: Array, z: Array) -> tuple[Array, Array]:
+    """Many points of a quantile function x(z) through the given ones, and straight beyond them.
+
+    Its log slope is a blurred step function, so the density is smooth. A cubic through the stated
+    points alone would give it spikes and second peaks.
+    """
+    from scipy.optimize import root
+
+    gaps = np.diff(z)
+    edges = np.concatenate([[z[0] - 2 * gaps[0]], z, [z[-1] + 2 * gaps[-1]]])
+    grid = np.linspace(edges[:-1], edges[1:], _POINTS + 1, axis=1)
+    middles, blur = (grid[:, 1:] + grid[:, :-1]) / 2, np.minimum(gaps[1:], gaps[:-1]) / 2
+    steps = ndtr((middles[..., None] - z[1:-1]) / blur)
+
+    def log_rises(jumps: Array) -> Array:
+        return jumps[0] + steps @ jumps[1:] + np.log(np.diff(grid))
+
+    goal, start = np.log(np.diff(x)), np.diff(np.log(np.diff(x) / gaps), prepend=0)
+    jumps = root(lambda jumps: logsumexp(log_rises(jumps)[1:-1], axis=1) - goal, start).x
+    rises = np.exp(log_rises(jumps))
+    # Whatever the search has left over, each stated quantile is met exactly.
+    rises[1:-1] *= (np.diff(x) / rises[1:-1].sum(axis=1))[:, None]
+    starts = np.append(x[0] - rises[0].sum(), x)
+    points = starts[:, None] + (rises.cumsum(axis=1) - rises)
+    points, first = np.unique(points, return_index=True)
+    return points, grid[:, :-1].ravel()[first]
+
+
+def pool(
+    sources: Iterable[Any], weights: ArrayLike | None = None, *, name: str | None = None
+) -> Distribution:
+    """The mixture Σ wᵢ Hᵢ of several experts' distributions (Stone's linear opinion pool, 1961).
+
+    Experts draw on the same evidence, so `combine`, which counts each source as new evidence,
+    would be too sure. `weights` are equal by default, and need not add up to 1.
+
+    >>> from scipy import stats
+    >>> round(pool([stats.norm(0, 1), stats.norm(2, 1)], weights=[3, 1]).mean(), 6)
+    0.5
+    """
+    if not isinstance(sources, Iterable) or not (members := list(map(as_distribution, sources))):
+        raise ValueError("sources must list the experts' distributions: pool([first, second]).")
+    weights = check_weights(weights, len(members))
+    members = [member for member, weight in zip(members, weights, strict=True) if weight]
+    return Pool(members, weights[weights > 0] / weights.sum(), name or shared_name(members))
+
+
+class Pool(Distribution):
+    """The result of `pool`, which keeps its `sources` and `weights`."""
+
+    role = Role.PRIOR
+
+    def __init__(self, sources: list[Distribution], weights: Array, name: str) -> None:
+        self.sources, self.weights = sources, weights
+        table = np.array([(s.center, s.scale, *s.support, s.tolerance) for s in sources])
+        centers, scales, lows, highs, tolerances = table.T
+        self.tolerance, self.log_axis = tolerances.max(), any(s.log_axis for s in sources)
+        super().__init__(
+            method=f"pooling {len(sources)} opinions",
+            center=weights @ centers,
+            scale=weights @ np.hypot(scales, centers - weights @ centers),
+            support=(lows.min(), highs.max()),
+            name=name,
+            notes=list(dict.fromkeys(note for source in sources for note in source.notes)),
+        )
+
+    def spread(self, at: float) -> float:
+        """The root mean square distance from `at`, if each source were normal with its spread."""
+        spreads, z = np.transpose([(s.spread(at), s.score(at)) for s in self.sources])
+        # A bounded opinion may exclude `at`. It then counts as being this many spreads away.
+        lengths = spreads * np.hypot(1, np.where(np.isinf(z), 3, z))
+        return math.hypot(*(np.sqrt(self.weights) * lengths))
+
+    def _score(self, x: Array) -> Array:
+        return self._mix([source._score_within(x, self.support) for source in self.sources])
+
+    def _score_below(self, x: Array) -> Array:
+        return self._mix([source._score_below(x) for source in self.sources])
+
+    def _mix(self, scores: list[Array]) -> Array:
+        weights, z = self.weights[:, None], np.array(scores)
+        below, above = (logsumexp(log_ndtr(side * z), axis=0, b=weights) for side in (1, -1))
+        return np.where(below < above, 1, -1) * ndtri_exp(np.minimum(below, above))
+
+    def _density(self, x: Array) -> Array:
+        return self.weights @ np.array([source.pdf(x) for source in self.sources])
+
+    def _slope(self, x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            slope = self._density(x) * np.exp(self._score(x) ** 2 / 2) * math.sqrt(2 * math.pi)
+        return slope if np.isfinite(slope).all() else super()._slope(x)
+
+    @cached_property
+    def _smoothed(self) -> Distribution:
+        smooth = [source._smoothed for source in self.sources]
+        return self if smooth == self.sources else Pool(smooth, self.weights, self.name)
+
+
+class Histogram(Analytic):
+    """A piecewise uniform distribution, whose first and last bins hold some mass."""
+
+    role, _spread_varies = Role.PRIOR, False
+
+    def __init__(self, edges: Array, mass: Array, name: str) -> None:
+        self._edges, self._heights = edges, mass / np.diff(edges)
+        # Each tail is summed from its own end, so that it reaches exactly 0 there.
+        self._tails = {side: np.append(0, np.cumsum(mass[::-side])) for side in (-1, 1)}
+        middles = (edges[1:] + edges[:-1]) / 2
+        self._mean = float(mass @ middles)
+        super().__init__(
+            method="histogram",
+            center=self._tail_point(np.array([0.5]), -1)[0],
+            scale=math.sqrt(mass @ ((middles - self._mean) ** 2 + np.diff(edges) ** 2 / 12)),
+            support=(edges[0], edges[-1]),
+            name=name,
+        )
+
+    def mean(self) -> float:
+        return self._mean
+
+    def std(self) -> float:
+        return self.scale
+
+    def mode(self) -> float:
+        tallest = int(np.argmax(self._heights))
+        return float(self._edges[tallest : tallest + 2].mean())
+
+    def spread(self, at: float) -> float:
+        return self.scale
+
+    def _log_density(self, x: Array) -> Array:
+        return np.log(self._heights[np.searchsorted(self._edges[1:-1], x, side="right")])
+
+    def _log_tail(self, x: Array, side: int) -> Array:
+        return np.log(np.interp(-side * x, -side * self._edges[::-side], self._tails[side]))
+
+    def _tail_point(self, p: Array, side: int) -> Array:
+        tail, edges = self._tails[side], self._edges[::-side]
+        # Across empty bins the quantile is the gap's left end, from whichever tail.
+        end = np.searchsorted(tail, p * (1 + side * 1e-14))
+        share = ((p - tail[end - 1]) / (tail[end] - tail[end - 1])).clip(0, 1)
+        return edges[end - 1] + share * (edges[end] - edges[end - 1])
