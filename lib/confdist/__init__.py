@@ -13,7 +13,18 @@ from confdist.models.meta.random_effects import MetaFit, meta
 from confdist.models.two_binomials import binomial_difference, two_binomials
 from confdist.models.user.user_fit import fit
 from confdist.reading import read_table
-from confdist.sources import as_distribution, bootstrap, histogram, normal, signed_rank, student_t
+from confdist.sources import (
+    as_distribution,
+    bootstrap,
+    correlation,
+    from_interval,
+    from_quantiles,
+    histogram,
+    normal,
+    pool,
+    signed_rank,
+    student_t,
+)
 
 __all__ = [
     "CountingFit",
@@ -28,14 +39,18 @@ __all__ = [
     "bootstrap",
     "combine",
     "combine_scores",
+    "correlation",
     "counting",
     "default_weights",
     "fit",
+    "from_interval",
+    "from_quantiles",
     "glm",
     "glm_arrays",
     "histogram",
     "meta",
     "normal",
+    "pool",
     "read_table",
     "regions",
     "robustness",

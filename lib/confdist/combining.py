@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,7 @@ def _spreads(sources: Sequence[Distribution]) -> Array:
     support, roles = common_support(sources), np.array([source.role for source in sources])
 
     def measured(chosen: Mask) -> Array:
-        at = meeting_point([sources[index] for index in np.flatnonzero(chosen)], support)
+        at = meeting_point(list(compress(sources, chosen)), support)
         found = np.array([at if math.isnan(at) else source.spread(at) for source in sources])
         return np.where((found > 0) & (found < np.inf), found, np.nan)[:, None]
 

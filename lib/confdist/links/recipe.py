@@ -143,7 +143,7 @@ def default_weights(spreads: ArrayLike, link: Any = "normal") -> Array:
     return 1 / spreads if as_link(link).weighs_by_spread else np.ones(spreads.shape)
 
 
-def widening(weights: ArrayLike, df: ArrayLike, kept: ArrayLike = 1.0) -> Array:
+def widening(weights: ArrayLike, df: ArrayLike, kept: Array | float = 1.0) -> Array:
     """What `combine` divides its score by when default weights rest on estimated spreads.
 
     A t source whose standard error falls short by chance gets both a larger score and a larger
