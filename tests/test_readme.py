@@ -23,31 +23,66 @@ def test_the_example_prints_what_is_shown():
     assert (failed, attempted) == (0, EXAMPLE.count(">>>"))
 
 
-def test_the_counts_are_the_ledgers():
+@pytest.mark.parametrize(
+    ("group", "start"),
+    [("works", "Of the {} numbers"), ("independent", "Of {} independent numbers")],
+)
+def test_the_counts_are_the_ledgers(group, start):
     with open(ROOT / "data" / "ledger.csv", encoding="utf-8") as file:
-        counts = Counter(row["verdict"] for row in csv.DictReader(file))
-    stated = re.findall(r"(\d+) (?:are )?(reproduced|consistent|differ|undetermined)", README)
+        counts = Counter(row["verdict"] for row in csv.DictReader(file) if row["group"] == group)
+    sentence = " ".join(README.split()).partition(start.format(counts.total()))[2].partition(".")[0]
+    stated = re.findall(
+        r"(\d+) (?:are )?(reproduced|consistent|input|differ|undetermined)", sentence
+    )
     assert {name.replace("differ", "differs"): int(count) for count, name in stated} == counts
-    assert f"Of the {counts.total()} numbers" in README
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_the_example_runs_in_a_clean_environment(route, tmp_path):
+def test_an_install_works_without_a_clone(route, tmp_path):
+    """Both routes install the last commit, and not uncommitted changes."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
-    def run(*command):
-        subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    def run(*command, folder=tmp_path, status=0):
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
 
     source = f"git+{ROOT.as_uri()}"
     if route == "wheel":
-        run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", source)
-        (source,) = tmp_path.glob("confdist-*.whl")
-    venv.create(tmp_path / "clean", with_pip=True)
-    python = tmp_path / "clean" / "bin" / "python"
-    run(python, "-m", "pip", "install", "--quiet", source)
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", source)
+        source = next(tmp_path.glob("confdist-*.whl")).as_uri()
+    venv.create(tmp_path / "clean")
+    programs = tmp_path / "clean" / ("Scripts" if os.name == "nt" else "bin")
+    python, compendium = programs / "python", programs / "compendium"
+    install = (
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        tmp_path / "clean",
+        "install",
+        "--no-compile",
+    )
+
+    run(*install, f"confdist @ {source}")
     (tmp_path / "example.txt").write_text(EXAMPLE, encoding="utf-8")
     run(python, "-m", "doctest", "example.txt")
-    installed = {path.name for path in tmp_path.glob("clean/lib/*/site-packages/*")}
-    assert "confdist" in installed
-    assert not installed & {"jupyter_core", "ipykernel", "matplotlib"}
+    assert not [*tmp_path.glob("clean/**/site-packages/ipykernel")]
+    assert "install confdist[notebooks]" in run(compendium, "new", "copy", status=1)
+
+    run(*install, f"confdist[notebooks] @ {source}")
+    for command in (["build"], ["validate"], ["run", "normal_mean"], ["batch", "study.yml"]):
+        assert "compendium new FOLDER" in run(compendium, *command, status=2)
+    run(compendium, "new", "my copy")
+    copy = tmp_path / "my copy"
+    (copy / "notebooks/01_normal_mean.ipynb").unlink()
+    assert "built 01_normal_mean" in run(compendium, "build", "normal_mean", folder=copy)
+    ledger = (copy / "data/ledger.csv").read_bytes()
+    (copy / "data/ledger.csv").unlink()
+    run(python, "-m", "compendium", "validate", folder=copy / "notebooks")
+    assert (copy / "data/ledger.csv").read_bytes() == ledger
+    run(compendium, "run", "your_own_data", "link=None", "replicates=200", folder=copy)
+    (copy / "study.yml").write_text("notebook: normal_mean")
+    run(compendium, "batch", "study.yml", folder=copy)
+    assert "normal_mean" in (copy / "runs/study/results.csv").read_text(encoding="utf-8")

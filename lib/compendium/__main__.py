@@ -1,9 +1,11 @@
-"""The command line, which the Makefile calls: `python -m compendium --help`."""
+"""The command line: `compendium --help`. The Makefile only calls it."""
 
 import argparse
 import shlex
 import sys
 from pathlib import Path
+
+from compendium import paths
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -20,6 +22,16 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _dispatch(options: argparse.Namespace) -> bool:
+    if options.command == "new":
+        paths.new_working_copy(Path(options.folder).expanduser())
+        print(f"The notebooks and data are in {options.folder}. Run the other commands there.")
+        return True
+    if paths.ROOT == paths.PACKAGED or not paths.scripts():
+        raise ValueError(
+            f"{Path.cwd()} is not in a working copy, which has notebooks/ and data/published.csv. "
+            "Make one with `compendium new FOLDER`, and run this command inside it."
+        )
+
     # Each command imports only what it needs, so that a mistake is refused at once.
     if options.command == "validate":
         from compendium.ledger import validate
@@ -53,8 +65,10 @@ def _split(settings: str) -> list[str]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m compendium")
+    parser = argparse.ArgumentParser(prog="compendium")
     commands = parser.add_subparsers(dest="command", required=True)
+    new = commands.add_parser("new", help="copy the notebooks and their data into a new folder")
+    new.add_argument("folder")
     build = commands.add_parser("build", help="execute notebooks and rewrite their figures")
     build.add_argument("notebooks", nargs="*", help="with or without numbers; by default, all")
     build.add_argument("--jobs", type=int, default=2, help="notebooks at a time (default 2)")

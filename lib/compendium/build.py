@@ -52,13 +52,15 @@ def build(script: Path) -> None:
     }
 
     pairs.check_no_edit_is_lost(script)  # it may have been saved while the cells ran
-    for name in set(pairs.stamp(pairs.read_built(script)).get("figures", [])) - set(figures):
+    if earlier := pairs.read_built(script):
+        pairs.keep_metadata(earlier, notebook)
+    for name in set(pairs.stamp(earlier).get("figures", [])) - set(figures):
         (paths.FIGURES / Path(name).name).unlink(missing_ok=True)
     paths.FIGURES.mkdir(exist_ok=True)
     for name, image in figures.items():
         paths.replace_file(paths.FIGURES / name, image)
     built = script.with_suffix(".ipynb")
-    paths.replace_file(built, nbformat.writes(notebook) + "\n")
+    paths.replace_file(built, nbformat.writes(nbformat.from_dict(notebook)) + "\n")
     # JupyterLab refuses a pair whose .ipynb is the newer file, if so much as a blank line differs.
     times = script.stat()
     os.utime(built, ns=(times.st_atime_ns, times.st_mtime_ns))

@@ -1,5 +1,6 @@
 """Execute a notebook through papermill, in this environment's own kernel."""
 
+import json
 import logging
 import os
 import subprocess
@@ -36,6 +37,9 @@ def execute(
     variables.pop("MPLBACKEND", None)
     if parameters is None:
         variables[paths.BUILD_VARIABLE] = "1"
+    elif '"' in json.dumps(list(parameters.values())):
+        # Specs get shared, and a notebook may paste any of their text into a formula.
+        variables["CONFDIST_PLAIN_FORMULAS"] = "1"
 
     sockets = tempfile.TemporaryDirectory()
 

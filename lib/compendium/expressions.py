@@ -1,7 +1,6 @@
 """Notebook parameters are plain text. These turn a reader's text into columns and functions."""
 
 import ast
-import keyword
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -10,14 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from confdist.models.glm.syntax import check_plain, names_in, tokens_of
+
 FUNCTIONS = {"exp": np.exp, "log": np.log, "sqrt": np.sqrt, "expit": special.expit}
 
-_QUOTED_OR_VARIABLE = re.compile(
-    r"""`(?P<ticked>[^`]+)` | \bQ\(['"](?P<quoted>.+?)['"]\) | '[^']*' | "[^"]*"
-    | (?<![\w.]) (?!np\.|contr\.) (?P<word>[^\W\d][\w.]*) (?![\w.] | \s*\( | \s*=[^=])""",
-    re.VERBOSE,
-)
-_CONTRASTS = ("Treatment", "Sum", "Helmert", "Diff", "Poly")
 _ARITHMETIC = (ast.Expression, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.Load)
 
 
@@ -27,14 +22,11 @@ def columns_in(formula: str, *expressions: str | float | None) -> list[str] | No
     >>> columns_in("dead ~ np.log(dose) + C(sex, Treatment('m'))", "dead + alive", None)
     ['dead', 'dose', 'sex', 'alive']
     """
-    if re.search(r"[~+(]\s*\.(?![\w.])", formula):
-        return None
-    text = " ".join([formula, *(_ticked(item) for item in expressions if item is not None)])
-    text = re.sub(rf",\s*({'|'.join(_CONTRASTS)})\s*\)", ")", text)
-    names = (
-        match[match.lastgroup] for match in _QUOTED_OR_VARIABLE.finditer(text) if match.lastgroup
-    )
-    return list(dict.fromkeys(name for name in names if not keyword.iskeyword(name)))
+    check_plain(formula)
+    texts = [formula, *(f"I({_ticked(item)})" for item in expressions if item not in (None, ""))]
+    tokens = [token for text in texts for token in tokens_of(text)]
+    names = [name for token in tokens for name in names_in(token)]
+    return None if "." in tokens else list(dict.fromkeys(names))
 
 
 def column(expression: str | float | None, frame: pd.DataFrame) -> Any:
@@ -109,6 +101,8 @@ def _is_arithmetic(source: str, variables: Iterable[str]) -> bool:
 
 
 def _ticked(expression: object) -> str:
-    """Words with no arithmetic between them, such as `number tested`, are one column's name."""
+    """Words with no arithmetic between them, as `number tested` or `n.dead`, are one name."""
     text = str(expression).strip()
-    return f"`{text}`" if re.fullmatch(r"[^\W\d][\w. ]*", text) else text
+    if re.fullmatch(r"[^\W\d][\w. ]*", text):
+        return f"`{text}`"
+    return re.sub(r"`([^`]+)`|\b(?!np\.)([^\W\d]\w*\.[\w.]+)", r"`\1\2`", text)

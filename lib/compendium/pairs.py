@@ -1,6 +1,7 @@
 """A notebook's two files: the .py that is edited and the executed .ipynb built from it."""
 
 import ast
+import difflib
 import hashlib
 import json
 from pathlib import Path
@@ -9,6 +10,15 @@ from typing import Any
 # The version of what a built notebook keeps under "compendium" in its metadata.
 FORMAT = 1
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+# Metadata that a build derives, or that describes outputs which it replaces.
+DERIVED = (
+    "tags",
+    "execution",
+    "papermill",
+    "widgets",
+    "lines_to_next_cell",
+    "lines_to_end_of_cell_marker",
+)
 
 Notebook = Any  # nbformat's NotebookNode, or the same as plain JSON
 
@@ -19,7 +29,13 @@ def read_script(script: Path) -> Notebook:
 
     notebook = jupytext.read(script, fmt="py:percent")
     notebook.metadata = {"kernelspec": KERNEL}
+    for cell in filter(_is_folded, notebook.cells):
+        cell.metadata["jupyter"] = {"source_hidden": True}
     return notebook
+
+
+def _is_folded(cell: Any) -> bool:
+    return "hide-input" in cell["metadata"].get("tags", [])
 
 
 def read_built(script: Path) -> Notebook | None:
@@ -66,6 +82,26 @@ def check_no_edit_is_lost(script: Path) -> None:
             f"Copy them into {script.name}, or drop them by deleting the .ipynb. "
             "docs/setup.md gives the commands."
         )
+
+
+def keep_metadata(old: Notebook, new: Notebook) -> None:
+    """Carry over what a reader added to the .ipynb alone, such as authors or slide types."""
+
+    def added(metadata: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in metadata.items() if key not in DERIVED and value != {}}
+
+    new["metadata"] = added(old["metadata"]) | new["metadata"]
+    sources = ["".join(cell["source"]) for cell in new["cells"]]
+    for place, cell in enumerate(old["cells"]):
+        if _is_folded(cell):
+            cell["metadata"].get("jupyter", {}).pop("source_hidden", None)
+        if metadata := added(cell["metadata"]):
+            # The cell may have been edited or moved since. Of equally like ones, take the nearest.
+            source = "".join(cell["source"])
+            likeness = [difflib.SequenceMatcher(None, source, other).ratio() for other in sources]
+            like, _, heir = max((like, -abs(i - place), i) for i, like in enumerate(likeness))
+            if like >= 0.5 or len(sources) >= len(old["cells"]):  # or else the cell was deleted
+                new["cells"][heir]["metadata"] = metadata | new["cells"][heir]["metadata"]
 
 
 def parameters(notebook: Notebook) -> dict[str, Any]:

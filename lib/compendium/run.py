@@ -81,10 +81,13 @@ class Run:
         return not self._changed
 
     def input(self, file: str | Path) -> Path:
-        """The path of an input file, relative to the project's root unless it is absolute."""
-        path = paths.resolve(file)
+        """The path of an input. A parameter's file is sought in the current folder first."""
+        given = [self._namespace.get(name) for name in self._defaults if name.endswith("_file")]
+        path = paths.resolve(file, Path.cwd() if file in given else paths.ROOT)
         if not path.is_file():
-            raise ValueError(f"There is no file {str(path)!r}; check the path.")
+            raise ValueError(
+                f"There is no file {str(file)!r} in {Path.cwd()} or {paths.ROOT}; check the path."
+            )
         if self.folder:
             self._inputs[paths.portable(path)] = paths.file_hash(path)
             paths.replace_file(self.folder / "inputs.json", json.dumps(self._inputs))

@@ -142,7 +142,8 @@ def template(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("template"))
     shutil.copytree(paths.LIB / "compendium", project.root / "lib/compendium")
     project.write("lib/confdist/__init__.py", "")
-    shutil.copy(paths.LIB / "confdist/workers.py", project.root / "lib/confdist")
+    for name in ("progress.py", "workers.py"):
+        shutil.copy(paths.LIB / "confdist" / name, project.root / "lib/confdist")
     project.write("notebooks/01_lesson.py", LESSON)
     project.write("data/numbers.csv", "1\n2\n")
     project.write("data/published.csv", PUBLISHED)

@@ -1,12 +1,15 @@
 import hashlib
 import json
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
+from compendium import paths
 from compendium.__main__ import main
 from compendium.batch.spec import read_settings
 from compendium.batch.store import Store
@@ -110,14 +113,62 @@ def test_a_stopped_batch_resumes(waiter, stop, jobs):
     assert [row["value"] for row in waiter.results("runs/study")] == ["1", "2"]
 
 
-def test_a_dead_kernel_fails_alone_and_a_smaller_grid_drops_rows(waiter):
+def test_a_dead_kernel_fails_alone_and_no_later_batch_drops_rows(waiter):
     waiter.write("study.yml", "notebook: waiter\ngrid: {k: [-1, 1, 2]}")
     output = waiter.command("batch", "study.yml", status=1)
     assert "os._exit(1)" in output and "kernel died" in output
     assert [row["value"] for row in waiter.results("runs/study")] == ["1", "2"]
     waiter.write("study.yml", "notebook: waiter\ngrid: {k: [2]}")
     assert "0 ran, 1 already done" in waiter.command("batch", "study.yml")
-    assert [row["value"] for row in waiter.results("runs/study")] == ["2"]
+    assert "2 earlier runs" in waiter.command("run", "waiter", "k=3", "--out=runs/study")
+    assert [row["value"] for row in waiter.results("runs/study")] == ["1", "2", "3"]
+    assert not list(waiter.root.rglob("*.kept-*"))
+
+
+def test_a_redo_sets_aside_what_was_edited_and_nothing_else(project):
+    command = ("run", "lesson", "--out=out")
+    project.command(*command)
+    (folder,) = (project.root / "out").glob("lesson-*")
+    project.edit(folder / "01_lesson.ipynb", "# A lesson", "# My notes")
+    project.edit("out/results.csv", "total", "my total")
+    project.write("data/numbers.csv", "5")
+    assert "01_lesson.kept-1.ipynb" in project.command(*command)
+    assert "My notes" in (folder / "01_lesson.kept-1.ipynb").read_text()
+    assert "my total" in (project.root / "out/results.kept-1.csv").read_text()
+    assert "The total is 5.00" in (folder / "01_lesson.ipynb").read_text()
+    assert len(list(project.root.rglob("*.kept-*"))) == 2
+
+
+def test_a_folder_of_format_1_opens_and_loses_nothing(waiter):
+    """format_1 is as commit 5ae40fc wrote it. It has no hashes that would show an edit."""
+    out = shutil.copytree(Path(__file__).with_name("format_1"), waiter.root / "out")
+    waiter.command("run", "waiter", "k=3", "--out=out")
+    assert [row["value"] for row in waiter.results("out")] == ["1", "2", "3"]
+
+    notebook = out / waiter.manifest("out")["runs"][0]["run"] / "02_waiter.ipynb"
+    waiter.edit(notebook, "finished", "my notes")
+    assert "2 ran" in waiter.command("batch", "out/study.yml", "--out=out")
+    assert sorted(row["value"] for row in waiter.results("out")) == ["1", "2", "3"]
+    assert "my notes" in notebook.with_stem("02_waiter.kept-1").read_text()
+    assert not list(out.glob("*.kept-*"))
+
+
+def test_a_spec_cannot_run_code_through_a_formula(project):
+    shutil.copytree(
+        Path(paths.__file__).parents[1] / "confdist",
+        project.root / "lib/confdist",
+        dirs_exist_ok=True,
+    )
+    project.write(
+        "notebooks/03_model.py",
+        '# %% tags=["parameters"]\nformula = "y ~ x"\nterms = ["x"]\n\n# %%\nimport confdist\n\n'
+        'confdist.glm("y ~ " + " + ".join(terms), {"x": [1, 2, 3], "y": [0, 1, 0]})\n',
+    )
+    term = "I(x.to_csv('written'))"
+    with pytest.raises(ValueError, match="not allowed"):
+        read_settings("model", [f"formula=y ~ {term}"])
+    assert "not allowed" in project.command("run", "model", f"terms={[term]}", status=1)
+    assert not list(project.root.rglob("written"))
 
 
 def test_results_are_the_same_for_any_workers(project, template, cluster):
@@ -138,7 +189,7 @@ def test_results_are_the_same_for_any_workers(project, template, cluster):
 def test_a_worker_with_other_code_refuses(project):
     (plan,) = read_settings("lesson", [])
     outcome = perform((plan, {**code_hashes(plan.notebook), "library": "another"}))
-    assert "same checkout" in outcome.failure and not outcome.files
+    assert "same copy" in outcome.failure and not outcome.files
 
 
 @pytest.mark.parametrize(

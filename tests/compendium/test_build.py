@@ -25,6 +25,24 @@ def test_an_edit_to_the_script_reaches_the_notebook_and_its_figures(project):
     assert pairs.defaults(project.root / SCRIPT)["scale"] == 2
 
 
+def test_metadata_added_to_the_notebook_follows_its_cell(project):
+    notebook = json.loads((project.root / BUILT).read_text())
+    notebook["metadata"]["authors"] = [{"name": "A reader"}]
+    notebook["cells"][-1]["metadata"]["slideshow"] = {"slide_type": "slide"}
+    project.write(BUILT, json.dumps(notebook))
+    project.edit(SCRIPT, "# %%\nfig, ax", '# %% tags=["hide-input"]\nprint(1)\n\n# %%\nfig, (ax)')
+    project.command("build")
+    notebook = json.loads((project.root / BUILT).read_text())
+    assert notebook["metadata"]["authors"] == [{"name": "A reader"}]
+    assert [cell["metadata"] for cell in notebook["cells"][-2:]] == [
+        {"jupyter": {"source_hidden": True}, "tags": ["hide-input"]},
+        {"slideshow": {"slide_type": "slide"}},
+    ]
+    project.edit(SCRIPT, ' tags=["hide-input"]', "")
+    project.command("build")
+    assert "source_hidden" not in (project.root / BUILT).read_text()
+
+
 def test_a_failing_cell_is_named_and_nothing_is_replaced(project):
     project.edit(SCRIPT, "n = 3", "n = 13")
     before = project.committed()

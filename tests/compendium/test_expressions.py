@@ -12,7 +12,7 @@ FRAME = pd.DataFrame({"dead": [1, 4], "no. tested": [10, None], "sex": ["f", "m"
     [
         ("y ~ a * b - 1", ["y", "a", "b"]),
         ("y ~ center(x) + poly(z, degree=2, raw=True) + C(center)", ["y", "x", "z", "center"]),
-        ("I(status == 'dead now') ~ np.log(dose + 1e-3) + np.pi:x", ["status", "dose", "x"]),
+        ("I(status == 'dead now') ~ np.log(dose + 1e-3) + I(np.pi * x)", ["status", "dose", "x"]),
         (
             "`no. dead` ~ Sepal.Width + Q('a b') + größe",
             ["no. dead", "Sepal.Width", "a b", "größe"],
@@ -27,8 +27,8 @@ def test_columns_of_a_formula(formula, expected):
 
 
 def test_columns_of_trials_and_offsets():
-    found = columns_in("y ~ x", "no. tested", "log(years / x)", 20, "", None)
-    assert found == ["y", "x", "no. tested", "years"]
+    found = columns_in("y ~ x", "no. tested", "log(at.risk / x) + 1.5e-3", 20, "", None)
+    assert found == ["y", "x", "no. tested", "at.risk"]
 
 
 def test_a_column_may_be_a_number_a_name_or_arithmetic():

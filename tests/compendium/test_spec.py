@@ -45,6 +45,16 @@ def test_values_arrive_as_what_they_are(read):
     )
 
 
+def test_a_default_may_be_given_as_the_notebook_spells_it(read, project):
+    project.edit("notebooks/01_lesson.py", "seed = 1", "seed = 1\nlink = None\nends = (0.5, None)")
+    (plain,) = read_settings("lesson", [])
+    assert (
+        read_settings("lesson", ["link=None", "ends=(0.5, None)", "loud=True"])[0].name
+        == plain.name
+    )
+    assert read("notebook: lesson\nparameters: {link: None}")[0].name == plain.name
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_spec_saved_on_windows(read, encoding):
     (plan,) = read("notebook: lesson\r\n\r\nparameters:\r\n  label: é\r\n", encoding)

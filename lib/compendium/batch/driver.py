@@ -3,11 +3,10 @@
 import json
 from pathlib import Path
 
-from tqdm import tqdm
-
 from compendium.batch.spec import Plan
 from compendium.batch.store import Store
 from compendium.batch.worker import code_hashes, perform
+from confdist.progress import progress
 from confdist.workers import run_tasks
 
 
@@ -23,18 +22,20 @@ def run_batch(plans: list[Plan], out: Path, n_jobs: int = 1, scheduler: str | No
     store.gather(plans, records)  # so that a kill leaves no outdated rows behind
     failed = 0
     try:
-        with tqdm(total=len(plans), initial=kept, unit="run", disable=not tasks) as progress:
+        with progress(len(tasks), "run") as bar:
             for outcome in outcomes:
                 records[outcome.plan.name] = store.save(outcome)
                 if outcome.failure:
                     failed += 1
                     given = json.dumps(outcome.plan.given, ensure_ascii=False)
-                    progress.write(f"FAILED {out / outcome.plan.name} {given}: {outcome.failure}")
-                progress.update()
+                    bar.write(f"FAILED {out / outcome.plan.name} {given}: {outcome.failure}")
+                bar.update()
     finally:
-        store.gather(plans, records)
+        others = store.gather(plans, records)
 
     print(f"{len(tasks) - failed} ran, {kept} already done, {failed} failed.")
+    if others:
+        print(f"The results also hold {others} earlier runs, which were not checked or redone.")
     print(f"Results: {out / 'results.csv'}")
     if len(plans) == 1:
         print(f"Notebook: {out / plans[0].name / plans[0].notebook}.ipynb")

@@ -1,5 +1,6 @@
 """Turn a spec, or NAME=VALUE settings, into the list of runs. Nothing is executed here."""
 
+import ast
 import hashlib
 import itertools
 import json
@@ -37,7 +38,7 @@ class Plan:
 def read_spec(path: Path) -> list[Plan]:
     """The runs of a YAML spec. Documents separated by `---` may name different notebooks."""
     if not path.is_file():
-        raise ValueError(f"There is no spec {str(path)!r}; try SPEC=studies/circle.yml.")
+        raise ValueError(f"There is no spec {str(path)!r}; try studies/circle.yml.")
     if path.stat().st_size > MAX_SPEC_BYTES:
         raise ValueError(f"{path} is over {MAX_SPEC_BYTES:,} bytes; split it into several specs.")
     try:
@@ -63,8 +64,16 @@ def read_settings(notebook: str, settings: list[str]) -> list[Plan]:
                 "spaces in quotes."
             )
         is_text = isinstance(defaults.get(name), str) or name.endswith("_file")
-        given[name] = text if is_text else next(iter(_load(text)), None)
+        given[name] = text if is_text else _value(text)
     return _expand({"notebook": notebook, "parameters": given}, Path.cwd(), room=1)
+
+
+def _value(text: str) -> Any:
+    """A value as a notebook would spell it, or as a spec would."""
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, TypeError, ValueError):
+        return next(iter(_load(text)), None)
 
 
 def _load(source: str | bytes) -> list[Any]:

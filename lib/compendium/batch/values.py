@@ -30,6 +30,10 @@ def check(name: Any, value: Any, defaults: dict[str, Any], folder: Path) -> Any:
         value = _like(value, defaults[name])
     except TypeError as error:
         raise ValueError(f"{name}: {error}. Its default is {defaults[name]!r}.") from None
+    if name.endswith("formula") and isinstance(value, str):
+        from confdist.models.glm.syntax import check_plain  # Slow to import.
+
+        check_plain(value)
     if name.endswith("_file") and value:
         path = (folder / Path(str(value)).expanduser()).resolve()
         if not path.is_file():
@@ -51,7 +55,7 @@ def _like(value: Any, default: Any) -> Any:
         return int(value)
     if kind in (bool, str) and type(value) is kind:
         return value
-    if kind in (list, tuple) and isinstance(value, list):
+    if kind in (list, tuple) and isinstance(value, list | tuple):
         return [_like_any(item, list(default)) for item in value]
     if kind is dict and isinstance(value, dict):
         return {
@@ -74,7 +78,7 @@ def _like_any(value: Any, examples: list[Any]) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if value is None:
+    if value in (None, "None"):  # as YAML has it, and as the notebook does
         return None
     if type(value) not in KINDS:
         raise TypeError(f"{value} is not {KINDS[str]}")

@@ -17,16 +17,7 @@ from compendium import pairs, paths
 from compendium.batch.spec import Plan
 from compendium.execute import execute
 
-PACKAGES = (
-    "formulaic",
-    "ipykernel",
-    "joblib",
-    "matplotlib",
-    "numpy",
-    "pandas",
-    "papermill",
-    "scipy",
-)
+PACKAGES = ("formulaic", "ipykernel", "matplotlib", "numpy", "pandas", "papermill", "scipy")
 
 
 @dataclass(frozen=True)
@@ -38,8 +29,13 @@ class Outcome:
 
 
 def code_hashes(notebook: str) -> dict[str, str]:
-    """Hashes of the code that a run executes: the notebook's cells, and all of lib."""
-    library = [(paths.portable(p), paths.file_hash(p)) for p in sorted(paths.LIB.rglob("*.py"))]
+    """Hashes of the code that a run executes: the notebook's cells, and both packages."""
+    files = (
+        path for name in ("compendium", "confdist") for path in (paths.LIB / name).rglob("*.py")
+    )
+    library = sorted(
+        (path.relative_to(paths.LIB).as_posix(), paths.file_hash(path)) for path in files
+    )
     return {
         "notebook": pairs.script_hash(paths.find_script(notebook)),
         "library": hashlib.sha256(json.dumps(library).encode()).hexdigest(),
@@ -54,7 +50,7 @@ def perform(task: tuple[Plan, dict[str, str]]) -> Outcome:
         if code_hashes(plan.notebook) != code:
             raise ValueError(
                 "the notebook or the library is not the one that the batch began with. Give every "
-                "worker the same checkout, and run the command again."
+                "worker the same copy of both, and run the command again."
             )
         failure, files, provenance["inputs"] = _execute(plan)
     except Exception as error:  # whatever stops this run must not stop the others

@@ -91,8 +91,8 @@ def names_in(token: Token) -> list[str]:
         match node:
             case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
                 yield name
-            case ast.Call(func=ast.Name(id="C"), args=[column, ast.Name(), *_]):
-                yield from names(column)  # the second names a contrast
+            case ast.Call(ast.Name("C"), [column, *_]) | ast.Call(ast.Attribute(column, "astype")):
+                yield from names(column)  # the other arguments name a contrast or a type
             case ast.Name(id=name):
                 yield aliases.get(name, name)
             case ast.Attribute(value=ast.Name(id="np" | "contr")):

@@ -1,0 +1,3 @@
+format: 1
+notebook: waiter
+grid: {k: [1, 2]}
