@@ -228,3 +228,27 @@ def test_a_result_can_be_sent_to_a_worker(link):
 def test_bad_input(sources, weights, message):
     with pytest.raises(ValueError, match=message):
         cd.combine(sources, weights=weights)
+
+
+def test_conflict_of_normal_sources_is_cochrans_q():
+    means, sds = np.array([-1.4, 0.0, -0.8, 0.4]), np.array([0.6, 0.3, 0.4, 0.7])
+    q = (((means - np.average(means, weights=sds**-2)) / sds) ** 2).sum()
+    studies = list(map(cd.normal, means, sds))
+    ratios = [study.transform(np.exp) for study in studies]
+    for H in cd.combine(studies), cd.combine(ratios, "uniform"), cd.combine(studies, "fisher"):
+        assert H.conflict == pytest.approx(stats.chi2(3).sf(q), rel=1e-6)
+
+
+def test_conflict_is_near_uniform_when_the_prior_is_right():
+    rng, prior = np.random.default_rng(0), cd.as_distribution(stats.gamma(3))
+    samples = rng.normal(prior.rvs((200, 1), rng), 2, (200, 6))
+    conflicts = [cd.combine([prior, cd.student_t(row)], weights=[1, 1]).conflict for row in samples]
+    assert stats.kstest(conflicts, "uniform").pvalue > 0.01
+
+
+def test_displays_speak_up_about_conflict():
+    apart = cd.combine([cd.normal(0, 1), cd.normal(14, 1)])
+    assert apart.conflict == pytest.approx(2 * special.ndtr(-14 / 2**0.5))
+    for shown in repr(apart), apart._repr_html_(), repr(apart.summary(exponentiate=True)):
+        assert "The sources conflict (p = 4.2e-23)" in shown
+    assert "conflict" not in repr(cd.combine([cd.normal(0, 1), cd.normal(1, 1)]))

@@ -26,7 +26,7 @@ _OUTER_RUNGS = [
 ]
 # A flat stretch nearer than this many scales may be a gap with more mass beyond it.
 _LEVELLED_OFF_BEYOND = 1e15
-#: Many quantiles are read from this many cells, which puts them within about 1e-5 SD.
+#: Many quantiles are read from this many cells, which puts them within a thousandth of an SD.
 _CELLS = 512
 #: A cell whose middle is off its chord by more than this share holds a jump or a kink.
 _BEND = 0.01

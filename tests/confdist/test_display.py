@@ -1,0 +1,86 @@
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import confdist as cd
+from confdist import plots
+from confdist.display import Table
+from confdist.summaries import SummaryFrame
+
+matplotlib.use("agg")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plots.plt.close("all")
+
+
+def test_a_summary_shows_its_level_and_stays_a_series():
+    summary = cd.normal(0.3, 0.2).summary(0.9, exponentiate=True)
+    assert [summary["low"], summary.high] == pytest.approx(
+        np.exp(stats.norm(0.3, 0.2).interval(0.9))
+    )
+    assert summary["mean"] == pytest.approx(np.exp(0.32))
+    for shown in repr(summary), summary._repr_html_():
+        assert "90% interval" in shown and "(0.9714, 1.876)" in shown
+    assert type(summary * 2) is pd.Series
+    summary["low"] = 0.125
+    assert "0.125" in repr(summary) and "0.125" in summary._repr_html_()
+
+
+def test_a_frame_shows_its_table_and_keeps_its_columns():
+    table = Table("<b>", [["<i>", "<u>"]], ["", "<s>"], ["<q>"])
+    frame = SummaryFrame({"a": [1.0, 2.0]}).showing(table)
+    assert repr(frame) == repr(table) and frame["a"].name == "a"
+    assert all(f"&lt;{tag}&gt;" in frame._repr_html_() for tag in "biusq")
+
+
+def test_r_star_is_spelled_as_in_print(doses):
+    H = cd.glm("dead ~ dose", doses, trials=20).confidence("dose", "rstar")
+    assert H.method == "rstar" and "by r*" in repr(H) and "by r*" in H.summary()._repr_html_()
+
+
+def test_an_open_end_says_why_on_any_scale():
+    class Turning(cd.Distribution):
+        def _score(self, x):
+            return x.clip(max=1)
+
+        def confidence_set(self, level=0.95):
+            return [cd.Interval(special.ndtri((1 - level) / 2), np.inf, status=(None, "turned"))]
+
+    H = Turning(method="a test", center=0, scale=1).transform(lambda x: np.exp(-x))
+    assert H.interval().status == ("turned", "limit")
+    assert "no lower limit: the score turns" in repr(H)
+
+
+def test_a_ratio_is_drawn_on_a_log_axis():
+    H = cd.from_interval(0.5, 8, scale="log")
+    ax = H.plot()
+    x, y = ax.lines[0].get_data()
+    assert ax.get_xscale() == "log" and H.plot(log=False).get_xscale() == "linear"
+    np.testing.assert_allclose(y, stats.norm(np.log(2), np.log(4) / 1.959964).pdf(np.log(x)), 1e-5)
+    assert cd.combine([stats.lognorm(1), H]).plot().get_xscale() == "log"
+    with pytest.raises(ValueError, match="no log axis"):
+        cd.normal(-9, 1).plot(log=True)
+
+
+def test_a_forest_draws_each_interval():
+    studies = [cd.normal(-1, 0.5, name=r"$\oops$"), cd.normal(0.2, 0.3, name="B")]
+    ax = cd.combine(studies).forest(0.9, exponentiate=True)
+    ax.figure.canvas.draw()
+    drawn = [segment[:, 0] for segment in ax.collections[0].get_segments()]
+    np.testing.assert_allclose(drawn, np.exp([study.interval(0.9) for study in studies]))
+    assert ax.get_xscale() == "log" and "90%" in ax.texts[0].get_text()
+    assert [label.get_text() for label in ax.get_yticklabels()][1:] == ["B", "Combined"]
+    with pytest.raises(ValueError, match="1 entries for 2"):
+        cd.combine(studies).forest(labels=["only one"])
+
+
+def test_a_forest_marks_open_ends_with_arrows():
+    rows = [[0, 0, 2], [np.nan] * 3, [0.7, 3, np.inf]]
+    ax = plots.forest("abc", rows, {"all": [0.4, 0.6, 0.9]}, xlabel="ratio", log=True)
+    left, right = (arrows.get_offsets().tolist() for arrows in ax.collections[2:])
+    assert (left, right) == ([[ax.get_xlim()[0], 0]], [[ax.get_xlim()[1], 2]])
