@@ -33,15 +33,16 @@ def common_support(
     sources: Sequence[Distribution], places: ArrayLike | None = None
 ) -> tuple[float, float]:
     """The values that every source allows. An error names the sources by their `places`."""
-    lows, highs = np.array([source.support for source in sources]).T
-    if lows.max() >= highs.min():
+    lows, highs = zip(*(source.support for source in sources), strict=True)
+    low, high = max(lows), min(highs)
+    if low >= high:
         numbers = np.arange(len(sources)) + 1 if places is None else np.add(places, 1)
         raise ValueError(
-            f"Sources {numbers[highs.argmin()]} and {numbers[lows.argmax()]} exclude each "
-            f"other: one has all its mass below {highs.min():g}, and the other all of its "
-            f"above {lows.max():g}. Widen the prior, or check that they share one scale."
+            f"Sources {numbers[highs.index(high)]} and {numbers[lows.index(low)]} exclude each "
+            f"other: one has all its mass below {high:g}, and the other all of its "
+            f"above {low:g}. Widen the prior, or check that they share one scale."
         )
-    return float(lows.max()), float(highs.min())
+    return low, high
 
 
 class Combined(Distribution):
@@ -61,8 +62,8 @@ class Combined(Distribution):
         self._means, self._sds = centers[:, None], scales[:, None]
         self._others = [(i, m) for i, m in enumerate(self._members) if type(m) is not Normal]
         self.tolerance = tolerances.max()
-        self.log_axis = any(source.log_axis for source in sources)
-        self.role = max(member.role for member in self._members)
+        self.log_axis = any(member.log_axis for _, member in self._others)
+        self.role = max({member.role for member in self._members})
         precisions = (scales.min() / scales) ** 2
         low = self._common[0] if link.vetoes[0] else lows.min()
         high = self._common[1] if link.vetoes[1] else highs.max()

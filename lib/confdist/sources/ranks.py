@@ -15,6 +15,7 @@ from confdist.sources.rounding import varied_sample
 from confdist.sources.steps import Stepped
 from confdist.sources.walsh import WalshAverages
 
+#: The exact null distribution takes n³ steps, and with ties it must be found anew at each step.
 _EXACT_UP_TO = 300
 _EXACT_WITH_TIES_UP_TO = 100
 
@@ -28,7 +29,8 @@ def signed_rank(sample: ArrayLike, *, name: str = "ψ") -> Distribution:
     from a monotone cubic through the mid-p value's normal score.
 
     The null distribution is exact up to 300 observations, or 100 with ties, and normal with a
-    continuity correction beyond. Ties get midranks, and zeros are ranked but not counted (Pratt).
+    continuity correction beyond. Ties get midranks, and zeros are ranked but not counted (Pratt
+    1959).
 
     >>> signed_rank([1.8, 0.5, 1.6, 2.5, 1.7, 1.9, 1.5, 3.1, 1.3]).interval(0.95)
     (1.15, 2.4)

@@ -1,5 +1,7 @@
 """Samples as they were written down, before subtraction rounded equal differences apart."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,10 +10,14 @@ from confdist.checks import check_sample
 
 #: Numbers with no more significant digits than this were typed, not computed.
 _TYPED_DIGITS = 14
+#: Differences are looked for among decimals of up to this many digits.
+_DIGITS = 10
 #: Values are moved to a decimal place only if all miss it by less than this share of its unit.
 _NEAR = 1e-3
 #: Relative differences below this are what a few operations on floats leave behind.
 _RESIDUE = 1e-12
+#: Subtraction may magnify them this much more, in a sample that has real differences too.
+_CANCELLING = 100
 
 
 def varied_sample(sample: ArrayLike) -> tuple[Array, list[str]]:
@@ -21,31 +27,41 @@ def varied_sample(sample: ArrayLike) -> tuple[Array, list[str]]:
     [0.2, 0.2, -0.1]
     """
     values, notes = check_sample(sample)
-    if values.any():
-        values = _as_written(values)
-    if np.ptp(values) == 0:
+    sizes = np.sort(np.abs(values))
+    gaps, size = sizes[1:] - sizes[:-1], float(sizes[-1])
+    # Most samples can be cleared at a glance: no short decimal, and no two values close.
+    off_decimal = abs(float(f"{size:.{_DIGITS}g}") - size) > _error(size)
+    if off_decimal and gaps.min() > _CANCELLING * _RESIDUE * size:
+        return values, notes
+    if size:
+        values = _as_written(values, size)
+    if values.min() == values.max():
         raise ValueError("sample has no variation beyond rounding error. Check the column.")
     return values, notes
 
 
+def _error(value: float) -> float:
+    """A difference is a multiple of its operands' last bit, so its lowest bit bounds its error."""
+    top, bottom = value.as_integer_ratio()
+    return 4.0 * ((top & -top) / bottom)
+
+
 @np.errstate(all="ignore")
-def _as_written(values: Array) -> Array:
-    size = np.abs(values).max()
-    first = -int(np.floor(np.log10(size)))
+def _as_written(values: Array, size: float) -> Array:
+    first = -math.floor(math.log10(size))
     if (values.round(first + _TYPED_DIGITS - 1) == values).all():
         return values
-    # A difference is a multiple of its operands' last bit, so its own lowest bit bounds its error.
-    mantissa, exponent = np.frexp(values)
-    bits = np.ldexp(mantissa, 53).astype(np.int64)
-    error = 4 * np.ldexp((bits & -bits).astype(float), exponent - 53)
-    for place in range(first, first + 10):
+    for place in range(first, first + _DIGITS):
         rounded = values.round(place)
-        if (np.abs(rounded - values) <= np.minimum(error, _NEAR * 0.1**place)).all():
+        moves = np.abs(rounded - values)
+        if moves.max() * np.power(10.0, place) <= _NEAR and all(
+            move <= _error(value) for move, value in zip(moves, values, strict=True)
+        ):
             return rounded
-    # Rescaled differences are not decimals, but equal magnitudes still lie within a residue.
-    order = np.argsort(np.abs(values))
+    # Rescaled differences are not decimals, but equal magnitudes still lie close together.
+    order, width = np.argsort(np.abs(values)), np.ptp(values)
     sizes = np.abs(values)[order]
-    allowed = _RESIDUE * np.minimum(100 * sizes[1:], 1e4 * np.ptp(values))
-    apart = (np.diff(sizes) > allowed) & (np.ptp(values) > _RESIDUE * size)
+    allowed = _CANCELLING * _RESIDUE * np.minimum(sizes[1:], _CANCELLING * width)
+    apart = (np.diff(sizes) > allowed) & (width > _RESIDUE * size)
     sizes = np.maximum.accumulate(sizes * np.append(True, apart))
     return np.sign(values) * sizes[np.argsort(order)]

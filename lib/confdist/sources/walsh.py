@@ -1,15 +1,17 @@
 """Counting and searching a sample's Walsh averages (xᵢ + xⱼ)/2, i ≤ j, without listing them."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Mask
 
 # Averages that differ only by rounding are ties: (0.1 + 0.2)/2 is 0.15.
 _ROUNDING = 4 * np.finfo(float).eps
+#: Up to this size, listing the averages is quicker than counting them at many points.
 _LISTED_UP_TO = 300
 
 
@@ -28,7 +30,7 @@ class WalshAverages:
         """How many averages lie below each x."""
         halves, n = self._halves[side], len(self.values)
         if n <= _LISTED_UP_TO and len(x) > n // 8:
-            listed = np.sort((halves[:, None] + halves)[np.tri(n, dtype=bool)])
+            listed = np.sort((halves[:, None] + halves)[_triangle(n)])
             return np.searchsorted(listed, x, side="right" if side > 0 else "left").astype(float)
         # A pair below x has its smaller value below x, so work from the nearer end.
         mirrored = -halves[::-1]
@@ -69,6 +71,11 @@ class WalshAverages:
             return self.first(lambda x: self.count(x)[0] >= rank)
 
         return ranked((self.size + 1) // 2) / 2 + ranked(self.size // 2 + 1) / 2
+
+
+@lru_cache(maxsize=32)
+def _triangle(n: int) -> Mask:
+    return np.tri(n, dtype=bool)
 
 
 def _pairs_below(halves: Array, x: float, side: int) -> int:
