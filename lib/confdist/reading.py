@@ -27,6 +27,8 @@ _EVIDENCE_OF_TOTALS = 5
 _MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", ".")
 _NUMBER = r"[-+\u2212]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+\u2212]?\d+)?|[Ii]nf)"
 _MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_TOTAL = r"(?i)\W*(grand |sub-? ?)?(totals?|sum)\W*"
+_MAYBE_TOTAL = re.compile(r"(?i)|.*(tota|gesamt|\b(sum(a|me)?|somme|(over)?all|pooled)\b).*")
 
 
 def read_table(
@@ -126,9 +128,9 @@ def _separator(sample: str) -> str:
     def regular(mark: str) -> int:
         return max((n for width, n in _widths(sample, mark).items() if width > 1), default=0)
 
-    # Labels have spaces too, so these separate only where no mark could, and a number follows.
+    # Labels have spaces too, so these separate only where no mark could, and a value follows.
     bare = re.sub(r'"[^"]*"|(?<=\d),(?=\d)', "0", sample)
-    spaced = not re.search(r"[,;\t|]", bare) and re.search(r" [-+.]?\d", bare)
+    spaced = not re.search(r"[,;\t|]", bare) and re.search(r" ([-+.]?\d|NA\b|TRUE|FALSE)", bare)
     if spaced and 2 * regular(" ") > _widths(sample, " ").total():
         return " "
     return max("\t;|,", key=regular)  # a tie goes against the comma, which may be a decimal mark
@@ -219,6 +221,8 @@ def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
     import pandas as pd
 
     numbers = body.apply(lambda cells: pd.to_numeric(cells.str.replace(",", "."), errors="coerce"))
+    # The label is in the first column, unless that only numbers the rows or is empty.
+    place = int(has_row_names and (numbers[0].notna() | (body[0] == "")).all())
     if has_row_names:
         numbers[0] = np.nan
     values = np.nan_to_num(numbers.to_numpy(float), posinf=0, neginf=0)
@@ -235,13 +239,14 @@ def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
     evidence[[0, -1]] += 2 * is_label[[0, -1]].any(axis=1)
     evidence -= 2 * (is_number & ~sums).sum(axis=1)
 
-    # The word marks a total where it occurs once, or below rows that add up to it.
-    called = body.iloc[:, 0].str.fullmatch(r"(?i)\W*(grand |sub-? ?)?(totals?|sum)\W*").to_numpy()
-    running = (np.isclose(2 * values, values.cumsum(axis=0)) & (values > 0)).sum(axis=1)
-    closes = (2 * running > is_number.sum(axis=1)) & (np.arange(len(body)) > 1)
-    for line in body.index[
-        (evidence >= _EVIDENCE_OF_TOTALS) | (called & (is_label[:, 0] | closes))
-    ]:
+    # "Total" is enough where it occurs once. Otherwise, and for a last row with a vaguer label,
+    # most numbers must be the sums of those above, to within the 1% that rounding may cost.
+    running = (np.isclose(2 * values, values.cumsum(axis=0), 0.005, 0) & (values > 0)).sum(axis=1)
+    closes = (running > 0) & (2 * running >= is_number.sum(axis=1)) & (np.arange(len(body)) > 1)
+    alone = is_label[:, place]
+    called = body[place].str.fullmatch(_TOTAL).to_numpy() & (alone | closes)
+    called[-1] |= closes[-1] and alone[-1] and bool(_MAYBE_TOTAL.fullmatch(body[place].iloc[-1]))
+    for line in body.index[called | (evidence >= _EVIDENCE_OF_TOTALS)]:
         raise ValueError(
             f"line {line} is a row of totals, not an observation. Remove it. If it only looks "
             "like one, read the file with pandas."

@@ -172,6 +172,9 @@ def test_sodium_is_a_label_and_truth_values_are_not(read):
         ("x,y\n1,3\n2,5\n4,9\n7,17\n", 5),
         (",ill,n\n0,12,30\n1,8,31\n2,20,61\n", 4),
         ("arm,y\na,2\nb,5\nSubtotal,7\nc,1\nd,3\nSubtotal,4\n", 4),
+        ("arm,ill,n\na,1,5\nb,2,5\nAll patients,3,10\n", 4),
+        ("arm,y\na,1.11\nb,2.22\nc,3.34\nSumme,6.68\n", 5),
+        (",arm,mean\n0,a,2\n1,b,5\n2,Total,3.5\n", 4),
         ("arm,mean\na,2\nb,5\nGrand total:,3.5\n", 4),
     ],
 )

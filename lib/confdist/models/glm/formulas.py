@@ -1,10 +1,8 @@
-"""From a formula and a table to a design matrix, refusing columns that were misread."""
+"""From a formula and a table to a design matrix, and to its rows at new covariates."""
 
 from __future__ import annotations
 
-import ast
 import math
-import re
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -13,24 +11,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from formulaic.errors import DataMismatchWarning, FormulaicError
-from formulaic.utils.stateful_transforms import stateful_eval
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_choice, check_number
-from confdist.models.glm.syntax import FUNCTIONS, names_in, parse, python_of
-from confdist.models.inputs import check_same_index, check_size, per_row
-from confdist.reading import meant_as_numbers
+from confdist.models.glm.columns import (
+    as_frame,
+    check_truth_values,
+    checked_column,
+    extra_column,
+    is_numeric,
+)
+from confdist.models.glm.syntax import FUNCTIONS, names_in, parse
+from confdist.models.inputs import check_size
 
 # Two ways to compute one entry of a design agree to this share of its size, despite rounding.
 _ROUNDING = 1e-8
 # An effective dose may lie far outside the data, so linearity is tested this many times further.
 _FAR = 1e6
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_DATE_OR_TIME = re.compile(
-    rf"""\d{{1,4}}([-/.])\d\d?\1\d | \d{{4}}[-/](0\d|1[0-2])$ | \d\d?:\d\d(?!\d) | \d+\ days\ \d\d:
-    | \d\d?[-.\ ]+{_MONTH}[a-z]*[-.,\ ]+\d\d | {_MONTH}[a-z]*[-.\ ]+(\d\d?,?\ )?\d{{4}}""",
-    re.IGNORECASE | re.VERBOSE,
-)
 
 
 class Design:
@@ -41,8 +38,8 @@ class Design:
     """
 
     def __init__(self, formula: str, frame: Any, **extras: Any) -> None:
-        frame = _as_frame(frame)
-        given = {key: _extra(key, v, frame) for key, v in extras.items() if v is not None}
+        frame = as_frame(frame)
+        given = {key: extra_column(key, v, frame) for key, v in extras.items() if v is not None}
         labels = [name for name, kind in frame.dtypes.items() if kind.kind not in "iuf"]
         spent = [value for value in extras.values() if isinstance(value, str)]
         parsed = parse(formula, list(frame.columns), labels, spent)
@@ -61,7 +58,7 @@ class Design:
             data = {name: column[self.complete] for name, column in data.items()}
         for name, column in data.items():
             declared = all(expr.startswith("C(") for expr, names in uses.items() if name in names)
-            data[name] = _checked(name, column, declared)
+            data[name] = checked_column(name, column, declared)
         check_size(int(self.complete.sum()), _width(parsed.rhs, uses, data))
 
         self._data = pd.DataFrame(data, copy=False)
@@ -69,8 +66,10 @@ class Design:
         self._covariates = list(dict.fromkeys(n for names in self._uses.values() for n in names))
         left, right = _materialise(parsed, self._data)
         for factor in filter(_is_python, factors):
-            _check_truth_values(factor.token, data)
+            check_truth_values(factor.token, data)
         self._spec, self.names = right.model_spec, list(right.model_spec.column_names)
+        if self.names.count("Intercept") > 1:
+            raise ValueError("The column 'Intercept' has the intercept's name. Rename it.")
         self.response = str(parsed.lhs)
         if left.shape[1] != 1 or left.model_spec.factor_contrasts:
             raise ValueError(
@@ -115,7 +114,7 @@ class Design:
 
     def _line(self, dose: str, at: Mapping[str, Any]) -> tuple[Array, Array] | None:
         """Intercept and slope, if the rows lie on a line at every observed dose and far beyond."""
-        if not _is_numeric(self._data[dose]):
+        if not is_numeric(self._data[dose]):
             return None
         seen = self._data[dose].unique().astype(float)
         doses = np.append(np.abs(seen).max() * np.array([0, 1, -_FAR, _FAR]), seen)
@@ -139,7 +138,7 @@ class Design:
             # The rows at the ends of the term, or of its covariates, are the ones to move most.
             fitted = self.columns[:, places]
             scores = [fitted @ np.arange(1, len(places) + 1)]
-            scores += [self._data[n] for n in self._uses[term] if _is_numeric(self._data[n])]
+            scores += [self._data[n] for n in self._uses[term] if is_numeric(self._data[n])]
             for i in {end(score) for score in scores for end in (np.argmin, np.argmax)}:
                 alone = self._rows(self._data.iloc[[i]])[0, places]
                 if not (np.abs(alone - fitted[i]) <= _ROUNDING * np.abs(fitted).max(axis=0)).all():
@@ -155,7 +154,7 @@ class Design:
         new: dict[str, Any] = {}
         for name, value in covariates.items():
             column = self._data[name]
-            if _is_numeric(column):
+            if is_numeric(column):
                 number = check_number(f"The covariate {name!r}", value)
                 new[name] = [bool(number) if column.dtype == bool and number in (0, 1) else number]
             else:
@@ -167,21 +166,6 @@ class Design:
 
     def _rows(self, data: pd.DataFrame) -> Array:
         return np.array(_materialise(self._spec, data.reset_index(drop=True)), dtype=float)
-
-
-def _as_frame(table: Any) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame | Mapping):
-        raise ValueError(
-            f"frame must be a DataFrame or a dict of columns, not {type(table).__name__}. "
-            "To read a CSV file, use read_table."
-        )
-    frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
-    if frame.columns.inferred_type != "string":
-        frame = frame.rename(columns=str)
-    if not frame.columns.is_unique:
-        name = frame.columns[frame.columns.duplicated()][0]
-        raise ValueError(f"The table has two columns named {name!r}. Rename one.")
-    return frame
 
 
 def _materialise(spec: Any, data: pd.DataFrame) -> Any:
@@ -203,96 +187,14 @@ def _names(factor: Any) -> list[str]:
     return names_in(factor.token) if factor.token else [factor.expr]  # `.` leaves no token
 
 
-def _check_truth_values(token: Any, data: Mapping[str, pd.Series]) -> None:
-    """Refuse a sum that Python takes for "or", and a comparison with a label that is not there."""
-    tree, aliases = python_of(token)
-    columns = {**data, **{alias: data[name] for alias, name in aliases.items() if name in data}}
-    scope = {**FUNCTIONS, "Q": data.get, **columns}
-    for node in ast.walk(tree):
-        match node:
-            case ast.BinOp(op=ast.Add(), left=left, right=right):
-                with np.errstate(all="ignore"):
-                    total = stateful_eval(ast.unparse(node), scope, None, None, None)
-                if np.asarray(total).dtype == bool:
-                    one, other = (f"({ast.unparse(part)})" for part in (left, right))
-                    raise ValueError(
-                        f"{token} adds truth values, which gives 'or'. To count them, write "
-                        f"1 * {one} + {other}. For either, write {one} | {other}."
-                    )
-            case ast.Compare(
-                ast.Name(name), [ast.Eq() | ast.NotEq()], [ast.Constant(str(label))]
-            ) if name in columns:
-                if _is_numeric(columns[name]):
-                    raise ValueError(f"{token} compares numbers with text. Remove the quotes.")
-                levels = list(map(str, columns[name].cat.categories))
-                # A response may be all "no", and still be compared with "yes".
-                if len(levels) > 1 or levels[0].casefold() == label.casefold():
-                    check_choice(f"level in {token}:", label, levels)
-
-
-def _extra(name: str, given: Any, frame: pd.DataFrame) -> Array:
-    """A number for each row, or NaN where it is missing."""
-    is_label = name == "strata"
-    if isinstance(given, str):
-        name, given = given, frame[check_choice(f"{name} column", given, frame.columns)]
-    check_same_index(**{"the table": frame, name: given})
-    if is_label and np.ndim(given) == 1:
-        codes = pd.factorize(pd.Series(given))[0]
-        given = np.where(codes < 0, np.nan, codes)
-    return per_row(name, given, len(frame))
-
-
-def _is_numeric(column: pd.Series) -> bool:
-    return column.dtype.kind in "biuf"
-
-
-def _checked(name: str, column: pd.Series, declared_factor: bool) -> pd.Series:
-    """A column as plain numbers, or as a factor that is surely meant as one."""
-    column = column.infer_objects() if column.dtype == object else column
-    if _is_numeric(column):
-        plain = column if isinstance(column.dtype, np.dtype) else column.astype(column.dtype.type)
-        # Powers and products of narrow or large integers would wrap around.
-        return plain if declared_factor or plain.dtype in (bool, float) else plain.astype(float)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.remove_unused_categories()
-    is_time, column = column.dtype.kind in "mM", column.astype(str)
-    if declared_factor:
-        return column.astype("category")
-    counts = column.value_counts()
-
-    def most(found: Any) -> bool:
-        return bool(np.mean(found) >= 0.5 or counts[found].sum() >= len(column) / 2)
-
-    if is_time or most([bool(_DATE_OR_TIME.match(level)) for level in counts.index]):
-        raise ValueError(
-            f"The column {name!r} holds dates or times. Convert them to numbers, such as days "
-            f"from the first, or write C({name}) for a level for each."
-        )
-    if most(meant_as_numbers(counts.index, units=True)):
-        odd = counts.index[pd.to_numeric(counts.index, errors="coerce").isna()]
-        example = odd[0] if len(odd) else counts.index[0]
-        raise ValueError(
-            f"The column {name!r} looks numeric but holds text, such as {example!r}. Correct it "
-            f"(for decimal commas, read it with read_table), or write C({name}) for a factor."
-        )
-    folded = counts.index.str.strip().str.casefold()
-    if folded.has_duplicates:
-        twins = list(counts.index[folded == folded[folded.duplicated()][0]])
-        raise ValueError(
-            f"The column {name!r} has levels that differ only in case or spaces: {twins}. "
-            f"Spell them alike, or write C({name}) if they really differ."
-        )
-    return column.astype("category")
-
-
 def _width(terms: Iterable[Any], uses: Mapping[str, list[str]], data: Mapping[str, Any]) -> int:
     """Roughly how many columns the terms give, known before any memory is spent on them."""
 
     def columns(factor: Any) -> int:
         return math.prod(
-            max(data[name].nunique() - 1, 1)
+            max(len(data[name].unique()) - 1, 1)
             for name in uses[factor.expr]
-            if factor.expr.startswith("C(") or (factor.expr == name and not _is_numeric(data[name]))
+            if factor.expr.startswith("C(") or (factor.expr == name and not is_numeric(data[name]))
         )
 
     return sum(math.prod(map(columns, term.factors)) for term in terms)

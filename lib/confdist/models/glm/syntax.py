@@ -151,7 +151,10 @@ def _is_plain(node: ast.AST) -> bool:
 
 
 def _unreadable(formula: str, error: Exception) -> ValueError:
-    return ValueError(f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]}")
+    cause = str(error).splitlines()[0].partition(" (tip")[0]
+    return ValueError(
+        f"Cannot read the formula {formula!r}: {cause} Arithmetic goes inside I(), as in I(x / 10)."
+    )
 
 
 def _response(formula: str, tokens: list[Token]) -> Token:
