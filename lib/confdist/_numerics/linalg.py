@@ -39,6 +39,13 @@ def pick(values: NDArray[Any], rows: Rows | Mask | slice) -> NDArray[Any]:
     return values if len(values) == 1 else values[rows]
 
 
+def lagrange_weights(nodes: Array, x: Array) -> Array:
+    """The weights that interpolate at each x by the polynomial through its row of `nodes`."""
+    same = np.eye(nodes.shape[1], dtype=bool)
+    gaps = nodes[:, :, None] - nodes[:, None] + same
+    return np.where(same, 1, (x[:, None] - nodes)[:, None] / gaps).prod(axis=2)
+
+
 def solve_definite(matrix: Array, vector: Array) -> tuple[Array, Array]:
     """Solve symmetric systems, and give their log determinants.
 

@@ -80,7 +80,7 @@ def maximise(
 
     Rows leave the batch as they converge. A row whose step leads downhill goes back and tries
     a shorter one. Nothing raises: each row reports its status, and one that failed has
-    its best θ and a log-likelihood of NaN.
+    a log-likelihood of NaN and its best θ, which is NaN too if even the start was impossible.
     """
     count, size = max(len(y), len(start)), start.shape[1]
     result = Optimum.empty(count, size)
@@ -92,10 +92,12 @@ def maximise(
     for _ in range(max_steps):
         loglik, score, information = model.evaluate(theta, y)
         if interest is None or psi is None:
-            normal = None
+            normal, curved = None, False
             step, log_det = solve_definite(information, score)
         else:
-            normal, information = _lagrangian(interest, theta, psi, score, information)
+            normal, bend = interest.constraint(theta, psi)
+            if curved := bend is not None:
+                information = information + dot(normal, score)[:, None, None] * bend
             step, log_det = along_constraint(normal, score, information)
         gain, length = np.abs(dot(step, score)), np.sqrt(dot(step, step))
         uphill = (loglik - best >= -1e-9 * (100 + np.abs(loglik))) & (gain < np.inf)
@@ -134,7 +136,7 @@ def maximise(
             best, last_gain = np.where(uphill, loglik, best), np.where(uphill, gain, last_gain)
             last_step = np.where(uphill[:, None], step, last_step / 4)
             stuck = ~uphill & ~(dot(last_step, last_step) > _GIVE_UP**2)
-            result.theta[rows[stuck]] = base[stuck]
+            result.theta[rows[stuck]] = np.where(best[stuck, None] > -np.inf, base[stuck], np.nan)
             done |= stuck
         if done.any():
             left = np.flatnonzero(~done)
@@ -145,21 +147,11 @@ def maximise(
             if normal is not None and psi is not None:
                 normal, psi = pick(normal, left), pick(psi, left)
         theta = base + last_step
-        if interest is not None and not interest.flat and normal is not None and psi is not None:
+        if curved and interest is not None and normal is not None and psi is not None:
             theta = interest.project(theta, psi, normal)
     else:
         result.theta[rows] = base
     return result
-
-
-def _lagrangian(
-    interest: Interest, theta: Array, psi: Array, score: Array, information: Array
-) -> tuple[Array, Array]:
-    """The constraint's unit normal, and the information with the constraint's curvature added."""
-    normal, curvature = interest.constraint(theta, psi)
-    if curvature is None:
-        return normal, information
-    return normal, information + dot(normal, score)[:, None, None] * curvature
 
 
 def along_constraint(normal: Array, score: Array, information: Array) -> tuple[Array, Array]:

@@ -27,12 +27,13 @@ def find_roots(
     *,
     guess: ArrayLike | None = None,
     ftol: float = 1e-10,
+    xtol: float = _TINY,
 ) -> Array:
     """Solve f = 0 in each row's finite bracket, by Chandrupatla's method.
 
     `f(x, rows)` gets the points still in play and their row numbers. Its first call is at
     `guess`, where that is inside the bracket. A row stops when |f| <= `ftol`, or when its
-    bracket has collapsed on a jump, whose upper side is returned. Values of f may be
+    bracket has shrunk to `xtol` around a jump, whose upper side is returned. Values of f may be
     infinite. A row without a sign change gives the nearer end, and one where f is NaN gives NaN.
 
     >>> targets = np.array([2.0, 9.0])
@@ -60,7 +61,7 @@ def find_roots(
         a, fa = x, fx
         with np.errstate(all="ignore"):
             unsolved = np.abs(fa) > ftol
-            active = unsolved & (np.abs(b - a) > 2 * _EPS * np.abs(a) + _TINY)
+            active = unsolved & (np.abs(b - a) > 2 * _EPS * np.abs(a) + xtol)
             if not active.all():
                 found = np.where(unsolved, np.maximum(a, b), a)
                 roots[rows] = np.where(np.isnan(fa), np.nan, found)

@@ -1,10 +1,9 @@
-"""Simulated tail errors, from the same roots that give users' intervals."""
+"""Simulated tail errors, from the same methods that give users' intervals."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,52 +11,130 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.linalg import keep_freed_memory, pick
+from confdist._numerics.linalg import keep_freed_memory
+from confdist._numerics.newton import Status
 from confdist.checks import check_choice, check_vector
 from confdist.distribution import Distribution
-from confdist.likelihood import priors
-from confdist.likelihood.derived import given_above
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
-from confdist.likelihood.rstar import Profile, Term, frequentist
-from confdist.likelihood.spread import expected_se, weight_point
+from confdist.likelihood.profile import Profile
+from confdist.likelihood.spread import spreads_with_prior
 from confdist.links import combine_scores, default_weights
+from confdist.methods import Method, Options
+from confdist.methods.posterior import under
+from confdist.progress import progress
 from confdist.workers import run_tasks
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_TERMS: dict[str, Term] = {"rstar": frequentist, "flat": priors.flat, "matching": priors.matching}
-METHODS = ("wald", "r", "rstar", "default", "flat", "matching")
 MAX_REPLICATES = 10**9
+#: A block of replicates holds about this many numbers, within these limits on its rows.
+_BLOCK, _FEWEST, _MOST = 400_000, 4, 4000
+#: A long study is cut into about this many tasks, of at most this many blocks each.
+_TASKS, _BLOCKS_A_TASK = 64, 16
 
 #: (rng, size) ↦ the normal scores of H(true value): a row per method, NaN where it failed.
 Simulation = Callable[[np.random.Generator, int], Array]
 
 
-def scores(profile: Profile, psi: Array, methods: Sequence[str]) -> Array:
-    """Each method's normal score at `psi`, for every data set. All methods share the two fits."""
-    wanted = {"rstar" if method == "default" else method for method in methods}
-    names = [name for name in _TERMS if name in wanted]
-    found = {"wald": (psi - profile.estimate) / profile.se}
-    if wanted - {"wald"}:
-        terms = [_TERMS[name] for name in names]
-        r, *corrections = profile.corrections(profile.at(psi), terms)
-        found |= {"r": -r} | {name: -r - c for name, c in zip(names, corrections, strict=True)}
-    if "flat" in found and profile.interest.truncated:
-        bound = np.array(profile.interest.support[:1])
-        at_bound = -profile.corrections(profile.at(bound), [priors.flat]).sum(axis=0)
-        found["flat"] = given_above(found["flat"], np.where(np.isnan(at_bound), -np.inf, at_bound))
+def block_size(model: Model) -> int:
+    """How many replicates to fit at once: enough to hide Python's overhead, in a few megabytes."""
+    return int(np.clip(_BLOCK // (len(model.y) + len(model.start) ** 2), _FEWEST, _MOST))
 
-    # A flat prior on a parameter that the data leave infinite gives no posterior.
-    limited = [name for name in found if name != "flat"]
-    for rows, remaining in profile.remaining:
-        for name, score in zip(limited, scores(remaining, pick(psi, rows), limited), strict=True):
-            found[name][rows] = score
-    if "default" in methods:
-        found["default"] = np.where(np.isfinite(found["rstar"]), found["rstar"], found["r"])
-    return np.array([found[method] for method in methods])
+
+def critical_value(level: float) -> float:
+    return float(-ndtri((1 - level) / 2))
+
+
+@dataclass(frozen=True)
+class AtFixedTruth:
+    """Draw data at one θ, and score the true interest. Fits begin at `start`."""
+
+    model: Model
+    interest: Interest
+    theta: Array
+    start: Array
+    methods: Sequence[Method]
+    options: Options
+
+    def __call__(self, rng: np.random.Generator, size: int) -> Array:
+        return self.scores(self.model.simulate(self.theta, size, rng))
+
+    def profile(self, y: Array) -> Profile:
+        return Profile(self.model, y, self.model.fit(y, self.start), self.interest, self.start)
+
+    @quietly
+    def scores(self, y: Array) -> Array:
+        """Each method's score at the true value, for data sets from anywhere. They share fits."""
+        profile, psi = self.profile(y), self.interest.value(self.theta)
+        scores = np.array([method.scores(profile, psi, self.options) for method in self.methods])
+        # No interval lies wholly beyond a true value that is on a bound.
+        low, high = np.isclose(self.interest.support, psi, rtol=1e-12, atol=1e-12 * self._se)
+        return scores.clip(0 if high else -np.inf, 0 if low else np.inf)
+
+    @property
+    def _se(self) -> float:
+        return float(np.linalg.norm(self.interest.gradient(self.model.start[None])))
+
+
+@dataclass(frozen=True)
+class UnderPrior:
+    """Draw ψ from a prior, then data, and score the CD posterior at that ψ (Theorem 4.1).
+
+    None among the `methods` stands for the Bayes posterior under that prior.
+    """
+
+    observed: Profile
+    prior: Distribution
+    methods: Sequence[Method | None]
+    options: Options
+    link: Any
+    #: Fixed weights, or the information that gives the data's: "expected" or "observed".
+    weights: Array | str
+
+    def __call__(self, rng: np.random.Generator, size: int) -> Array:
+        model, interest = self.observed.model, self.observed.interest
+        prior_score = rng.normal(size=size)
+        psi = self.prior._quantile(prior_score)
+        theta, *_, status = self.observed.at(psi).optimum
+        impossible = (status == Status.FAILED) | (np.clip(psi, *interest.support) != psi)
+        if impossible.any():
+            raise ValueError(
+                f"The prior gives {interest.name} the value {psi[impossible][0]:.4g}, which the "
+                "model cannot have. Use a prior within the parameter's range."
+            )
+        y = model.simulate(theta, size, rng)
+        profile = Profile(model, y, model.fit(y, theta), interest, theta)
+        return np.array([self._scores(m, profile, psi, prior_score) for m in self.methods])
+
+    def _scores(self, method: Method | None, profile: Profile, psi: Array, prior: Array) -> Array:
+        if method is None:
+            bayes = under(lambda theta: np.log(self.prior.pdf(profile.interest.value(theta))))
+            return bayes.scores(profile, psi, Options(expansion="mode"))
+        scores, weights = np.array([prior, method.scores(profile, psi, self.options)]), self.weights
+        usable = ~np.isnan(scores[1])
+        if isinstance(weights, str):
+            spreads = self._spreads(profile, weights == "observed" or method.name == "wald")
+            usable &= (np.isfinite(spreads) & (spreads > 0)).all(axis=0)
+            weights = default_weights(spreads[:, usable], self.link)
+        combined = np.full(len(psi), np.nan)
+        combined[usable] = combine_scores(scores[:, usable], weights, self.link)
+        return combined
+
+    def _spreads(self, profile: Profile, observed: bool) -> Array:
+        """Rows: the prior's spread, and each data set's."""
+        if ("spreads", observed) not in profile.memo:
+            if observed:
+                own = np.full(len(profile.se), self.prior.spread(self.prior.median()))
+                spreads = np.array([own, profile.se])
+            else:
+                spreads = spreads_with_prior(profile, self.prior)
+            for rows, remaining in profile.remaining:
+                spreads[:, rows] = self._spreads(remaining, observed)
+            profile.memo["spreads", observed] = spreads
+        return profile.memo["spreads", observed]
 
 
 def weight_rule(weights: ArrayLike | str | None) -> Array | str:
@@ -71,109 +148,9 @@ def weight_rule(weights: ArrayLike | str | None) -> Array | str:
     return fixed
 
 
-def block_size(model: Model) -> int:
-    """How many replicates to fit at once: enough to hide Python's overhead, in a few megabytes."""
-    return int(np.clip(400_000 // (len(model.y) + len(model.start) ** 2), 4, 4000))
-
-
-@dataclass(frozen=True)
-class AtFixedTruth:
-    """Draw data at one θ, and score the true interest."""
-
-    model: Model
-    interest: Interest
-    theta: Array
-    methods: Sequence[str]
-    scores: Callable[[Profile, Array, Sequence[str]], Array]
-
-    def __call__(self, rng: np.random.Generator, size: int) -> Array:
-        y = self.model.simulate(self.theta, size, rng)
-        profile = Profile(self.model, y, self.model.fit(y, self.theta), self.interest, self.theta)
-        return self.scores(profile, self.interest.value(self.theta), self.methods)
-
-
-@dataclass(frozen=True)
-class UnderPrior:
-    """Draw ψ from a prior, then data, and score the CD posterior at that ψ (Theorem 4.1)."""
-
-    observed: Profile
-    prior: Distribution
-    methods: Sequence[str]
-    link: Any
-    #: Fixed weights, or the information that gives the data's: "expected" or "observed".
-    weights: Array | str
-
-    @property
-    def model(self) -> Model:
-        return self.observed.model
-
-    @property
-    def interest(self) -> Interest:
-        return self.observed.interest
-
-    def __call__(self, rng: np.random.Generator, size: int) -> Array:
-        prior_score = rng.normal(size=size)
-        psi = self.prior._quantile(prior_score)
-        theta, loglik = self.observed.at(psi).optimum[:2]
-        impossible = np.isnan(loglik) | (np.clip(psi, *self.interest.support) != psi)
-        if impossible.any():
-            raise ValueError(
-                f"The prior gives {self.interest.name} the value "
-                f"{psi[impossible][0]:.4g}, which the model cannot have. "
-                "Use a prior within the parameter's range."
-            )
-        y = self.model.simulate(theta, size, rng)
-        profile = Profile(self.model, y, self.model.fit(y, theta), self.interest, theta)
-        sources = [method for method in self.methods if method != "bayes"]
-        found = dict(zip(sources, scores(profile, psi, sources), strict=True)) if sources else {}
-        expected = isinstance(self.weights, str) and self.weights == "expected" and bool(sources)
-        observed_se, spread = self._spreads(profile, expected)
-        for method, score in found.items():
-            own = observed_se if method == "wald" else spread
-            found[method] = self._combine(prior_score, score, own)
-        if "bayes" in self.methods:
-            found["bayes"] = self._bayes(profile, psi, theta)
-        return np.array([found[method] for method in self.methods])
-
-    def _spreads(self, profile: Profile, expected: bool) -> Array:
-        """Rows: the standard error at the estimate, then that again or `Curve.spread`."""
-        spreads = np.array([profile.se, profile.se])
-        if expected:
-            median = self.prior.median()
-            at = np.where(profile.regular, weight_point(profile, median), median)
-            theta = profile.at(at.clip(*self.interest.support)).optimum.theta
-            spreads[1] = expected_se(
-                profile, np.where(profile.regular[:, None], theta, profile.model.start)
-            )
-        for rows, remaining in profile.remaining:
-            spreads[:, rows] = self._spreads(remaining, expected)
-        return spreads
-
-    def _combine(self, prior_score: Array, score: Array, spread: Array) -> Array:
-        weights, usable = self.weights, ~np.isnan(score)
-        if isinstance(weights, str):
-            usable &= np.isfinite(spread) & (spread > 0)
-            own = np.full(usable.sum(), self.prior.spread(self.prior.median()))
-            weights = default_weights(np.array([own, spread[usable]]), self.link)
-        combined = np.full(len(score), np.nan)
-        both = np.array([prior_score, score])[:, usable]
-        combined[usable] = combine_scores(both, weights, self.link)
-        return combined
-
-    def _bayes(self, profile: Profile, psi: Array, start: Array) -> Array:
-        """r*_B under the prior's density in ψ times a flat prior on all the parameters."""
-
-        def log_prior(theta: Array) -> Array:
-            density = self.prior.pdf(self.interest.value(theta))
-            return np.log(density) + self.model.coordinates.log_jacobian(theta)
-
-        penalised = priors.about_mode(profile, log_prior, start)
-        return -penalised.corrections(penalised.at(psi), [priors.absorbed]).sum(axis=0)
-
-
 @quietly
-def _count(task: tuple[Simulation, int, range, float]) -> Array:
-    """Misses on the left, misses on the right and failures, over a range of blocks."""
+def _count(task: tuple[Simulation, int, range, float]) -> tuple[Array, int]:
+    """Misses on the left, misses on the right and failures over some blocks, and their size."""
     simulation, entropy, blocks, critical = task
     keep_freed_memory()
     counts = []
@@ -181,7 +158,7 @@ def _count(task: tuple[Simulation, int, range, float]) -> Array:
         rng = np.random.default_rng(np.random.SeedSequence([entropy, first]))
         score = simulation(rng, min(blocks.step, blocks.stop - first))
         counts.append(np.array([score > critical, score < -critical, np.isnan(score)]).sum(axis=2))
-    return np.sum(counts, axis=0)
+    return np.sum(counts, axis=0), blocks.stop - blocks.start
 
 
 def tail_errors(
@@ -202,17 +179,19 @@ def tail_errors(
         raise ValueError(
             f"replicates must be a whole number from 1 to {MAX_REPLICATES:,}, not {replicates!r}."
         )
-    entropy = int(np.random.default_rng(rng).integers(2**63))
-    critical = -ndtri((1 - level) / 2)
+    entropy, critical = int(np.random.default_rng(rng).integers(2**63)), critical_value(level)
     # In a long study a task holds several blocks, so that less time goes on sending the model.
-    span = block * int(np.clip(replicates // block // 64, 1, 16))
+    span = block * int(np.clip(replicates // block // _TASKS, 1, _BLOCKS_A_TASK))
     tasks = (
         (simulation, entropy, range(first, min(first + span, replicates), block), critical)
         for first in range(0, replicates, span)
     )
-    left, right, failed = reduce(
-        np.add, run_tasks(_count, tasks, n_jobs=n_jobs, scheduler=scheduler)
-    )
+    totals = np.zeros((3, len(methods)), dtype=int)
+    with progress(replicates, "replicate", "coverage") as bar:
+        for counts, size in run_tasks(_count, tasks, n_jobs=n_jobs, scheduler=scheduler):
+            totals += counts
+            bar.update(size)
+    left, right, failed = totals
     used = np.where(failed < replicates, replicates - failed, np.nan)
     shares = {"left": left / used, "center": (used - left - right) / used, "right": right / used}
     errors = {f"{name}_se": np.sqrt(p * (1 - p) / used) for name, p in shares.items()}

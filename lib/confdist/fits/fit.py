@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import html
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,24 +13,26 @@ from confdist._numerics.arrays import Array
 from confdist._numerics.linalg import keep_freed_memory
 from confdist._numerics.newton import Status
 from confdist.checks import check_choice, check_level, check_number, check_vector
+from confdist.display import Table
 from confdist.distribution import Distribution
 from confdist.fits import coverage, reports
-from confdist.likelihood import priors
-from confdist.likelihood import rstar as roots
 from confdist.likelihood.coordinates import ParameterFunction
-from confdist.likelihood.curve import Curve
-from confdist.likelihood.derived import Conservative, Wald
-from confdist.likelihood.failures import BreakdownError, quietly
+from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
 from confdist.likelihood.probing import from_function
-from confdist.likelihood.rstar import Profile
+from confdist.likelihood.profile import Profile
+from confdist.methods import METHODS, Method, Options
+from confdist.methods.posterior import under
+from confdist.methods.record import SIMULATIONS, require_regular
 from confdist.sources import as_distribution
 
 if TYPE_CHECKING:
     import pandas as pd
 
 InterestSpec = str | Mapping[str, float] | ParameterFunction | Interest
+
+MIN_SIMULATIONS, MAX_SIMULATIONS = 100, 10**6
 
 
 class Fit:
@@ -43,8 +43,8 @@ class Fit:
     ``lambda p: -p["Intercept"] / p["dose"]``. `notes` lists what a reader should know.
     """
 
-    _coverage_methods: Sequence[str] = coverage.METHODS
-    _scores = staticmethod(coverage.scores)
+    #: The table of methods. The fit of a particular model may add its own.
+    methods: Mapping[str, Method] = METHODS
 
     @quietly
     def __init__(self, model: Model, description: str, notes: Sequence[str] = ()) -> None:
@@ -58,9 +58,8 @@ class Fit:
             )
         regular = self._mle.status[0] == Status.REGULAR
         self._unsettled = {} if regular else model.unsettled(self._mle)
-        self._edge = model.describe_edge(", ".join(map(repr, self._unsettled)))
         if not regular:
-            self.notes.append(self._edge)
+            self.notes.append(model.describe_edge(", ".join(map(repr, self._unsettled))))
 
     @property
     @quietly
@@ -74,43 +73,31 @@ class Fit:
     @quietly
     def standard_errors(self) -> dict[str, float]:
         """Standard errors from the observed information, by name; NaN where there is none."""
-        return {name: float(self._profile(name).se[0]) for name in self.model.coordinates.names}
+        names = self.model.coordinates.names
+        return {name: float(self._profile(name).reduced.se[0]) for name in names}
 
     @quietly
     def confidence(
-        self, interest: InterestSpec, method: str | None = None, *, continuity: bool = False
+        self,
+        interest: InterestSpec,
+        method: str | None = None,
+        *,
+        continuity: bool = False,
+        simulations: int = SIMULATIONS,
     ) -> Distribution:
-        """The confidence distribution of the interest, by "rstar", "r" or "wald".
+        """The confidence distribution of the interest.
 
-        With `method` left out it is r* where that exists, and else r; the result's `method`
-        says which. With `continuity`, each tail of r* approximates that of the exact
-        conditional test for a coefficient of discrete data, and not its mid-p value.
+        `method` is "rstar", "exact", "simulated", "r" or "wald". Left out, it is r* where that is
+        accurate, and else exact or simulated; the result's `method` says which. For counts the
+        tails are mid-p values, and with `continuity` they keep to their nominal size or less.
+        A simulated distribution draws `simulations` data sets at each of about ten values.
         """
-        if method is not None:
-            check_choice("method", method, ["rstar", "r", "wald"])
-        if continuity and method in ("r", "wald"):
-            raise ValueError(f"continuity=True corrects r* only. Leave out method={method!r}.")
-        profile, notes = self._profile(interest), self.notes
-        if method == "r":
-            return Curve(profile, [], method="r", notes=notes)
-        try:
-            self._require_regular(profile, "The Wald interval" if method == "wald" else "r*")
-            if method == "wald":
-                return Wald(profile.estimate[0], profile.se[0], profile.interest, notes)
-            rstar = partial(Curve, profile, method="rstar", notes=notes)
-            curve = rstar([roots.frequentist])
-            if not continuity:
-                if method is None:
-                    curve.check_sound()
-                return curve
-            step = profile.model.lattice_step(profile.interest)
-            left, right = (rstar([partial(roots.continuity, sign * step)]) for sign in (1, -1))
-            return Conservative(left, right, curve)
-        except BreakdownError:
-            if method is not None or continuity:
-                raise
-            fault = "breaks down" if profile.regular[0] else "does not exist"
-            return Curve(profile, [], method="r", notes=[*notes, f"r* {fault} here, so this is r."])
+        count = int(check_number("simulations", simulations))
+        if not MIN_SIMULATIONS <= count <= MAX_SIMULATIONS:
+            raise ValueError(f"simulations must be from {MIN_SIMULATIONS} to {MAX_SIMULATIONS:,}.")
+        options = Options(continuity, count, notes=tuple(self.notes))
+        chosen = self._method("method", "default" if method is None else method, bayesian=False)
+        return chosen.distribution(self._profile(interest), options)
 
     @quietly
     def posterior(
@@ -127,14 +114,12 @@ class Fit:
         """
         if method is not None:
             check_choice("method", method, ["rstar", "mode"])
-        if not callable(prior):
-            check_choice("prior", prior, ["flat", "matching"])
-        profile = self._profile(interest, reduce=prior == "matching")
-        if not callable(prior) or method == "rstar":
-            infinite = not all(map(math.isfinite, self._unsettled.values()))
-            improper = "The flat-prior posterior is improper, so r*_B"
-            self._require_regular(profile, improper if infinite and prior == "flat" else "r*_B")
-        return priors.posterior(profile, prior, method, self.notes)
+        if callable(prior):
+            chosen = under(self.model.coordinates.compose(prior, self._near))
+        else:
+            chosen = self._method("prior", prior, bayesian=True)
+        options = Options(expansion=method, notes=tuple(self.notes))
+        return chosen.distribution(self._profile(interest), options)
 
     @quietly
     def profile(self, interest: InterestSpec, psi: ArrayLike) -> pd.DataFrame:
@@ -153,14 +138,26 @@ class Fit:
         return reports.estimates_table(*self._along(interest, psi))
 
     @quietly
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """Every parameter's Wald, r and r* intervals, with NaN where one does not exist.
+    def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> pd.DataFrame:
+        """Every parameter's estimate and default interval, from `low` to `high`.
 
-        `nuisance` and `information` are the two parts of r* − r, each at whichever end of
-        the r interval it is the larger.
+        The display shows those, and the methods in ``attrs["method"]``. Further columns hold `se`;
+        the Wald, r and r* intervals, such as `r_low` and `r_high`, with NaN where one does not
+        exist; and the `nuisance` and `information` parts of r* − r, each at whichever end of the r
+        interval it is the larger.
+        `exponentiate` turns every unbounded parameter into a ratio, such as an odds ratio.
         """
-        names = self.model.coordinates.names
-        return reports.summary_table(self.estimates, map(self._profile, names), check_level(level))
+        coordinates = self.model.coordinates
+        free = [name for i, name in enumerate(coordinates.names) if i not in coordinates.ranges]
+        return reports.summary_table(
+            self._title,
+            self.estimates,
+            self._profile,
+            self.methods,
+            check_level(level),
+            free if exponentiate else [],
+            self.notes,
+        )
 
     @quietly
     def coverage(
@@ -171,6 +168,7 @@ class Fit:
         *,
         level: float = 0.95,
         at: Mapping[str, float] | None = None,
+        continuity: bool = False,
         prior: Any = None,
         link: Any = "normal",
         weights: ArrayLike | str | None = None,
@@ -180,8 +178,8 @@ class Fit:
     ) -> pd.DataFrame:
         """Simulate the two tail errors of each method's interval, for this design.
 
-        Methods are "wald", "r", "rstar", "default" (r where r* does not exist at the truth), and
-        r*_B with the "flat" or "matching" prior. Data are drawn at the estimates, but for any true
+        Methods are those of `confidence`, where "default" is its own rule, and r*_B with the
+        "flat" or "matching" prior. Data are drawn at the estimates, but for any true
         values given in `at`. `left` is the share of intervals wholly left of the truth, where
         the root is below −1.96 at level 0.95. `failed` counts the replicates in which a method
         gave no answer; shares and their simulation errors are among the others.
@@ -194,31 +192,33 @@ class Fit:
 
         Results depend on `rng`, but not on `n_jobs` or on a Dask `scheduler`'s address.
         """
-        methods = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
-        choices = self._coverage_methods if prior is None else [*coverage.METHODS, "bayes"]
-        if not [check_choice("method", method, choices) for method in methods]:
+        names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
+        choices = [*self.methods, *["bayes"] * (prior is not None)]
+        if not [check_choice("method", name, choices) for name in names]:
             raise ValueError("methods is empty. Name at least one, such as 'rstar'.")
-        profile = self._profile(interest, reduce=at is None)
-        model, target = profile.model, profile.interest
-        if "matching" in methods:
-            priors.check_matching(model, target)
         simulation: coverage.Simulation
         if prior is None:
             if weights is not None or not (isinstance(link, str) and link == "normal"):
                 raise ValueError("link and weights say how to combine with a prior. Give prior.")
-            theta = self._truth(profile, at)
-            simulation = coverage.AtFixedTruth(model, target, theta, methods, self._scores)
+            simulation = self._study(interest, names, at, level, continuity)
         else:
             if at is not None:
                 raise ValueError("A prior draws the true values itself. Leave out at.")
-            self._require_regular(profile, "A true value to simulate from")
-            rule = coverage.weight_rule(weights)
-            simulation = coverage.UnderPrior(profile, as_distribution(prior), methods, link, rule)
+            profile = self._profile(interest).reduced
+            require_regular(profile, "A true value to simulate from")
+            simulation = coverage.UnderPrior(
+                profile,
+                as_distribution(prior),
+                [self.methods.get(name) for name in names],
+                Options(),
+                link,
+                coverage.weight_rule(weights),
+            )
         return coverage.tail_errors(
             simulation,
-            methods,
+            names,
             replicates=replicates,
-            block=coverage.block_size(model),
+            block=coverage.block_size(self.model),
             level=check_level(level),
             rng=rng,
             n_jobs=n_jobs,
@@ -226,14 +226,30 @@ class Fit:
         )
 
     def __repr__(self) -> str:
-        return reports.as_text(self.description, self.estimates, self.standard_errors, self.notes)
+        return repr(self._display())
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        return self._display()._repr_html_()
+
+    def _display(self) -> Table:
+        errors = self.standard_errors
+        return reports.estimates_display(self._title, self.estimates, errors, self.notes)
+
+    @property
+    def _title(self) -> str:
+        return self.description[0].upper() + self.description[1:]
+
+    @property
+    def _near(self) -> Array:
+        """A regular θ, at the estimate if that is one."""
+        return self.model.start if self._unsettled else self._mle.theta[0]
+
+    def _method(self, argument: str, name: object, *, bayesian: bool) -> Method:
+        names = [key for key, method in self.methods.items() if method.bayesian == bayesian]
+        return self.methods[check_choice(argument, name, names)]
 
     def _interest(self, spec: InterestSpec) -> Interest:
         model = self.model
-        near = self._mle.theta[0] if not self._unsettled else model.start
         if isinstance(spec, Interest):
             if spec.coordinates is not model.coordinates:
                 raise ValueError(f"The interest {spec.name} belongs to another fit. Make it anew.")
@@ -243,46 +259,53 @@ class Fit:
         if isinstance(spec, Mapping):
             terms = {key: check_number(f"The weight of {key!r}", w) for key, w in spec.items()}
             name = " ".join(f"{weight:+g}·{key}" for key, weight in terms.items())
-            contrast = model.coordinates.compose(
-                lambda p: sum(weight * p[key] for key, weight in terms.items()), near
-            )
-            return from_function(name.removeprefix("+"), contrast, near)
+            return self._from_function(name.removeprefix("+"), partial(_contrast, terms))
         if not callable(spec):
             raise ValueError(
                 "interest must be a parameter's name, a dict of contrast weights or a function "
                 f"of the named parameters, not {spec!r:.60}."
             )
-        name = getattr(spec, "__name__", "").replace("<lambda>", "") or "ψ"
-        return from_function(name, model.coordinates.compose(spec, near), near)
+        return self._from_function(getattr(spec, "__name__", "").replace("<lambda>", ""), spec)
 
-    def _profile(self, spec: InterestSpec, *, reduce: bool = True) -> Profile:
-        """The interest's profile, in the model that is left if only nuisances are infinite."""
-        profile = Profile(self.model, self.model.y[None], self._mle, self._interest(spec))
-        return profile.remaining[0][1] if reduce and profile.remaining else profile
+    def _from_function(self, name: str, function: ParameterFunction) -> Interest:
+        of_theta = self.model.coordinates.compose(function, self._near)
+        return self.model.bounded(from_function(name or "ψ", of_theta, self._near))
 
-    def _along(self, interest: InterestSpec, psi: ArrayLike) -> tuple[Curve, Array]:
-        curve = Curve(self._profile(interest), [], method="r")
-        return curve, check_vector("psi", np.atleast_1d(psi))
+    def _profile(self, spec: InterestSpec) -> Profile:
+        self.model.check_unchanged()
+        return Profile(self.model, self.model.y[None], self._mle, self._interest(spec))
 
-    def _require_regular(self, profile: Profile, what: str) -> None:
-        if not profile.regular[0]:
-            raise BreakdownError(
-                f"{what} does not exist for {profile.interest.name!r}. {self._edge} "
-                'Use confidence() with method="r".'
-            )
+    def _along(self, interest: InterestSpec, psi: ArrayLike) -> tuple[Profile, Array]:
+        return self._profile(interest).reduced, check_vector("psi", np.atleast_1d(psi))
 
-    def _truth(self, profile: Profile, at: Mapping[str, float] | None) -> Array:
-        """The θ to simulate from."""
-        theta = profile.mle.theta
-        if at is not None or not profile.regular[0]:
+    @quietly
+    def _study(
+        self,
+        interest: InterestSpec,
+        methods: Sequence[str],
+        at: Mapping[str, float] | None = None,
+        level: float = 0.95,
+        continuity: bool = False,
+    ) -> coverage.AtFixedTruth:
+        """The simulation behind `coverage`, at the estimates or the true values in `at`."""
+        profile = self._profile(interest) if at else self._profile(interest).reduced
+        model, theta = profile.model, profile.mle.theta
+        start = theta
+        if at or not profile.regular[0]:
             values = self.estimates
             for name, value in (at or {}).items():
                 values[check_choice("parameter", name, values)] = check_number(name, value)
-            theta = self.model.coordinates.working(np.array(list(values.values())))[None]
+            theta, start = model.truth(np.array(list(values.values())))
         low, high = profile.interest.support
         if not (np.isfinite(theta).all() and low <= profile.interest.value(theta)[0] <= high):
             raise ValueError(
                 f"Cannot simulate: a true value is infinite or out of range. The estimates are "
                 f"{self.estimates}. Give possible values by name in at=."
             )
-        return theta
+        options = Options(continuity, critical=coverage.critical_value(check_level(level)))
+        chosen = [self.methods[name] for name in methods]
+        return coverage.AtFixedTruth(model, profile.interest, theta, start, chosen, options)
+
+
+def _contrast(weights: Mapping[str, float], parameters: Mapping[str, Any]) -> Any:
+    return sum(weight * parameters[name] for name, weight in weights.items())

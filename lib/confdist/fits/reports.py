@@ -1,35 +1,35 @@
-"""Tables and text that show a fit."""
+"""Tables that show a fit."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from confdist._numerics.arrays import Array
+from confdist.display import Table, method_label, percent
 from confdist.interval import format_number
-from confdist.likelihood import priors
 from confdist.likelihood.curve import Curve
-from confdist.likelihood.derived import Wald
 from confdist.likelihood.failures import BreakdownError
-from confdist.likelihood.rstar import Profile, frequentist, nuisance
+from confdist.likelihood.profile import Point, Profile
+from confdist.likelihood.rstar import bayesian, corrections, frequentist, nuisance
+from confdist.methods import Method, Options
+from confdist.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SUMMARY = [
-    *["estimate", "se", "wald_low", "wald_high", "r_low", "r_high", "rstar_low", "rstar_high"],
-    *["nuisance", "information"],
-]
+_COMPARED = ("wald", "r", "rstar")
 
 
-def profile_table(curve: Curve, psi: Array) -> pd.DataFrame:
+def profile_table(profile: Profile, psi: Array) -> pd.DataFrame:
     import pandas as pd
 
-    terms = [frequentist, nuisance, priors.flat]
-    r, whole, part, flat = curve.path.profile.corrections(curve.constrained(psi), terms)
+    flat_prior = bayesian(lambda _, fits: profile.model.coordinates.log_jacobian(fits.theta))
+    terms = [frequentist, nuisance, flat_prior]
+    r, whole, part, flat = corrections(profile, _constrained(profile, psi), terms)
     columns = {
         "r": r,
         "rstar": r + whole,
@@ -40,51 +40,99 @@ def profile_table(curve: Curve, psi: Array) -> pd.DataFrame:
         "modified": -(r**2) / 2 - r * part,
         "log_matching_prior": r * (flat - whole),
     }
-    return pd.DataFrame(columns, pd.Index(psi, name=curve.name))
+    return pd.DataFrame(columns, pd.Index(psi, name=profile.interest.name))
 
 
-def estimates_table(curve: Curve, psi: Array) -> pd.DataFrame:
+def estimates_table(profile: Profile, psi: Array) -> pd.DataFrame:
     import pandas as pd
 
-    coordinates = curve.path.profile.model.coordinates
-    values = coordinates.values(curve.constrained(psi).optimum.theta)
-    return pd.DataFrame(values, pd.Index(psi, name=curve.name), list(coordinates.names))
+    coordinates, index = profile.model.coordinates, pd.Index(psi, name=profile.interest.name)
+    values = coordinates.values(_constrained(profile, psi).optimum.theta)
+    return pd.DataFrame(values, index, list(coordinates.names))
+
+
+def _constrained(profile: Profile, psi: Array) -> Point:
+    point = Curve(profile, method="r").constrained(psi)
+    if np.isnan(point.r).any():
+        raise ValueError(
+            f"The likelihood could not be maximised with {profile.interest.name} held at "
+            f"{psi[np.isnan(point.r)][0]:.6g}. Check that the model can have that value."
+        )
+    return point
 
 
 def summary_table(
-    estimates: Mapping[str, float], profiles: Iterable[Profile], level: float
+    title: str,
+    estimates: Mapping[str, float],
+    profile_of: Callable[[str], Profile],
+    methods: Mapping[str, Method],
+    level: float,
+    exponentiated: Sequence[str],
+    notes: Sequence[str],
 ) -> pd.DataFrame:
+    """A DataFrame of every method's interval, which displays as a table of the default's."""
     import pandas as pd
 
-    rows = np.array([_summary_row(profile, level) for profile in profiles])
-    rows[:, 0] = list(estimates.values())
-    return pd.DataFrame(rows, pd.Index(estimates, name="parameter"), _SUMMARY)
+    from confdist.summaries import SummaryFrame
+
+    rows, used = [], {}
+    with progress(len(estimates), "parameter", "summary") as bar:
+        for name, estimate in estimates.items():
+            used[name], row = _summary_row(profile_of(name), methods, level)
+            row = {"estimate": estimate} | row
+            if name in exponentiated:
+                row |= {k: np.exp(row[k]) for k in row if k.endswith(("estimate", "low", "high"))}
+                row["se"] *= row["estimate"]
+            rows.append(row)
+            bar.update(1)
+    shown = []
+    for name, row in zip(estimates, rows, strict=True):
+        label, width = f"exp({name})" if name in exponentiated else name, row["high"] - row["low"]
+        numbers = [_number(row[key], width) for key in ("estimate", "low", "high")]
+        shown.append([label, *numbers, method_label(used[name])])
+    header = ["", "estimate", f"{percent(level)} lower", "upper", "method"]
+    frame = SummaryFrame(rows, pd.Index(estimates, name="parameter"))
+    frame.attrs["method"] = used
+    return frame.showing(Table(title, shown, header, notes))
 
 
-def _summary_row(profile: Profile, level: float) -> Array:
-    row = np.full(len(_SUMMARY), np.nan)
-    first_order = Curve(profile, [], method="r")
-    row[4:6] = first_order.interval(level)
-    if not profile.regular[0]:
-        return row
-    row[1] = profile.se[0]
-    row[2:4] = Wald(profile.estimate[0], profile.se[0], profile.interest).interval(level)
-    with suppress(BreakdownError):
-        row[6:8] = Curve(profile, [frequentist], method="rstar").interval(level)
-    ends = np.array([end for end in row[4:6] if end not in profile.interest.support])
-    if ends.size:
-        _, whole, part = profile.corrections(first_order.constrained(ends), [frequentist, nuisance])
-        row[8:] = [max(values, key=abs) for values in (part, whole - part)]
-    return row
+def _summary_row(
+    profile: Profile, methods: Mapping[str, Method], level: float
+) -> tuple[str, dict[str, Any]]:
+    found: dict[str, Any] = {}
+    for name in ("default", *_COMPARED):
+        with suppress(BreakdownError):
+            if name not in found:
+                H = methods[name].distribution(profile, Options())
+                found[name] = found[H.method] = H, H.interval(level)
+    best, (low, high) = found.get("default", found["r"])
+    row = {"se": profile.reduced.se[0], "low": low, "high": high}
+    for name in _COMPARED:
+        row[f"{name}_low"], row[f"{name}_high"] = found.get(name, (None, (np.nan, np.nan)))[1]
+    row["nuisance"] = row["information"] = np.nan
+    first_order, interval = found["r"]
+    ends = np.array([end for end in interval if end not in profile.interest.support])
+    if "rstar" in found and ends.size:
+        point = first_order.constrained(ends)
+        _, whole, part = corrections(profile.reduced, point, [frequentist, nuisance])
+        row["nuisance"], row["information"] = max(part, key=abs), max(whole - part, key=abs)
+    return best.method, row
 
 
-def as_text(
+def estimates_display(
     title: str, estimates: Mapping[str, float], errors: Mapping[str, float], notes: Sequence[str]
-) -> str:
-    width = max(map(len, estimates))
-    lines = [f"{'':<{width}}{'estimate':>12}{'SE':>12}"]
-    for name, value in estimates.items():
-        error = "" if np.isnan(errors[name]) else format_number(errors[name])
-        shown = "any" if np.isnan(value) else format_number(value, 4 * errors[name])
-        lines.append(f"{name:<{width}} {shown:>11} {error:>11}")
-    return "\n  ".join([title[0].upper() + title[1:], *lines, *notes])
+) -> Table:
+    rows = [
+        [
+            name,
+            _number(value, 4 * errors[name]),
+            "" if np.isnan(errors[name]) else _number(errors[name]),
+        ]
+        for name, value in estimates.items()
+    ]
+    return Table(title, rows, ["", "estimate", "SE"], notes)
+
+
+def _number(value: float, width: float = np.inf) -> str:
+    """Separation can leave an estimate free to take any value."""
+    return "any" if np.isnan(value) else format_number(value, width)

@@ -42,11 +42,15 @@ class Coordinates:
             values[..., index] = bounds.forward(values[..., index])
         return values
 
-    def working(self, values: Array) -> Array:
-        """The θ of one vector of named parameters. Outside their ranges it is not finite."""
+    def unbounded(self, values: Array) -> Array:
+        """One vector of named parameters on their free scales. NaN outside their ranges."""
         free = np.array(values, dtype=float)
         for index, bounds in self.ranges.items():
             free[index] = bounds.inverse(free[index])
+        return free
+
+    def working(self, free: Array) -> Array:
+        """The θ of one vector of `unbounded` parameters."""
         lengths = np.linalg.norm(self.basis, axis=1)
         return np.linalg.solve(self.basis / lengths[:, None], (free - self.origin) / lengths)
 

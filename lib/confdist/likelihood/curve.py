@@ -1,137 +1,115 @@
-"""The distribution function Φ(−r*), made monotone where r* turns."""
+"""The distribution that a score gives, read from one table of that score.
+
+The confidence set is where the score is small, H is its running maximum from the estimate, and a
+limit that the table never reaches is the end of the interest's range.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
-from confdist._numerics.arrays import Array
-from confdist._numerics.linalg import dot
+from confdist._numerics.arrays import Array, Rows, blocks
+from confdist._numerics.linalg import dot, lagrange_weights
+from confdist._numerics.newton import Status
 from confdist._numerics.roots import find_roots
 from confdist.checks import check_level
 from confdist.distribution import Distribution, Interval
-from confdist.likelihood.envelope import Envelope
-from confdist.likelihood.failures import BreakdownError, no_convergence, quietly
-from confdist.likelihood.front import Front
-from confdist.likelihood.path import Path
-from confdist.likelihood.rstar import Point, Profile, Term, lagrange_weights
-from confdist.likelihood.spread import expected_se, weight_point
+from confdist.likelihood.failures import quietly
+from confdist.likelihood.path import Nodes, Path
+from confdist.likelihood.profile import Point, Profile
+from confdist.likelihood.rstar import Rule, uncorrected
+from confdist.likelihood.spread import spread
 
-_USUAL = 1.96
-_CELLS = 4_000_000
+#: Polynomials through this many nodes guess each root and each start.
+_WINDOW = 6
+#: A polynomial whose weights add up to more than this in size swings too wildly to use.
+_TAME = 5
+#: A jump of the score is located to this share of a standard error.
+_JUMP = 1e-8
+
+
+class Table(NamedTuple):
+    """Nodes, with the test's `raw` score at each and its running maximum, the `monotone` one."""
+
+    nodes: Nodes
+    raw: Array
+    monotone: Array
 
 
 class Curve(Distribution):
-    """Φ(−r − corrections) on the stretch where that rises, and flat beyond it."""
+    """Φ(−r − correction) for one data set, where a `rule` gives r and the correction."""
 
     def __init__(
-        self, profile: Profile, terms: Sequence[Term], *, method: str, notes: Sequence[str] = ()
+        self, profile: Profile, rule: Rule = uncorrected, *, method: str, notes: Sequence[str] = ()
     ) -> None:
-        self.path = path = Path(profile, terms)
-        interest = profile.interest
+        self.profile, self._rule, (chart, origin, stride) = profile, rule, profile.axis
         super().__init__(
             method=method,
-            center=path.origin,
-            scale=path.scale,
-            support=interest.support,
-            name=interest.name,
+            center=chart.forward(np.array(origin)),
+            scale=stride * np.exp(chart.log_slope(np.array(origin))),
+            support=profile.interest.support,
+            name=profile.interest.name,
             notes=notes,
         )
-        self.tolerance = profile.model.noise
-        self._envelope = Envelope(path, method, self.notes)
-
-    @quietly
-    def spread(self, at: float) -> float:
-        """The standard error by the expected information at `at`, kept within 3 of the estimate.
-
-        An estimate at the edge has none, so there it is taken at the model's regular start.
-        """
-        profile = self.path.profile
-        if not profile.regular[0]:
-            return self.scale
-        psi = weight_point(profile, at)
-        self._envelope.cover(psi, "psi")
-        optimum = self.path.solve(psi.clip(self.path.psi[0], self.path.psi[-1])).optimum
-        se = float(expected_se(profile, optimum.theta)[0])
-        return se if 0 < se < math.inf else self.scale
+        self.tolerance, self._chart = profile.model.noise, chart
+        self._tables: dict[tuple[int, int], Table] = {}
+        self._path = Path(profile, self._measure)
 
     @quietly
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
         """The values not rejected. Where r itself turns, they can form several pieces."""
         critical = -ndtri((1 - check_level(level)) / 2)
-        ends = list(self._quantile(np.array([-critical, critical])))
-        unreached = {-1: self._envelope.z[0] > -critical, 1: self._envelope.z[-1] < critical}
-        levels_off = any(unreached[sign] and sign not in self._envelope.turns for sign in unreached)
-        if levels_off or self._envelope.r_turns or self.path.profile.model.several_hills:
-            for front, end in zip(self.path.fronts, ends[:2], strict=True):
-                if not unreached[front.sign]:
-                    ends += self._far_crossings(front, end, critical)
-        return [Interval(low, high, self.support) for low, high in np.sort(ends).reshape(-1, 2)]
+        table = self.table(lambda table, side: side * table.monotone[::side][-1] > critical)
+        # One hill can give a second piece only by way of infinity, as a ratio's does.
+        bounded = table.raw[0] < -critical and table.raw[-1] > critical
+        if self.profile.model.several_hills or not bounded or (table.raw != table.monotone).any():
+            table = self.table()
+        above = table.raw > np.array([[-critical], [critical]])
+        upper, cells = np.nonzero(above[:, 1:] != above[:, :-1])
+        crossings = self._cross(table, table.raw, cells, critical * (2 * upper - 1))
+        ends: list[tuple[float, str | None]] = [(end, None) for end in np.sort(crossings)]
+        if above[0, 0] and not above[1, 0]:
+            ends.insert(0, (self.support[0], self._open_status(table, -1)))
+        if len(ends) % 2:
+            ends.append((self.support[1], self._open_status(table, 1)))
+        pieces = zip(ends[::2], ends[1::2], strict=True)
+        found = [Interval(low, high, self.support, (a, b)) for (low, a), (high, b) in pieces]
+        return found or super().confidence_set(level)
 
     @quietly
-    def pvalue(self, value: float, alternative: str = "two-sided") -> float:
-        """As for any distribution, but never below that of a further piece of `confidence_set`."""
-        monotone, path = super().pvalue(value, alternative), self.path
-        inside = self.support[0] < value < self.support[1]
-        pieces = (
-            self._envelope.r_turns or path.interest.is_ratio or path.profile.model.several_hills
-        )
-        if alternative == "two-sided" and inside and pieces:
-            psi = np.array([float(value)])
-            raw = path.profile.corrections(self.constrained(psi), path.terms).sum()
-            return float(np.fmax(monotone, 2 * ndtr(-abs(raw))))
-        return monotone
+    def spread(self, at: float) -> float:
+        """The standard error by the expected information, with the interest held near `at`."""
+        return float(spread(self.profile, np.array([at]))[0])
 
-    def check_sound(self) -> None:
-        """Raise if the correction fails where it matters: within the usual 95% limits.
-
-        It fails if it is missing there, or if it alone turns and so sends mass to infinity.
-        """
-        path = self.path
-        self._envelope.cover(np.array([-_USUAL, _USUAL]), "z")
-        if not np.isfinite(path.correction[np.abs(path.r) < _USUAL]).all():
-            raise BreakdownError("A constrained estimate lies on a boundary.")
-        for front in path.fronts:
-            _, height = self._envelope.turns.get(front.sign, (0, front.sign * math.inf))
-            if front.sign * height < _USUAL and math.isinf(self.support[front.sign > 0]):
-                while not front.end and abs(front.r) < 3 * _USUAL:
-                    path.extend([front])
-                self._envelope.update()
-                if (-front.sign * path.r).max() > 2 * _USUAL:
-                    raise BreakdownError("The correction turns, though r does not.")
+    def table(self, enough: Callable[[Table, int], bool] = lambda table, side: False) -> Table:
+        """The smallest table that has `enough` on each side; by default, the whole one."""
+        self.profile.model.check_unchanged()
+        depth = {-1: 0, 1: 0}
+        for side in depth:
+            while not enough(self._tabulate(*depth.values()), side):
+                if not self._path.reaches(side, depth[side] + 1):
+                    break
+                depth[side] += 1
+        return self._tabulate(*depth.values())
 
     def constrained(self, psi: Array) -> Point:
-        """The constrained fits at any values of ψ, each started from the path."""
-        path = self.path
-        for front, target in zip(path.fronts, (psi.min(), psi.max()), strict=True):
-            while not front.end and front.sign * (target - front.psi) > 0:
-                path.extend([front])
-        self._envelope.update()
-        point = path.solve(psi)
-        if np.isnan(point.r).any():
-            raise no_convergence(self.name, psi[np.isnan(point.r)][0])
-        return point
+        """The constrained fits at any values of ψ, each started from the table."""
+        table, u, cells = self._locate(psi)
+        return self.profile.at(psi, self._start(table.nodes, u, cells))
+
+    @quietly
+    def _raw_score(self, x: Array) -> Array:
+        return self._read(*self._locate(x))
 
     @quietly
     def _score(self, x: Array) -> Array:
-        self._envelope.cover(x, "psi")
-        psi, z = self._envelope.psi, self._envelope.z
-        index = np.searchsorted(psi, x).clip(1, len(psi) - 1)
-        scores = np.where(x <= psi[0], z[0], z[-1])
-        between = np.flatnonzero((x > psi[0]) & (x < psi[-1]))
-        model = self.path.profile.model
-        size = max(16, _CELLS // (len(model.y) + len(model.start) ** 2))
-        for first in range(0, len(between), size):
-            rows = between[first : first + size]
-            scores[rows] = self.path.scores(x[rows]).clip(z[index[rows] - 1], z[index[rows]])
-        for front, beyond in zip(self.path.fronts, (x < psi[0], x > psi[-1]), strict=True):
-            if beyond.any():
-                self._check_reach(front)
-                if front.end == "bound" and front.sign not in self._envelope.turns:
-                    scores[beyond] = front.sign * np.inf
+        table, u, cells = self._locate(x)
+        scores = self._read(table, u, cells).clip(table.monotone[cells], table.monotone[cells + 1])
         # Where H is level, the last digits of separate fits could make it seem to fall.
         order = np.argsort(x)
         scores[order] = np.maximum.accumulate(scores[order])
@@ -139,54 +117,118 @@ class Curve(Distribution):
 
     @quietly
     def _quantile(self, z: Array) -> Array:
-        self._envelope.cover(z, "z")
-        path, psi, scores = self.path, self._envelope.psi, self._envelope.z
-        index = np.searchsorted(scores, z).clip(1, len(psi) - 1)
-        nodes, chart = path.window(psi[index], 6), path.interest.chart
-        roots = find_roots(
-            lambda u, rows: path.scores(chart.forward(u)) - z[rows],
-            chart.inverse(psi[index - 1]),
-            chart.inverse(psi[index]),
-            scores[index - 1] - z,
-            scores[index] - z,
-            guess=dot(lagrange_weights(path.z[nodes], z), chart.inverse(path.psi[nodes])),
-            ftol=self.tolerance,
-        )
-        found = chart.forward(roots)
-        for front, beyond in zip(path.fronts, (z <= scores[0], z >= scores[-1]), strict=True):
-            if beyond.any():
-                self._check_reach(front)
-                found[beyond] = path.limit(front)
+        most = {-1: -z.min() + self.tolerance, 1: z.max() + self.tolerance}
+        table = self.table(lambda table, side: side * table.monotone[::side][-1] > most[side])
+        scores = table.monotone
+        found = np.where(z < scores[-1] - self.tolerance, *self.support)
+        inside = (z > scores[0] + self.tolerance) & (z < scores[-1] - self.tolerance)
+        found[inside] = self._cross(table, scores, scores.searchsorted(z[inside]) - 1, z[inside])
         return found
 
-    def _check_reach(self, front: Front) -> None:
-        stuck = front.end == "failed" and front.sign not in self._envelope.turns
-        if stuck and self.path.interest.flat and front.matters:
-            raise no_convergence(self.name, front.psi)
+    def _measure(self, psi: Array, start: Array | None) -> tuple[Array, Array, Array, Array]:
+        """What the table holds for each ψ. See `Nodes`."""
+        point = self.profile.at(psi, start)
+        r, correction = self._rule(self.profile, point)
+        theta = guide = point.optimum.theta
+        if (irregular := point.optimum.status != Status.REGULAR).any():
+            r[np.isnan(r) & np.isnan(theta[:, 0])] = np.inf
+            start = self.profile.first_guess(psi) if start is None else start
+            guide = np.where(irregular[:, None], start, theta)
+        r[self.profile.above_the_top(point)] = np.nan
+        return r, correction, theta, guide
 
-    def _far_crossings(self, front: Front, end: float, critical: float) -> list[float]:
-        """Ends of further pieces beyond `end`: where the score comes back after r has turned."""
-        path, sign = self.path, front.sign
-        # A ratio's r can fall back from any height.
-        while front.within_sight or (path.interest.is_ratio and not front.end):
-            path.extend([front])
-        if path.profile.model.several_hills:
-            path.fill_in(front)
-        self._envelope.update()
-        outwards = np.flatnonzero(sign * (path.psi - end) > 0)[::sign]
-        psi, excess = path.psi[outwards], sign * path.z[outwards] - critical
-        size = np.abs(path.r[outwards])
-        turned = np.maximum.accumulate(size) - size > self._envelope.noise
-        rejected = (excess > 0) | ~np.maximum.accumulate(turned)
-        inner = np.flatnonzero(rejected[1:] != rejected[:-1])
-        low, high = (inner, inner + 1)[::sign]
-        rising = np.where(rejected[high], 1, -1)
-        crossings = find_roots(
-            lambda x, rows: rising[rows] * (sign * path.scores(x) - critical),
-            psi[low],
-            psi[high],
-            rising * excess[low],
-            rising * excess[high],
-            ftol=self.tolerance,
+    def _tabulate(self, left: int, right: int) -> Table:
+        if (left, right) not in self._tables:
+            self._tables[left, right] = self._from_nodes(self._path.nodes(left, right))
+        return self._tables[left, right]
+
+    def _from_nodes(self, nodes: Nodes) -> Table:
+        """Hold the score level where it falls and r does not: that is the correction failing."""
+        raw = -nodes["r"] - nodes["correction"]
+        if (raw[1:] >= raw[:-1]).all():
+            return Table(nodes, raw, raw)
+        split = int(nodes["u"].searchsorted(self.profile.axis.origin))
+        if 0 < split < len(raw) and raw[split - 1] > raw[split]:
+            raw[split - 1 : split + 1] = raw[split - 1 : split + 1].mean()
+        drop = -nodes["r"] * np.abs(nodes["r"]) / 2
+        for side, outwards in (-1, range(split)[::-1]), (1, range(split, len(raw))):
+            for inner, outer in pairwise(outwards):
+                if not side * (drop[inner] - drop[outer]) > self.profile.noise:
+                    raw[outer] = side * max(side * raw[inner], side * raw[outer])
+        left, right = np.minimum.accumulate(raw[:split][::-1]), np.maximum.accumulate(raw[split:])
+        return Table(nodes, raw, np.concatenate([left[::-1], right]))
+
+    def _locate(self, x: Array) -> tuple[Table, Array, Rows]:
+        """A table that covers every x, with each one's place on the chart and its cell."""
+        u = self._chart.inverse(x)
+        most = {-1: -u.min(), 1: u.max()}
+        table = self.table(lambda table, side: side * table.nodes["u"][::side][-1] >= most[side])
+        return table, u, (table.nodes["u"].searchsorted(u) - 1).clip(0, len(table.raw) - 2)
+
+    def _read(self, table: Table, u: Array, cells: Rows) -> Array:
+        """The raw score anywhere. It never leaves the range of its cell's ends."""
+        places, low, high = table.nodes["u"], table.raw[cells], table.raw[cells + 1]
+        scores = np.where(u <= places[cells], low, high)
+        inside = np.flatnonzero((u > places[cells]) & (u < places[cells + 1]) & (low != high))
+        model = self.profile.model
+        for block in blocks(len(inside), len(model.y) + len(model.start) ** 2):
+            rows = inside[block]
+            scores[rows] = self._between(table, u[rows], cells[rows])
+        return scores.clip(np.minimum(low, high), np.maximum(low, high))
+
+    def _between(self, table: Table, u: Array, cells: Rows) -> Array:
+        """The score inside cells. What cannot be computed there is interpolated."""
+        nodes = table.nodes
+        r, correction, *_ = self._measure(self._chart.forward(u), self._start(nodes, u, cells))
+        if np.isfinite(r + correction).all():
+            return -r - correction
+        low, high = nodes[cells], nodes[cells + 1]
+        share = (u - low["u"]) / (high["u"] - low["u"])
+        r, correction = (
+            np.where(np.isfinite(own), own, (1 - share) * low[name] + share * high[name])
+            for name, own in (("r", r), ("correction", correction))
         )
-        return [*crossings, path.limit(front)] if len(crossings) % 2 else list(crossings)
+        return -r - correction
+
+    def _start(self, nodes: Nodes, u: Array, cells: Rows) -> Array:
+        """A polynomial through the nearby guides where that is tame, and else a straight line."""
+        window = _window(cells, len(nodes))
+        weights = lagrange_weights(nodes["u"][window], u)
+        tame = (np.abs(weights).sum(axis=1) < _TAME) & np.isfinite(nodes["r"][window]).all(axis=1)
+        theta = (weights[:, None] @ nodes["guide"][window])[:, 0]
+        smooth = self.profile.interest.nearest(theta, self._chart.forward(u))
+        if tame.all():
+            return smooth
+        right = np.abs(nodes["r"][cells + 1]) < np.abs(nodes["r"][cells])
+        straight = self._path.start(nodes, u, cells + right, cells + ~right)
+        return np.where(tame[:, None], smooth, straight)
+
+    def _cross(self, table: Table, scores: Array, cells: Rows, targets: Array) -> Array:
+        """Where the score passes each target, within its cell."""
+        places, window = table.nodes["u"], _window(cells, len(scores))
+        sign = np.where(scores[cells + 1] > scores[cells], 1, -1)
+        roots = find_roots(
+            lambda u, rows: sign[rows] * (self._read(table, u, cells[rows]) - targets[rows]),
+            places[cells],
+            places[cells + 1],
+            sign * (scores[cells] - targets),
+            sign * (scores[cells + 1] - targets),
+            guess=dot(lagrange_weights(scores[window], targets), places[window]),
+            ftol=self.tolerance,
+            xtol=_JUMP * self.profile.axis.stride,
+        )
+        return self._chart.forward(roots)
+
+    def _open_status(self, table: Table, side: int) -> str | None:
+        """Why the set runs to the end of the range on one side, unless the data simply allow it."""
+        last = table.nodes[::side][-1]
+        held = side * (table.raw[::side][-1] + last["r"] + last["correction"])
+        if held > np.sqrt(2 * self.profile.noise):
+            return "turned"
+        return "unsettled" if self._path.ends.get(side) == "lost" else None
+
+
+def _window(cells: Rows, count: int) -> Rows:
+    """The numbers of the nodes around each cell."""
+    size = min(_WINDOW, count)
+    return (cells + 1 - size // 2).clip(0, count - size)[:, None] + np.arange(size)

@@ -14,7 +14,7 @@ NEGLIGIBLE = 8.0
 
 
 class BreakdownError(ValueError):
-    """r* does not exist, or does not give a usable distribution function."""
+    """A method does not exist for these data."""
 
 
 def quietly(function: Callable[_P, _T]) -> Callable[_P, _T]:
@@ -26,10 +26,3 @@ def quietly(function: Callable[_P, _T]) -> Callable[_P, _T]:
             return function(*args, **kwargs)
 
     return quiet
-
-
-def no_convergence(name: str, psi: float) -> ValueError:
-    return ValueError(
-        f"No convergence: the likelihood could not be maximised with {name} held at {psi:.6g}. "
-        "It must be smooth in every parameter, and any limits on them must be given as bounds."
-    )

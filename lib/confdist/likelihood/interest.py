@@ -54,11 +54,6 @@ class Interest(ABC):
         """A scale for ψ on which the roots are nearly straight, such as its log."""
         return Range(*self.support)
 
-    flat = property(lambda self: not isinstance(self, Curved))
-    linear = property(lambda self: isinstance(self, Linear))
-    is_ratio = property(lambda self: isinstance(self, Ratio))
-    truncated = property(lambda self: self.name == "signal")
-
     @abstractmethod
     def value(self, theta: Array) -> Array: ...
 

@@ -9,13 +9,23 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows
-from confdist._numerics.linalg import unit
+from confdist._numerics.linalg import dot, pick, solve_definite, unit
 from confdist._numerics.newton import Optimum, maximise
 from confdist.likelihood.coordinates import Coordinates, Range
 from confdist.likelihood.interest import Interest
 
 #: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).
 Canonical = Callable[[Array], tuple[Array, Array]]
+
+# On the log or logit scale of a bounded parameter, from a regular value:
+#: so far along is the bound itself to every digit, and so far is as good as the bound;
+_AT_BOUND, _TO_BOUND = 40.0, 8.0
+#: a standard error under this leaves the bound four or more of them away.
+_TIGHT = 0.25
+#: A fall in log-likelihood under this, an r of 3, leaves a value plausible.
+_PLAUSIBLE = 4.5
+#: An information under this is flat, and a parameter that moves this share as far lies along it.
+_FLAT, _ALONG = 1e-4, 0.1
 
 
 class Limit(NamedTuple):
@@ -65,6 +75,8 @@ class Model(ABC):
     flat_is_proper = False
     #: Whether the data are counts.
     discrete = False
+    #: Whether `simulate` works. Without it there is only Wald's method and r.
+    can_simulate = True
     #: Whether the default uses the exact law wherever there is one, even if r* would do.
     prefers_exact = False
 
@@ -96,18 +108,51 @@ class Model(ABC):
         """One named parameter as the interest."""
         return Interest.named(self.coordinates, name)
 
+    def bounded(self, interest: Interest) -> Interest:
+        """A user's interest, with any range that the parameters' own ranges give it."""
+        return interest
+
+    def truth(self, values: Array) -> tuple[Array, Array]:
+        """The θ of named true values, and a start for fits that is off every bound."""
+        coordinates = self.coordinates
+        free, regular = coordinates.unbounded(values), coordinates.free(self.start)
+        on_bound = np.isinf(free) & np.isin(np.arange(len(free)), list(coordinates.ranges))
+        theta = np.where(on_bound, regular + np.sign(free) * _AT_BOUND, free)
+        return coordinates.working(theta)[None], coordinates.working(
+            np.where(on_bound, regular, free)
+        )[None]
+
+    def near_bound(self, mle: Optimum, y: Array) -> Mask:
+        """For each regular estimate, whether the data leave a parameter's bound plausible."""
+        near = np.zeros(len(mle.theta), dtype=bool)
+        for index in self.coordinates.ranges:
+            row = np.broadcast_to(self.coordinates.basis[index], mle.theta.shape)
+            loose = np.flatnonzero(dot(row, solve_definite(mle.information, row)[0]) > _TIGHT**2)
+            alone = np.linalg.solve(self.coordinates.basis, np.eye(row.shape[1])[index])
+            for move in (-_TO_BOUND, _TO_BOUND) if loose.size else ():
+                loglik = self.evaluate(mle.theta[loose] + move * alone, pick(y, loose))[0]
+                near[loose] |= mle.loglik[loose] - loglik < _PLAUSIBLE
+        return near
+
+    def check_unchanged(self) -> None:  # noqa: B027
+        """Raise if the likelihood is no longer the one that was fitted."""
+
+    def canonical_parts(self, theta_hat: Array, y: Array) -> list[Canonical]:
+        """Where φ is simulated, its values from separate batches of the draws."""
+        return []
+
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         """The parameters that keep an estimate from being regular, and where each is heading."""
         coordinates = self.coordinates
         information = np.nan_to_num(self.evaluate(mle.theta, self.y[None])[2][0])
         values, axes = np.linalg.eigh(information)
-        flattest = axes[:, np.abs(values) <= max(np.abs(values).min(), 1e-4)]
+        flattest = axes[:, np.abs(values) <= max(np.abs(values).min(), _FLAT)]
         moves = np.linalg.norm(unit(coordinates.basis) @ flattest, axis=1)
         free = coordinates.basis @ (mle.theta[0] - self.start)
         return {
             name: float(coordinates.ranges.get(i, Range()).forward(np.sign(free[i]) * np.inf))
             for i, name in enumerate(coordinates.names)
-            if not moves[i] < 0.1 * moves.max()
+            if not moves[i] < _ALONG * moves.max()
         }
 
     def describe_edge(self, names: str) -> str:
@@ -127,7 +172,11 @@ class Model(ABC):
         return None
 
     def lattice_step(self, interest: Interest) -> float:
-        """The spacing of the interest's sufficient statistic, for a continuity correction."""
+        """The spacing of the interest's sufficient statistic, for r* with continuity.
+
+        The statistic is the one that goes with the interest on its chart.
+        """
         raise ValueError(
-            "continuity=True needs a coefficient of a logit binomial or a Poisson regression."
+            "r* has a continuity correction only for a coefficient of a logit binomial or a "
+            "Poisson regression. Leave method out."
         )

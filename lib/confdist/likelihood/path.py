@@ -1,205 +1,206 @@
-"""The path of constrained estimates, followed outwards from the estimate as far as is needed.
+"""The table behind a curve: constrained fits at fixed places along the interest's axis.
 
-Its nodes bracket every root, give each later fit its start, and reveal where r or r* turns.
+Nodes come in shells, outwards from the estimate. A shell is made from the ones inside it and is
+never changed, so no answer depends on what was asked before.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from confdist._numerics.arrays import Array, Rows
-from confdist._numerics.linalg import solve_definite
-from confdist._numerics.newton import Status
-from confdist.likelihood.failures import NEGLIGIBLE, no_convergence
-from confdist.likelihood.front import REMOTE, SIGHT, Arc, Front
-from confdist.likelihood.rstar import Point, Profile, Term, lagrange_weights
+from confdist._numerics.arrays import Array, Mask, Rows
+from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError
+from confdist.likelihood.profile import Profile
+
+#: Records in increasing order of u, the interest on its chart. The score is −r − correction.
+#: r is infinite where ψ is impossible, and NaN where its fit did not converge. `theta` is the
+#: constrained estimate, and `guide` a regular θ for the same ψ, from which other fits can start.
+Nodes = NDArray[np.void]
+#: (ψ, a start or None) ↦ r, the correction, and the constrained estimate with its guide.
+Measure = Callable[[Array, Array | None], tuple[Array, Array, Array, Array]]
+
+# Distances in strides: equal steps in the angle α of 7 tan α, then a run to infinity.
+_CORE, *_SHELLS = [
+    *np.split(7 * np.tan((np.arange(14) + 0.5) * np.pi / 28), [4, 8, 11]),
+    *np.array([[300, 1e3, 3e3], [1e4, 1e5, 1e6], [1e8, 1e10, 1e12]]),
+]
+#: A node is remote beyond this many strides, or once the chart has shrunk its steps by this factor.
+#: There a still r stays still, and an impossible ψ is taken for overflow or rounding.
+_FAR, _SHRUNK = 20, 100
+#: A rough cell is cut in four, in at most so many rounds, and down to this share of a stride.
+_ROUNDS, _FINEST = 10, 1e-3
+_QUARTERS = np.array([0.25, 0.5, 0.75])
+#: Noise can make every cell look rough, so a round takes only the likeliest few.
+_MOST_CELLS = 4
+#: The score is known this well at a turn.
+_TURN = 1e-3
 
 
 class Path:
-    """Nodes in increasing order of ψ."""
+    """Nodes for one data set, made only as far out as questions need them."""
 
-    psi: Array
-    r: Array
-    correction: Array
-    #: The normal score, −r − correction.
-    z: Array
-    #: A regular θ on each node's level set: the constrained estimate, unless that is infinite.
-    guides: Array
-
-    def __init__(self, profile: Profile, terms: Sequence[Term]) -> None:
-        self.profile, self.terms, self.interest = profile, terms, profile.interest
-        interest, regular = profile.interest, bool(profile.regular[0])
-        theta, information, ray = self._departure()
-        self.origin = origin = float(interest.value(theta[None])[0])
-        self.scale = scale = float(np.abs(interest.gradient(theta[None]) @ ray)[0])
-        if not (math.isfinite(origin) and 0 < scale < math.inf):
+    def __init__(self, profile: Profile, measure: Measure) -> None:
+        self.profile, self._measure, self.axis = profile, measure, profile.axis
+        self._range = self.axis.chart.inverse(np.array(profile.interest.support))
+        #: By side, why the search stopped short: r became "level", or its fits were "lost".
+        self.ends: dict[int, str] = {}
+        u = self._place(np.concatenate([-_CORE, _CORE]))
+        core = self._settle(self._fit(u, None))
+        if np.isfinite(core["r"]).sum() < 2:
             raise ValueError(
-                f"The interest {interest.name} is not finite and smooth at the estimate, or is "
-                "stationary there. Choose another function of the parameters."
+                f"No convergence: the likelihood could not be maximised with "
+                f"{profile.interest.name} held near its estimate. It must be smooth in every "
+                "parameter, and any limits on them must be given as bounds."
             )
-        if not np.isfinite(interest.chart.inverse(np.array(origin))):
-            raise ValueError(
-                f"The estimate of {interest.name} rounds to {origin:g}, the end of its range. "
-                "Ask about it on the log or logit scale, such as by its linear predictor."
-            )
-        r = 0.0 if regular and origin == profile.estimate[0] else math.nan
-        arc, noise = Arc.of(interest, information, origin), 1e-7 + 10 * profile.model.plateau
-        self.fronts = [
-            Front(interest, sign, origin, scale, r, theta, ray, arc, regular, noise)
-            for sign in (-1, 1)
-        ]
-        self._table = np.empty((0, 3 + len(theta)))
-        while waiting := [front for front in self.fronts if front.psi == origin and not front.end]:
-            self.extend(waiting)
-        if any(front.psi == origin for front in self.fronts):
-            self._add([self._evaluate(np.array([origin]), theta[None])])
-        if len(self._table) < 2:
-            raise no_convergence(interest.name, origin)
+        self._core = core
+        self._shells: dict[int, list[Nodes]] = {-1: [], 1: []}
 
-    def extend(self, fronts: Sequence[Front]) -> None:
-        """Try a few more nodes on each given side, all in one batch."""
-        proposals = [front.propose() for front in fronts]
-        psi, start = (np.concatenate(parts) for parts in zip(*proposals, strict=True))
-        if not len(psi):
-            return
-        table, split = self._evaluate(psi, start), len(proposals[0][0])
-        sides = zip(fronts, (table[:split], table[split:]), strict=False)
-        self._add([t[: front.accept(t[:, 0], t[:, 1], t[:, 3:])] for front, t in sides if len(t)])
+    def nodes(self, left: int, right: int) -> Nodes:
+        """The core, with so many shells on each side."""
+        shells = [*self._shells[-1][:left][::-1], self._core, *self._shells[1][:right]]
+        return np.concatenate(shells) if left or right else self._core
 
-    def fill_in(self, front: Front) -> None:
-        """Add a node every standard error on one side, so that no hill hides between two."""
-        psi = self.origin + front.sign * self.scale * np.arange(4.5, SIGHT)
-        psi = np.setdiff1d(psi[front.sign * (front.psi - psi) > 0], self.psi)
-        if len(psi):
-            self._add([self._evaluate(psi, self._start(psi))])
+    def reaches(self, side: int, depth: int) -> bool:
+        """Whether there are `depth` shells on one side. It makes the last one if need be."""
+        shells = self._shells[side]
+        if len(shells) < depth <= len(_SHELLS) and side not in self.ends:
+            known = self.nodes(*((0, len(shells))[::side]))[::side]
+            u = self._place(side * _SHELLS[len(shells)])
+            u = u[side * u > side * known["u"][-1]]
+            if u.size:
+                shells.append(self._next_shell(known, u, side))
+        return len(shells) >= depth
 
-    def solve(self, psi: Array) -> Point:
-        """The constrained fits at any ψ."""
-        point = self.profile.at(psi, self._start(psi))
-        if (rows := np.flatnonzero(np.isnan(point.r))).size:
-            again = self._creep(psi[rows])
-            point.r[rows] = again.r
-            point.optimum.put(rows, again.optimum)
-        return point
+    def start(self, nodes: Nodes, u: Array, anchor: Rows, other: Rows) -> Array:
+        """Starts for fits at u: from each `anchor` node, along the line through an `other`."""
+        interest, psi = self.profile.interest, self.axis.chart.forward(u)
+        theta, (_, information, ray) = nodes["guide"][anchor], self.profile.departure
+        usable = np.isfinite(nodes["r"][other]) & (anchor != other)
+        ray = np.where(usable[:, None], theta - nodes["guide"][other], ray)
+        start = interest.first_guess(theta, psi, information, ray)
+        missed = np.isnan(start)
+        return np.where(missed, interest.nearest(theta, psi), start) if missed.any() else start
 
-    def scores(self, psi: Array) -> Array:
-        """−r*, or −r, at any ψ. Where only r exists, the nearest nodes lend their correction."""
-        values = self.profile.corrections(self.solve(psi), self.terms)
-        r, correction = values[0], values[1:].sum(axis=0)
-        if (failed := np.isnan(r)).any():
-            if self._matters(psi[failed]):
-                raise no_convergence(self.interest.name, psi[failed][0])
-            r[failed] = self.r[self._inner(psi[failed])]
-        return -r - self._filled(psi, correction)
+    def _next_shell(self, known: Nodes, u: Array, side: int) -> Nodes:
+        """`known` runs outwards."""
+        inner, outer = np.flatnonzero(np.isfinite(known["r"]))[-2:, None]
+        nodes = np.concatenate([known, self._fit(u, self.start(known, u, outer, inner))[::side]])
+        if (level := np.flatnonzero(self._level(nodes[len(known) - 1 :], side))).size:
+            nodes, self.ends[side] = nodes[: len(known) + level[0] + 1], "level"
+        nodes = self._settle(nodes[::side], known["u"])
+        return nodes[side * nodes["u"] > side * known["u"][-1]]
 
-    def window(self, psi: Array, size: int) -> Rows:
-        """The numbers of the `size` nodes around each ψ."""
-        size = min(size, len(self.psi))
-        first = np.maximum(self.psi.searchsorted(psi) - size // 2, 0)
-        return np.minimum(first, len(self.psi) - size)[:, None] + np.arange(size)
+    def _level(self, nodes: Nodes, side: int) -> Mask:
+        """The cells in which r has settled for good, on a side that has no end.
 
-    def limit(self, front: Front) -> float:
-        """The furthest value of ψ on one side: infinity, or a bound that is known or found."""
-        if self.interest.flat:
-            return front.bound
-        while not (arrived := abs(front.bound - front.psi) < self.scale / 10) and not front.end:
-            self.extend([front])
-        if arrived or front.failures or abs(front.psi - self.origin) > REMOTE * self.scale:
-            return front.bound
-        return round(front.psi, 6 - math.ceil(math.log10(self.scale))) + 0.0
-
-    def _departure(self) -> tuple[Array, Array, Array]:
-        """A regular θ to set out from, its information, and a move of one standard error in ψ."""
-        profile, interest = self.profile, self.interest
-        if profile.regular[0]:
-            theta, information, ray = profile.mle.theta, profile.mle.information, profile.ray
-        else:
-            theta = profile.model.start[None]
-            information = profile.model.expected_information(theta)
-            gradient = interest.gradient(theta)
-            ray = solve_definite(information, gradient)[0]
-            ray /= np.sqrt(np.abs(np.sum(ray * gradient)))
-        if interest.truncated and interest.value(theta)[0] < interest.support[0]:
-            theta = interest.project(theta, np.array(interest.support[:1]), ray)
-        return theta[0], information[0], ray[0]
-
-    def _evaluate(self, psi: Array, start: Array) -> Array:
-        """A row for each ψ: ψ, r, the correction, and a guide."""
-        point = self.profile.at(psi, start)
-        optimum, mle = point.optimum, self.profile.mle
-        higher = optimum.loglik - mle.loglik > 1e-3 + 1e-9 * np.abs(mle.loglik)
-        if (higher & (np.abs(psi - self.origin) < REMOTE * self.scale)).any():
-            raise _higher_maximum(self.profile, point)
-        # So far out, it is the log-likelihood's own rounding that looks higher.
-        point.r[higher] = np.nan
-        values = self.profile.corrections(point, self.terms)
-        guide = np.where((optimum.status == Status.REGULAR)[:, None], optimum.theta, start)
-        return np.column_stack([psi, values[0], values[1:].sum(axis=0), guide])
-
-    def _add(self, tables: Sequence[Array]) -> None:
-        table = np.concatenate([self._table, *tables])
-        table = table[~np.isnan(table[:, 1])]
-        self._table = table = table[table[:, 0].argsort()]
-        (self.psi, self.r, self.correction), self.guides = table[:, :3].T, table[:, 3:]
-        self.z = -self.r - self._filled(self.psi, self.correction)
-
-    def _filled(self, psi: Array, correction: Array) -> Array:
-        if (present := np.isfinite(correction)).all():
-            return correction
-        known = np.isfinite(self.correction)
-        lent = np.interp(psi, self.psi[known], self.correction[known]) if known.any() else np.nan
-        return np.where(present, correction, lent)
-
-    def _start(self, psi: Array) -> Array:
-        """Interpolate the nodes' θ, or take the nearest one where a polynomial swings wildly."""
-        nodes, straighten = self.window(psi, 6), self.interest.chart.inverse
-        weights = lagrange_weights(straighten(self.psi[nodes]), straighten(psi))
-        start = (weights[:, None] @ self.guides[nodes])[:, 0]
-        if (wild := ~(np.abs(weights).sum(axis=1) < 5)).any():
-            start[wild] = self.guides[np.abs(self.psi - psi[wild, None]).argmin(axis=1)]
-        if not self.interest.linear:
-            return self.interest.nearest(start, psi)
-        # Between two possible values of θ lie only possible ones.
-        left, right = self.guides[self.window(psi, 2).T]
-        return self.interest.project(start, psi, right - left)
-
-    def _inner(self, psi: Array) -> Rows:
-        """Of the two nodes around each ψ, the one with the smaller |r|."""
-        left, right = self.window(psi, 2).T
-        return np.where(np.abs(self.r[left]) < np.abs(self.r[right]), left, right)
-
-    def _matters(self, psi: Array) -> bool:
-        """Whether a failed fit must be an error, or the inner node can safely stand in for it.
-
-        It can beside a jump under separation, right at a bound, and in a negligible tail.
+        It may lie still for a while around the estimate, but not once it has begun to move.
         """
-        clear = np.abs(psi[:, None] - self.interest.support).min(axis=1) > self.scale / 100
-        weighty = np.abs(self.r[self._inner(psi)]) < NEGLIGIBLE
-        return bool(self.profile.regular[0] and (clear & weighty).any())
+        drop, first = nodes["r"] ** 2 / 2, self._core["r"][::side][0] ** 2 / 2
+        still = np.abs(np.diff(drop)) < self.profile.noise
+        under_way = self._remote(nodes) | (np.abs(drop - first) > self.profile.noise)
+        return still & under_way[:-1] & np.isinf(self._range[int(side > 0)])
 
-    def _creep(self, psi: Array) -> Point:
-        """Reach each ψ from a node in steps, which shorten when a fit fails and else lengthen."""
-        node = self._inner(psi)
-        reached, theta, share = self.psi[node], self.guides[node], np.full(len(psi), 0.25)
-        for _ in range(20 if self._matters(psi) else 0):
-            target = np.where(share < 1, reached + share * (psi - reached), psi)
-            point = self.profile.at(target, self.interest.nearest(theta, target))
-            if (~np.isnan(point.r) & (target == psi)).all():
-                return point
-            moved = point.optimum.status == Status.REGULAR
-            reached[moved], theta[moved] = target[moved], point.optimum.theta[moved]
-            share = np.where(np.isnan(point.r), share / 3, np.minimum(2 * share, 1))
-        return self.profile.at(psi, self.interest.nearest(theta, psi))
+    def _remote(self, nodes: Nodes) -> Mask:
+        chart, origin, stride = self.axis
+        shrunk = chart.log_slope(np.array(origin)) - chart.log_slope(nodes["u"]) > np.log(_SHRUNK)
+        return shrunk | (np.abs(nodes["u"] - origin) > _FAR * stride)
+
+    def _place(self, strides: Array) -> Array:
+        """Distinct places on the chart. One that is a bound only by rounding is left out."""
+        chart = self.axis.chart
+        u = np.unique((self.axis.origin + self.axis.stride * strides).clip(*self._range))
+        return u[np.isfinite(chart.inverse(chart.forward(u)))]
+
+    def _fit(self, u: Array, start: Array | None) -> Nodes:
+        size = len(self.profile.model.start)
+        fields: list[Any] = [(name, float) for name in ("u", "r", "correction")]
+        nodes = np.empty(len(u), [*fields, ("theta", float, (size,)), ("guide", float, (size,))])
+        nodes["u"] = u
+        nodes["r"], nodes["correction"], nodes["theta"], nodes["guide"] = self._measure(
+            self.axis.chart.forward(u), start
+        )
+        return nodes
+
+    def _settle(self, nodes: Nodes, fixed: Array | None = None) -> Nodes:
+        """Refine the rough cells, but not between `fixed` nodes. Then account for what failed."""
+        for _ in range(_ROUNDS):
+            rough = self._rough(nodes)
+            if fixed is not None:
+                rough &= (nodes["u"][:-1] < fixed.min()) | (nodes["u"][1:] > fixed.max())
+            if not rough.any():
+                break
+            nodes = self._refine(nodes, np.flatnonzero(rough))
+        if not np.isfinite(nodes["r"]).all():
+            nodes = self._without_failures(nodes)
+        return _with_corrections(nodes)
+
+    def _rough(self, nodes: Nodes) -> Mask:
+        """The cells in which r leaps or is lost, and those beside a turn of the score."""
+        r, least = nodes["r"], _least_size(nodes)
+        rough = ~(np.abs(r[1:] - r[:-1]) < 1 + least / 2)
+        rises = np.diff(-r - nodes["correction"])
+        if not (rises > 0).all():
+            steep = np.abs(rises * (least + _TURN)) > self.profile.noise
+            turns = (rises[1:] * rises[:-1] < 0) & steep[1:] & steep[:-1]
+            turns &= np.maximum(np.abs(rises[1:]), np.abs(rises[:-1])) > _TURN
+            rough |= np.append(turns, False) | np.append(False, turns)
+        return rough & (least < NEGLIGIBLE) & (np.diff(nodes["u"]) > _FINEST * self.axis.stride)
+
+    def _refine(self, nodes: Nodes, cells: Rows) -> Nodes:
+        """Fit across each cell from its likelier end. The other end gets a second try."""
+        cells = cells[np.argsort(_least_size(nodes)[cells], kind="stable")[:_MOST_CELLS]]
+        badness = _badness(nodes)
+        onwards = np.where(badness[cells] <= badness[cells + 1], 1, -1)
+        near, far = cells + (onwards < 0), cells + (onwards > 0)
+        from_u, to_u = nodes["u"][near, None], nodes["u"][far, None]
+        u = np.hstack([from_u + _QUARTERS * (to_u - from_u), to_u]).ravel()
+        anchor, behind = np.repeat([near, (near - onwards).clip(0, len(nodes) - 1)], 4, axis=1)
+        nodes = np.concatenate([nodes, self._fit(u, self.start(nodes, u, anchor, behind))])
+        nodes = nodes[np.lexsort([_badness(nodes), nodes["u"]])]
+        return nodes[np.unique(nodes["u"], return_index=True)[1]]
+
+    def _without_failures(self, nodes: Nodes) -> Nodes:
+        """Reject a failed ψ that is impossible or follows a negligible one. Drop the others.
+
+        So a search that fails can leave an end open, but never cuts an interval short.
+        """
+        r, distance, remote = nodes["r"], nodes["u"] - self.axis.origin, self._remote(nodes)
+        dropped = np.zeros(len(nodes), dtype=bool)
+        for side in (-1, 1):
+            negligible = adrift = False
+            for node in np.flatnonzero(side * distance >= 0)[::side]:
+                impossible = np.isinf(r[node]) and not (remote[node] or adrift)
+                if np.isfinite(r[node]):
+                    negligible, adrift = abs(r[node]) >= NEGLIGIBLE, False
+                elif negligible or impossible:
+                    r[node], negligible = -side * np.inf, True
+                else:
+                    dropped[node] = adrift = True
+            if adrift:
+                self.ends.setdefault(side, "lost")
+        return nodes[~dropped]
 
 
-def _higher_maximum(profile: Profile, point: Point) -> ValueError:
-    coordinates = profile.model.coordinates
-    best = coordinates.values(point.optimum.theta[np.nanargmax(point.optimum.loglik)])
-    start = {name: float(f"{v:.6g}") for name, v in zip(coordinates.names, best, strict=True)}
-    return ValueError(
-        f"The fit is only a local maximum: the likelihood is higher at {start}. "
-        "Fit again with that as the start, or with bounds if it is impossible."
-    )
+def _badness(nodes: Nodes) -> Array:
+    """|r|, with a fit that failed ranked after every other and before an impossible one."""
+    return np.where(np.isnan(nodes["r"]), np.finfo(float).max, np.abs(nodes["r"]))
+
+
+def _least_size(nodes: Nodes) -> Array:
+    """For each cell, |r| at its likelier end."""
+    badness = _badness(nodes)
+    return np.minimum(badness[:-1], badness[1:])
+
+
+def _with_corrections(nodes: Nodes) -> Nodes:
+    """Where only r exists, as with a nuisance on its bound, the nodes around lend a correction."""
+    known = np.isfinite(nodes["correction"])
+    if not known.any():
+        raise BreakdownError('r* does not exist near the estimate. Leave method out, or use "r".')
+    if not known.all():
+        nodes["correction"] = np.interp(nodes["u"], nodes["u"][known], nodes["correction"][known])
+    return nodes

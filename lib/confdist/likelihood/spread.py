@@ -5,7 +5,7 @@ import numpy as np
 from confdist._numerics.arrays import Array
 from confdist._numerics.linalg import dot, solve_definite
 from confdist.distribution import Distribution
-from confdist.likelihood.rstar import Profile
+from confdist.likelihood.profile import Profile
 
 _WEIGHT_CLIP = 3.0
 # Towards a bound, the information in a log or logit dies away and only rounding is left.

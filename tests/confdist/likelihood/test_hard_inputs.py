@@ -85,14 +85,14 @@ def test_units_of_a_users_parameter(factor, bounds):
 @pytest.mark.parametrize(("factor", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e8)])
 def test_a_start_in_the_wrong_units(factor, shift):
     y = np.log(HOURS)
-    expected = cd.glm("y ~ 1", {"y": y}, "gaussian").confidence("Intercept").interval()
+    expected = cd.glm("y ~ 1", {"y": y}, "gaussian").confidence("Intercept", "rstar").interval()
     fit = cd.fit(lambda p: stats.norm(p["mu"], p["sd"]), y * factor + shift, {"mu": 0, "sd": 1})
     assert_allclose((np.array(fit.confidence("mu").interval()) - shift) / factor, expected, 1e-4)
 
 
 def test_a_shifted_covariate_in_a_users_model():
     x, y = np.arange(12.0), np.log(HOURS)
-    expected = cd.glm("y ~ x", {"x": x, "y": y}, "gaussian").confidence("x").interval()
+    expected = cd.glm("y ~ x", {"x": x, "y": y}, "gaussian").confidence("x", "rstar").interval()
     fit = cd.fit(
         lambda p: stats.norm(p["a"] + p["b"] * (x + 1e4), p["s"]), y, {"a": 0, "b": 0, "s": 1}
     )
@@ -102,10 +102,9 @@ def test_a_shifted_covariate_in_a_users_model():
 @pytest.mark.parametrize("sign", [1, -1])
 def test_separation(sign):
     fit = cd.glm("y ~ x", {"x": sign * np.array([-1, 0, 0, 1]), "y": [0, 0, 1, 1]})
-    H = fit.confidence("x")
+    H = fit.confidence("x", "r")
     assert_allclose(H.interval(), np.sort(sign * np.array([-0.47788, np.inf])), atol=1e-5)
-    assert H.method == "r"
-    assert H.median() == fit.estimates["x"] == sign * np.inf
+    assert H.median() == fit.confidence("x").median() == fit.estimates["x"] == sign * np.inf
     assert "Separation" in repr(H)
     for method in ("rstar", "wald"):
         with pytest.raises(ValueError, match=r"Separation.*'x'"):
@@ -121,19 +120,19 @@ def test_separation(sign):
 def test_complete_separation(link):
     x, y = np.arange(8.0), np.arange(8) > 3
     fit = cd.glm("y ~ dose", {"dose": x, "y": y}, link=link)
-    low, high = fit.confidence("dose").interval()
+    low, high = fit.confidence("dose", "r").interval()
     mean = cd.models.glm.link_functions.LINKS[link].forward
     best = optimize.minimize_scalar(
         lambda a: -stats.bernoulli.logpmf(y, mean(a + low * x)).sum(), bounds=(-4 * low - 2, 0)
     )
     assert (2 * best.fun, high) == (pytest.approx(Z**2), np.inf)
-    low, high = fit.confidence(fit.effective_dose(0.5, "dose")).interval()
+    low, high = fit.confidence(fit.effective_dose(0.5, "dose"), "r").interval()
     assert 0 < low < 3 < 4 < high < 7
 
 
 def test_tables_with_a_zero_cell():
-    H = cd.glm("y ~ x", {"y": [0, 6], "x": [0, 1]}, trials=10).confidence("x")
-    assert (H.method, H.interval().high) == ("r", np.inf)
+    H = cd.glm("y ~ x", {"y": [0, 6], "x": [0, 1]}, trials=10).confidence("x", "r")
+    assert H.interval().high == np.inf
     assert 1 < H.interval().low < 2
 
     def drop(delta):
@@ -143,17 +142,18 @@ def test_tables_with_a_zero_cell():
         )
         return 2 * (stats.binom.logpmf(6, 10, 0.6) - loglik.max())
 
-    H = cd.binomial_difference(6, 10, 0, 10)
-    assert H.method == "r"
+    H = cd.binomial_difference(6, 10, 0, 10, "r")
     assert_allclose([drop(end) for end in H.interval()], Z**2, rtol=1e-6)
     edge = 1 - np.exp(-(Z**2) / 20)
-    assert_allclose(cd.binomial_difference(0, 10, 0, 10).interval(), [-edge, edge], rtol=1e-6)
-    assert_allclose(cd.binomial_difference(5, 5, 0, 5).interval(), [1 - 2 * edge, 1], rtol=1e-6)
+    assert_allclose(cd.binomial_difference(0, 10, 0, 10, "r").interval(), [-edge, edge], rtol=1e-6)
+    assert_allclose(
+        cd.binomial_difference(5, 5, 0, 5, "r").interval(), [1 - 2 * edge, 1], rtol=1e-6
+    )
 
 
 def test_no_events_at_all():
     fit = cd.glm("y ~ 1", {"y": [0, 0, 0, 0]}, "poisson")
-    assert_allclose(fit.confidence(fit.mean_at({})).interval(), [0, Z**2 / 8], rtol=1e-6)
+    assert_allclose(fit.confidence(fit.mean_at({}), "r").interval(), [0, Z**2 / 8], rtol=1e-6)
     assert fit.confidence("Intercept").interval().low == -np.inf
 
 
@@ -237,15 +237,15 @@ def test_a_variance_component_at_zero():
         start={"mu": 0, "tau2": 0.1},
         bounds={"tau2": (0, None)},
     )
-    H = fit.confidence("mu")
-    assert (H.method, fit.estimates["tau2"]) == ("r", 0)
+    H = fit.confidence("mu", "r")
+    assert fit.estimates["tau2"] == 0
     tau2 = np.linspace(0, 1, 20_001)[:, None]
     top, far = (
         stats.norm.logpdf(y, mu, np.sqrt(se**2 + tau2)).sum(axis=1).max()
         for mu in (fit.estimates["mu"], 0.8)
     )
     assert H.score(0.8) == pytest.approx(np.sqrt(2 * (top - far)), rel=1e-6)
-    assert fit.confidence("tau2").interval().low == 0
+    assert fit.confidence("tau2", "r").interval().low == 0
 
 
 def test_a_nuisance_near_its_bound_does_not_trap_the_constrained_fits():
@@ -263,9 +263,6 @@ def test_a_nuisance_near_its_bound_does_not_trap_the_constrained_fits():
     profile = stats.norm.logpdf(y, mu[:, None], np.sqrt(se**2 + tau2)).sum(axis=2).max(axis=0)
     found = fit.profile("mu", mu).profile
     assert_allclose(found - found.max(), profile - profile.max(), atol=1e-4)
-    # The correction turns beside the estimate, so the default is r and not an infinite limit.
-    assert fit.confidence("mu").method == "r"
-    assert fit.confidence("mu", "rstar").interval().high == np.inf
 
 
 def test_a_shape_at_infinity_gives_the_limiting_model():
@@ -277,7 +274,7 @@ def test_a_shape_at_infinity_gives_the_limiting_model():
         bounds={"k": (0, None), "mean": (0, None)},
     )
     poisson = cd.glm("y ~ 1", {"y": y}, "poisson").confidence("Intercept", "r")
-    assert_allclose(fit.confidence("mean").interval(), np.exp(poisson.interval()), rtol=1e-4)
+    assert_allclose(fit.confidence("mean", "r").interval(), np.exp(poisson.interval()), rtol=1e-4)
 
 
 def test_the_higher_of_two_peaks_is_found():
@@ -321,14 +318,14 @@ def test_the_posterior_of_a_variance_component(y):
 
 
 def test_a_prior_centred_on_the_bound_keeps_its_weight():
-    H = meta_analysis([-0.9, -0.1, -0.7, 0.2, -0.35, -1.1])[0].confidence("tau2")
+    H = meta_analysis([-0.9, -0.1, -0.7, 0.2, -0.35, -1.1])[0].confidence("tau2", "rstar")
     on, off = (cd.combine([stats.norm(centre, 0.1), H]).interval() for centre in (0, 0.001))
     assert_allclose(on, off, rtol=0.05)
     assert on.high < 0.6 * H.interval().high
 
 
 def test_a_vague_prior_far_away_gives_back_a_separated_limit():
-    H = cd.glm("y ~ x", {"x": [-1, 0, 0, 1], "y": [0, 0, 1, 1]}).confidence("x")
+    H = cd.glm("y ~ x", {"x": [-1, 0, 0, 1], "y": [0, 0, 1, 1]}).confidence("x", "r")
     assert cd.combine([stats.norm(500, 1e5), H]).interval().low == pytest.approx(-0.47788, abs=1e-4)
 
 
@@ -412,8 +409,9 @@ def test_small_random_regressions_give_distribution_functions(seed):
     design = np.column_stack([np.ones(9), rng.normal(size=(9, 2))])
     draws = {"binomial": rng.integers(0, 2, 9), "poisson": rng.poisson(0.8, 9)}
     fit = cd.glm_arrays(design, draws.get(family, rng.gamma(2, size=9)), family, link)
+    method = "r" if fit.notes else "rstar"
     for interest in ("x1", lambda p: p["x0"] / p["x2"], lambda p: np.exp(p["x1"] - p["x2"])):
-        H, p = fit.confidence(interest), np.array([0.01, 0.2, 0.6, 0.99])
+        H, p = fit.confidence(interest, method), np.array([0.01, 0.2, 0.6, 0.99])
         assert (np.diff(H.cdf(np.linspace(-30, 30, 121))) >= -1e-7).all()
         x = H.ppf(p)
         inside = (x > H.support[0]) & (x < H.support[1])

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_choice, check_level, check_vector
 from confdist.distribution import Distribution
-from confdist.fits import coverage
 from confdist.fits.fit import Fit, InterestSpec
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.failures import quietly
-from confdist.likelihood.rstar import Profile
+from confdist.methods import METHODS, Method
 from confdist.models.counting import limits
 from confdist.models.counting.channels import Channels, Rate
 from confdist.models.counting.flat_posterior import ExactPosterior, FlatPosteriors
 from confdist.models.inputs import check_counts
 
 MAX_CHANNELS = 300
+
+_EXACT_FLAT = Method(
+    "exact_flat",
+    lambda profile, _: ExactPosterior(profile.model),
+    lambda profile, psi, _: FlatPosteriors(profile.model, profile.y).scores(psi),
+    bayesian=True,
+)
+_CLS = Method("cls", None, lambda profile, psi, _: limits.cls_scores(profile.model, profile, psi))
 
 
 class CountingFit(Fit):
@@ -31,7 +36,7 @@ class CountingFit(Fit):
     """
 
     model: Channels
-    _coverage_methods = (*coverage.METHODS, "exact", "cls")
+    methods = METHODS | {"exact_flat": _EXACT_FLAT, "cls": _CLS}
 
     @quietly
     def upper_limit(self, level: float = 0.9) -> float:
@@ -86,20 +91,6 @@ class CountingFit(Fit):
                 'boundary. Use method="exact" with the flat prior, or combine() with confidence().'
             )
         return super().posterior(interest, prior, method)
-
-    @staticmethod
-    def _scores(profile: Profile, psi: Array, methods: Sequence[str]) -> Array:
-        model, y = profile.model, profile.y
-        assert isinstance(model, Channels)
-        general = [method for method in methods if method in coverage.METHODS]
-        if general != list(methods) and profile.interest is not model.signal:
-            raise ValueError('The methods "exact" and "cls" need the interest "signal".')
-        found = dict(zip(general, coverage.scores(profile, psi, general), strict=True))
-        if "exact" in methods:
-            found["exact"] = FlatPosteriors(model, y).scores(psi)
-        if "cls" in methods:
-            found["cls"] = limits.cls_scores(model, profile, psi)
-        return np.array([found[method] for method in methods])
 
 
 def subsidiary(counts: ArrayLike, exposure: ArrayLike) -> Rate:

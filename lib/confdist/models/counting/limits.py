@@ -16,7 +16,7 @@ from scipy.special import gammaln, logsumexp, ndtri_exp, xlogy
 from confdist._numerics.arrays import Array, Mask
 from confdist.distribution import Distribution
 from confdist.likelihood.curve import Curve
-from confdist.likelihood.rstar import Profile
+from confdist.likelihood.profile import Profile
 from confdist.models.counting.channels import Channels, Rate
 from confdist.models.counting.flat_posterior import ExactPosterior, FlatPosteriors
 
@@ -38,7 +38,7 @@ def upper_limit(model: Channels, profile: Profile, level: float) -> float:
                 return float(_ExactCLs(model).ppf(level))
     limit = ExactPosterior(model, extra=1 / model.count).ppf(level)
     if _unseen(model, model.y[None])[0]:
-        limit = max(limit, Curve(profile, [], method="r").ppf(level))
+        limit = max(limit, Curve(profile, method="r").ppf(level))
     return float(limit)
 
 

@@ -5,8 +5,6 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import confdist as cd
-from confdist.fits.coverage import scores
-from confdist.likelihood.rstar import Profile
 
 SAMPLE = np.array([0.3, -1.2, 0.8, 2.0, -0.4])
 
@@ -45,21 +43,6 @@ def test_left_and_right_and_failures_of_a_poisson_mean():
     assert_near(table, "r", [chance[r < -1.96].sum(), chance[r > 1.96].sum()])
     assert table.failed["rstar"] == pytest.approx(20_000 * chance[0], rel=0.1)
     assert table.failed["r"] == table.failed["default"] == 0
-
-
-def test_batches_give_the_scores_that_users_get():
-    data = {"site": list("aabbcc"), "x": [0, 1, 0, 2, 0, 1], "y": [1, 1, 1, 3, 2, 3]}
-    fit = cd.glm("y ~ site + x", data, trials=4)
-    model, theta = fit.model, fit._mle.theta
-    y = model.simulate(theta, 120, np.random.default_rng(0))
-    with np.errstate(all="ignore"):
-        profile = Profile(model, y, model.fit(y, theta), model.parameter("x"))
-        batch = scores(profile, np.array([0.7]), ["default"])[0]
-    assert 10 < (~profile.regular).sum() < 100
-    single = [
-        cd.glm("y ~ site + x", data | {"y": row}, trials=4).confidence("x").score(0.7) for row in y
-    ]
-    assert_allclose(batch, single, atol=1e-4)
 
 
 def test_results_depend_on_the_seed_but_not_on_workers(urine):

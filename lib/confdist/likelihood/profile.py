@@ -1,0 +1,188 @@
+"""The profile likelihood of one interest, for a batch of fitted data sets."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.linalg import dot, pick, solve_definite
+from confdist._numerics.newton import Optimum, Status
+from confdist.likelihood.interest import Axis, Interest
+from confdist.likelihood.model import Canonical, Model
+
+#: Rounding in a log-likelihood of ordinary size.
+_ROUNDING = 1e-9
+#: A constrained fit this much higher than the estimate shows that to be a lesser peak...
+_HIGHER = 1e-3
+#: ...unless it is so many standard errors out that the likelihood's own rounding could do it.
+_REMOTE = 1e3
+#: log |φ̂_θ| should be near log |ĵ|. This far below it, the model is not regular at the estimate.
+_DEGENERATE = 20
+
+
+class Point(NamedTuple):
+    """Constrained fits at values of ψ. r has the sign of ψ̂ − ψ, and is NaN where a fit failed."""
+
+    psi: Array
+    optimum: Optimum
+    r: Array
+
+
+class Profile:
+    """`fallback` is a regular θ to start from where the estimate is of no help."""
+
+    def __init__(
+        self,
+        model: Model,
+        y: Array,
+        mle: Optimum,
+        interest: Interest,
+        fallback: Array | None = None,
+    ) -> None:
+        self.model, self.y, self.mle, self.interest = model, y, mle, interest
+        self.fallback = model.start[None] if fallback is None else fallback
+        self.regular = mle.status == Status.REGULAR
+        self.estimate = interest.value(mle.theta)
+        #: A change in log-likelihood that is too small to tell from the error of a fit.
+        self.noise = _ROUNDING + 10 * model.plateau
+        gradient = interest.gradient(mle.theta)
+        length = np.sqrt(dot(gradient, gradient))
+        normal = gradient / length[:, None]
+        self.direction = solve_definite(mle.information, normal)[0]
+        #: The variance of θ̂ along the interest's unit normal.
+        self.variance = dot(normal, self.direction)
+        self.se = np.where(self.regular, length * np.sqrt(self.variance), np.nan)
+        #: What methods have worked out for these data, under keys of their own.
+        self.memo: dict[Any, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """φ is a closure, which cannot be pickled. It is made again when needed."""
+        return {name: value for name, value in vars(self).items() if name != "phi"}
+
+    @property
+    def ray(self) -> Array:
+        """The first-order move of the constrained estimate as ψ grows by one standard error."""
+        return self.direction / np.sqrt(self.variance)[:, None]
+
+    @cached_property
+    def phi(self) -> Canonical:
+        return self.model.canonical(self.mle.theta, self.y)
+
+    @cached_property
+    def phi_hat(self) -> tuple[Array, Array, Array]:
+        """φ, its Jacobian and the log determinant of that, at the estimate."""
+        phi, jacobian = self.phi(self.mle.theta)
+        log_det = np.linalg.slogdet(jacobian)[1]
+        return phi, jacobian, np.where(log_det > self.mle.log_det - _DEGENERATE, log_det, np.nan)
+
+    @cached_property
+    def departure(self) -> tuple[Array, Array, Array]:
+        """For one data set: a regular θ for a curve to set out from, its information and `ray`."""
+        if self.regular[0]:
+            return self.mle.theta, self.mle.information, self.ray
+        information = self.model.expected_information(self.fallback)
+        gradient = self.interest.gradient(self.fallback)
+        ray = solve_definite(information, gradient)[0]
+        return self.fallback, information, ray / np.sqrt(np.abs(dot(ray, gradient)))
+
+    @cached_property
+    def axis(self) -> Axis:
+        """For one data set: where its curve begins, and in what steps."""
+        interest, (theta, information, ray) = self.interest, self.departure
+        value, se = interest.value(theta)[0], abs(dot(interest.gradient(theta), ray)[0])
+        if value in interest.support and not np.isfinite(interest.chart.inverse(value)):
+            raise ValueError(
+                f"The estimate of {interest.name} rounds to {value:g}, the end of its range. "
+                "Ask about it on the log or logit scale, such as by its linear predictor."
+            )
+        if not (math.isfinite(value) and 0 < se < math.inf):
+            raise ValueError(
+                f"The interest {interest.name} is not finite and smooth at the estimate, or is "
+                "stationary there. Choose another function of the parameters."
+            )
+        return interest.axis(self.estimate[0], theta, information, se)
+
+    @cached_property
+    def remaining(self) -> list[tuple[Rows, Profile]]:
+        """The profiles that are left for rows in which only nuisance parameters are infinite."""
+        edge, found = np.flatnonzero(self.mle.status == Status.EDGE), []
+        for limit in self.model.limits(self.mle.theta[edge], self.y[edge]) if edge.size else ():
+            if not self.interest.depends_on(limit.lost, self.model.start):
+                rows, interest = edge[limit.rows], self.interest.on_plane(limit.origin, limit.basis)
+                mle = limit.model.fit(limit.y, (self.mle.theta[rows] - limit.origin) @ limit.basis)
+                found.append((rows, Profile(limit.model, limit.y, mle, interest)))
+        return found
+
+    @property
+    def reduced(self) -> Profile:
+        """For one data set: its `remaining` profile if it has one."""
+        return self.remaining[0][1] if self.remaining else self
+
+    def take(self, rows: Rows) -> Profile:
+        if len(self.estimate) == 1:
+            return self
+        return Profile(
+            self.model, self.y[rows], self.mle.take(rows), self.interest, pick(self.fallback, rows)
+        )
+
+    def at(self, psi: Array, start: Array | None = None) -> Point:
+        """Fit with the interest held at `psi`, from `start` or else the first-order guess.
+
+        This is the engine's one retry: a row that fails gets the next start in line, which is that
+        guess, or after it the point nearest to `fallback`.
+        """
+        model, second = self.model, self.nearest_fallback if start is None else self.first_guess
+        start = self.first_guess(psi) if start is None else start
+        optimum = model.fit_at(self.y, start, self.interest, psi)
+        if (rows := np.flatnonzero(optimum.status == Status.FAILED)).size:
+            level = np.broadcast_to(psi, len(optimum.status))[rows]
+            again = model.fit_at(pick(self.y, rows), pick(second(psi), rows), self.interest, level)
+            optimum.put(rows, again, ~np.isnan(again.theta[:, 0]))
+        drop = self.mle.loglik - optimum.loglik
+        # Beside a supremum that is never attained, a tiny drop is only where two searches stopped.
+        drop[drop < np.where(self.regular, 0, _ROUNDING + self.model.plateau / 10)] = 0
+        return Point(psi, optimum, np.copysign(np.sqrt(2 * drop), self.estimate - psi))
+
+    def shared(self, psi: Array) -> Point:
+        """`at`, worked out once for all the methods that ask about the same ψ."""
+        key = psi.tobytes()
+        if key not in self.memo:
+            self.memo[key] = self.at(psi)
+        return self.memo[key]
+
+    def beside(self, rows: Rows, distances: Array) -> tuple[Profile, Point]:
+        """Fits at so many standard errors from each chosen estimate, with a profile to match."""
+        copies = self.take(np.repeat(rows, len(distances)))
+        start = copies.mle.theta + np.tile(distances, len(rows))[:, None] * copies.ray
+        return copies, copies.at(self.interest.value(start), start)
+
+    def first_guess(self, psi: Array) -> Array:
+        """The constrained estimate to first order, or `nearest_fallback` where there is none."""
+        guess = self.interest.first_guess(self.mle.theta, psi, self.mle.information, self.direction)
+        if self.regular.all():
+            return guess
+        return np.where(self.regular[:, None], guess, self.nearest_fallback(psi))
+
+    def nearest_fallback(self, psi: Array) -> Array:
+        return self.interest.nearest(self.fallback, psi)
+
+    def above_the_top(self, point: Point) -> Mask:
+        """Which remote fits seem to beat the estimate. Raise if a nearer one does."""
+        optimum, (chart, origin, stride) = point.optimum, self.axis
+        higher = optimum.loglik - self.mle.loglik > _HIGHER + _ROUNDING * np.abs(self.mle.loglik)
+        if (
+            higher.any()
+            and (np.abs(chart.inverse(point.psi[higher]) - origin) < _REMOTE * stride).any()
+        ):
+            coordinates = self.model.coordinates
+            best = coordinates.values(optimum.theta[np.nanargmax(optimum.loglik)])
+            start = {k: float(f"{v:.6g}") for k, v in zip(coordinates.names, best, strict=True)}
+            raise ValueError(
+                f"The fit is only a local maximum: the likelihood is higher at {start}. "
+                "Fit again with that as the start, or with bounds if it is impossible."
+            )
+        return higher

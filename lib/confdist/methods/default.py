@@ -1,0 +1,83 @@
+"""The default: r* where it is accurate, and else an exact or simulated distribution."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.linalg import pick
+from confdist.distribution import Distribution
+from confdist.likelihood.profile import Profile
+from confdist.likelihood.rstar import frequentist, nuisance, unbridged
+from confdist.methods.exact import EXACT, exact_law
+from confdist.methods.record import Method, Options
+from confdist.methods.simulated import SIMULATED
+from confdist.methods.third_order import RSTAR
+
+CANDIDATES = (RSTAR, EXACT, SIMULATED)
+
+#: r* is judged this many standard errors from the estimate, near the usual limits.
+_PROBES = np.array([-2.0, 2.0])
+#: The largest nuisance part of its correction that can be trusted.
+_NUISANCE = 0.75
+#: The same for the information part. For counts it grows as the data near separation.
+_INFORMATION = {"continuous": 0.5, "discrete": 0.25}
+
+
+def choose(profile: Profile, options: Options) -> Rows:
+    """For each data set, the place in `CANDIDATES` of the method to use."""
+    model = profile.model
+    accurate = exact = np.zeros(len(profile.estimate), dtype=bool)
+    if model.prefers_exact or options.continuity:
+        exact = _exact(profile, options)
+    if model.can_simulate and not exact.all():
+        accurate = _accurate(profile, options) & ~exact
+    if not (accurate | exact).all():
+        exact = _exact(profile, options)
+    return np.select([accurate, exact], [0, 1], 2)
+
+
+def _exact(profile: Profile, options: Options) -> Mask:
+    """A coarse law makes a poor mid-p value, but still guarantees each tail."""
+    law, usable = exact_law(profile)
+    return usable if law is None else usable & (law.fine | options.continuity)
+
+
+def _accurate(profile: Profile, options: Options) -> Mask:
+    """Whether r* exists, is clear of every bound, and makes only a modest correction."""
+    model, accurate = profile.model, np.zeros(len(profile.estimate), dtype=bool)
+    if options.continuity:
+        try:
+            model.lattice_step(profile.interest)
+        except ValueError:
+            return accurate
+    if (rows := np.flatnonzero(profile.regular)).size:
+        copies, point = profile.beside(rows, _PROBES)
+        _, whole, part = unbridged(copies, point, [frequentist, nuisance])
+        most = _INFORMATION["discrete" if model.discrete else "continuous"]
+        low, high = profile.interest.support
+        modest = (np.abs(part) < _NUISANCE) & (np.abs(whole - part) < most)
+        modest &= (low < point.psi) & (point.psi < high)
+        clear = ~model.near_bound(profile.mle.take(rows), pick(profile.y, rows))
+        accurate[rows] = modest.reshape(len(rows), -1).all(axis=1) & clear
+    for rows, remaining in profile.remaining:
+        accurate[rows] = _accurate(remaining, options)
+    return accurate
+
+
+def _make(profile: Profile, options: Options) -> Distribution:
+    return CANDIDATES[choose(profile, options)[0]].distribution(profile, options)
+
+
+def _scores(profile: Profile, psi: Array, options: Options) -> Array:
+    choice = choose(profile, options)
+    found = np.full(max(len(choice), len(psi)), np.nan)
+    for place, method in enumerate(CANDIDATES[:-1]):
+        if (choice == place).any():
+            found = np.where(choice == place, method.scores(profile, psi, options), found)
+    if (rows := np.flatnonzero(np.isnan(found))).size:
+        found[rows] = SIMULATED.scores(profile.take(rows), pick(psi, rows), options)
+    return found
+
+
+DEFAULT = Method("default", _make, _scores, conservative=True, reduces=False)

@@ -1,0 +1,96 @@
+"""Refuse a posterior that is improper, or that r*_B would get badly wrong."""
+
+import math
+
+import numpy as np
+
+from confdist._numerics.newton import Status
+from confdist.likelihood.curve import Curve
+from confdist.likelihood.interest import Curved, Ratio
+from confdist.likelihood.profile import Profile
+from confdist.likelihood.rstar import LogPrior
+from confdist.methods.priors import Density
+
+#: The prior's support is probed so many standard errors along each parameter.
+_PROBES = np.outer([-1, 1], [1, 2, 3, 3.5]).reshape(-1, 1)
+#: A log-likelihood this far below its maximum leaves a tail of about 1e-4.
+_OUT_OF_REACH = 7.0
+#: A denominator this many standard errors from 0 has the wrong sign with probability 0.005.
+_SURE_SIGN = 2.58
+#: A tail is followed at these multiples of a standard error, or fractions of the way to a bound.
+_DECADES = 10.0 ** np.arange(1, 5)
+#: Beyond this r, whatever the tail goes on to do is out of any prior's reach.
+_REMOTE = 12
+#: A tail whose mass falls more slowly than this power of the distance is taken to diverge.
+_SLOWEST_POWER = 0.15
+
+
+def check_support(profile: Profile, density: Density) -> None:
+    """Raise if the prior is 0 somewhere that the data allow, since r*_B cannot see that edge."""
+    model, (low, high), (near, information, _) = (
+        profile.model,
+        profile.interest.support,
+        profile.departure,
+    )
+    basis = model.coordinates.basis
+    rays = basis @ np.linalg.pinv(information[0], hermitian=True)
+    rays /= np.sqrt(np.abs((rays * basis).sum(axis=1)))[:, None]
+    probes = near + np.vstack([np.zeros(len(basis)), np.kron(_PROBES, rays)])
+    values = profile.interest.value(probes[1:])
+    excluded = ~np.isfinite(density(probes)) & np.append(True, ~((values < low) | (values > high)))
+    if excluded.any():
+        drops = profile.mle.loglik - model.evaluate(probes[excluded], profile.y)[0]
+        if (drops < _OUT_OF_REACH).any():
+            raise ValueError(
+                "prior must return a finite log density wherever the likelihood has weight, but "
+                "it is 0 or undefined near the estimate. For a bounded prior on the interest, use "
+                "combine([prior, fit.confidence(interest)]); in cd.fit, declare the same bounds."
+            )
+
+
+def check_denominator(profile: Profile) -> None:
+    """Raise for a ratio whose denominator may have either sign: its mass lies on both sides."""
+    interest, mle = profile.interest, profile.mle
+    if isinstance(interest, Ratio) and profile.regular[0] and math.isinf(interest.support[0]):
+        slope, constant = interest.bottom[:-1], interest.bottom[-1]
+        se = np.sqrt(slope @ np.linalg.solve(mle.information[0], slope))
+        if abs(mle.theta[0] @ slope + constant) < _SURE_SIGN * se:
+            raise ValueError(
+                f"The denominator of {interest.name} may have either sign, so its posterior has "
+                "two parts, and r*_B gives only one. Use confidence(...).confidence_set()."
+            )
+
+
+def check_proper(curve: Curve, log_prior: LogPrior) -> None:
+    """Raise if Laplace's marginal (Tierney and Kadane, 1986) does not die away on either side.
+
+    It is judged at fixed points, a decade apart, by the outermost two that can be fitted.
+    """
+    profile, centre = curve.profile, curve.center
+    for side, limit in zip((-1, 1), curve.support, strict=True):
+        if math.isinf(limit):
+            distance = curve.scale * _DECADES
+            psi = centre + side * distance
+        elif isinstance(profile.interest, Curved):
+            continue  # Its level sets collapse at the bound, and the approximation fails there.
+        else:
+            distance = abs(limit - centre) / _DECADES
+            psi = limit - side * distance
+        log_mass = []
+        for value, length in zip(psi[:, None], distance, strict=True):
+            _, optimum, r = curve.constrained(value)
+            if abs(r[0]) > _REMOTE:
+                log_mass = []
+                break
+            if optimum.status[0] == Status.REGULAR:
+                steepness = np.linalg.norm(profile.interest.gradient(optimum.theta))
+                density = optimum.loglik + log_prior(profile, optimum) - optimum.log_det / 2
+                # The mass per unit of log distance, from the estimate or to the bound.
+                log_mass.append((np.log(length), density[0] + np.log(length / steepness)))
+        if len(log_mass) > 1:
+            decades, rise = np.subtract(log_mass[-1], log_mass[-2])
+            if rise > -_SLOWEST_POWER * abs(decades):
+                raise ValueError(
+                    f"The posterior is improper: its mass appears to diverge as {curve.name} tends "
+                    f"to {limit:g}. Give a proper prior, or use confidence()."
+                )

@@ -1,0 +1,122 @@
+"""The parametric bootstrap of r at the constrained estimate.
+
+H(ψ) is the mid-p share of data sets drawn at θ̂_ψ whose r exceeds the one observed. That is third
+order in regular models (DiCiccio, Martin and Stern, 2001; Lee and Young, 2005), and needs neither a
+finite estimate nor an interior one. Where the outcomes are few, they are summed over.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+from confdist._numerics.arrays import Array, Rows
+from confdist._numerics.linalg import pick
+from confdist._numerics.newton import Status
+from confdist.likelihood.curve import Curve, Table
+from confdist.likelihood.failures import BreakdownError
+from confdist.likelihood.path import Nodes
+from confdist.likelihood.profile import Profile
+from confdist.methods.record import Method, Options
+from confdist.methods.tails import either_way
+from confdist.methods.tally import Cases, Tally, distinct
+from confdist.progress import progress
+
+#: A node is simulated once r has moved this far, and while its score should be smaller than this.
+_SPACING, _REACH = 0.25, 3.6
+#: Scores are capped here for interpolation, where a tail underflows.
+_CAP = 40.0
+#: In a coverage study, draws come in these stages...
+_STAGES = (24, 76, 300)
+#: ...and stop once a tail is this many standard errors from its nominal size.
+_CLEAR = 3.0
+
+
+class Simulated(Curve):
+    """The bootstrap's score at the nodes of r's table, joined by a monotone cubic."""
+
+    def __init__(self, profile: Profile, options: Options) -> None:
+        from scipy.interpolate import PchipInterpolator
+
+        _require_simulator(profile)
+        super().__init__(profile, method="simulated")
+        nodes = super().table().nodes.copy()
+        psi = self._chart.forward(nodes["u"])
+        tally = Tally(profile, Cases(psi, nodes["r"], nodes["theta"], nodes["guide"]))
+        nodes["correction"] = self._corrections(nodes, tally, options)
+        self._whole = self._from_nodes(nodes)
+        self._cubic = PchipInterpolator(nodes["u"], self._whole.raw.clip(-_CAP, _CAP))
+        self._draws = options.simulations if tally.drawn.any() else math.inf
+        failures = [f"{tally.failed.sum()} of the simulated data sets had no fit."]
+        self.notes = (*options.notes, *failures * bool(tally.failed.any()))
+
+    def table(self, enough: object = None) -> Table:
+        return self._whole
+
+    def _corrections(self, nodes: Nodes, tally: Tally, options: Options) -> Array:
+        """Simulate outwards at the nodes that matter, and interpolate by how far r has moved."""
+        r, found = nodes["r"], np.full(len(nodes), np.nan)
+        moved = np.append(0, np.abs(np.diff(r.clip(-_CAP, _CAP))).cumsum())
+        possible = np.flatnonzero(np.isfinite(r))
+        right = nodes["u"][possible] >= self.profile.axis.origin
+        with progress(len(possible), "point", "simulating") as bar:
+            for outwards in possible[~right][::-1], possible[right]:
+                last = None
+                for node in outwards:
+                    if last is None or (
+                        (abs(moved[node] - moved[last]) > _SPACING or node == outwards[-1])
+                        and not abs(r[node] + found[last]) > _REACH
+                    ):
+                        # The same random numbers at every node keep H smooth and repeatable.
+                        rows = tally.list_outcomes(np.array([node]), options.simulations)
+                        tally.draw(rows, options.simulations, np.random.default_rng(0))
+                        found[node], last = -r[node] - tally.scores(options.continuity)[node], node
+                    bar.update(1)
+        if not (known := np.isfinite(found)).any():
+            raise BreakdownError("No simulated data set could be fitted. Check the model's bounds.")
+        return np.interp(moved, moved[known], found[known])
+
+    def _between(self, table: Table, u: Array, cells: Rows) -> Array:
+        return self._cubic(u)
+
+    def _score_error(self, x: Array) -> Array:
+        """The binomial error of a tail, on the scale of its score."""
+        z = self._score(x).clip(-_REACH, _REACH)
+        return np.sqrt(2 * np.pi * np.exp(z**2) * ndtr(z) * ndtr(-z) / self._draws)
+
+
+def _scores(profile: Profile, psi: Array, options: Options) -> Array:
+    _require_simulator(profile)
+    point = profile.shared(psi)
+    theta, found = point.optimum.theta, -point.r
+    regular = (point.optimum.status == Status.REGULAR)[:, None]
+    guide = np.where(regular, theta, profile.nearest_fallback(psi))
+    cases = Cases(np.broadcast_to(psi, found.shape), point.r, theta, guide)
+    if not (rows := np.flatnonzero(np.isfinite(point.r))).size:
+        return found
+    unique, copies = distinct(pick(profile.y, rows), cases.psi[rows])
+    tally = Tally(profile, cases.take(rows[unique]))
+    undecided = tally.list_outcomes(np.arange(len(unique)), options.simulations)
+    # Each block of a study draws afresh, so that simulation errors average out.
+    rng = np.random.default_rng(np.sum(profile.y, axis=0).view(np.uint32))
+    if options.critical is None:
+        tally.draw(undecided, options.simulations, rng)
+    else:
+        for size in _STAGES:
+            tally.draw(undecided, size, rng)
+            below, tied, above = tally.sums[:3, undecided]
+            tail = np.minimum(below, above) + tied / (2 - options.continuity)
+            nominal = ndtr(-options.critical) * tally.drawn[undecided]
+            undecided = undecided[np.abs(tail - nominal) < _CLEAR * np.sqrt(nominal) + 1]
+    found[rows] = tally.scores(options.continuity)[copies]
+    return found
+
+
+def _require_simulator(profile: Profile) -> None:
+    if not profile.model.can_simulate:
+        raise BreakdownError('This model has no simulator. Give simulate, or ask for method="r".')
+
+
+SIMULATED = Method("simulated", either_way(Simulated), _scores, conservative=True)

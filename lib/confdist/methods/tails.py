@@ -1,0 +1,55 @@
+"""The two ways to count the observed outcome of discrete data: half in each tail, or all of it."""
+
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from confdist._numerics.arrays import Array
+from confdist.distribution import Distribution, Wrapper, step_score
+from confdist.likelihood.failures import quietly
+from confdist.likelihood.profile import Profile
+from confdist.methods.record import Maker, Options
+
+
+def tail_score(log_chances: Array, continuity: bool) -> Array:
+    """The normal score of H, from log P(T < t), log P(T = t) and log P(T > t).
+
+    That is Lancaster's (1961) mid-p value, or with `continuity` each tail's own test.
+    """
+    below, tied, above = log_chances
+    if continuity:
+        with_tie = _score(np.logaddexp(above, tied), below)
+        return step_score(_score(above, np.logaddexp(below, tied)), with_tie)
+    half = tied - np.log(2)
+    return _score(np.logaddexp(above, half), np.logaddexp(below, half))
+
+
+def _score(log_cdf: Array, log_sf: Array) -> Array:
+    return np.where(log_cdf < log_sf, 1, -1) * ndtri_exp(np.minimum(log_cdf, log_sf))
+
+
+class Conservative(Wrapper):
+    """H is ½ wherever neither tail rejects, so the median and `combine` use the mid-p version."""
+
+    def __init__(self, make: Maker, profile: Profile, options: Options) -> None:
+        base = make(profile, options)
+        super().__init__(base, method=f"{base.method} with a continuity correction")
+        self._mid_p = partial(make, profile, options._replace(continuity=False))
+
+    def median(self) -> float:
+        return self._for_combining.median()
+
+    @cached_property
+    @quietly
+    def _for_combining(self) -> Distribution:
+        return self._mid_p()
+
+
+def either_way(make: Maker) -> Maker:
+    """Wrap what `make` gives whenever it has a continuity correction."""
+    return partial(_either_way, make)
+
+
+def _either_way(make: Maker, profile: Profile, options: Options) -> Distribution:
+    return Conservative(make, profile, options) if options.continuity else make(profile, options)

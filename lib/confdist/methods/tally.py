@@ -1,0 +1,99 @@
+"""Where each observed r falls among the values of r that its constrained estimate gives."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from confdist._numerics.arrays import Array, Mask, Rows, blocks
+from confdist.likelihood.profile import Profile
+from confdist.methods.tails import tail_score
+
+#: A tail with fewer draws in it than this is extended as a normal one.
+_FEW = 4
+#: Two values of r are tied if their log-likelihood ratios differ by less than this times the noise.
+_TIE = 10
+
+
+class Cases(NamedTuple):
+    """Values of ψ to test, each with its observed r, constrained estimate and a regular start."""
+
+    psi: Array
+    r: Array
+    theta: Array
+    guide: Array
+
+    def take(self, rows: Rows) -> Cases:
+        return Cases(*(part[rows] for part in self))
+
+
+class Tally:
+    """Running sums for each case, over all its outcomes or over draws."""
+
+    def __init__(self, profile: Profile, cases: Cases) -> None:
+        self._profile, self._model, self._cases = profile, profile.model, cases
+        self._width = len(self._model.y) + len(self._model.start) ** 2
+        #: Rows: the weight below the observed r, tied with it and above it; then Σ r and Σ r².
+        self.sums = np.zeros((5, len(cases.r)))
+        self.drawn, self.failed = np.zeros((2, len(cases.r)), dtype=int)
+
+    def list_outcomes(self, rows: Rows, most: int) -> Rows:
+        """Sum over every outcome where they are at most `most`. Return the other rows."""
+        for block in blocks(len(rows) * self._model.discrete, most * len(self._model.y)):
+            found = {row: self._model.outcomes(self._cases.theta[row], most) for row in rows[block]}
+            listed = [(np.full(len(f[1]), row), *f) for row, f in found.items() if f is not None]
+            if listed:
+                self._add(*map(np.concatenate, zip(*listed, strict=True)))
+        return rows[self.sums[:3, rows].sum(axis=0) == 0]
+
+    def draw(self, rows: Rows, size: int, rng: np.random.Generator) -> None:
+        """Add `size` draws for each of the chosen cases."""
+        owners = np.repeat(rows, size)
+        for block in blocks(len(owners), self._width):
+            owner = owners[block]
+            theta = self._cases.theta[owner if len(rows) > 1 else rows]
+            self._add(owner, self._model.simulate(theta, len(owner), rng), np.ones(len(owner)))
+        self.drawn[rows] += size
+
+    def scores(self, continuity: bool) -> Array:
+        """The normal score of each case's tail. Among draws, the data count as one more."""
+        below, tied, above, total, squares = self.sums
+        sampled, weight = self.drawn > 0, below + tied + above
+        z = tail_score(
+            np.log(np.array([below, tied + sampled, above]) / (weight + sampled)), continuity
+        )
+        mean = total / weight
+        normal = (mean - self._cases.r) / np.sqrt(np.maximum(squares / weight - mean**2, 1))
+        thin = (np.minimum(below, above) + tied < _FEW * sampled) & (np.abs(normal) > np.abs(z))
+        return np.where(np.isinf(z) | thin | (weight == 0), normal, z)
+
+    def _add(self, owner: Rows, y: Array, weight: Array) -> None:
+        observed, r = self._cases.r[owner], self._roots(y, self._cases.take(owner))
+        failed = ~np.isfinite(r)
+        r, weight = np.where(failed, 0, r), np.where(failed, 0, weight)
+        gap = (r * np.abs(r) - observed * np.abs(observed)) / 2
+        tied: Mask = np.abs(gap) <= _TIE * self._profile.noise
+        terms = (gap < 0) & ~tied, tied, (gap > 0) & ~tied, r, r**2
+        for total, term in zip(self.sums, terms, strict=True):
+            total += np.bincount(owner, weight * term, len(total))
+        self.failed += np.bincount(owner[failed], minlength=len(self.failed))
+
+    def _roots(self, y: Array, cases: Cases) -> Array:
+        """r at each data set's own ψ. Discrete data repeat, and each is then fitted once."""
+        model = self._model
+        rows, copies = distinct(y, cases.psi) if model.discrete else 2 * [np.arange(len(y))]
+        r = np.empty(len(rows))
+        for block in blocks(len(rows), self._width):
+            data, (psi, *_, guide) = y[rows[block]], cases.take(rows[block])
+            refits = Profile(model, data, model.fit(data, guide), self._profile.interest)
+            r[block] = refits.at(psi, guide).r
+        return r[copies]
+
+
+def distinct(y: Array, psi: Array) -> tuple[Rows, Rows]:
+    """One row for each distinct pair of data and ψ, and for every row the number of its pair."""
+    pairs = np.column_stack([np.broadcast_to(y, (len(psi), y.shape[1])), psi])
+    keys = np.ascontiguousarray(pairs).view(f"V{pairs.shape[1] * pairs.itemsize}").ravel()
+    _, rows, copies = np.unique(keys, return_index=True, return_inverse=True)
+    return rows, copies
