@@ -16,6 +16,7 @@ from confdist.checks import check_choice, check_level, check_number, check_vecto
 from confdist.display import Table
 from confdist.distribution import Distribution
 from confdist.fits import coverage, reports
+from confdist.fits.coverage import AtFixedTruth
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
@@ -286,7 +287,7 @@ class Fit:
         at: Mapping[str, float] | None = None,
         level: float = 0.95,
         continuity: bool = False,
-    ) -> coverage.AtFixedTruth:
+    ) -> AtFixedTruth:
         """The simulation behind `coverage`, at the estimates or the true values in `at`."""
         profile = self._profile(interest) if at else self._profile(interest).reduced
         model, theta = profile.model, profile.mle.theta
@@ -304,7 +305,7 @@ class Fit:
             )
         options = Options(continuity, critical=coverage.critical_value(check_level(level)))
         chosen = [self.methods[name] for name in methods]
-        return coverage.AtFixedTruth(model, profile.interest, theta, start, chosen, options)
+        return AtFixedTruth(model, profile.interest, theta, start, chosen, options)
 
 
 def _contrast(weights: Mapping[str, float], parameters: Mapping[str, Any]) -> Any:

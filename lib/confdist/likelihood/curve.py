@@ -50,8 +50,8 @@ class Curve(Distribution):
         self.profile, self._rule, (chart, origin, stride) = profile, rule, profile.axis
         super().__init__(
             method=method,
-            center=chart.forward(np.array(origin)),
-            scale=stride * np.exp(chart.log_slope(np.array(origin))),
+            center=float(chart.forward(np.array(origin))),
+            scale=stride * float(np.exp(chart.log_slope(np.array(origin)))),
             support=profile.interest.support,
             name=profile.interest.name,
             notes=notes,

@@ -24,10 +24,9 @@ Nodes = NDArray[np.void]
 Measure = Callable[[Array, Array | None], tuple[Array, Array, Array, Array]]
 
 # Distances in strides: equal steps in the angle α of 7 tan α, then a run to infinity.
-_CORE, *_SHELLS = [
-    *np.split(7 * np.tan((np.arange(14) + 0.5) * np.pi / 28), [4, 8, 11]),
-    *np.array([[300, 1e3, 3e3], [1e4, 1e5, 1e6], [1e8, 1e10, 1e12]]),
-]
+_NEAR = 7 * np.tan((np.arange(14) + 0.5) * np.pi / 28)
+_DISTANT = [300, 1e3, 3e3, 1e4, 1e5, 1e6, 1e8, 1e10, 1e12]
+_CORE, *_SHELLS = np.split(np.append(_NEAR, _DISTANT), [4, 8, 11, 14, 17, 20])
 #: A node is remote beyond this many strides, or once the chart has shrunk its steps by this factor.
 #: There a still r stays still, and an impossible ψ is taken for overflow or rounding.
 _FAR, _SHRUNK = 20, 100

@@ -76,7 +76,7 @@ def check_proper(curve: Curve, log_prior: LogPrior) -> None:
         else:
             distance = abs(limit - centre) / _DECADES
             psi = limit - side * distance
-        log_mass = []
+        log_mass: list[tuple[float, float]] = []
         for value, length in zip(psi[:, None], distance, strict=True):
             _, optimum, r = curve.constrained(value)
             if abs(r[0]) > _REMOTE:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows, blocks
+from confdist._numerics.arrays import Array, Rows, blocks
 from confdist.likelihood.profile import Profile
 from confdist.methods.tails import tail_score
 
@@ -73,8 +73,8 @@ class Tally:
         failed = ~np.isfinite(r)
         r, weight = np.where(failed, 0, r), np.where(failed, 0, weight)
         gap = (r * np.abs(r) - observed * np.abs(observed)) / 2
-        tied: Mask = np.abs(gap) <= _TIE * self._profile.noise
-        terms = (gap < 0) & ~tied, tied, (gap > 0) & ~tied, r, r**2
+        tied = np.abs(gap) <= _TIE * self._profile.noise
+        terms = np.array([(gap < 0) & ~tied, tied, (gap > 0) & ~tied, r, r**2])
         for total, term in zip(self.sums, terms, strict=True):
             total += np.bincount(owner, weight * term, len(total))
         self.failed += np.bincount(owner[failed], minlength=len(self.failed))
