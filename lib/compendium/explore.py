@@ -1,7 +1,9 @@
 """Sliders over a figure, and the still comparison that stands in for them."""
 
 import io
+import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from html import escape
 from inspect import signature
 from typing import Any
@@ -13,7 +15,7 @@ from matplotlib.figure import Figure
 from compendium import style
 
 Draw = Callable[..., object]
-STEPS = 100  # along a slider, unless its range gives the step
+STEPS = 50  # at least, along a slider, unless its range gives the step
 
 
 def make_controls(draw: Draw, ranges: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
@@ -36,12 +38,16 @@ def _control(name: str, span: Sequence[Any], first: Any) -> Any:
         return Dropdown(options=span if first in span else [*span, first], value=first, **look)
     if not isinstance(span, tuple) or len(span) not in (2, 3) or not span[0] < span[1]:
         raise ValueError(f"{name} must be (low, high), (low, high, step) or a list, not {span!r}.")
-    # A reader's own parameter may lie outside the author's range.
-    ends = {"min": min(span[0], first), "max": max(span[1], first), "value": first}
+    low, high, *step = span
     if all(isinstance(number, int) for number in (*span, first)):
-        return IntSlider(step=span[2] if span[2:] else 1, **ends, **look)
-    step = span[2] if span[2:] else (span[1] - span[0]) / STEPS
-    return FloatSlider(step=step, readout_format=".3g", **ends, **look)
+        slider, step = IntSlider, step or [1]
+    else:
+        # A browser moves the value to a whole number of steps from the low end, so keep both round.
+        digits = math.ceil(math.log10(STEPS / (high - low)))
+        low, high = round(low, digits) or low, round(high, digits) or high
+        slider, step = partial(FloatSlider, readout_format=".3g"), step or [10.0**-digits]
+    # A reader's own parameter may lie outside the author's range.
+    return slider(value=first, min=min(low, first), max=max(high, first), step=step[0], **look)
 
 
 def still(draw: Draw, controls: Mapping[str, Any]) -> Figure:

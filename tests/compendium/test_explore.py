@@ -76,3 +76,8 @@ def test_sliders_appear_only_for_a_front_end_that_takes_input(tmp_path):
     still, live = (m["content"]["data"] for m in messages if m["msg_type"] == "display_data")
     assert live.pop("application/vnd.jupyter.widget-view+json")
     assert live == still and set(still) == {"image/png", "text/plain"}
+
+
+def test_a_slider_steps_through_round_numbers():
+    slider = explore.make_controls(draw, {"slope": (0.2683, 5.366)})["slope"]
+    assert (slider.min, slider.value, slider.max, slider.step) == (0.3, 1, 5.4, 0.1)
