@@ -263,6 +263,7 @@ run.table(intervals, digits=3)
 # ## The gap
 #
 # Move the sliders. More dimensions push the two answers apart, and more data pull them together.
+# Near 0 the squares leave their curve, for a reason that we come to below.
 
 
 # %% tags=["hide-input"]

@@ -6,10 +6,9 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from compendium import pairs, paths
-from compendium.published import VERDICTS, Claim, read_claims
+from compendium.published import GROUPS, VERDICTS, Claim, read_claims
 from compendium.text import csv_text, escape_markdown
 
-GROUPS = {"works": "numbers of the two works", "independent": "independent numbers"}
 # The page is written by hand down to this line.
 MARKER = "<!-- `make validate` writes the rest, from data/published.csv and the notebooks. -->\n"
 NOMINAL_TAIL = 0.025
@@ -72,7 +71,8 @@ def _recorded() -> tuple[dict[tuple[str, str], Any], list[str]]:
     for script in paths.scripts():
         built, anchor = pairs.read_built(script), ""
         if built is None or pairs.stamp(built).get("cells") != pairs.script_hash(script):
-            problems.append(f"{script.name} has changed since it was last built; run `make`.")
+            changed = f"{script.name} has changed since it was last built"
+            problems.append(f"{changed}; run `compendium build {script.stem}`.")
         for cell in built["cells"] if built else []:
             if cell["cell_type"] == "markdown":
                 for title in re.findall(r"^#{2,3} (.+)", "".join(cell["source"]), re.MULTILINE):

@@ -20,6 +20,7 @@ KINDS = {
     "remainder": "consistent",
     "undetermined": "undetermined",
 }
+GROUPS = {"works": "numbers of the two works", "independent": "independent numbers"}
 # The slides do not say how many replicates they used.
 ASSUMED_REPLICATES = 10_000
 
@@ -79,8 +80,9 @@ def read_claims(path: Path) -> dict[str, Claim]:
                 raise ValueError(f"{where} does not fit data/README.md: {error}.") from None
             if claim.id in claims:
                 raise ValueError(f"{where} repeats the id {claim.id}; give each row its own.")
-            if claim.kind not in KINDS or claim.expected not in VERDICTS:
-                raise ValueError(f"{where}: kind must be in {[*KINDS]}, expected in {VERDICTS}.")
+            for column, valid in ("kind", KINDS), ("expected", VERDICTS), ("group", GROUPS):
+                if getattr(claim, column) not in valid:
+                    raise ValueError(f"{where}: {column} must be one of {', '.join(valid)}.")
             claims[claim.id] = claim
     return claims
 
@@ -107,9 +109,7 @@ def compare(
     table = pd.DataFrame(rows, ["quantity", "published", "computed", "verdict"]).T
     if layout is None:
         return table.reset_index(drop=True), record
-    table["computed"] = table.computed.mask(
-        table.verdict == "differs", table.computed + " (differs)"
-    )
+    table["computed"] += [" (differs)" if found == "differs" else "" for found in table.verdict]
     shown = ["published", "computed"] if any(table.computed) else ["published"]
     parts = {name: layout.map(table[name].get) for name in shown}
     lines = {(row, name): parts[name].loc[row] for row in layout.index for name in shown}

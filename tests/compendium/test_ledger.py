@@ -45,6 +45,7 @@ def test_the_command_writes_the_ledger_and_links_each_verdict(project, capsys):
         ("data/published.csv", "reproduced", "differs", "'differs' was expected"),
         ("data/published.csv", "\nthird,", "\nfourth,", "fourth is missing"),
         ("data/published.csv", "0.333", "O.333", "line 2"),
+        ("data/published.csv", "exact", "exakt", "kind must be one of"),
         ("notebooks/01_lesson.ipynb", '"computed": 0.333333', '"computed": 0.3', "third differs"),
         ("notebooks/01_lesson.py", "1 / n", "2 / n", "changed since it was last built"),
     ],
