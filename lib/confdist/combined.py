@@ -260,5 +260,5 @@ class Combined(Distribution):
         more = ", … (all are in .weights)" if len(self.weights) > _MOST_SHOWN else ""
         rows = [*extra, ("weights", shown + more)]
         if self.widening > 1:
-            rows.append(("widened by", f"{self.widening - 1:.2%}, as weights are estimated"))
+            rows.append(("widened by", f"{self.widening - 1:.2%}, for estimated nuisances"))
         return super()._table(level, rows)

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri, polygamma
 
 from confdist._numerics.arrays import Array, Mask
 from confdist.combined import Combined, common_support
-from confdist.distribution import Distribution
+from confdist.distribution import Distribution, Noise
 from confdist.links import as_link, widening
 from confdist.sources.from_scipy import as_distribution, check_weights, shared_name
 
@@ -56,8 +56,7 @@ def combine(
     members, link = [as_distribution(source) for source in sources], as_link(link)
     divisor = 1.0
     if weights is None and link.weighs_by_spread:
-        df = np.array([member.spread_df for member in members], dtype=float)
-        weights, divisor = moderated_weights(_spreads(members), df)
+        weights, divisor = moderated_weights(_spreads(members), [m.spread_noise for m in members])
     weights = check_weights(weights, len(members))
     return Combined(members, link, weights, divisor, name or shared_name(members))
 
@@ -80,6 +79,7 @@ def meeting_point(sources: Sequence[Distribution], support: tuple[float, float])
     return math.nan
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def capped(at_prior: Array, at_data: Array, priors: Mask) -> Array:
     """Spreads where the `priors` lie, with theirs raised if they would count far less at the data.
 
@@ -107,7 +107,7 @@ def _spreads(sources: Sequence[Distribution]) -> Array:
     def measured(chosen: Mask) -> Array:
         at = meeting_point(list(compress(sources, chosen)), support)
         found = np.array([at if math.isnan(at) else source.spread(at) for source in sources])
-        return np.where((found > 0) & (found < np.inf), found, np.nan)[:, None]
+        return np.where((found > 0) & np.isfinite(found).any(), found, np.nan)[:, None]
 
     priors = roles == roles.max()
     spreads = measured(priors)
@@ -116,15 +116,22 @@ def _spreads(sources: Sequence[Distribution]) -> Array:
     return np.where(np.isnan(spreads[:, 0]), [source.scale for source in sources], spreads[:, 0])
 
 
-def moderated_weights(spreads: Array, df: Array) -> tuple[Array, float]:
+def moderated_weights(spreads: Array, noises: Sequence[Noise]) -> tuple[Array, float]:
     """Inverse spreads and their widening, with estimated spreads drawn towards each other.
 
     Among many tiny samples, the largest weights would go to those whose spread fell short by
     chance. So log spreads are shrunk as far as their noise explains their scatter, by empirical
     Bayes with DerSimonian and Laird's (1986) estimate of the true scatter.
     """
-    noisy, weights, kept = np.isfinite(df), 1 / spreads, np.ones(len(df))
+    weights, noisy = (
+        1 / spreads,
+        np.array([noise.df < math.inf for noise in noises]) & (spreads < math.inf),
+    )
     if not noisy.any():
+        return weights, 1.0
+    (df, bias), kept = np.transpose(noises), np.ones(len(weights))
+    if noisy.sum() == 1 and bias.any():
+        # Alone, the spread of counts is as good as independent of their score.
         return weights, 1.0
     if noisy.sum() > 1:
         y, nu = np.log(weights[noisy]), df[noisy]
@@ -139,4 +146,7 @@ def moderated_weights(spreads: Array, df: Array) -> tuple[Array, float]:
         # Against the sources of known spread, the noise in the common level counts as well.
         squares = (weights / weights.max()) ** 2
         kept[noisy] = own + (1 - own) * shares * squares[~noisy].sum() / squares.sum()
-    return weights, float(widening(weights, df, kept))
+    # Small biases of like sources point one way, and so add up as the root of their number.
+    drifts = bias * weights / np.hypot.reduce(weights)
+    together = drifts.sum() ** 2 - drifts @ drifts
+    return weights, math.sqrt(widening(weights, df, kept) ** 2 + together)

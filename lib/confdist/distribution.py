@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-__all__ = ["Distribution", "Interval", "Role", "Wrapper", "step_score"]
+__all__ = ["Distribution", "Interval", "Noise", "Role", "Wrapper", "step_score"]
 
 #: A transform may turn or be undefined where less mass than this lies, as log is below 0.
 _NEGLIGIBLE_MASS = 1e-6
@@ -38,6 +38,13 @@ class Role(IntEnum):
     DATA = 0
     ESTIMATE = 1  #: A normal estimate, which may well stand for a prior.
     PRIOR = 2
+
+
+class Noise(NamedTuple):
+    """What `combine` allows for when a source's spread rests on estimated nuisance parameters."""
+
+    df: float = math.inf  #: The spread's degrees of freedom.
+    bias: float = 0.0  #: How far that may leave the score off centre, as it does for sparse counts.
 
 
 class Distribution:
@@ -60,8 +67,6 @@ class Distribution:
 
     #: How closely quantiles match their score. Set it near the noise in `_score`.
     tolerance = 1e-7
-    #: The degrees of freedom of `spread`, where `combine` should allow for its being estimated.
-    spread_df = math.inf
     #: Whether the parameter is a ratio, which plots put on a log axis.
     log_axis = False
     role = Role.DATA
@@ -78,7 +83,7 @@ class Distribution:
         name: str = "ψ",
         notes: Sequence[str] = (),
     ) -> None:
-        self.method, self.name, self.notes = method, name, list(notes)
+        self.method, self.name, self.notes = method, name, tuple(notes)
         self.center, self.scale = float(center), float(scale)
         self.support = (float(support[0]), float(support[1]))
 
@@ -188,6 +193,11 @@ class Distribution:
         low, high = self._smoothed._quantile(np.array([-1.0, 1.0]))
         half_width = (float(high) - float(low)) / 2
         return half_width if 0 < half_width < math.inf else self.scale
+
+    @cached_property
+    def spread_noise(self) -> Noise:
+        """How noisy `spread` is. Unless a source knows better, it is taken as known."""
+        return Noise()
 
     def transform(self, function: Callable[[Any], Any], name: str | None = None) -> Distribution:
         """The distribution of a monotone function of the parameter, such as `np.exp`."""
@@ -399,8 +409,7 @@ class Wrapper(Distribution):
         notes: Sequence[str] = (),
     ) -> None:
         self.base, self._change = base, change or Identity()
-        self.tolerance, self.spread_df = base.tolerance, base.spread_df
-        self.log_axis, self.role = base.log_axis, base.role
+        self.tolerance, self.log_axis, self.role = base.tolerance, base.log_axis, base.role
         self._spread_varies = base._spread_varies or change is not None
         near = base.center + base.scale * np.array([-0.1, 0, 0.1])
         left, center, right = self._change.forward(near)
@@ -432,6 +441,11 @@ class Wrapper(Distribution):
         """The base's spread, stretched as the scale is at `at`."""
         original = self._change.inverse(np.array([at], dtype=float))
         return self.base.spread(float(original[0])) * float(self._change.stretch(original)[0])
+
+    @cached_property
+    def spread_noise(self) -> Noise:
+        """That of the base."""
+        return self.base.spread_noise
 
     def _score(self, x: Array) -> Array:
         base, original = self.base, self._change.inverse(x)

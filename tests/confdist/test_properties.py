@@ -88,7 +88,7 @@ def test_the_identity_transform_changes_nothing(source):
         return np.concatenate(
             [
                 *(H.cdf(x), H.pdf(x[:25]), tests, *H.confidence_set(), H.simulation_error()),
-                *([H.median(), H.spread(middle), H.spread_df], H.rvs(3, rng=0)),
+                *([H.median(), H.spread(middle), *H.spread_noise], H.rvs(3, rng=0)),
                 *(posterior.weights, posterior.interval(), [posterior.conflict]),
             ]
         )

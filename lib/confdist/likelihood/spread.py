@@ -1,42 +1,109 @@
-"""The default weight of a likelihood source: its expected information near the prior's median."""
+"""The default weight of a likelihood source, from its expected information at a common point."""
+
+import math
 
 import numpy as np
 
-from confdist._numerics.arrays import Array
-from confdist._numerics.linalg import dot, solve_definite
-from confdist.distribution import Distribution
+from confdist._numerics.arrays import Array, blocks
+from confdist._numerics.linalg import dot, pick, solve_definite
+from confdist._numerics.newton import Status
+from confdist.combining import capped, meeting_point
+from confdist.distribution import Distribution, Noise
+from confdist.likelihood.failures import quietly
 from confdist.likelihood.profile import Profile
 
-_WEIGHT_CLIP = 3.0
-# Towards a bound, the information in a log or logit dies away and only rounding is left.
-_LOG_REACH = 5.0
+#: Information is taken within this many standard errors of the estimate. Further out it can die
+#: away, as a logistic model's does, and a distant prior would then silence the data.
+_REACH = 3.0
+#: On a boundary the information is infinite, so it is taken this share of the way back from there.
+_INWARDS = 0.05
+#: With more degrees of freedom than this, a spread's noise would widen by under 0.2%.
+_PLENTY = 200
+#: The delta method costs two information matrices a parameter, so it stops at this many.
+_MOST = 50
+#: Weighted scores of sparse 2×2 tables, summed over all outcomes, were off centre by up to 0.06,
+#: and mostly by under 0.15/√ν. These allowances keep a tail under 4% when such errors add up.
+_MOST_BIAS, _BIAS = 0.07, 0.2
+#: The step of the delta method, in standard errors.
+_STEP = 0.2
+#: In a coverage study, the prior's spread is interpolated between this many of the estimates.
+_NODES = 33
 
 
-def weight_point(profile: Profile, at: Array | float) -> Array:
-    """`at`, moved to within 3 standard errors of each estimate, on the interest's own scale."""
-    chart, support = profile.interest.chart, profile.interest.support
-    centre = chart.inverse(profile.estimate)
-    reach = _WEIGHT_CLIP * profile.se / np.exp(chart.log_slope(centre))
-    if np.isfinite(chart.forward(np.array([-np.inf, np.inf]))).any():
-        reach = np.minimum(reach, _LOG_REACH)
-    return np.clip(at, chart.forward(centre - reach), chart.forward(centre + reach)).clip(*support)
-
-
-def expected_se(profile: Profile, theta: Array) -> Array:
-    """The interest's standard error by the expected information at θ."""
-    gradient = profile.interest.gradient(theta)
-    information = profile.model.expected_information(theta)
-    return np.sqrt(dot(gradient, solve_definite(information, gradient)[0]))
-
-
+@quietly
 def spread(profile: Profile, at: Array) -> Array:
-    """For each data set, the standard error by the expected information with ψ held at `at`."""
-    at = np.where(profile.regular, weight_point(profile, at), at)
-    theta = profile.at(at.clip(*profile.interest.support)).optimum.theta
-    return expected_se(profile, np.where(profile.regular[:, None], theta, profile.model.start))
+    """For each data set, the standard error by the expected information with ψ held at `at`.
+
+    Only the interest's gradient depends on its scale, so the result follows any change of scale.
+    """
+    model, interest, mle = profile.model, profile.interest, profile.mle
+    at = np.broadcast_to(at, max(len(at), len(profile.estimate))).clip(*interest.support)
+    held, regular = profile.at(at).optimum, profile.regular[:, None]
+    centre, metric = np.where(regular, mle.theta, profile.fallback), mle.information
+    if not regular.all():
+        metric = np.where(regular[..., None], metric, model.expected_information(profile.fallback))
+    move = held.theta - centre
+    if not model.discrete:
+        # A constrained fit would blame a misfit on the dispersion, and so tie weight to score.
+        along = profile.ray * dot(profile.ray, (metric @ move[..., None])[..., 0])[:, None]
+        move = np.where(regular, along, move)
+    length = np.sqrt(dot(move, (metric @ move[..., None])[..., 0]))
+    share = np.minimum(_REACH / length, np.where(held.status == Status.REGULAR, 1, 1 - _INWARDS))
+    gradient = interest.gradient(held.theta)
+    found = _standard_error(profile, centre + np.nan_to_num(share[:, None] * move), gradient)
+    # With no events at all, a ratio's constrained estimate is 0/0, and the data say nothing.
+    found[np.isnan(gradient).any(axis=1) & (held.status == Status.EDGE)] = np.inf
+    for rows, remaining in profile.remaining:
+        found[rows if len(profile.estimate) > 1 else slice(None)] = spread(
+            remaining, pick(at, rows)
+        )
+    return found
+
+
+@quietly
+def spread_noise(profile: Profile, exact: bool) -> Noise:
+    """For one data set, the noise in `spread`, by the delta method in the nuisance parameters.
+
+    The variance of a log spread is 1/(2ν), which gives ν = n − p in the normal linear model. An
+    `exact` law of counts is conditional on what the spread rests on, so that noise does no harm.
+    """
+    profile = profile.reduced
+    model, count, size = profile.model, len(profile.model.y), len(profile.model.start)
+    spare = 1.0 if model.discrete else 1 - (size - 1) / count
+    if not 1 < size <= _MOST or (exact if model.discrete else spare * count > _PLENTY):
+        return Noise()
+    theta, information, ray = profile.departure
+    values, axes = np.linalg.eigh(information[0])
+    axes = (axes / np.sqrt(values)).T
+    nuisances = _STEP * (axes - axes @ information[0] @ ray.T * ray)
+    points = theta + np.concatenate([nuisances, -nuisances])
+    errors = [
+        _standard_error(profile, points[rows], profile.interest.gradient(points[rows]))
+        for rows in blocks(len(points), count * size)
+    ]
+    after, before = np.log(np.concatenate(errors)).reshape(2, -1)
+    df = float(max(spare / (2 * np.nansum(((after - before) / (2 * _STEP)) ** 2)), 1))
+    if df > _PLENTY:
+        return Noise()
+    return Noise(df, min(_MOST_BIAS, _BIAS / math.sqrt(df)) if model.discrete else 0.0)
 
 
 def spreads_with_prior(profile: Profile, prior: Distribution) -> Array:
-    """Rows: the prior's spread and each data set's, where `combine` would measure them."""
-    at = np.full(len(profile.estimate), prior.median())
-    return np.array([np.full(len(at), prior.spread(at[0])), spread(profile, at)])
+    """Rows: the prior's spread and each data set's, as `combine` would find them.
+
+    The estimate stands in for the data's median, and an estimate on a bound has no say.
+    """
+    (low, high), count = profile.interest.support, len(profile.estimate)
+    at = meeting_point([prior], (max(low, prior.support[0]), min(high, prior.support[1])))
+    at_prior = np.array([np.full(count, prior.spread(at)), spread(profile, np.array([at]))])
+    own = np.full(count, np.nan)
+    if profile.regular.any():
+        estimates = profile.estimate[profile.regular]
+        nodes = np.quantile(estimates, np.linspace(0, 1, _NODES))
+        own[profile.regular] = np.interp(estimates, nodes, [prior.spread(x) for x in nodes])
+    return capped(at_prior, np.array([own, profile.se]), np.array([True, False]))
+
+
+def _standard_error(profile: Profile, theta: Array, gradient: Array) -> Array:
+    information = profile.model.expected_information(theta)
+    return np.sqrt(dot(gradient, solve_definite(information, gradient)[0]))

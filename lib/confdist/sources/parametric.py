@@ -11,7 +11,7 @@ from scipy.special import betaln, expit, logit, ndtri, stdtr, stdtrit
 from confdist._numerics.arrays import Array
 from confdist.checks import check_choice, check_level, check_number, check_positive
 from confdist.display import percent
-from confdist.distribution import Distribution, Role
+from confdist.distribution import Distribution, Noise, Role
 from confdist.sources.analytic import Analytic
 from confdist.sources.rounding import varied_sample
 
@@ -111,6 +111,7 @@ class Normal(Distribution):
     """A normal distribution with mean `center` and standard deviation `scale`."""
 
     tolerance, role, _spread_varies = 1e-11, Role.ESTIMATE, False
+    spread_noise = Noise()
 
     def __init__(self, mean: float, sd: float, name: str = "ψ") -> None:
         super().__init__(method=f"normal({mean:.4g}, {sd:.4g})", center=mean, scale=sd, name=name)
@@ -152,7 +153,7 @@ class StudentT(Analytic):
         super().__init__(
             method=f"Student t on {df:.10g} df", center=mean, scale=se, name=name, notes=notes
         )
-        self.df = self.spread_df = df
+        self.df, self.spread_noise = df, Noise(df)
 
     def median(self) -> float:
         return self.center

@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_level
-from confdist.distribution import Distribution, Interval, step_score
+from confdist.distribution import Distribution, Interval, Noise, step_score
 from confdist.sources.rounding import varied_sample
 from confdist.sources.steps import Stepped
 from confdist.sources.walsh import WalshAverages
@@ -46,7 +46,7 @@ class SignedRank(Stepped):
 
     def __init__(self, walsh: WalshAverages, atom: float, name: str, notes: Sequence[str]) -> None:
         values, n = walsh.values, len(walsh.values)
-        self._walsh, self._atom, self.spread_df = walsh, atom, n - 1
+        self._walsh, self._atom, self.spread_noise = walsh, atom, Noise(n - 1)
         self._tied = bool((values[1:] == values[:-1]).any())
         self._exact = n <= (_EXACT_WITH_TIES_UP_TO if self._tied else _EXACT_UP_TO)
         width = values[3 * n // 4] - values[n // 4] or values[-1] - values[0]

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array, blocks
 from confdist.checks import check_number, check_sample
-from confdist.distribution import Distribution
+from confdist.distribution import Distribution, Noise
 from confdist.sources.steps import Stepped
 
 Statistic = Callable[..., Any]
@@ -81,7 +81,7 @@ def bootstrap(
         raise ValueError("statistic does not vary among resamples. Check it and the sample.")
     kind = "studentised" if studentized else "percentile"
     result = Bootstrap(draws, f"{kind} bootstrap ({len(draws):,} resamples)", name, notes)
-    result.spread_df = n - 1
+    result.spread_noise = Noise(n - 1)
     return result
 
 
