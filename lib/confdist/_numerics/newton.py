@@ -1,9 +1,13 @@
-"""One damped Newton routine, for every model, with or without a constraint on the interest."""
+"""One damped Newton routine for a batch of problems, with or without a constraint.
+
+It stands in for `scipy.optimize.minimize`, which takes one problem a call: a coverage study would
+be a hundred times slower.
+"""
 
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,25 +15,30 @@ from numpy.typing import NDArray
 from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.linalg import dot, pick, solve_definite, times
 
-if TYPE_CHECKING:
-    from confdist.likelihood.interest import Interest
-
 _MAX_STEPS = 150
-# The Newton decrement is the squared distance to the maximum, in standard errors.
-_CONVERGED = 1e-12
-# Rounding in the score can put a floor under it, somewhere below this.
+# The gain of a step, or Newton decrement, is the squared distance to the top in standard errors.
+# A batch of data sets serves a simulation, which needs fewer digits than an interval does.
+_CONVERGED, _CONVERGED_IN_A_BATCH = 1e-12, 1e-6
+#: Rounding in the score can put a floor under the gain, somewhere below this.
 _NEARLY_CONVERGED = 1e-7
-# A likelihood that has levelled off while the steps stay this long has no finite maximum.
-_STILL_MOVING = 3e-3
+#: A regular maximum is two steps away once nearly converged, so this many means there is none.
 _LINGER = 10
-_GIVE_UP = 1e-14
+#: A likelihood that has levelled off while the steps stay this long has no finite maximum...
+_STILL_MOVING = 3e-3
+#: ...and if they are this long, there is no need to linger to be sure.
+_STRIDING = 0.5
+#: Towards a supremum at infinity, each step gains 1/e of the last. Once that shows, and the gain
+#: is this small, up to so many steps are taken as one.
+_TAIL_RATIO, _TAIL_GAIN, _LEAP = (0.33, 0.41), 0.05, 10.0
+#: A step is downhill if it loses more than rounding can, and is given up once this short.
+_ROUNDING, _GIVE_UP = 1e-9, 1e-14
 
 
 class Status(IntEnum):
     """How a row's search ended."""
 
     REGULAR = 0
-    EDGE = 1  #: The supremum is at infinity or on a boundary: r is valid, and r* is not.
+    EDGE = 1  #: The supremum is at infinity or on a boundary: r exists, and r* does not.
     FAILED = 2
 
 
@@ -38,6 +47,13 @@ class Objective(Protocol):
     plateau: float
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]: ...
+
+
+class Constraint(Protocol):
+    """A function of θ that is to be held at ψ."""
+
+    def constraint(self, theta: Array, psi: Array) -> tuple[Array, Array | None]: ...
+    def project(self, theta: Array, psi: Array, direction: Array) -> Array: ...
 
 
 class Optimum(NamedTuple):
@@ -71,7 +87,7 @@ def maximise(
     model: Objective,
     y: Array,
     start: Array,
-    interest: Interest | None = None,
+    interest: Constraint | None = None,
     psi: Array | None = None,
     *,
     max_steps: int = _MAX_STEPS,
@@ -88,6 +104,7 @@ def maximise(
     theta = base = np.broadcast_to(start, (count, size))
     best, last_gain = np.full(count, -np.inf), np.full(count, np.inf)
     last_step, lingered = np.zeros((count, size)), np.zeros(count, dtype=int)
+    converged = _CONVERGED if len(y) == 1 else _CONVERGED_IN_A_BATCH
 
     for _ in range(max_steps):
         loglik, score, information = model.evaluate(theta, y)
@@ -100,16 +117,16 @@ def maximise(
                 information = information + dot(normal, score)[:, None, None] * bend
             step, log_det = along_constraint(normal, score, information)
         gain, length = np.abs(dot(step, score)), np.sqrt(dot(step, step))
-        uphill = (loglik - best >= -1e-9 * (100 + np.abs(loglik))) & (gain < np.inf)
-        done = uphill & (gain < max(_NEARLY_CONVERGED, model.plateau))
+        uphill = (loglik - best >= -_ROUNDING * (100 + np.abs(loglik))) & (gain < np.inf)
+        done = uphill & (gain < max(converged, _NEARLY_CONVERGED, model.plateau))
         if done.any():
             lingered[rows] += done
+            arrived = (gain < _CONVERGED) | ((gain < converged) & (length < _STILL_MOVING))
             stalled = (gain >= last_gain) & (gain < _NEARLY_CONVERGED)
-            levelled = (gain < model.plateau) & (gain < last_gain) & (length > 0.5)
-            settled = ((gain < _CONVERGED) | stalled | levelled) & ~np.isnan(log_det)
-            # Newton's method needs two more steps from here at a regular maximum, and not ten.
-            log_det[lingered[rows] >= _LINGER] = -np.inf
-            done &= settled | (lingered[rows] >= _LINGER)
+            levelled = (gain < model.plateau) & (gain < last_gain) & (length > _STRIDING)
+            overdue = lingered[rows] >= _LINGER
+            done &= ((arrived | stalled | levelled) & ~np.isnan(log_det)) | overdue
+            log_det[overdue] = -np.inf
 
         if done.any():
             here = np.flatnonzero(done)
@@ -126,9 +143,11 @@ def maximise(
             if len(here) == len(rows):
                 break
 
-        if length.max() > model.reach:
-            limit = model.reach + np.sqrt(dot(theta, theta))
-            step *= np.minimum(1, limit / length)[:, None]
+        tail = (gain > _TAIL_RATIO[0] * last_gain) & (gain < _TAIL_RATIO[1] * last_gain)
+        if tail.any() or length.max() > model.reach:
+            leap = (np.log(gain / model.plateau) + 1).clip(1, _LEAP)
+            leap = np.where(tail & (gain < _TAIL_GAIN), leap, 1)
+            step *= np.minimum(leap, (model.reach + np.sqrt(dot(theta, theta))) / length)[:, None]
         if uphill.all():
             base, best, last_gain, last_step = theta, loglik, gain, step
         else:

@@ -17,6 +17,7 @@ from confdist.display import Table
 from confdist.distribution import Distribution
 from confdist.fits import coverage, reports
 from confdist.fits.coverage import AtFixedTruth
+from confdist.interval import REAL_LINE
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
@@ -148,8 +149,8 @@ class Fit:
         interval it is the larger.
         `exponentiate` turns every unbounded parameter into a ratio, such as an odds ratio.
         """
-        coordinates = self.model.coordinates
-        free = [name for i, name in enumerate(coordinates.names) if i not in coordinates.ranges]
+        names = self.model.coordinates.names
+        free = [name for name in names if self.model.parameter(name).support == REAL_LINE]
         return reports.summary_table(
             self._title,
             self.estimates,

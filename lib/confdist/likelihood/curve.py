@@ -26,9 +26,11 @@ from confdist.likelihood.rstar import Rule, uncorrected
 from confdist.likelihood.spread import spread
 
 #: Polynomials through this many nodes guess each root and each start.
-_WINDOW = 6
+_WINDOW = 8
 #: A polynomial whose weights add up to more than this in size swings too wildly to use.
 _TAME = 5
+#: A root aimed off by a polynomial's miss is then wrong by at most this times the miss squared.
+_AIM = 10
 #: A jump of the score is located to this share of a standard error.
 _JUMP = 1e-8
 
@@ -127,7 +129,7 @@ class Curve(Distribution):
 
     def _measure(self, psi: Array, start: Array | None) -> tuple[Array, Array, Array, Array]:
         """What the table holds for each ψ. See `Nodes`."""
-        point = self.profile.at(psi, start)
+        point = self.profile.shared(psi) if start is None else self.profile.at(psi, start)
         r, correction = self._rule(self.profile, point)
         theta = guide = point.optimum.theta
         if (irregular := point.optimum.status != Status.REGULAR).any():
@@ -207,13 +209,21 @@ class Curve(Distribution):
         """Where the score passes each target, within its cell."""
         places, window = table.nodes["u"], _window(cells, len(scores))
         sign = np.where(scores[cells + 1] > scores[cells], 1, -1)
+        heights, near = scores[window], places[window]
+        guess = dot(lagrange_weights(heights, targets), near)
+        if ((places[cells] < guess) & (guess < places[cells + 1])).all():
+            # The polynomial's miss there is all but the same at the root, so aim off by that.
+            miss = self._read(table, guess, cells) - targets
+            guess = dot(lagrange_weights(heights, targets - miss), near)
+            if (_AIM * miss**2 < self.tolerance).all():
+                return self._chart.forward(guess)
         roots = find_roots(
             lambda u, rows: sign[rows] * (self._read(table, u, cells[rows]) - targets[rows]),
             places[cells],
             places[cells + 1],
             sign * (scores[cells] - targets),
             sign * (scores[cells + 1] - targets),
-            guess=dot(lagrange_weights(scores[window], targets), places[window]),
+            guess=guess,
             ftol=self.tolerance,
             xtol=_JUMP * self.profile.axis.stride,
         )

@@ -24,7 +24,9 @@ from confdist.likelihood.coordinates import Coordinates
 
 # Working coordinates are in standard errors, and so are these.
 _DIFFERENCE_STEP = 1e-3
-_ARRIVED, _STUCK, _FIRST_LEAP = 1e-7, 1e-10, 4.0
+_ARRIVED, _FIRST_LEAP = 1e-7, 4.0
+#: A projection whose step has been cut to this share has met a peak of ψ along its line.
+_STUCK = 0.01
 _MOST_PROJECTION_STEPS = 60
 #: A component of a unit vector that is only rounding.
 _ROUNDING = 1e-7
@@ -250,7 +252,7 @@ class Curved(Interest):
             last_miss = np.where(closer, miss, last_miss)
             arrived = closer & (np.abs(newton) < _ARRIVED)
             found[rows[arrived]] = (theta + step[:, None] * direction)[arrived]
-            left = np.flatnonzero(~arrived & (np.abs(step) > _STUCK))
+            left = np.flatnonzero(~arrived & (np.abs(step) > _STUCK * np.fmin(np.abs(newton), 1)))
             if not left.size:
                 break
             rows, theta, step, last_miss = rows[left], theta[left], step[left], last_miss[left]

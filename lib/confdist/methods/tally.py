@@ -12,8 +12,8 @@ from confdist.methods.tails import tail_score
 
 #: A tail with fewer draws in it than this is extended as a normal one.
 _FEW = 4
-#: Two values of r are tied if their log-likelihood ratios differ by less than this times the noise.
-_TIE = 10
+#: Two values of r are tied if their log-likelihood ratios differ by less than this, or than noise.
+_TIE = 1e-6
 
 
 class Cases(NamedTuple):
@@ -73,7 +73,7 @@ class Tally:
         failed = ~np.isfinite(r)
         r, weight = np.where(failed, 0, r), np.where(failed, 0, weight)
         gap = (r * np.abs(r) - observed * np.abs(observed)) / 2
-        tied = np.abs(gap) <= _TIE * self._profile.noise
+        tied = np.abs(gap) <= max(_TIE, self._profile.noise)
         terms = np.array([(gap < 0) & ~tied, tied, (gap > 0) & ~tied, r, r**2])
         for total, term in zip(self.sums, terms, strict=True):
             total += np.bincount(owner, weight * term, len(total))
