@@ -202,7 +202,7 @@ class Fit:
         if prior is None:
             if weights is not None or not (isinstance(link, str) and link == "normal"):
                 raise ValueError("link and weights say how to combine with a prior. Give prior.")
-            simulation = self._study(interest, names, at, level, continuity)
+            simulation = self.study(interest, names, at=at, level=level, continuity=continuity)
         else:
             if at is not None:
                 raise ValueError("A prior draws the true values itself. Leave out at.")
@@ -216,7 +216,7 @@ class Fit:
                 link,
                 coverage.weight_rule(weights),
             )
-        return coverage.tail_errors(
+        errors = coverage.tail_errors(
             simulation,
             names,
             replicates=replicates,
@@ -226,6 +226,40 @@ class Fit:
             n_jobs=n_jobs,
             scheduler=scheduler,
         )
+        return reports.coverage_table(errors, replicates, level, self.notes)
+
+    @quietly
+    def study(
+        self,
+        interest: InterestSpec,
+        methods: Sequence[str],
+        *,
+        at: Mapping[str, float] | None = None,
+        level: float = 0.95,
+        continuity: bool = False,
+    ) -> AtFixedTruth:
+        """What `coverage` runs, for data sets of your own making, such as every possible one.
+
+        Its `theta` is the true value for its `model`, and `scores(y)` gives each method's normal
+        score there, for each row of y. An interval lies left of the truth if that exceeds 1.96.
+        """
+        profile = self._profile(interest) if at else self._profile(interest).reduced
+        model, theta = profile.model, profile.mle.theta
+        start = theta
+        if at or not profile.regular[0]:
+            values = self.estimates
+            for name, value in (at or {}).items():
+                values[check_choice("parameter", name, values)] = check_number(name, value)
+            theta, start = model.truth(np.array(list(values.values())))
+        low, high = profile.interest.support
+        if not (np.isfinite(theta).all() and low <= profile.interest.value(theta)[0] <= high):
+            raise ValueError(
+                f"Cannot simulate: a true value is infinite or out of range. The estimates are "
+                f"{self.estimates}. Give possible values by name in at=."
+            )
+        options = Options(continuity, critical=coverage.critical_value(check_level(level)))
+        chosen = [self.methods[check_choice("method", name, self.methods)] for name in methods]
+        return AtFixedTruth(model, profile.interest, theta, start, chosen, options)
 
     def __repr__(self) -> str:
         return repr(self._display())
@@ -279,34 +313,6 @@ class Fit:
 
     def _along(self, interest: InterestSpec, psi: ArrayLike) -> tuple[Profile, Array]:
         return self._profile(interest).reduced, check_vector("psi", np.atleast_1d(psi))
-
-    @quietly
-    def _study(
-        self,
-        interest: InterestSpec,
-        methods: Sequence[str],
-        at: Mapping[str, float] | None = None,
-        level: float = 0.95,
-        continuity: bool = False,
-    ) -> AtFixedTruth:
-        """The simulation behind `coverage`, at the estimates or the true values in `at`."""
-        profile = self._profile(interest) if at else self._profile(interest).reduced
-        model, theta = profile.model, profile.mle.theta
-        start = theta
-        if at or not profile.regular[0]:
-            values = self.estimates
-            for name, value in (at or {}).items():
-                values[check_choice("parameter", name, values)] = check_number(name, value)
-            theta, start = model.truth(np.array(list(values.values())))
-        low, high = profile.interest.support
-        if not (np.isfinite(theta).all() and low <= profile.interest.value(theta)[0] <= high):
-            raise ValueError(
-                f"Cannot simulate: a true value is infinite or out of range. The estimates are "
-                f"{self.estimates}. Give possible values by name in at=."
-            )
-        options = Options(continuity, critical=coverage.critical_value(check_level(level)))
-        chosen = [self.methods[name] for name in methods]
-        return AtFixedTruth(model, profile.interest, theta, start, chosen, options)
 
 
 def _contrast(weights: Mapping[str, float], parameters: Mapping[str, Any]) -> Any:

@@ -119,6 +119,20 @@ def _summary_row(
     return best.method, row
 
 
+def coverage_table(
+    errors: pd.DataFrame, replicates: int, level: float, notes: Sequence[str]
+) -> pd.DataFrame:
+    """The same numbers, displayed with what the reader should know of the model they assume."""
+    from confdist.summaries import SummaryFrame
+
+    sides, rows = ["left", "center", "right"], []
+    for name, row in errors.iterrows():
+        shares = [f"{row[side]:.2%} ± {row[f'{side}_se']:.2%}" for side in sides]
+        rows.append([method_label(name), *shares, f"{row.failed:,.0f}"])
+    title = f"Coverage of {percent(level)} intervals, in {replicates:,} data sets from the model"
+    return SummaryFrame(errors).showing(Table(title, rows, ["", *sides, "failed"], notes))
+
+
 def estimates_display(
     title: str, estimates: Mapping[str, float], errors: Mapping[str, float], notes: Sequence[str]
 ) -> Table:

@@ -18,10 +18,11 @@ CANDIDATES = (RSTAR, EXACT, SIMULATED)
 
 #: r* is judged this many standard errors from the estimate, near the usual limits.
 _PROBES = np.array([-2.0, 2.0])
-#: The largest nuisance part of its correction that can be trusted.
-_NUISANCE = 0.75
-#: The same for the information part. For counts it grows as the data near separation.
-_INFORMATION = {"continuous": 0.5, "discrete": 0.25}
+#: Its correction has a nuisance and an information part (Pierce and Peters, 1992). The first is
+#: large with many nuisances, and the second near separation.
+_NUISANCE, _INFORMATION = 1.0, 0.5
+#: The part that widens both limits alike. At this size, r* gives Student's t a tail of 3.0%.
+_WIDENING = 0.4
 
 
 def choose(profile: Profile, options: Options) -> Rows:
@@ -53,13 +54,13 @@ def _accurate(profile: Profile, options: Options) -> Mask:
             return accurate
     if (rows := np.flatnonzero(profile.regular)).size:
         copies, point = profile.beside(rows, _PROBES)
-        _, whole, part = unbridged(copies, point, [frequentist, nuisance])
-        most = _INFORMATION["discrete" if model.discrete else "continuous"]
-        low, high = profile.interest.support
-        modest = (np.abs(part) < _NUISANCE) & (np.abs(whole - part) < most)
-        modest &= (low < point.psi) & (point.psi < high)
+        r, whole, part = unbridged(copies, point, [frequentist, nuisance]).reshape(3, len(rows), -1)
+        (low, high), psi = profile.interest.support, point.psi.reshape(r.shape)
+        modest = (np.abs(part) < _NUISANCE) & (np.abs(whole - part) < _INFORMATION)
+        modest &= (low < psi) & (psi < high)
+        steady = np.abs((whole * np.sign(r)).mean(axis=1)) < _WIDENING
         clear = ~model.near_bound(profile.mle.take(rows), pick(profile.y, rows))
-        accurate[rows] = modest.reshape(len(rows), -1).all(axis=1) & clear
+        accurate[rows] = modest.all(axis=1) & steady & clear
     for rows, remaining in profile.remaining:
         accurate[rows] = _accurate(remaining, options)
     return accurate
