@@ -10,7 +10,8 @@ from confdist.models.glm.families import Family
 from confdist.models.glm.fitted import GLMFit
 from confdist.models.glm.glm_fit import glm, glm_arrays
 from confdist.models.meta.random_effects import MetaFit, meta
-from confdist.models.two_binomials import binomial_difference, two_binomials
+from confdist.models.meta.tables import CommonEffect, meta_tables
+from confdist.models.two_binomials import binomial_difference, proportion, rate, two_binomials
 from confdist.models.user.user_fit import fit
 from confdist.reading import read_table
 from confdist.sources import (
@@ -27,6 +28,7 @@ from confdist.sources import (
 )
 
 __all__ = [
+    "CommonEffect",
     "CountingFit",
     "Distribution",
     "Family",
@@ -49,8 +51,11 @@ __all__ = [
     "glm_arrays",
     "histogram",
     "meta",
+    "meta_tables",
     "normal",
     "pool",
+    "proportion",
+    "rate",
     "read_table",
     "regions",
     "robustness",

@@ -15,7 +15,7 @@ from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.model import Model
 
 #: One step confirms an exact maximum, and these are ample for a rough one.
-_MOST_STEPS = 30
+MOST_STEPS = 30
 #: A component of an interest's unit normal that is only the error of probing it.
 _UNUSED = 1e-6
 
@@ -61,7 +61,7 @@ class Direct(Model):
         if rows.size:
             level = None if psi is None else pick(psi, rows)
             start = theta[rows]
-            inner = maximise(self, pick(y, rows), start, interest, level, max_steps=_MOST_STEPS)
+            inner = maximise(self, pick(y, rows), start, interest, level, max_steps=MOST_STEPS)
             result.put(rows, inner, inner.status == Status.REGULAR)
         return result
 

@@ -98,3 +98,37 @@ def test_the_odds_ratios_law_is_hypergeometric():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("table", EDGY[:3])
+def test_a_risk_ratios_limit_has_the_right_deviance(table):
+    low = cd.two_binomials(*table).confidence(lambda p: p["p1"] / p["p2"], "r").interval().low
+    assert deviance(table, lambda psi, p2: psi * p2, low) == pytest.approx(3.8415, abs=2e-3)
+
+
+def test_every_interest_knows_its_range():
+    fit = cd.two_binomials(8, 50, 0, 10)
+    named, contrast = (fit.confidence(i, "r") for i in ("difference", {"p1": 1, "p2": -1}))
+    assert_allclose([*contrast.interval(), *contrast.support], [*named.interval(), -1, 1])
+    assert fit.confidence("p2", "r").interval().low == 0
+    assert fit.confidence(lambda p: 1 - p["p1"] / p["p2"], "r").support == (-np.inf, 1)
+
+
+@pytest.mark.parametrize("table", [(3, 4, 1, 4), (3, 6, 0, 6)])
+def test_the_odds_ratio_is_exact_however_it_is_written(table):
+    a, n1, c, n2 = table
+    fit = cd.two_binomials(*table)
+    fisher = stats.contingency.odds_ratio([[a, n1 - a], [c, n2 - c]]).confidence_interval()
+    assert_allclose(fit.confidence("odds_ratio", continuity=True).interval(), fisher, rtol=1e-6)
+    logs = fit.confidence(lambda p: special.logit(p["p1"]) - special.logit(p["p2"]))
+    assert_allclose(np.exp(logs.interval()), fit.confidence("odds_ratio").interval(), rtol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", INTERESTS)
+def test_sparse_tables_give_ordered_answers(name):
+    rng = np.random.default_rng(0)
+    for n1, n2 in rng.integers(1, 12, (15, 2)):
+        a, c = rng.binomial([n1, n2], rng.choice([0.03, 0.4, 0.97], 2))
+        H = cd.two_binomials(a, n1, c, n2).confidence(INTERESTS[name][0])
+        assert H.support[0] <= H.interval().low <= H.median() <= H.interval().high <= H.support[1]

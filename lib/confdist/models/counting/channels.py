@@ -1,4 +1,4 @@
-"""Heinrich's model: in each channel n ~ Poisson(εs + b), y ~ Poisson(tb), z ~ Poisson(uε)."""
+"""Heinrich's (2005) model: a channel has n ~ Poisson(εs + b), y ~ Poisson(tb), z ~ Poisson(uε)."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.special import pdtr
 
 from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.linalg import pick
@@ -13,11 +14,17 @@ from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
-from confdist.models.cells import EMPTY, Cells, likely_counts
-from confdist.models.direct import Sole, SoleLaw
+from confdist.models.cells import EMPTY, Cells, likely_counts, likely_top
+from confdist.models.direct import MOST_STEPS, Sole, SoleLaw
 from confdist.models.glm.lattice import poisson_chances
 
-# Multiples of a rough estimate. Zero subsidiary counts can give the profile a second peak.
+#: Up to this mean, a table of a count's distribution function is cheap.
+_MOST_INVERTED = 1000
+#: A profile's slope, per standard error, that counts as level.
+_LEVEL = 1e-6
+#: A share of the events that is this near to all of them is all, but for rounding.
+_ALL = 1 - 1e-14
+#: Multiples of a rough estimate. Zero subsidiary counts can give the profile a second peak.
 _SCAN = np.array([0, *2.0 ** np.arange(-4, 7), 1e4, 1e12])
 
 
@@ -34,10 +41,12 @@ class Channels(Cells):
 
     prefers_exact = True
 
-    def __init__(self, events: Array, background: Rate, acceptance: Rate) -> None:
+    def __init__(
+        self, events: Array, background: Rate, acceptance: Rate, name: str = "signal"
+    ) -> None:
         self.count, self.background, self.acceptance = len(events), background, acceptance
         rates = {"background": background, "acceptance": acceptance}
-        measured = {name: rate for name, rate in rates.items() if rate.exposure is not None}
+        measured = {key: rate for key, rate in rates.items() if rate.exposure is not None}
         self.y = np.concatenate([events, *(rate.values for rate in measured.values())])
         self.exposure = np.concatenate([[], *(rate.exposure for rate in measured.values())])
         nuisance = (self.y[self.count :] + 0.5) / self.exposure
@@ -47,17 +56,17 @@ class Channels(Cells):
         self._unit = np.append(spread, np.sqrt(nuisance / self.exposure))
         signal = max((events.sum() - b.sum()) / epsilon.sum(), spread / 2)
         self.start = np.append(signal, nuisance) / self._unit
-        names = [f"{name}[{k + 1}]" for name in measured for k in range(self.count)]
+        names = [f"{key}[{k + 1}]" for key in measured for k in range(self.count)]
         origin = np.zeros(len(self.start))
-        self.coordinates = Coordinates(("signal", *names), origin, np.diag(self._unit))
+        self.coordinates = Coordinates((name, *names), origin, np.diag(self._unit))
         self.box = np.outer([0, np.inf], np.ones(len(self.start)))
-        self.signal = super().parameter("signal")
+        self.signal = super().parameter(name)
         self.flat_is_proper = (
             acceptance.exposure is None or self.count + acceptance.values.sum() > 1
         )
 
     def parameter(self, name: str) -> Interest:
-        return self.signal if name == "signal" else super().parameter(name)
+        return self.signal if name == self.signal.name else super().parameter(name)
 
     def means(self, theta: Array) -> Array:
         values = theta * self._unit
@@ -84,7 +93,12 @@ class Channels(Cells):
         return information
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        return rng.poisson(self._true_means(theta), (size, len(self.y))).astype(float)
+        """At one θ, small counts come by inversion, so that one seed gives like data at any θ."""
+        means = self._true_means(theta)
+        if len(means) > 1 or means.max() > _MOST_INVERTED:
+            return rng.poisson(means, (size, len(self.y))).astype(float)
+        cdfs = (pdtr(np.arange(int(likely_top(mean)) + 1), mean) for mean in means[0])
+        return np.column_stack([cdf.searchsorted(rng.random(size)) for cdf in cdfs]).astype(float)
 
     def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
         means = self._true_means(theta.reshape(1, -1))[0]
@@ -111,21 +125,22 @@ class Channels(Cells):
         theta = self._constrained(signal, y)
         on_edge = (self.means(theta) <= EMPTY).any(axis=1)
         result = self.polish(y, theta, on_edge | (signal == 0))
-        rows = np.flatnonzero(~on_edge & (signal == 0))
+        rows = np.flatnonzero(~on_edge & (signal == 0) & y[:, : self.count].any(axis=1))
         if rows.size:
-            negative = maximise(self, y[rows], theta[rows], max_steps=60)
+            negative = maximise(self, y[rows], theta[rows], max_steps=MOST_STEPS)
             result.put(rows, negative, negative.status == Status.REGULAR)
         return result
 
     def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        if interest is not self.signal:
+        if not (sole := Sole.of(interest)) or sole.index:
             return super().fit_at(y, start, interest, psi)
         psi = np.broadcast_to(psi, max(len(y), len(psi)))
-        theta = self._constrained(np.maximum(psi, 0), y)
+        signal = sole.entry(psi) * self._unit[0]
+        theta = self._constrained(np.maximum(signal, 0), y)
         on_edge = (self.means(theta) <= EMPTY).any(axis=1)
-        result = self.polish(y, theta, on_edge | (psi < 0), interest, psi)
+        result = self.polish(y, theta, on_edge | (signal < 0), interest, psi)
         # The closed form holds only for s ≥ 0.
-        if (rows := np.flatnonzero(~(psi >= 0))).size:
+        if (rows := np.flatnonzero(~(signal >= 0))).size:
             start = np.broadcast_to(start, theta.shape)[rows]
             result.put(rows, maximise(self, pick(y, rows), start, interest, psi[rows]))
         return result
@@ -155,7 +170,7 @@ class Channels(Cells):
         low = grid[rows, np.maximum(best - 1 + rising, 0)]
         high = grid[rows, np.minimum(best + rising, len(_SCAN) - 1)]
         ends = falling_slope(low, rows), falling_slope(high, rows)
-        found = find_roots(falling_slope, low, high, *ends, ftol=1e-6)
+        found = find_roots(falling_slope, low, high, *ends, ftol=_LEVEL)
         return np.where(best == len(_SCAN) - 1, high, found)
 
     def split(self, y: Array) -> tuple[Array, Array, Array]:
@@ -192,7 +207,7 @@ class Channels(Cells):
         m = np.where(
             linear > 0, 2 * n * least / (linear + root), (root - linear) / (gain - loss) / 2
         )
-        m = np.where(m > 0, np.where(m < n * (1 - 1e-14), m, n), 0)
+        m = np.where(m > 0, np.where(m < n * _ALL, m, n), 0)
         parts = [s]
         if t is not None:
             parts.append((b + (n - m)) * loss)

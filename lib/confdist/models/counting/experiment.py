@@ -11,45 +11,65 @@ from confdist.distribution import Distribution
 from confdist.fits.fit import Fit, InterestSpec
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.failures import quietly
-from confdist.methods import METHODS, Method
-from confdist.models.counting import limits
+from confdist.likelihood.profile import Profile
+from confdist.methods import METHODS, Method, Options
+from confdist.methods.record import SIMULATIONS
 from confdist.models.counting.channels import Channels, Rate
 from confdist.models.counting.flat_posterior import ExactPosterior, FlatPosteriors
+from confdist.models.counting.limits import Limits, limit_scores
 from confdist.models.inputs import check_counts
 
 MAX_CHANNELS = 300
 
-_EXACT_FLAT = Method(
-    "exact_flat",
-    lambda profile, _: ExactPosterior(profile.model),
-    lambda profile, psi, _: FlatPosteriors(profile.model, profile.y).scores(psi),
-    bayesian=True,
-)
-_CLS = Method("cls", None, lambda profile, psi, _: limits.cls_scores(profile.model, profile, psi))
+
+def _channels(profile: Profile) -> Channels:
+    model = profile.model
+    if not (isinstance(model, Channels) and profile.interest is model.signal):
+        raise ValueError('CLs and the exact posterior need the interest "signal".')
+    return model
+
+
+def _limits(profile: Profile, options: Options) -> Distribution:
+    return Limits(_channels(profile))
+
+
+def _limit_scores(profile: Profile, psi: Array, options: Options) -> Array:
+    return limit_scores(_channels(profile), profile.y, psi)
+
+
+def _posterior(profile: Profile, options: Options) -> Distribution:
+    return ExactPosterior(_channels(profile))
+
+
+def _posterior_scores(profile: Profile, psi: Array, options: Options) -> Array:
+    return FlatPosteriors(_channels(profile), profile.y).scores(psi)
 
 
 class CountingFit(Fit):
     """A fitted counting experiment. It adds upper limits and an exact posterior to `Fit`.
 
-    Its `coverage` has two more methods for the signal: "cls", and the "exact" flat posterior.
-    An upper limit at level 0.9 misses as often as `left` shows at `level=0.8`.
+    Its `coverage` has two more methods for the signal: "cls", which is `upper_limit`, and
+    "exact_flat", the exact posterior. An upper limit at level 0.9 misses as often as `left`
+    shows at `level=0.8`.
     """
 
     model: Channels
-    methods = METHODS | {"exact_flat": _EXACT_FLAT, "cls": _CLS}
+    methods = METHODS | {
+        "cls": Method("cls", _limits, _limit_scores),
+        "exact_flat": Method("exact_flat", _posterior, _posterior_scores, bayesian=True),
+    }
 
-    @quietly
     def upper_limit(self, level: float = 0.9) -> float:
-        """The CLs upper limit on the signal. It is infinite if no acceptance count is above 0.
+        """The upper limit on the signal. It is infinite if no acceptance count is above 0.
 
-        Known rates give exact Poisson tails. Measured ones are averaged over, under a prior
-        that is flat in the total background and acceptance.
+        It is the CLs limit, with any measured rate averaged over. Where channels are shown to
+        differ, their counts are weighted, and the limit is only an approximation to CLs.
 
         >>> import confdist as cd
         >>> round(cd.counting(0).upper_limit(0.95), 3)
         2.996
         """
-        return limits.upper_limit(self.model, self._profile("signal"), check_level(level))
+        return float(Limits(self.model).ppf(check_level(level)))
 
     def confidence(
         self,
@@ -57,10 +77,12 @@ class CountingFit(Fit):
         method: str | None = None,
         *,
         continuity: bool = False,
+        simulations: int = SIMULATIONS,
     ) -> Distribution:
         """As `Fit.confidence`. Mass on 0 is the p-value for the hypothesis of no signal."""
-        return super().confidence(interest, method, continuity=continuity)
+        return super().confidence(interest, method, continuity=continuity, simulations=simulations)
 
+    @quietly
     def posterior(
         self,
         interest: InterestSpec = "signal",
@@ -73,16 +95,15 @@ class CountingFit(Fit):
         """
         if method is not None:
             check_choice("method", method, ["rstar", "mode", "exact"])
-        solvable = interest == "signal" and prior == "flat"
         if prior == "flat" and not self.model.flat_is_proper:
             raise ValueError(
                 "The flat-prior posterior is improper: the only acceptance count is 0, so any "
                 "signal is possible. Measure the acceptance with more exposure."
             )
         zero_subsidiary = not self.model.y[self.model.count :].all()
-        on_boundary = bool(self._unsettled) or zero_subsidiary
-        if solvable and (method == "exact" or (method is None and on_boundary)):
-            return ExactPosterior(self.model)
+        needed = method is None and interest == "signal" and (zero_subsidiary or self._unsettled)
+        if prior == "flat" and (needed or method == "exact"):
+            return super().posterior(interest, "exact_flat")
         if method == "exact":
             raise ValueError('method="exact" needs the interest "signal" and prior="flat".')
         if zero_subsidiary:

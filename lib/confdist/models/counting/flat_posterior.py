@@ -9,115 +9,121 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import gammaln, ndtri_exp, roots_legendre, xlogy
+from scipy.special import gammaln, ndtri_exp, roots_sh_legendre, xlogy
 
-from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.arrays import Array, Mask, blocks
 from confdist._numerics.linalg import pick
 from confdist.distribution import Distribution
 from confdist.likelihood.failures import quietly
 from confdist.models.counting.channels import Channels
 
-_MOST_TERMS = 200
-_END_TERMS = 8
-_OFFSETS = np.append(0, 2.0 ** np.arange(-28, 8))
-_CELLS = 300_000
+#: A longer sum over signal events keeps `_END_TERMS` at each end, and integrates between them.
+_MOST_TERMS, _END_TERMS = 200, 8
+#: Terms this far below the largest, in logs, are lost to rounding.
+_NEGLIGIBLE = 36
+#: The posterior's width is the first of these multiples of its size at which the log falls so far.
+_OFFSETS, _FALL = np.append(0, 2.0 ** np.arange(-28, 8)), 1.5
+#: The narrowest stretch, relative to x, that floats still divide into distinct nodes.
+_RESOLVED = 1e-9
+#: Blocks of this many numbers stay in the processor's cache.
+_CACHE = 100_000
 
-
-def _unit_rule(size: int) -> tuple[Array, Array]:
-    nodes, weights = roots_legendre(size)
-    return (nodes + 1) / 2, weights / 2
-
-
-_NODES, _WEIGHTS = _unit_rule(48)
-_SPLITS, _SPLIT_WEIGHTS = _unit_rule(_MOST_TERMS - 2 * _END_TERMS)
+_NODES, _WEIGHTS = roots_sh_legendre(48)
+_SPLITS, _SPLIT_WEIGHTS = roots_sh_legendre(_MOST_TERMS - 2 * _END_TERMS)
 
 
 class FlatPosteriors:
-    """The posterior of each row of `y`. A measured rate's prior adds `extra` to its count."""
+    """The posterior of each row of `y`."""
 
-    def __init__(self, model: Channels, y: Array, extra: float = 1.0) -> None:
-        self.model, self.y, self.extra = model, y, extra
+    def __init__(self, model: Channels, y: Array) -> None:
+        self.model, self.y = model, y
         counts, measured = model.split(y)[2], model.acceptance.exposure is not None
         # The density falls off as s to the power of −decay.
-        self.decay = (counts + extra).sum(axis=1) if measured else np.full(1, np.inf)
+        self.decay = (counts + 1).sum(axis=1) if measured else np.full(1, np.inf)
         # The profile likelihood shows where the posterior lies, and roughly how wide it is.
-        with_prior = y + extra * (np.arange(y.shape[1]) >= model.count)
+        with_prior = y + (np.arange(y.shape[1]) >= model.count)
         self.centre = model.best_signal(with_prior)
         offsets = np.outer(self.centre + model.rough_signal(y), _OFFSETS)
         heights = model.profile(self.centre[:, None] + offsets, with_prior)
         heights[:, -1] = -np.inf
-        beyond = (heights < heights[:, :1] - 1.5).argmax(axis=1)
+        beyond = (heights < heights[:, :1] - _FALL).argmax(axis=1)
         self.width = offsets[np.arange(len(y)), beyond]
         self._log_total = np.logaddexp(*(self._tail(self.centre, side) for side in (-1, 1)))
 
     def scores(self, x: Array) -> Array:
-        """The normal score at x, from whichever tail lies away from the bulk."""
+        """The normal score at x, from whichever tail lies away from the bulk. NaN if improper."""
         x = np.broadcast_to(x, max(len(x), len(self.y)))
         side = np.where(x < self.centre + self.width / 4, -1, 1)
         score = -side * ndtri_exp(np.minimum(self._tail(x, side) - self._log_total, 0))
-        return np.where(self.decay > 1.5, np.where(x > 0, score, -np.inf), np.nan)
+        return np.where(self.decay > 1, np.where(x > 0, score, -np.inf), np.nan)
 
     def _tail(self, x: Array, side: Array | int) -> Array:
         """The log mass on one side of x, by Gauss's rule in v, where s = x ± width · v/(1 − v)."""
+        # Away from the centre a tail first steepens, and on the right then follows its power law.
         distance = np.abs(x - self.centre)
-        width = self.width / (1 + distance / self.width) + 2 * distance / self.decay
-        width = np.where(
-            side > 0, np.maximum(width, 1e-9 * x), self.width / (1 + distance / self.width / 4)
-        )
+        right = self.width / (1 + distance / self.width) + 2 * distance / self.decay
+        left = self.width / (1 + distance / self.width / 4)
+        width = np.where(side > 0, np.maximum(right, _RESOLVED * x), left)
         top = np.where(side > 0, 1, x / (x + width))
-        v = top[:, None] * _NODES
-        s = x[:, None] + (side * width)[:, None] * v / (1 - v)
-        rows = max(1, _CELLS // (len(_NODES) * self.model.count * 30))
-        log_density = np.vstack(
-            [
-                self._log_density(s[first : first + rows], pick(self.y, slice(first, first + rows)))
-                for first in range(0, len(s), rows)
-            ]
+        v = top * _NODES[:, None]
+        s = x + side * width * v / (1 - v)
+        terms = int(min(self.y[:, : self.model.count].max() + 1, _MOST_TERMS))
+        parts = blocks(len(x), len(s) * self.model.count * terms, _CACHE)
+        log_density = np.hstack([self._log_density(s[:, at], pick(self.y, at)) for at in parts])
+        return _log_sum(log_density + np.log(_WEIGHTS[:, None] / (1 - v) ** 2)) + np.log(
+            top * width
         )
-        return _log_sum(log_density + np.log(_WEIGHTS / (1 - v) ** 2)) + np.log(top * width)
 
     def _log_density(self, s: Array, y: Array) -> Array:
-        """Axes: row, point, channel, and the number m of events that are signal."""
-        n, b, epsilon = (part[:, None, :, None] for part in self.model.split(y))
+        """`s` has a column for each row of `y`. Within, the axes are m, row, channel and point."""
+        n, b, epsilon = (part[:, :, None] for part in self.model.split(y))
         t, u = self.model.background.exposure, self.model.acceptance.exposure
-        s = s[:, :, None, None]
-        z, y = epsilon + self.extra, b + self.extra
+        s = np.ascontiguousarray(s.T)[:, None]
         if u is None:
             log_rate, log_none = np.log(epsilon * s), -epsilon * s
         else:
-            log_rate, log_none = -np.log1p(u[:, None] / s), -z * np.log1p(s / u[:, None])
+            log_rate = -np.log1p(u[:, None] / s)
+            log_none = -(epsilon + 1) * np.log1p(s / u[:, None])
+        # No signal at all has the weight 1 even at a rate of 0.
+        log_rate = np.maximum(log_rate, -(np.finfo(float).max ** 0.5))
 
         def log_term(m: Array) -> Array:
+            """The weight of m of a channel's events being signal."""
             rest = np.maximum(n - m, 0)
-            ways = -gammaln(m + 1) - gammaln(rest + 1) + (0 if u is None else gammaln(z + m))
-            ways += xlogy(rest, b) if t is None else gammaln(y + rest) - rest * np.log1p(t[:, None])
-            return np.where(m <= n, ways, -np.inf) + m * np.maximum(log_rate, -1e200)
+            ways = -gammaln(m + 1) - gammaln(rest + 1)
+            if u is not None:
+                ways += gammaln(epsilon + 1 + m)
+            if t is None:
+                ways += xlogy(rest, b)
+            else:
+                ways += gammaln(b + 1 + rest) - rest * np.log1p(t[:, None])
+            return np.where(m <= n, ways, -np.inf) + m * log_rate
 
         if n.max() < _MOST_TERMS:
-            terms = log_term(np.arange(n.max() + 1))
+            terms = log_term(np.arange(n.max() + 1).reshape(-1, 1, 1, 1))
         else:
-            m, weights = _summation_rule(
-                *_window(log_term, np.broadcast_to(n, log_rate.shape), b, t is None)
-            )
+            most = np.broadcast_to(n, log_rate.shape)
+            m, weights = _summation_rule(*_window(log_term, most * (t is None) * (b == 0), most))
             terms = log_term(m) + np.log(weights)
-        return (_log_sum(terms) + log_none[..., 0]).sum(axis=2)
+        return (_log_sum(terms) + log_none).sum(axis=1).T
 
 
 def _summation_rule(low: Array, high: Array) -> tuple[Array, Array]:
     """Points and weights for a sum over m. The middle of a long run is smooth, so an integral."""
-    span, ends = high - low + 1 - 2 * _END_TERMS, np.arange(_END_TERMS)
+    each, splits, shares = (
+        part.reshape(-1, 1, 1, 1) for part in (np.arange(_MOST_TERMS), _SPLITS, _SPLIT_WEIGHTS)
+    )
+    span, ends = high - low + 1 - 2 * _END_TERMS, each[:_END_TERMS]
     # The cosine crowds the points towards both ends, where a small count makes the terms steep.
-    middle = low + _END_TERMS - 0.5 + span * (1 - np.cos(np.pi * _SPLITS)) / 2
-    points = np.concatenate([low + ends, high - ends, middle], axis=-1)
+    middle = low + _END_TERMS - 0.5 + span * (1 - np.cos(np.pi * splits)) / 2
+    points = np.concatenate([low + ends, high - ends, middle])
     weights = np.ones(points.shape)
-    weights[..., 2 * _END_TERMS :] = span * np.pi / 2 * np.sin(np.pi * _SPLITS) * _SPLIT_WEIGHTS
+    weights[2 * _END_TERMS :] = span * np.pi / 2 * np.sin(np.pi * splits) * shares
     long = high - low >= _MOST_TERMS
-    return np.where(long, points, low + np.arange(_MOST_TERMS)), np.where(long, weights, 1)
+    return np.where(long, points, low + each), np.where(long, weights, 1)
 
 
-def _window(
-    log_term: Callable[[Array], Array], n: Array, b: Array, known: bool
-) -> tuple[Array, Array]:
+def _window(log_term: Callable[[Array], Array], least: Array, most: Array) -> tuple[Array, Array]:
     """The range of m outside which the terms, which have one peak, are negligible."""
 
     def first(is_past: Callable[[Array], Mask], low: Array, high: Array) -> Array:
@@ -127,28 +133,30 @@ def _window(
             low, high = np.where(past, low, middle + 1), np.where(past, middle, high)
         return low
 
-    least = np.where(known & (b == 0), n, 0)
-    peak = first(lambda m: log_term(m + 1) <= log_term(m), least, n)
-    floor = log_term(peak) - 36
-    return first(lambda m: log_term(m) > floor, least, peak), first(
-        lambda m: log_term(m + 1) <= floor, peak, n
-    )
+    peak = first(lambda m: log_term(m + 1) <= log_term(m), least, most)
+    floor = log_term(peak) - _NEGLIGIBLE
+    low = first(lambda m: log_term(m) > floor, least, peak)
+    return low, first(lambda m: log_term(m + 1) <= floor, peak, most)
 
 
 def _log_sum(terms: Array) -> Array:
-    """`logsumexp` on the last axis. SciPy's is slower, and this is the inner loop."""
-    top = terms.max(axis=-1)
-    return np.where(
-        np.isfinite(top), top + np.log(np.exp(terms - top[..., None]).sum(axis=-1)), top
+    """`logsumexp` on the first axis, in place. SciPy's is slower, and this is the inner loop."""
+    top = np.nan_to_num(terms.max(axis=0))
+    terms -= top
+    # The exponential is slow where it underflows.
+    return top + np.log(
+        np.exp(terms.clip(-2 * _NEGLIGIBLE, None, out=terms), out=terms).sum(axis=0)
     )
 
 
 class ExactPosterior(Distribution):
+    """The flat-prior posterior of a model's own data."""
+
     tolerance = 1e-10
 
     @quietly
-    def __init__(self, model: Channels, extra: float = 1.0) -> None:
-        self._posterior = FlatPosteriors(model, model.y[None], extra)
+    def __init__(self, model: Channels) -> None:
+        self._posterior = FlatPosteriors(model, model.y[None])
         super().__init__(
             method="exact posterior (flat prior)",
             center=self._posterior.centre[0] + self._posterior.width[0] / 4,

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, log_ndtr, logsumexp, ndtri, ndtri_exp, softmax
+from scipy.special import chdtrc, log_ndtr, logsumexp, ndtr, ndtri, ndtri_exp, softmax
 
 from confdist._numerics.arrays import Array, blocks
 from confdist.checks import check_choice, check_level, check_number, check_vector
-from confdist.distribution import Distribution
+from confdist.display import Table
+from confdist.distribution import Distribution, Wrapper
 from confdist.fits.fit import Fit
+from confdist.likelihood.charts import Range
 from confdist.likelihood.failures import quietly
+from confdist.likelihood.interest import Linear
+from confdist.likelihood.profile import Profile
+from confdist.methods import METHODS, Method, Options
 from confdist.models.inputs import check_same_index
 from confdist.models.meta.studies import Studies, regress
-from confdist.sources.parametric import StudentT
+from confdist.sources import student_t
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,14 +36,52 @@ MAX_SE_RATIO = 1e6
 _SCORES = np.linspace(-6, 6, 241)
 
 
+def _effect(profile: Profile) -> tuple[Studies, Linear, Array, Array]:
+    """The model and the interest, with its REML estimate and its Hartung–Knapp standard error."""
+    model, interest = profile.model, profile.interest
+    if not (isinstance(model, Studies) and model.is_effect(interest)):
+        raise ValueError('"hartung_knapp" is for the mean, a moderator, or a contrast of them.')
+    theta, variance = model.hartung_knapp(profile.y, interest.top[:-1])
+    return model, interest, theta @ interest.top[:-1] + interest.top[-1], np.sqrt(variance)
+
+
+def _hartung_knapp(profile: Profile, options: Options) -> Distribution:
+    model, interest, (estimate,), (se,) = _effect(profile)
+    linear = student_t(estimate=estimate, se=se, df=model.df)
+    shown = linear if interest.outer == Range() else linear.transform(interest.outer.forward)
+    return Wrapper(shown, method="hartung_knapp", name=interest.name, notes=options.notes)
+
+
+def _hartung_knapp_scores(profile: Profile, psi: Array, options: Options) -> Array:
+    model, interest, estimate, se = _effect(profile)
+    t = (interest.outer.inverse(psi) - estimate) / se
+    return student_t(estimate=0, se=1, df=model.df).score(t)
+
+
 class MetaFit(Fit):
-    """A fitted meta-analysis. It adds heterogeneity, prediction and a forest plot to `Fit`."""
+    """A fitted meta-analysis. It adds heterogeneity, prediction and a forest plot to `Fit`.
+
+    `confidence` and `coverage` also take the method "hartung_knapp", with τ² by REML.
+    """
 
     model: Studies
+    methods = METHODS | {
+        "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores)
+    }
 
     def __init__(self, model: Studies, labels: Sequence[str]) -> None:
         super().__init__(model, f"random-effects meta-analysis of {len(labels)} studies")
         self.labels = list(labels)
+
+    @property
+    @quietly
+    def standard_errors(self) -> dict[str, float]:
+        """As for any fit. Where τ² is estimated as 0, they are those of a common effect."""
+        if not self._unsettled:
+            return super().standard_errors
+        names, basis = self.model.coordinates.names, self.model.coordinates.basis
+        variances = [self.model.variance(self._mle.theta, row)[0] for row in basis[:-1]]
+        return dict(zip(names, np.sqrt([*variances, np.nan]).tolist(), strict=True))
 
     @cached_property
     @quietly
@@ -79,10 +123,10 @@ class MetaFit(Fit):
             theta, variance = model.hartung_knapp(model.y[None], slopes)
             se = np.sqrt(variance[0] + unit * theta[0, -1])
             centre = theta[0] @ slopes + constant
-            return StudentT(centre, se, model.df, "new study")
-        tau2 = self.confidence("tau2", "exact")._quantile(_SCORES)
-        theta = model.given(model.standard(model.y[None]), model.design, tau2 / unit)
-        return _Prediction(theta @ slopes + constant, np.sqrt(tau2 + model.variance(theta, slopes)))
+            return student_t(estimate=centre, se=se, df=model.df, name="new study")
+        theta = model.exceeded(ndtr(_SCORES))
+        variances = unit * theta[:, -1] + model.variance(theta, slopes)
+        return _Prediction(theta @ slopes + constant, np.sqrt(variances))
 
     def forest(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
         """Draw each study's interval, and below them the mean's and a new study's.
@@ -107,6 +151,13 @@ class MetaFit(Fit):
             null=0,
             ax=ax,
         )
+
+    def _display(self) -> Table:
+        table, found = super()._display(), self.heterogeneity
+        note = (
+            f"Q = {found.Q:.4g} on {found.df:.0f} df (p = {found.pvalue:.2g}); I² = {found.I2:.0%}."
+        )
+        return replace(table, notes=[note, *table.notes])
 
 
 class _Prediction(Distribution):
@@ -138,7 +189,7 @@ def meta(
     >>> import confdist as cd
     >>> fit = cd.meta([-0.9, 0.4, -0.7, 0.2], se=[0.2, 0.15, 0.3, 0.25])
     >>> round(fit.estimates["mean"], 3), round(float(fit.heterogeneity.I2), 2)
-    (-0.237, 0.91)
+    (-0.232, 0.91)
     """
     check_same_index(estimates=estimates, se=se, labels=labels, moderators=moderators)
     y, errors = check_vector("estimates", estimates), check_vector("se", se)

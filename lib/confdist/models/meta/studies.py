@@ -13,9 +13,9 @@ from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.special import chdtr, chdtrc
+from scipy.special import chdtr, chdtrc, gammaincinv
 
-from confdist._numerics.arrays import Array, Mask, blocks
+from confdist._numerics.arrays import Array, Mask, Rows, blocks
 from confdist._numerics.linalg import solve_definite
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.roots import find_roots
@@ -156,43 +156,43 @@ class Studies(Direct):
         return {"tau2": 0.0}
 
     def describe_edge(self, names: str) -> str:
-        return "The estimate of 'tau2' is 0: the studies differ no more than chance allows."
+        return "The estimate of 'tau2' is 0, its lower bound."
 
     def near_bound(self, mle: Optimum, y: Array) -> Mask:
-        common = self.given(self.standard(y), self.design, np.zeros(len(y)))
+        common = self._given(self._standard(y), self.design, np.zeros(len(y)))
         return mle.loglik - self.loglik(common, y) < _PLAUSIBLE
 
     def fit(self, y: Array, start: Array) -> Optimum:
-        theta = self._estimate(self.standard(y), self.design)
+        theta = self._estimate(self._standard(y), self.design)
         return self.polish(y, theta, theta[:, -1] == 0)
 
     def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
         if sole := self._tau2(interest):
             tau2 = np.broadcast_to(sole.entry(psi), max(len(y), len(psi)))
             tau2 = np.where(tau2 < -_SETTLED, np.nan, tau2.clip(0))
-            theta = self.given(self.standard(y), self.design, tau2)
+            theta = self._given(self._standard(y), self.design, tau2)
             return self.polish(y, theta, np.zeros(len(theta), dtype=bool), interest, psi)
         if not self.is_effect(interest):
             return self._climb(y, start, interest, psi)
-        data, level = self.standard(y), interest.outer.inverse(psi) - interest.top[-1]
+        data, level = self._standard(y), interest.outer.inverse(psi) - interest.top[-1]
         normal = interest.top[:-2]
         held, free = np.outer(level, normal) / (normal @ normal), null_space(normal[None])
         rest = self._estimate(data - self.design @ held.T, self.design @ free)
         theta = np.column_stack([held + rest[:, :-1] @ free.T, rest[:, -1]])
         return self.polish(y, theta, theta[:, -1] == 0, interest, psi)
 
-    def standard(self, y: Array) -> Array:
+    def _standard(self, y: Array) -> Array:
         """Data sets in working units, a column each."""
         return np.subtract(y.T, self._offset[:, None], order="C") / self._unit
 
-    def given(self, data: Array, design: Array, tau2: Array) -> Array:
+    def _given(self, data: Array, design: Array, tau2: Array) -> Array:
         """θ, with β fitted at each τ²."""
         residuals = regress(design, data, 1 / np.add.outer(self.v, tau2)).residuals
         return np.vstack([design.T @ (data - residuals), tau2]).T
 
     def reml(self, y: Array) -> Array:
-        data = self.standard(y)
-        return self.given(data, self.design, best_tau2(self.design, data, self.v, restricted=True))
+        data = self._standard(y)
+        return self._given(data, self.design, best_tau2(self.design, data, self.v, restricted=True))
 
     def variance(self, theta: Array, slopes: Array) -> Array:
         """The variance of slopes · θ̂, were τ² known."""
@@ -202,15 +202,27 @@ class Studies(Direct):
     def hartung_knapp(self, y: Array, slopes: Array) -> tuple[Array, Array]:
         """The REML estimate of θ, and Hartung and Knapp's (2001) variance of slopes · θ̂."""
         theta = self.reml(y)
-        inflation = self._q(self.standard(y), theta[:, -1]) / self.df
+        inflation = self._q(self._standard(y), theta[:, -1]) / self.df
         return theta, inflation * self.variance(theta, slopes)
 
     def exact_law(self, interest: Interest, y: Array) -> SoleLaw | None:
         """For τ², the Q-profile method (Viechtbauer, 2007)."""
         if not (sole := self._tau2(interest)):
             return None
-        chances = partial(self._q_chances, self.standard(y))
+        chances = partial(self._q_chances, self._standard(y))
         return SoleLaw(sole, chances, "χ²", np.ones(len(y), dtype=bool))
+
+    def exceeded(self, chances: Array) -> Array:
+        """θ at the values that τ² exceeds with these chances, by the law of the observed Q."""
+        data, targets = self._standard(self.y[None]), 2 * gammaincinv(self.df / 2, chances)
+
+        def shortfall(tau2: Array, rows: Rows) -> Array:
+            return targets[rows] / self._q(data, tau2) - 1
+
+        # Q is less than the plain sum of squares over τ².
+        ends, rows = np.outer([0, np.sum(data**2)], 1 / targets), np.arange(len(targets))
+        tau2 = find_roots(shortfall, *ends, *(shortfall(end, rows) for end in ends), ftol=_SETTLED)
+        return self._given(data, self.design, tau2)
 
     def is_effect(self, interest: Interest) -> TypeGuard[Linear]:
         """Whether the interest is a function of one linear combination of β."""
@@ -227,17 +239,19 @@ class Studies(Direct):
 
     def _q_chances(self, data: Array, tau2: Array) -> Array:
         q = self._q(data, tau2.clip(0))
-        return np.log([chdtr(self.df, q), np.zeros(len(q)), chdtrc(self.df, q)])
+        # Identical estimates have Q = 0 at every τ², and still need a finite score.
+        below = np.maximum(chdtr(self.df, q), np.finfo(float).tiny)
+        return np.log([below, np.zeros(len(q)), chdtrc(self.df, q)])
 
     def _estimate(self, data: Array, design: Array) -> Array:
-        return self.given(data, design, best_tau2(design, data, self.v))
+        return self._given(data, design, best_tau2(design, data, self.v))
 
     def _weights(self, theta: Array) -> Array:
         return 1 / np.add.outer(self.v, np.where(theta[:, -1] < -_SETTLED, np.nan, theta[:, -1]))
 
     def _pieces(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The log-likelihood, the weights, and the residuals times their weights."""
-        weights, residuals = self._weights(theta), self.standard(y) - self.design @ theta[:, :-1].T
+        weights, residuals = self._weights(theta), self._standard(y) - self.design @ theta[:, :-1].T
         pulls = weights * residuals
         return (np.log(weights) - pulls * residuals).sum(axis=0) / 2, weights, pulls
 

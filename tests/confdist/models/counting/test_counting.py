@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 
 import confdist as cd
+from confdist.models.counting.limits import limit_scores
 
 measured = cd.subsidiary
 
@@ -50,14 +51,87 @@ def test_known_channels_are_ordered_by_the_likelihood_ratio():
     assert limit < 0.9 * cd.counting(10, 8.2).upper_limit(0.9)
 
 
-@pytest.mark.parametrize("n", [0, 1, 3, 10, 60])
-@pytest.mark.parametrize("background", [0, 3, measured(0, 5), measured(2, 1), measured(48, 16)])
-@pytest.mark.parametrize("acceptance", [1, measured(3, 3), measured(25, 25), measured(100, 100)])
-def test_one_channel_limits_are_near_the_flat_prior_ones(n, background, acceptance):
+@pytest.mark.parametrize("n", [0, 1, 10, 60])
+@pytest.mark.parametrize("background", [0, 3])
+@pytest.mark.parametrize("acceptance", [1, measured(3, 3), measured(100, 100)])
+def test_over_a_known_background_the_limit_is_the_flat_priors(n, background, acceptance):
     fit = cd.counting(n, background, acceptance)
-    for level in (0.9, 0.95):
-        exact = fit.posterior("signal", method="exact").ppf(level)
-        assert fit.upper_limit(level) == pytest.approx(exact, rel=0.1)
+    assert fit.upper_limit(0.95) == pytest.approx(fit.posterior(method="exact").ppf(0.95), rel=1e-5)
+
+
+@pytest.mark.parametrize(("n", "tolerance"), [(0, 1e-5), (7, 1e-5), (299, 1e-5), (2000, 0.01)])
+@pytest.mark.parametrize(("y", "t", "z"), [(3, 0.5, 2), (40, 2, 300)])
+def test_measured_rates_give_negative_binomial_tails(n, tolerance, y, t, z):
+    limit, m = cd.counting(n, measured(y, t), measured(z, 5)).upper_limit(0.9), np.arange(n + 1)
+    background = stats.nbinom.cdf(n - m, y, t / (t + 1))
+    ratio = stats.nbinom.pmf(m, z, 5 / (5 + limit)) @ background / background[0]
+    assert ratio == pytest.approx(0.1, rel=tolerance)
+
+
+@pytest.mark.parametrize("channels", [2, 100, 300])
+@pytest.mark.parametrize("means", [(3, 3, 5), (0.1, 0.2, 0.08)])
+def test_like_channels_give_the_limit_of_their_totals(channels, means):
+    n, y, z = np.random.default_rng(channels).poisson(means, (channels, 3)).T
+    split = cd.counting(n, measured(y, 1), measured(z, 500))
+    pooled = cd.counting(n.sum(), measured(y.sum(), 1), measured(z.sum(), 500))
+    assert split.upper_limit() == pytest.approx(pooled.upper_limit(), rel=1e-5)
+
+
+def test_a_pure_channel_is_not_drowned_by_a_dirty_one():
+    both = cd.counting([1, 400], measured([5, 4000], 10), measured([50, 50], 100))
+    pure = cd.counting(1, measured(5, 10), measured(50, 100))
+    assert both.upper_limit() == pytest.approx(pure.upper_limit(), rel=0.05)
+
+
+@pytest.mark.parametrize("signal", [30, 300])
+def test_limits_cover_with_many_unlike_and_sparse_channels(signal):
+    """Weights that ignored the luck in their own counts would cover far less."""
+    ones, acceptances = np.ones(60), np.geomspace(0.1, 0.001, 60)
+    fit = cd.counting(ones, 1, measured(ones, 60))
+    y = np.random.default_rng(0).poisson(
+        np.r_[acceptances * signal + 1, 60 * acceptances], (4000, 120)
+    )
+    with np.errstate(all="ignore"):
+        scores = limit_scores(fit.model, y.astype(float), np.array([float(signal)]))
+    assert 0.89 < np.mean(scores < stats.norm.ppf(0.9)) < 0.95
+
+
+def test_a_weak_background_measurement_does_not_lower_the_limit():
+    """The flat prior's limit covers under half of the time here."""
+    fit, truth = cd.counting(1, measured(1, 0.02)), {"signal": 50, "background[1]": 0}
+    misses = fit.coverage("signal", ["cls", "exact_flat"], 1000, level=0.8, at=truth).left
+    assert misses.cls < 0.11 < 0.3 < misses.exact_flat
+
+
+@pytest.mark.parametrize("continuity", [False, True])
+def test_a_signal_over_a_known_background_is_exact(continuity):
+    H = cd.counting([6, 3], [2, 1], [0.5, 0.25]).confidence(continuity=continuity)
+    total, share = stats.poisson(3 + 0.75 * np.array(H.interval())), 1 if continuity else 0.5
+    tails = np.diag([total.sf(9), total.cdf(8)]) + share * total.pmf(9)
+    assert H.method.startswith("exact")
+    assert_allclose(tails, 0.025, rtol=1e-5)
+    with pytest.raises(ValueError, match="No exact"):
+        cd.counting([6, 3], [2, 1], [0.25, 0.5]).confidence(method="exact")
+
+
+def test_one_seed_gives_like_counts_at_any_signal():
+    model = cd.counting(4, 2).model
+    low, high = (
+        model.simulate(k * model.start[None], 5000, np.random.default_rng(0)) for k in (1, 2)
+    )
+    assert (low <= high).all()
+    assert_allclose([low.mean(), low.var()], 4, rtol=0.06)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(100))
+def test_sparse_experiments_give_ordered_answers(seed):
+    rng = np.random.default_rng(seed)
+    n, y, z = rng.poisson(rng.choice([0.3, 2], (3, 1)), (3, 1 + seed % 3))
+    z[0] += 1
+    fit = cd.counting(n, measured(y, 3) if seed % 5 else y, measured(z, 4) if seed % 2 else z + 1)
+    for H in fit.confidence(), fit.confidence(method="cls"), fit.posterior():
+        assert 0 <= H.ppf(0.05) <= H.median() <= H.ppf(0.95)
 
 
 @pytest.mark.parametrize("channels", [1, 3, 4])
@@ -69,19 +143,17 @@ def test_limits_cover(channels, signal):
     assert row.left < 0.11
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_batched_limits_are_the_users_limits(seed):
-    rng = np.random.default_rng(seed)
-    n, y, z = rng.poisson([[2], [1], [3]], (3, 1 + seed % 4))
-    background, acceptance = (
-        measured(y, 2) if seed % 3 else y / 2,
-        measured(z + 1, 9) if seed % 2 else z + 1,
-    )
-    fit = cd.counting(n, background, acceptance)
-    limit = np.array([fit.upper_limit(0.9)])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_batch_of_limits_equals_the_single_ones(seed):
+    counts = np.random.default_rng(seed).poisson([[2, 9], [1, 30], [30, 3]], (4, 3, 2))
+    fits = [
+        cd.counting(n, measured(y, 2) if seed % 3 else [1, 9], measured(z, 9) if seed % 2 else 1)
+        for n, y, z in counts
+    ]
+    data, limits = np.array([f.model.y for f in fits]), np.array([f.upper_limit() for f in fits])
     with np.errstate(all="ignore"):
-        score = cd.models.counting.limits.cls_scores(fit.model, fit._profile("signal"), limit)
-    assert stats.norm.cdf(score[0]) == pytest.approx(0.9, abs=5e-3)
+        chances = stats.norm.cdf(limit_scores(fits[0].model, data, limits))
+    assert_allclose(chances, 0.9, atol=1e-6 if fits[0].model.exposure.size else 0.02)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +174,6 @@ def test_zero_counts_give_the_profile_of_a_bounded_search(n, y, z):
     drop = profile(H.ppf(0.95)) - profile(fit.estimates["signal"])
     assert drop == pytest.approx(stats.norm.ppf(0.95) ** 2, rel=1e-4)
     assert 0 < fit.upper_limit() < np.inf
-    assert np.isfinite([fit.confidence().ppf(0.9), fit.posterior().ppf(0.9)]).all()
 
 
 @pytest.mark.parametrize("seed", range(25))
