@@ -21,8 +21,12 @@ __all__ = ["Combined", "combine"]
 #: would make ordinary weights depend on the data; with none, a vague skewed prior could dominate.
 _MOST_GAIN = 2.0
 #: A log spread on ν degrees of freedom keeps at most ν/(ν + this) of its distance from the others.
-#: It is the least whole number that held each tail under 4% for 2 to 100 samples of two.
 _DOUBT = 3.0
+#: The share kept is itself highest when the noise is, so it is widened for as this power of it.
+#: Both were chosen by simulating 2 to 100 samples of 2 to 30, where no tail then exceeds 3%.
+_EXPONENT = 0.75
+#: A weight below this share of the largest, as of a ratio with no events, must not sway the rest.
+_NEGLIGIBLE = 1e-4
 
 
 def combine(
@@ -123,10 +127,8 @@ def moderated_weights(spreads: Array, noises: Sequence[Noise]) -> tuple[Array, f
     chance. So log spreads are shrunk as far as their noise explains their scatter, by empirical
     Bayes with DerSimonian and Laird's (1986) estimate of the true scatter.
     """
-    weights, noisy = (
-        1 / spreads,
-        np.array([noise.df < math.inf for noise in noises]) & (spreads < math.inf),
-    )
+    weights = 1 / spreads
+    noisy = [noise.df < math.inf for noise in noises] & (weights > _NEGLIGIBLE * weights.max())
     if not noisy.any():
         return weights, 1.0
     (df, bias), kept = np.transpose(noises), np.ones(len(weights))
@@ -145,7 +147,7 @@ def moderated_weights(spreads: Array, noises: Sequence[Noise]) -> tuple[Array, f
         weights[noisy] = np.exp(own * y + (1 - own) * (shares @ y))
         # Against the sources of known spread, the noise in the common level counts as well.
         squares = (weights / weights.max()) ** 2
-        kept[noisy] = own + (1 - own) * shares * squares[~noisy].sum() / squares.sum()
+        kept[noisy] = own**_EXPONENT + (1 - own) * shares * squares[~noisy].sum() / squares.sum()
     # Small biases of like sources point one way, and so add up as the root of their number.
     drifts = bias * weights / np.hypot.reduce(weights)
     together = drifts.sum() ** 2 - drifts @ drifts
