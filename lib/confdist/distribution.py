@@ -188,9 +188,11 @@ class Distribution:
     def spread(self, at: float) -> float:
         """The change in the parameter, near `at`, for a unit of score: the inverse default weight.
 
-        Unless a source knows better, this is half of the central 68% interval.
+        Unless a source knows better, this is half of the central 68% interval, or of its log.
         """
         low, high = self._smoothed._quantile(np.array([-1.0, 1.0]))
+        if self.log_axis and 0 < low < high < math.inf:
+            return at * math.log(high / low) / 2
         half_width = (float(high) - float(low)) / 2
         return half_width if 0 < half_width < math.inf else self.scale
 

@@ -19,8 +19,8 @@ from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
 from confdist.likelihood.profile import Profile
-from confdist.likelihood.spread import spreads_with_prior
-from confdist.links import combine_scores, default_weights
+from confdist.likelihood.spread import spread_noise, spreads_with_prior
+from confdist.links import as_link, combine_scores, default_weights, widening
 from confdist.methods import Method, Options
 from confdist.methods.posterior import under
 from confdist.progress import progress
@@ -115,26 +115,18 @@ class UnderPrior:
             return bayes.scores(profile, psi, Options(expansion="mode"))
         scores, weights = np.array([prior, method.scores(profile, psi, self.options)]), self.weights
         usable = ~np.isnan(scores[1])
+        combined, divisor = np.full(len(psi), np.nan), np.ones(1)
         if isinstance(weights, str):
-            spreads = self._spreads(profile, weights == "observed" or method.name == "wald")
-            usable &= (np.isfinite(spreads) & (spreads > 0)).all(axis=0)
-            weights = default_weights(spreads[:, usable], self.link)
-        combined = np.full(len(psi), np.nan)
-        combined[usable] = combine_scores(scores[:, usable], weights, self.link)
+            observed = weights == "observed" or method.name == "wald"
+            if (key := ("spreads", observed)) not in profile.memo:
+                profile.memo[key] = spreads_with_prior(profile, self.prior, observed)
+            usable &= (profile.memo[key] > 0).all(axis=0)
+            weights = default_weights(profile.memo[key][:, usable], self.link)
+            if as_link(self.link).weighs_by_spread and not observed:
+                noises = self.prior.spread_noise, spread_noise(self.observed, exact=True)
+                divisor = widening(weights, [noise.df for noise in noises])
+        combined[usable] = combine_scores(scores[:, usable], weights, self.link) / divisor
         return combined
-
-    def _spreads(self, profile: Profile, observed: bool) -> Array:
-        """Rows: the prior's spread, and each data set's."""
-        if ("spreads", observed) not in profile.memo:
-            if observed:
-                own = np.full(len(profile.se), self.prior.spread(self.prior.median()))
-                spreads = np.array([own, profile.se])
-            else:
-                spreads = spreads_with_prior(profile, self.prior)
-            for rows, remaining in profile.remaining:
-                spreads[:, rows] = self._spreads(remaining, observed)
-            profile.memo["spreads", observed] = spreads
-        return profile.memo["spreads", observed]
 
 
 def weight_rule(weights: ArrayLike | str | None) -> Array | str:

@@ -7,6 +7,7 @@ limit that the table never reaches is the end of the interest's range.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,12 +19,13 @@ from confdist._numerics.linalg import dot, lagrange_weights
 from confdist._numerics.newton import Status
 from confdist._numerics.roots import find_roots
 from confdist.checks import check_level
-from confdist.distribution import Distribution, Interval
+from confdist.distribution import Distribution, Interval, Noise
 from confdist.likelihood.failures import quietly
+from confdist.likelihood.interest import Linear
 from confdist.likelihood.path import Nodes, Path
 from confdist.likelihood.profile import Point, Profile
 from confdist.likelihood.rstar import Rule, uncorrected
-from confdist.likelihood.spread import spread
+from confdist.likelihood.spread import spread, spread_noise
 
 #: Polynomials through this many nodes guess each root and each start.
 _WINDOW = 8
@@ -59,6 +61,7 @@ class Curve(Distribution):
             notes=notes,
         )
         self.tolerance, self._chart = profile.model.noise, chart
+        self.log_axis = self.support == (0, np.inf) and not isinstance(profile.interest, Linear)
         self._tables: dict[tuple[int, int], Table] = {}
         self._path = Path(profile, self._measure)
 
@@ -87,6 +90,11 @@ class Curve(Distribution):
     def spread(self, at: float) -> float:
         """The standard error by the expected information, with the interest held near `at`."""
         return float(spread(self.profile, np.array([at]))[0])
+
+    @cached_property
+    def spread_noise(self) -> Noise:
+        """How noisy `spread` is, through the nuisance parameters."""
+        return spread_noise(self.profile, exact=self.method == "exact")
 
     def table(self, enough: Callable[[Table, int], bool] = lambda table, side: False) -> Table:
         """The smallest table that has `enough` on each side; by default, the whole one."""

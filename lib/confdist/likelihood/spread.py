@@ -88,20 +88,25 @@ def spread_noise(profile: Profile, exact: bool) -> Noise:
     return Noise(df, min(_MOST_BIAS, _BIAS / math.sqrt(df)) if model.discrete else 0.0)
 
 
-def spreads_with_prior(profile: Profile, prior: Distribution) -> Array:
+def spreads_with_prior(profile: Profile, prior: Distribution, observed: bool) -> Array:
     """Rows: the prior's spread and each data set's, as `combine` would find them.
 
-    The estimate stands in for the data's median, and an estimate on a bound has no say.
+    `observed` takes Wald's standard error. The estimate stands in for the data's median.
     """
     (low, high), count = profile.interest.support, len(profile.estimate)
     at = meeting_point([prior], (max(low, prior.support[0]), min(high, prior.support[1])))
-    at_prior = np.array([np.full(count, prior.spread(at)), spread(profile, np.array([at]))])
+    data = profile.se if observed else spread(profile, np.array([at]))
+    # Data that say nothing still need a weight above 0.
+    at_prior = np.array([np.full(count, prior.spread(at)), np.minimum(data, 1e100)])
     own = np.full(count, np.nan)
     if profile.regular.any():
         estimates = profile.estimate[profile.regular]
         nodes = np.quantile(estimates, np.linspace(0, 1, _NODES))
         own[profile.regular] = np.interp(estimates, nodes, [prior.spread(x) for x in nodes])
-    return capped(at_prior, np.array([own, profile.se]), np.array([True, False]))
+    found = capped(at_prior, np.array([own, profile.se]), np.array([True, False]))
+    for rows, remaining in profile.remaining:
+        found[:, rows] = spreads_with_prior(remaining, prior, observed)
+    return found
 
 
 def _standard_error(profile: Profile, theta: Array, gradient: Array) -> Array:
