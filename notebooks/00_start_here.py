@@ -185,12 +185,12 @@ run.record_table("coverage", coverage)
 #
 # <details><summary>Solution</summary>
 #
-# It covers 70% of the time, and needs 29 observations to reach 94%.
+# It covers 70% of the time, and needs 30 observations to reach 94%.
 #
 # ```python
 # sizes = np.arange(2, 100)
 # covers = 2 * stats.t.cdf(stats.norm.ppf(0.975), sizes - 1) - 1
-# assert round(shortcut, 2) == 0.70 and sizes[covers >= 0.94][0] == 29
+# assert round(shortcut, 2) == 0.70 and sizes[covers >= 0.94][0] == 30
 # ```
 #
 # </details>

@@ -210,7 +210,8 @@ assert all(np.allclose(ratios[name][-1], limits[name], atol=0.01) for name in li
 
 # %%
 def cd_posterior(theta, y):
-    below, law = np.sum(y <= theta, axis=1, keepdims=True), stats.binom(y.shape[1], 0.75)
+    below = np.sum(y <= theta, axis=1, keepdims=True)
+    law = stats.binom(y.shape[1], 0.75)
     mid_p = law.cdf(below) - law.pmf(below) / 2
     return laplace_link(prior.cdf(theta), mid_p).ravel()
 

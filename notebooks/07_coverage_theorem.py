@@ -1,31 +1,9 @@
 # %% [markdown]
 # # The coverage theorem: why a CD posterior's intervals can be trusted
 #
-# A Bayesian 95% interval has a frequency property. Draw the parameter from the prior, then draw
-# the data, and the interval covers the parameter 95% of the time. A CD posterior never uses
-# Bayes' formula. Does it keep that property?
-#
-# **The published result** (Singh and Xie 2012, Theorem 4.1). If the data's confidence
-# distribution $H_2$ is uniform at the true $\theta$, then so is the CD posterior
-#
-# $$H_c(\theta) = G_c\big(g_c(H_1(\theta), H_2(\theta))\big),$$
-#
-# under the joint distribution of parameter and data. Here $H_1$ is the prior's distribution
-# function, the *link* $g_c$ is any function that rises in both arguments, and $G_c$ is the
-# distribution function of $g_c$ at two independent uniforms. It holds whatever the nuisance
-# parameters do. The paper proves it and prints no simulation. Here we simulate it, and then break
-# its assumptions one at a time.
-
-# %%
-import matplotlib.pyplot as plt
-import numpy as np
-import pandas as pd
-from scipy import stats
-from scipy.special import ndtr, ndtri
-
-import compendium
-import confdist as cd
-from confdist.links import widening
+# Draw the parameter from the prior, then draw the data, and a Bayesian 95% interval covers the
+# parameter 95% of the time. A CD posterior never uses Bayes' formula, but Singh and Xie (2012,
+# Theorem 4.1) prove that it does the same. We simulate that, and then break its assumptions.
 
 # %% tags=["parameters"]
 n = 5  # size of the normal samples, at least 2
@@ -38,28 +16,20 @@ replicates = 100000  # for the normal and t sources
 slow_replicates = 2000  # for the signed-rank and bootstrap sources
 seed = 1  # of the simulations
 
-# %%
+# %% tags=["hide-input"]
+# Setup
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import ndtr, ndtri
+
+import compendium
+import confdist as cd
+
 run = compendium.start("coverage_theorem", globals())
 rng = np.random.default_rng(seed)
 critical = ndtri((1 + level) / 2)
-
-# %% [markdown]
-# ## The idea
-#
-# $H_1(\theta)$ is uniform because $\theta$ is drawn from the prior. $H_2(\theta)$ is uniform *for
-# each fixed* $\theta$, so it is independent of $\theta$, and hence of $H_1(\theta)$. So $g_c$ has
-# the distribution function $G_c$, and $H_c(\theta)$ is uniform. That is the whole proof.
-#
-# An interval misses exactly when $H_c(\theta)$ is in a tail, so a simulation needs only the normal
-# score $\Phi^{-1}(H_c(\theta))$ at the true value. `cd.combine_scores` gives it for all replicates
-# at once, by the code that `cd.combine` runs. *Left* is the percentage of intervals that lie
-# wholly below the true value, *right* wholly above, and *center* is the coverage.
-
-
-# %%
-def tail_errors(scores):
-    left, right = np.mean(scores > critical), np.mean(scores < -critical)
-    return 100 * pd.Series({"left": left, "center": 1 - left - right, "right": right})
 
 
 def noise(count):
@@ -71,49 +41,90 @@ def is_uniform(scores):
     return stats.kstest(ndtr(scores), "uniform").pvalue > 1e-4
 
 
-# %% [markdown]
-# ## Every link, with a nuisance parameter
-#
-# The prior for the mean is $N(0, \tau^2)$. The data are normal, and their $\sigma$ is a nuisance
-# parameter. To be awkward, let $\sigma$ be random and depend on $\theta$: the analyst knows
-# nothing of this, and uses Student's $t$.
-
 # %%
 theta = rng.normal(0, prior_sd, replicates)
 true_se = np.exp(0.5 * theta / prior_sd + 0.5 * rng.normal(size=replicates))
 estimate = rng.normal(theta, true_se)
 se = true_se * np.sqrt(rng.chisquare(n - 1, replicates) / (n - 1))
 
+u1 = stats.norm.cdf(theta / prior_sd)  # the prior's H₁ at the true θ
+u2 = stats.t.cdf((theta - estimate) / se, n - 1)  # the data's H₂ there
+planned = [1 / prior_sd, 1]  # weights, fixed beforehand
+combined = ndtr(planned @ ndtri([u1, u2]) / np.hypot(*planned))
 
-def t_score(pivot, df):
-    return np.sign(pivot) * -ndtri(stats.t.sf(np.abs(pivot), df))
-
-
-scores = np.array([theta / prior_sd, t_score((theta - estimate) / se, n - 1)])
+# %% tags=["hide-input"]
+# Figure: the proof, as a picture
+fig, (square, flat) = plt.subplots(1, 2, figsize=(7, 3.4))
+missed = np.abs(combined[:2000] - 0.5) > level / 2
+for chosen in ~missed, missed:
+    square.plot(u1[:2000][chosen], u2[:2000][chosen], ".", markersize=3)
+square.set(title="Two independent uniforms", xlabel="H₁ at the true θ", ylabel="H₂ at the true θ")
+*_, bars = flat.hist(combined, np.linspace(0, 1, 41), density=True, edgecolor="white")
+for bar in bars:
+    if abs(bar.get_center()[0] - 0.5) > level / 2:
+        bar.set_facecolor(compendium.COLORS[1])
+flat.set(title="make a third", xlabel="$H_c$ at the true θ", ylabel="Density")
+run.figure(fig, "proof", alt="Points fill the unit square evenly, and the misses cut two corners.")
 
 # %% [markdown]
-# Most links are sums, $g_c(u_1, u_2) = w_1 F_0^{-1}(u_1) + w_2 F_0^{-1}(u_2)$, and are named after
-# the distribution function $F_0$. So the uniform link adds the probabilities themselves. Fisher's
-# link adds their logarithms. We also try one that is no sum, $\max(u_1, u_2)$. The weights are
-# fixed beforehand: $1/\tau$ for the prior, and 1 for the data.
+# ## The proof
+#
+# Each point is one simulated study, and is orange if its interval misses. The data are normal,
+# and their $\sigma$ is a nuisance parameter. To be awkward, we let $\sigma$ be random and depend on
+# $\theta$. The analyst knows nothing of this, and uses Student's $t$.
+#
+# $H_1(\theta)$ is uniform because $\theta$ is drawn from the prior. $H_2(\theta)$ is uniform *for
+# each fixed* $\theta$, so it is independent of $\theta$, and hence of $H_1(\theta)$. The points
+# therefore fill the square evenly. Now let the *link* $g_c$ be any function that rises in both
+# arguments, and $G_c$ its distribution function at two independent uniforms. Then
+#
+# $$H_c(\theta) = G_c\big(g_c(H_1(\theta), H_2(\theta))\big)$$
+#
+# is uniform. That is the whole proof: a link only chooses the shape of the two corners.
+#
+# An interval misses exactly when $H_c(\theta)$ is in a tail, so a simulation needs only the normal
+# score $\Phi^{-1}(H_c(\theta))$ at the true value. `cd.combine_scores` gives it for all replicates
+# at once, by the code that `cd.combine` runs. *Left* is the percentage of intervals that lie
+# wholly below the true value, *right* wholly above, and *center* is the coverage.
+
 
 # %%
-planned = [1 / prior_sd, 1]
-links = {
-    "normal": ("normal", planned),
-    "Laplace": ("laplace", planned),
-    "uniform": ("uniform", planned),
-    "Fisher": ("fisher", planned),
-    "logistic": (stats.logistic(), planned),
-    "maximum": (np.maximum, [1, 1]),
-}
-combined = {name: cd.combine_scores(scores, w, link) for name, (link, w) in links.items()}
-assert all(is_uniform(z) for z in combined.values())
+def tail_errors(z):
+    left, right = np.mean(z > critical), np.mean(z < -critical)
+    return 100 * pd.Series({"left": left, "center": 1 - left - right, "right": right})
 
-by_link = pd.DataFrame({name: tail_errors(z) for name, z in combined.items()}).T
-run.record_table("links", by_link)
-run.table(by_link, digits=2)
+
+scores = ndtri([u1, u2])
+by_hand = 100 * np.mean(np.abs(combined - 0.5) <= level / 2)
+library = tail_errors(cd.combine_scores(scores, planned))
+run.compare({"coverage (percent)": (by_hand, library["center"])}, 2, tolerance=1e-6)
+
+# %% [markdown]
+# ## Every link
+#
+# Most links are sums, $g_c(u_1, u_2) = w_1 F_0^{-1}(u_1) + w_2 F_0^{-1}(u_2)$, and are named after
+# the distribution function $F_0$. So the uniform link adds the probabilities themselves. Fisher's
+# link adds their logarithms. We also try one that is no sum, $\max(u_1, u_2)$.
+
+# %%
+links = {
+    "normal": (planned, "normal"),
+    "Laplace": (planned, "laplace"),
+    "uniform": (planned, "uniform"),
+    "Fisher": (planned, "fisher"),
+    "logistic": (planned, stats.logistic()),
+    "maximum": ([1, 1], np.maximum),
+}
+by_link = {name: cd.combine_scores(scores, *link) for name, link in links.items()}
+
+# %% tags=["hide-input"]
+# Table: each link's tail errors
+table = pd.DataFrame({name: tail_errors(z) for name, z in by_link.items()}).T
+run.table(table, digits=2)
 run.say(f"Entries are percentages. A coverage has a simulation error of {noise(replicates):.2f}.")
+
+assert all(is_uniform(z) for z in by_link.values())
+run.record_table("links", table)
 
 # %% [markdown]
 # ## What breaks it
@@ -126,134 +137,49 @@ run.say(f"Entries are percentages. A coverage has a simulation error of {noise(r
 # **Weights estimated from the data.** The proof needs a $g_c$ that is fixed. The natural weight
 # for the data, one over the estimated standard error, is not: it is largest just when the standard
 # error has come out too small, and so the $t$ score too large. From here on, $\sigma$ is constant.
+#
+# So weights that you pass to `cd.combine` are exact only if they do not depend on the data. Left to
+# its default, it estimates them, and widens the result to allow for that.
+# [The manual](../docs/combining.md#weights) gives that rule, and the others that were tried.
 
 # %%
 wrong = cd.combine_scores(scores - [[wrong_prior_shift], [0]], planned)
-a = prior_sd**2 / (1 + prior_sd**2)
-assert is_uniform(wrong + wrong_prior_shift * np.sqrt(1 - a))
 
+se_ratio = se / true_se  # with a constant σ, the t statistics are the same
+weights = cd.default_weights([np.full(replicates, prior_sd), se_ratio])
+estimated = cd.combine_scores(scores, weights)
+widened = estimated / cd.links.widening(weights, [np.inf, n - 1])
 
-def simulate(size, tau):
-    """θ, and the mean and standard error of a normal sample whose true standard error is 1."""
-    theta = rng.normal(0, tau, replicates)
-    se = np.sqrt(rng.chisquare(size - 1, replicates) / (size - 1))
-    return theta, rng.normal(theta), se
-
-
-theta, estimate, se = simulate(n, prior_sd)
-scores = np.array([theta / prior_sd, t_score((theta - estimate) / se, n - 1)])
-estimated = cd.combine_scores(scores, cd.default_weights([np.full(replicates, prior_sd), se]))
-
-# %%
-cases = {"Theorem 4.1": combined["normal"], "Wrong prior": wrong, "Weight 1/SE": estimated}
-fig, axes = plt.subplots(1, 3, figsize=(8, 2.8), sharey=True)
-for ax, (name, z) in zip(axes, cases.items(), strict=True):
+# %% tags=["hide-input"]
+# Figure and table: the CD posterior at the true value, in four cases
+cases = {
+    "Theorem 4.1": by_link["normal"],
+    "Wrong prior": wrong,
+    "Weight 1/SE": estimated,
+    "Weight 1/SE, widened": widened,
+}
+fig, axes = plt.subplots(2, 2, figsize=(7, 4.4), sharex=True, sharey=True)
+for ax, (name, z) in zip(axes.flat, cases.items(), strict=True):
     ax.hist(ndtr(z), np.linspace(0, 1, 41), density=True)
     ax.axhline(1, color="black", linestyle="--", linewidth=1)
-    ax.set(title=name, xlabel="$H_c$ at the true θ", ylim=(0, 2))
-axes[0].set_ylabel("Density (cut off at 2)")
-run.figure(fig, "uniformity", alt="Histograms of the CD posterior at the true value, in 3 cases.")
-
+    ax.set(title=name, xlabel="$H_c$ at the true θ", ylabel="Density (cut at 2)", ylim=(0, 2))
+    ax.label_outer()
+run.figure(fig, "uniformity", alt="Histograms of the CD posterior at the true value, in 4 cases.")
 broken = pd.DataFrame({name: tail_errors(z) for name, z in cases.items()}).T
-run.record_table("broken", broken)
 run.table(broken, digits=2)
+
+a = prior_sd**2 / (1 + prior_sd**2)
+assert is_uniform(wrong + wrong_prior_shift * np.sqrt(1 - a))
+for i in range(3):  # "widened" is what combine does by default
+    center = theta[i] - (theta[i] - estimate[i]) / true_se[i]
+    source = cd.student_t(estimate=center, se=se_ratio[i], df=n - 1)
+    assert np.isclose(cd.combine([stats.norm(0, prior_sd), source]).score(theta[i]), widened[i])
 if run.at_defaults:
     assert not is_uniform(wrong) and not is_uniform(estimated)
+    assert abs(broken.center["Weight 1/SE, widened"] - 95) < 0.4
+run.record_table("broken", broken)
 
 # %% [markdown]
-# ## A better default for a $t$ source
-#
-# Few analysts know $\sigma$ well enough to fix a weight. So we look for a rule that estimates it,
-# covers at the stated level, and gives a distribution function that never falls.
-#
-# 1. **Another estimated weight.** Replace the standard error by half of the $t$'s central 68%
-#    interval. Or estimate $\sigma$ from the squares about the prior's median, after moving that
-#    point to within three standard errors of the sample mean.
-# 2. **A weight at each hypothesised $\theta$.** The sum of squares about the true $\theta$ is
-#    independent of the $t$ statistic, so this is exact.
-# 3. **Keep $1/\mathrm{SE}$, and allow for it.** With $\nu = n - 1$ degrees of freedom, a
-#    first-order expansion gives the combined score a variance of $1 + 2a(1 - a)/\nu$. Divide the
-#    score by the root of that, after multiplying the excess by $1 + 1/\nu$. That last factor was
-#    chosen in simulations like the one below, with other seeds.
-
-
-# %%
-def rule_scores(theta, estimate, se, size, tau):
-    """The CD posterior's score at θ under each rule."""
-    df = size - 1
-    scores = np.array([theta / tau, t_score((theta - estimate) / se, df)])
-
-    def weights(spread):
-        return cd.default_weights(np.broadcast_arrays(tau, spread, theta)[:2])
-
-    def about(center):
-        return np.sqrt((df * se**2 + (estimate - center) ** 2) / size)
-
-    spreads = {
-        "1/SE": se,
-        "68% interval": se * stats.t.ppf(ndtr(1), df),
-        "About the prior's median": about(np.clip(0, estimate - 3 * se, estimate + 3 * se)),
-        "About each θ": about(theta),
-    }
-    z = {name: cd.combine_scores(scores, weights(spread)) for name, spread in spreads.items()}
-    return z | {"1/SE, widened": z["1/SE"] / widening(weights(se), [np.inf, df])}
-
-
-def coverages(size, tau):
-    rules = rule_scores(*simulate(size, tau), size, tau)
-    return {name: tail_errors(z)["center"] for name, z in rules.items()}
-
-
-# %%
-ratios = np.geomspace(0.1, 10, 9)
-search = {
-    size: pd.DataFrame([coverages(size, tau) for tau in ratios], ratios)
-    for size in sorted({2, 3, n, 10})
-}
-worst = pd.DataFrame({f"n = {size}": table.min() for size, table in search.items()})
-run.record_table("least_coverage", worst)
-run.say("The least coverage, in percent, over prior SDs from 0.1 to 10 true standard errors:")
-run.table(worst, digits=1)
-
-assert (abs(search[n]["About each θ"] - 100 * level) < 4.5 * noise(replicates)).all()
-if run.at_defaults:
-    assert (abs(search[n]["1/SE, widened"] - 95) < 0.4).all()
-    assert (worst[f"n = {n}"].iloc[:3] < 94.2).all()
-
-# %% [markdown]
-# The first kind of rule helps little. The second and third both cover, but the second fails the
-# other test. When the prior and the data conflict, it explains a distant $\theta$ by a huge
-# $\sigma$ and stops listening to the data, so its "distribution function" can fall. Here is a
-# sample of three, four prior SDs from the prior's centre.
-
-# %%
-sample, tau = np.array([39.0, 40.0, 41.5]), 10.0
-x = np.linspace(-30, 60, 901)
-curves = rule_scores(x, sample.mean(), stats.sem(sample), len(sample), tau)
-default = cd.combine([stats.norm(0, tau), cd.student_t(sample)])
-
-assert np.diff(curves["About each θ"]).min() < 0 < np.diff(default.score(x)).min()
-assert np.allclose(default.score(x), curves["1/SE, widened"])
-
-# %%
-fig, (left, right) = plt.subplots(1, 2, figsize=(8, 3.6))
-for name, style in zip(search[n], ["-", ":", "-.", "--", "-"], strict=True):
-    (line,) = left.semilogx(ratios, search[n][name], style, label=name)
-    if name in ("About each θ", "1/SE, widened"):
-        right.plot(x, curves[name], style, color=line.get_color())
-left.axhline(100 * level, color="black", linewidth=0.6)
-left.set(title=f"Coverage, n = {n}", xlabel="Prior SD / true standard error", ylabel="Percent")
-right.set(title="Under conflict, n = 3", xlabel="θ", ylabel="Normal score of $H_c$")
-fig.legend(loc="outside lower center", ncols=3)
-run.figure(
-    fig, "t_weights", alt="Two rules cover at the stated level. Only one of them is monotone."
-)
-
-# %% [markdown]
-# The third rule is what `cd.combine` does by default, as the assertion above checks. It divides by
-# a constant, so it stays monotone, and the constant tends to 1 as either source comes to dominate.
-# It is an approximation. Weights that you pass yourself are taken as fixed, and are exact.
-#
 # ## Coverage at a fixed θ
 #
 # The theorem averages over the prior, as the Bayesian guarantee does. At a fixed $\theta$ the
@@ -261,34 +187,31 @@ run.figure(
 # combined score is then $N(\sqrt{1 - a}\;\theta/\tau,\; a)$.
 
 # %%
-distance = np.linspace(0, 5, 51)  # θ/τ
-data_scores = ndtri((np.arange(4000) + 0.5) / 4000)  # evenly spread, so there is no noise
+data_scores = ndtri((np.arange(4000) + 0.5) / 4000)  # evenly spread, so no noise
 
 
-def coverage_at(prior_score, link, weights):
+def coverage_at(prior_score, link):
     pairs = np.broadcast_arrays(prior_score, data_scores)
-    return tail_errors(cd.combine_scores(pairs, weights, link))["center"]
+    return tail_errors(cd.combine_scores(pairs, *links[link]))["center"]
 
 
+# %% tags=["hide-input"]
+# Figure: coverage against the true value
+distance = np.linspace(0, 5, 51)
 named = ["normal", "Laplace", "uniform", "Fisher"]
-fixed = pd.DataFrame({name: [coverage_at(d, *links[name]) for d in distance] for name in named})
-score = stats.norm(np.sqrt(1 - a) * distance, np.sqrt(a))
-assert np.allclose(fixed["normal"], 100 * (score.cdf(critical) - score.cdf(-critical)), atol=0.05)
-
-# %%
-fig, ax = plt.subplots()
+fixed = pd.DataFrame({name: [coverage_at(d, name) for d in distance] for name in named})
+fig, ax = plt.subplots(figsize=(7, 3.5))
 for name, style in zip(named, ["-", "--", "-.", ":"], strict=True):
     ax.plot(distance, fixed[name], style, label=f"{name} link")
 ax.axhline(100 * level, color="black", linewidth=0.6)
 ax.set(xlabel="True θ, in prior SDs above the prior's centre", ylabel="Coverage (percent)")
 ax.legend()
-run.figure(
-    fig, "fixed_theta", alt="Coverage is high near the prior's centre and falls away from it."
-)
+run.figure(fig, "fixed_theta", alt="Coverage is high near the prior's centre, and then falls.")
 
+score = stats.norm(np.sqrt(1 - a) * distance, np.sqrt(a))
+assert np.allclose(fixed["normal"], 100 * (score.cdf(critical) - score.cdf(-critical)), atol=0.05)
 fixed.index = pd.Index([f"{d:g}" for d in distance], name="θ/τ")
 run.record_table("fixed_theta", fixed.iloc[::10])
-run.table(fixed.iloc[::10], digits=1)
 
 # %% [markdown]
 # Coverage is above the stated level where the prior expects $\theta$, and below it elsewhere. The
@@ -298,23 +221,35 @@ run.table(fixed.iloc[::10], digits=1)
 # The paper's last section gives a second reading, in which $\theta$ is never random. Let the
 # "prior" be the confidence distribution from an earlier study. Then $H_1(\theta)$ is uniform over
 # repeats of *that* study, and the combination covers at any fixed $\theta$, over repeats of both.
+#
+# With exact sources there is nothing to check, since $\theta$ drops out of both scores. Counts are
+# a real test: a mid-p value is only nearly uniform, and how nearly depends on $\theta$. Let two
+# studies each see a Poisson count of mean $\theta$, and sum over every pair of counts.
 
 
 # %%
-def two_studies(theta, link, weights, generator):
-    earlier, later = generator.normal(theta, [prior_sd, 1], (replicates, 2)).T
-    scores = [(theta - earlier) / prior_sd, theta - later]
-    return tail_errors(cd.combine_scores(scores, weights, link))
+def two_studies(mean, link):
+    law = stats.poisson(mean)
+    counts = np.arange(law.isf(1e-9) + 1)
+    z = ndtri(law.sf(counts) + law.pmf(counts) / 2)
+    both = cd.combine_scores(np.reshape(np.meshgrid(z, z), (2, -1)), [1, 1], link)
+    chance = np.outer(law.pmf(counts), law.pmf(counts)).ravel()
+    return 100 * chance[np.abs(both) <= critical].sum()
 
 
-(generator,), far = rng.spawn(1), distance[-1] * prior_sd
-repeated = pd.DataFrame({name: two_studies(far, *links[name], generator) for name in named}).T
-assert np.allclose(repeated["center"], 100 * level, atol=4.5 * noise(replicates))
+# %% tags=["hide-input"]
+# Table: exact coverage over repeats of both studies, in percent
+means = pd.Index([1, 3, 10, 30, 100], name="θ")
+repeated = pd.DataFrame({k: [two_studies(m, k.lower()) for m in means] for k in named}, means)
+run.table(repeated, digits=1)
+
+if run.at_defaults:
+    assert (repeated > 94).all(axis=None) and np.allclose(repeated.loc[100], 95, atol=0.5)
 run.record_table("two_studies", repeated)
-run.say(f"At θ/τ = {distance[-1]:g}, as in the last row above, but with an earlier study as prior:")
-run.table(repeated, digits=2)
 
 # %% [markdown]
+# Unlike the curves above, these do not fall away as $\theta$ grows: they settle on the level.
+#
 # ## Which link gives the shortest intervals?
 #
 # All links cover, so length can decide among them. Take $\sigma$ as known, and each link's default
@@ -325,18 +260,21 @@ estimates = stats.norm(0, np.hypot(prior_sd, 1)).ppf((np.arange(100) + 0.5) / 10
 
 
 def mean_length(link, weights=None):
-    sources = ([cd.normal(0, prior_sd), cd.normal(y, 1)] for y in estimates)
-    return np.mean([np.ptp(cd.combine(pair, link, weights).interval(level)) for pair in sources])
+    pairs = ([cd.normal(0, prior_sd), cd.normal(y, 1)] for y in estimates)
+    limits = [cd.combine(pair, link, weights).interval(level) for pair in pairs]
+    return np.mean(np.diff(limits))
 
 
+# %% tags=["hide-input"]
+# Table: mean lengths
 bayes = 2 * critical * prior_sd / np.hypot(prior_sd, 1)
-lengths = pd.DataFrame({"mean length": {name: mean_length(links[name][0]) for name in named}})
+lengths = pd.DataFrame({"mean length": {name: mean_length(name.lower()) for name in named}})
 lengths["relative to Bayes"] = lengths["mean length"] / bayes
+run.table(lengths, digits=3)
+
 assert np.isclose(lengths["mean length"]["normal"], bayes)
 assert (lengths["relative to Bayes"] > 1 - 1e-6).all()
-
 run.record_table("lengths", lengths)
-run.table(lengths, digits=3)
 
 # %% [markdown]
 # ## Sources that are only nearly uniform
@@ -348,31 +286,27 @@ run.table(lengths, digits=3)
 
 
 # %%
-def approximate(make_source, noise_samples):
+def study(source, errors, **options):
     """Tail errors of the CD posterior, with θ drawn from the prior for each sample."""
-    prior, theta = cd.normal(0, prior_sd), rng.normal(0, prior_sd, len(noise_samples))
-    posteriors = (
-        cd.combine([prior, make_source(center + errors)], weights=planned)
-        for center, errors in zip(theta, noise_samples, strict=True)
-    )
-    return tail_errors(np.array([H.score(t) for H, t in zip(posteriors, theta, strict=True)]))
+    prior, z = cd.normal(0, prior_sd), []
+    for truth, e in zip(rng.normal(0, prior_sd, len(errors)), errors, strict=True):
+        posterior = cd.combine([prior, source(truth + e, **options)], weights=planned)
+        z.append(posterior.score(truth))
+    return tail_errors(np.array(z))
 
 
-def resampler(**options):
-    return lambda sample: cd.bootstrap(sample, np.mean, replicates=499, rng=rng, **options)
-
-
-# %%
 laplace = rng.laplace(0, np.sqrt(rank_n / 2), (slow_replicates, rank_n))
-skewed = np.sqrt(bootstrap_n) * (rng.exponential(size=(slow_replicates, bootstrap_n)) - 1)
-nearly = pd.DataFrame(
-    {
-        "Signed rank": approximate(cd.signed_rank, laplace),
-        "Plain bootstrap": approximate(resampler(), skewed),
-        "Studentised bootstrap": approximate(resampler(studentized=True), skewed),
-    }
-).T
-run.record_table("approximate_sources", nearly)
+skewed = np.sqrt(bootstrap_n) * (rng.exponential(1, (slow_replicates, bootstrap_n)) - 1)
+resample = {"statistic": np.mean, "replicates": 499, "rng": rng}
+studies = {
+    "Signed rank": study(cd.signed_rank, laplace),
+    "Plain bootstrap": study(cd.bootstrap, skewed, studentized=False, **resample),
+    "Studentised bootstrap": study(cd.bootstrap, skewed, studentized=True, **resample),
+}
+
+# %% tags=["hide-input"]
+# Table: their tail errors
+nearly = pd.DataFrame(studies).T
 run.table(nearly, digits=1)
 run.say(f"A coverage here has a simulation error of {noise(slow_replicates):.1f} points.")
 
@@ -380,6 +314,7 @@ if run.at_defaults:
     gaps = abs(nearly["center"] - 95)
     assert gaps["Signed rank"] < 3 * noise(slow_replicates) < gaps["Plain bootstrap"]
     assert gaps["Studentised bootstrap"] < gaps["Plain bootstrap"]
+run.record_table("approximate_sources", nearly)
 
 # %% [markdown]
 # ## What it means
@@ -388,11 +323,52 @@ if run.at_defaults:
 # calibrated by itself. It has the Bayesian limits too. It is an average over the prior, and fails
 # if the prior is wrong. A combination inherits its source's errors, so a better source, such as the
 # studentised bootstrap, is worth having. And weights should be fixed beforehand, or allowed for.
-#
+
+# %% [markdown]
 # ## Things to try
 #
-# - Set `prior_sd = 5.0`. What do equal weights now cost the Laplace and Fisher links in length?
-#   Pass `planned` to `mean_length` to win much of it back.
-# - Set `n = 2`. How close does the widened rule come with one degree of freedom?
-# - Set `rank_n = 5`. The signed-rank test alone has no finite 95% interval. Does the CD posterior
-#   still cover?
+# **1.** Set `prior_sd = 5.0`. What do equal weights now cost the Laplace link in length? Pass
+# `planned` to `mean_length`.
+#
+# <details><summary>Solution</summary>
+#
+# Equal weights give the vague prior half the voice, and the intervals are about 11% longer than
+# Bayes'. The planned weights win nearly all of that back.
+#
+# ```python
+# assert round(mean_length("laplace", [1, 1]) / bayes, 2) == 1.11
+# assert mean_length("laplace", planned) < 1.01 * bayes
+# ```
+#
+# </details>
+#
+# **2.** Set `n = 2` and `rank_n = 5`. How close does the widened rule come with one degree of
+# freedom? The signed-rank test alone now has no finite 95% interval: does the CD posterior cover?
+#
+# <details><summary>Solution</summary>
+#
+# The weight 1/SE covers under 93%, and widening brings that to within a point of 95%. The prior's
+# continuous score fills the gaps between the rank test's few values, and the result covers too.
+#
+# ```python
+# assert broken.center["Weight 1/SE"] < 93
+# assert abs(broken.center["Weight 1/SE, widened"] - 95) < 1
+# assert abs(nearly.center["Signed rank"] - 95) < 1.5
+# ```
+#
+# </details>
+#
+# **3.** Draw the first figure's square for the link $\max(u_1, u_2)$. Where are its misses?
+#
+# <details><summary>Solution</summary>
+#
+# $G_c(x) = x^2$, so they fill a small square at the origin, and a thin strip along the top and
+# right edges. Each part has an area of 0.025.
+#
+# ```python
+# misses = np.abs(np.maximum(u1, u2) ** 2 - 0.5) > 0.475
+# plt.plot(u1[misses], u2[misses], ",")
+# assert np.mean(misses == (np.abs(by_link["maximum"]) > critical)) > 0.999
+# ```
+#
+# </details>

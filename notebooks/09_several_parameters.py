@@ -29,7 +29,8 @@ run = compendium.start("several_parameters", globals())
 sample_rng, draw_rng, study_rng = np.random.default_rng(seed).spawn(3)
 
 # %%
-prior = stats.multivariate_normal([0, 0], [[1, prior_correlation], [prior_correlation, 1]])
+covariance = [[1, prior_correlation], [prior_correlation, 1]]
+prior = stats.multivariate_normal([0, 0], covariance)
 sample = sample_rng.normal(true_mean, noise_sd, (sample_size, 2))
 
 
@@ -233,7 +234,8 @@ def profile_ratio(y):
 
 
 def loglik(theta):
-    return -sample_size / 2 * np.linalg.slogdet((sample - theta).T @ (sample - theta))[1]
+    squares = (sample - theta).T @ (sample - theta)
+    return -sample_size / 2 * np.linalg.slogdet(squares)[1]
 
 
 general = regions.likelihood_ratio(loglik, start=sample[0])
@@ -244,16 +246,18 @@ run.compare({"likelihood ratio's p-value": (profile_ratio(sample)(x), general(x)
 def coverage(centrality, truths, source=regions.hotelling, link="fisher"):
     samples = study_rng.normal(truths[:, None], noise_sd, (len(truths), sample_size, 2))
     combined = (regions.combine([centrality, source(y)], link) for y in samples)
-    return np.mean([x in p.region(level) for x, p in zip(truths, combined, strict=True)])
+    pairs = zip(truths, combined, strict=True)
+    return np.mean([truth in p.region(level) for truth, p in pairs])
 
 
 truths = prior.rvs(replicates, random_state=study_rng)
 skewed = regions.centrality(skewed_draws, "tukey")
+skewed_truths = study_rng.gamma(2, size=(replicates, 2))
 studies = {
     "Fisher link": coverage(central, truths),
     "Normal link": coverage(central, truths, link="normal"),
     "Uniform link": coverage(central, truths, link="uniform"),
-    "Skewed prior, Tukey depth": coverage(skewed, study_rng.gamma(2, size=truths.shape)),
+    "Skewed prior, Tukey depth": coverage(skewed, skewed_truths),
     "Likelihood ratio": coverage(central, truths, source=profile_ratio),
 }
 

@@ -63,7 +63,7 @@ def test_the_pair_agrees(script):
 
 @each_notebook
 def test_jupyterlab_opens_the_pair_whichever_file_is_newer(script, tmp_path):
-    shutil.copy(paths.ROOT / "pyproject.toml", tmp_path)
+    shutil.copy(paths.ROOT / "jupytext.toml", tmp_path)
     (tmp_path / "notebooks").mkdir()
     os.utime(shutil.copy(script, tmp_path / "notebooks"), (0, 0))
     shutil.copy(script.with_suffix(".ipynb"), tmp_path / "notebooks")
@@ -122,3 +122,33 @@ def test_each_thing_to_try_works(script, tmp_path):
         executed, failure = execute(notebook, tmp_path, json.loads(given))
         assert failure is None, f"With {given}, {failure}"
         assert '"name": "stderr"' not in json.dumps(executed), f"With {given}, there is a warning."
+
+
+@each_notebook
+def test_each_thing_to_try_has_a_solution(script):
+    exercises = things_to_try(script)
+    assert exercises
+    assert all("assert " in code for _, code in exercises)
+
+
+@each_notebook
+def test_checks_and_plots_are_folded_under_a_title(script):
+    for cell in code_cells(pairs.read_built(script)):
+        source = "".join(cell["source"])
+        if "hide-input" in cell["metadata"].get("tags", []):
+            assert source.startswith("# ") and cell["metadata"]["jupyter"]["source_hidden"], source
+        else:
+            assert not re.search(r"(?m)^\s*assert |run\.(record|figure|at_defaults)", source), (
+                source
+            )
+
+
+@each_notebook
+def test_a_result_comes_early(script):
+    lines = 0
+    for cell in code_cells(pairs.read_built(script)):
+        if not {"hide-input", "parameters"} & set(cell["metadata"].get("tags", [])):
+            lines += sum(bool(line.strip()) for line in "".join(cell["source"]).splitlines())
+        if cell["outputs"]:
+            break
+    assert lines <= 20

@@ -6,6 +6,7 @@ far:
   opinion_file: tests/far_settings/divided_opinion.csv
   treated_prior: [0.5, 0.5]
   control_prior: [2.0, 30.0]
+  next_size: 5
   level: 0.99
 quick: {}
 changed:
@@ -16,4 +17,5 @@ changed:
   opinion_file: tests/far_settings/divided_opinion.csv
   treated_prior: [30.0, 20.0]
   control_prior: [9.0, 11.0]
+  next_size: 150
   level: 0.8
