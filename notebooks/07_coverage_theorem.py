@@ -347,12 +347,12 @@ run.record_table("approximate_sources", nearly)
 #
 # <details><summary>Solution</summary>
 #
-# The weight 1/SE covers under 93%, and widening brings that to within a point of 95%. The prior's
+# The weight 1/SE covers about 93%, and widening brings that to 95%. The prior's
 # continuous score fills the gaps between the rank test's few values, and the result covers too.
 #
 # ```python
-# assert broken.center["Weight 1/SE"] < 93
-# assert abs(broken.center["Weight 1/SE, widened"] - 95) < 1
+# assert round(broken.center["Weight 1/SE"]) == 93
+# assert abs(broken.center["Weight 1/SE, widened"] - 95) < 0.3
 # assert abs(nearly.center["Signed rank"] - 95) < 1.5
 # ```
 #

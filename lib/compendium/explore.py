@@ -10,6 +10,7 @@ from typing import Any
 
 from ipywidgets import HTML, Dropdown, FloatSlider, Image, IntSlider, VBox
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from compendium import style
@@ -73,12 +74,15 @@ def live(draw: Draw, controls: Mapping[str, Any]) -> Any:
     _add_legend(figure)
     # Laying out a figure takes longer than drawing it, and would make the axes jump.
     figure.draw_without_rendering()
-    figure.set_layout_engine(None)
+    figure.set_layout_engine("none")
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     image, message = Image(format="png", layout={"width": f"{style.WIDTH}in"}), HTML()
 
     def redraw(_: object = None) -> None:
-        ax.clear()
+        # ax.clear() would make every tick anew, which takes longer than all the rest.
+        for artist in [*ax.lines, *ax.collections, *ax.patches, *ax.texts, *ax.images]:
+            artist.remove()
+        ax.set_prop_cycle(None)
         try:
             _paint(ax, draw, {name: control.value for name, control in controls.items()})
             message.value = ""
@@ -86,7 +90,7 @@ def live(draw: Draw, controls: Mapping[str, Any]) -> Any:
             message.value = escape(f"{type(error).__name__}: {error}")
         ax.set(**limits)
         png = io.BytesIO()
-        figure.savefig(png, format="png", pil_kwargs={"compress_level": 1})
+        FigureCanvasAgg(figure).print_png(png, pil_kwargs={"compress_level": 1})
         image.value = png.getvalue()
 
     for control in controls.values():

@@ -14,6 +14,8 @@ def draw(ax, slope=1.0, count=3, color="red"):
     if count == 5:
         raise ValueError("<five>")
     ax.plot(slope * np.arange(count), color=color, label="line")
+    ax.bar([1], [slope])  # in the next colour of the cycle
+    ax.axvline(slope / 50)
 
 
 def test_the_still_figure_has_both_ends_of_each_range():
@@ -35,6 +37,8 @@ def test_a_slider_moves_the_curve_and_not_the_axes():
     moved = (plt.imread(io.BytesIO(image.value)) != before).any(axis=2)
     assert moved.any()
     assert not moved[:, : moved.shape[1] // 8].any()  # the labels of the vertical axis
+    controls["slope"].value = 1
+    assert (plt.imread(io.BytesIO(image.value)) == before).all()
     controls["count"].value = 5
     assert message.value == "ValueError: &lt;five&gt;"
     controls["count"].value = 6
