@@ -51,19 +51,23 @@ class Range:
 
 @dataclass(frozen=True)
 class Arc:
-    """ψ = centre + width · tan(angle). In that angle, a ratio's r is close to a sine wave."""
+    """A ratio as centre + width · tan(angle). In that angle, its r is close to a sine wave."""
 
     centre: float
     width: float
+    outer: Chart
 
     def forward(self, free: Array) -> Array:
-        return self.centre + self.width * np.tan(free)
+        return self.outer.forward(self._ratio(free))
 
     def inverse(self, value: Array) -> Array:
-        return np.arctan((value - self.centre) / self.width)
+        return np.arctan((self.outer.inverse(value) - self.centre) / self.width)
 
     def log_slope(self, free: Array) -> Array:
-        return np.log(self.width / np.cos(free) ** 2)
+        return np.log(self.width / np.cos(free) ** 2) + self.outer.log_slope(self._ratio(free))
+
+    def _ratio(self, free: Array) -> Array:
+        return self.centre + self.width * np.tan(free)
 
 
 @dataclass(frozen=True, eq=False)

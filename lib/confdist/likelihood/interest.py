@@ -32,6 +32,12 @@ _MOST_PROJECTION_STEPS = 60
 _ROUNDING = 1e-7
 #: In radians: some twenty steps of this size show every turn of a ratio's r.
 _LONGEST_SWING = 0.2
+#: A ratio this large has a denominator of 0, to every digit.
+_POLE = 1e30
+#: A level set that bends within so many standard errors may have another branch that matters...
+_TIGHT_BEND = 4.0
+#: ...which is sought from this far to either side.
+_RIVALS = np.array([-2.5, 2.5])
 _HALVINGS = 0.5 ** np.arange(40)
 
 
@@ -85,6 +91,13 @@ class Interest(ABC):
     def first_guess(self, theta: Array, psi: Array, information: Array, ray: Array) -> Array:
         """The constrained estimate to first order. It sets out from θ̂ along `ray`."""
         return self.project(theta, psi, ray)
+
+    def rivals(self, theta: Array, information: Array) -> Array | None:
+        """Starts near each θ for other branches of the level sets, which planes do not have.
+
+        Axes: lower or higher ψ, start, row, parameter. NaN where none is needed.
+        """
+        return None
 
     def axis(self, estimate: float, theta: Array, information: Array, se: float) -> Axis:
         """The scale for a curve, from one regular θ with its information and standard error.
@@ -149,7 +162,7 @@ class Linear(Interest):
 
 @dataclass(frozen=True, eq=False)
 class Ratio(Interest):
-    """ψ = (a·θ + a₀) / (b·θ + b₀), such as an ED50.
+    """ψ = outer((a·θ + a₀) / (b·θ + b₀)), such as an ED50, or one taken back from a log dose.
 
     Holding ψ fixed is a linear constraint, which stays regular where the denominator is 0.
     """
@@ -159,18 +172,22 @@ class Ratio(Interest):
     bottom: Array  #: (b, b₀)
     support: tuple[float, float] = REAL_LINE
     coordinates: Coordinates | None = None
+    outer: Chart = Range()  # noqa: RUF009
 
     def value(self, theta: Array) -> Array:
-        return _affine(self.top, theta) / self._denominator(theta)
+        return self.outer.forward(_affine(self.top, theta) / self._denominator(theta))
 
     def gradient(self, theta: Array) -> Array:
-        return self._plane(self.value(theta))[:, :-1] / self._denominator(theta)[:, None]
+        denominator = self._denominator(theta)[:, None]
+        ratio = _affine(self.top, theta)[:, None] / denominator
+        slope = np.exp(self.outer.log_slope(ratio)) / denominator
+        return slope * (self.top - ratio * self.bottom)[:, :-1]
 
     def normal_at(self, theta: Array, psi: Array) -> Array:
-        return unit(self._plane(psi)[:, :-1])
+        return unit(self.plane(psi)[:, :-1])
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
-        plane = self._plane(psi)
+        plane = self.plane(psi)
         distance = (dot(plane[:, :-1], theta) + plane[:, -1]) / dot(plane[:, :-1], direction)
         return theta - distance[:, None] * direction
 
@@ -195,14 +212,15 @@ class Ratio(Interest):
         width = math.sqrt(abs(rest @ covariance @ rest) / variance)
         if width <= _ROUNDING * (abs(centre) + abs(self.top[-1]) / math.sqrt(variance)):
             # A reciprocal has no width of its own.
-            width = abs(here[0] - centre)
-        arc = Arc(centre, width)
+            width = abs(self.outer.inverse(here)[0] - centre)
+        arc = Arc(centre, width, self.outer)
         stride = se / np.exp(arc.log_slope(arc.inverse(here)))[0]
         origin = arc.inverse(np.clip(estimate, *self.support))
         return Axis(arc, float(origin), min(float(stride), _LONGEST_SWING))
 
-    def _plane(self, psi: Array) -> Array:
-        return self.top - psi[:, None] * self.bottom
+    def plane(self, psi: Array) -> Array:
+        """For each ψ, the affine form in θ that is 0 on its level set."""
+        return self.top - self.outer.inverse(psi).clip(-_POLE, _POLE)[:, None] * self.bottom
 
     def _denominator(self, theta: Array) -> Array:
         """Never quite 0, so that the ratio is huge and not undefined."""
@@ -231,6 +249,17 @@ class Curved(Interest):
         _, gradient, hessian = second_derivatives(self.function, theta, _DIFFERENCE_STEP)
         length = np.sqrt(dot(gradient, gradient))[:, None]
         return gradient / length, hessian / length[:, None]
+
+    def rivals(self, theta: Array, information: Array) -> Array | None:
+        """A product's branches, for one, lie either way along its axes of greatest curvature."""
+        normal, curvature = self.constraint(theta, theta[:, 0])
+        values, axes = np.linalg.eigh(information)
+        in_errors = axes / np.sqrt(values)[:, None]
+        slope = np.linalg.norm(normal[:, None] @ in_errors, axis=2, keepdims=True)
+        bends, axes = np.linalg.eigh(np.nan_to_num(in_errors.mT @ curvature @ in_errors / slope))
+        tight = (bends[:, [0, -1]] * [-1, 1] > 1 / _TIGHT_BEND).T[..., None]
+        directions = np.where(tight, np.moveaxis(in_errors @ axes[..., [0, -1]], 2, 0), np.nan)
+        return theta + _RIVALS[:, None, None] * directions[:, None] if tight.any() else None
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
         """Newton's method along the line, halving any step that makes the miss larger."""

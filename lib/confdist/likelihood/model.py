@@ -171,6 +171,10 @@ class Model(ABC):
         """The data sets that one θ can give, and their chances, unless they exceed `most`."""
         return None
 
+    def roots(self, y: Array, interest: Interest, psi: Array) -> Array | None:
+        """r for each data set, if the model has a quicker way to it than two full fits."""
+        return None
+
     def lattice_step(self, interest: Interest) -> float:
         """The spacing of the interest's sufficient statistic, for r* with continuity.
 

@@ -1,6 +1,7 @@
 """Learn the kind of a user's interest from its values, so that the exact routes can serve it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,26 +19,27 @@ _RADII = np.array([1, 3, 10, 30, 100, 1e3, 1e5, 1e8, 1e12])
 _LINE = np.sinh(np.linspace(-28, 28, 561))
 #: How closely a form must give the function's values; well above the rounding in fitting it.
 _AGREES = 1e-6
-_LEVEL = 1e-10
+_LEVEL, _TINY = 1e-10, float(np.finfo(float).tiny)
+_LOGIT_DIGITS, _LOG_DIGITS = 15, 600
 
 
 def from_function(name: str, function: Function, near: Array) -> Interest:
     """Wrap a function of θ as the simplest kind of interest that gives the same values."""
     size, fitted = len(near), slice(-len(_CHECKS))
-    moves = np.random.default_rng(0).normal(size=(2 * size + 6 + len(_CHECKS), size))
+    moves = np.random.default_rng(0).normal(size=(3 * size + 12 + len(_CHECKS), size))
     moves[fitted.stop :] *= _CHECKS
     terms, values = np.column_stack([moves, np.ones(len(moves))]), function(near + moves)
     finite = values[fitted][np.isfinite(values[fitted])]
     if finite.size and np.ptp(finite) == 0:
         raise ValueError("interest does not depend on the parameters. Give a function that does.")
-    found = _rational(name, terms, values, fitted)
+    found: Interest | None = _rational(name, terms, values, fitted)
     if found is None:
         curved = Curved(name, function, _evident_support(function, near, moves[fitted]))
-        found = _log_linear(curved, terms, values, fitted) or _monotone(curved, near, moves, values)
+        found = _on_chart(curved, terms, values, fitted) or _monotone(curved, near, moves, values)
     return curved if found is None else found.on_plane(-near, np.eye(size))
 
 
-def _rational(name: str, terms: Array, values: Array, fitted: slice) -> Interest | None:
+def _rational(name: str, terms: Array, values: Array, fitted: slice) -> Linear | Ratio | None:
     """A linear form, or a ratio of two."""
     centre = np.median(values[fitted])
     scale = np.median(np.abs(values[fitted] - centre))
@@ -54,15 +56,18 @@ def _rational(name: str, terms: Array, values: Array, fitted: slice) -> Interest
     return None
 
 
-def _log_linear(curved: Curved, terms: Array, values: Array, fitted: slice) -> Interest | None:
-    """A form that is linear on the log or logit scale, such as an odds ratio."""
+def _on_chart(curved: Curved, terms: Array, values: Array, fitted: slice) -> Interest | None:
+    """A linear form or a ratio on the log or logit scale, such as an odds ratio."""
     outer = Range(*curved.support)
-    free = outer.inverse(values[fitted])
-    if not np.isfinite(free).all():
+    free = outer.inverse(values)
+    # Far out on that scale the values have lost their digits.
+    usable = np.abs(free) < (_LOGIT_DIGITS if np.isfinite(curved.support).all() else _LOG_DIGITS)
+    if usable[fitted].sum() <= 2 * terms.shape[1]:
         return None
-    top = np.asarray(np.linalg.lstsq(terms[fitted], free)[0], dtype=float)
-    agrees = np.allclose(outer.forward(terms @ top), values, _AGREES, np.finfo(float).tiny)
-    return Linear(curved.name, top, outer, curved.support) if agrees else None
+    form = _rational(curved.name, terms[usable], free[usable], slice(usable[fitted].sum()))
+    found = form and replace(form, outer=outer, support=curved.support)
+    agrees = found and np.allclose(found.value(terms[:, :-1]), values, _AGREES * _LOG_DIGITS, _TINY)
+    return found if agrees else None
 
 
 def _monotone(curved: Curved, near: Array, moves: Array, values: Array) -> Interest | None:

@@ -142,6 +142,8 @@ class Profile:
             level = np.broadcast_to(psi, len(optimum.status))[rows]
             again = model.fit_at(pick(self.y, rows), pick(second(psi), rows), self.interest, level)
             optimum.put(rows, again, ~np.isnan(again.theta[:, 0]))
+        if self._rivals is not None:
+            self._try_rivals(np.broadcast_to(psi, len(optimum.status)), optimum)
         drop = self.mle.loglik - optimum.loglik
         # Beside a supremum that is never attained, a tiny drop is only where two searches stopped.
         drop[drop < np.where(self.regular, 0, _ROUNDING + self.model.plateau / 10)] = 0
@@ -186,3 +188,19 @@ class Profile:
                 "Fit again with that as the start, or with bounds if it is impossible."
             )
         return higher
+
+    @cached_property
+    def _rivals(self) -> Array | None:
+        regular, identity = self.regular[:, None], np.eye(self.fallback.shape[1])
+        information = np.where(regular[:, None], self.mle.information, identity)
+        return self.interest.rivals(np.where(regular, self.mle.theta, self.fallback), information)
+
+    def _try_rivals(self, psi: Array, optimum: Optimum) -> None:
+        """Keep the fit on another branch of a level set wherever that is the higher."""
+        lower, higher = np.asarray(self._rivals)
+        for start in np.where((psi > self.estimate)[:, None], higher, lower):
+            if (rows := np.flatnonzero(~np.isnan(start[:, 0]))).size:
+                start = self.interest.nearest(start[rows], psi[rows])
+                other = self.model.fit_at(pick(self.y, rows), start, self.interest, psi[rows])
+                best = np.nan_to_num(optimum.loglik[rows], nan=-np.inf)
+                optimum.put(rows, other, other.loglik > best + self.noise)

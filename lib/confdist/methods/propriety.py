@@ -51,10 +51,11 @@ def check_support(profile: Profile, density: Density) -> None:
 def check_denominator(profile: Profile) -> None:
     """Raise for a ratio whose denominator may have either sign: its mass lies on both sides."""
     interest, mle = profile.interest, profile.mle
-    if isinstance(interest, Ratio) and profile.regular[0] and math.isinf(interest.support[0]):
+    if isinstance(interest, Ratio) and profile.regular[0]:
         slope, constant = interest.bottom[:-1], interest.bottom[-1]
         se = np.sqrt(slope @ np.linalg.solve(mle.information[0], slope))
-        if abs(mle.theta[0] @ slope + constant) < _SURE_SIGN * se:
+        signed = interest.outer.inverse(np.array(interest.support[0])) < 0
+        if signed and abs(mle.theta[0] @ slope + constant) < _SURE_SIGN * se:
             raise ValueError(
                 f"The denominator of {interest.name} may have either sign, so its posterior has "
                 "two parts, and r*_B gives only one. Use confidence(...).confidence_set()."

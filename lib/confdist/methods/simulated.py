@@ -26,6 +26,8 @@ from confdist.progress import progress
 
 #: A node is simulated once r has moved this far, and while its score should be smaller than this.
 _SPACING, _REACH = 0.25, 3.6
+#: Once r has less than this still to move, the score is held where it is.
+_STILL = 0.02
 #: Scores are capped here for interpolation, where a tail underflows.
 _CAP = 40.0
 #: In a coverage study, draws come in these stages...
@@ -61,19 +63,20 @@ class Simulated(Curve):
         moved = np.append(0, np.abs(np.diff(r.clip(-_CAP, _CAP))).cumsum())
         possible = np.flatnonzero(np.isfinite(r))
         right = nodes["u"][possible] >= self.profile.axis.origin
-        with progress(len(possible), "point", "simulating") as bar:
+        likely = np.unique(moved[np.abs(r) < _REACH] // _SPACING).size
+        with progress(likely, "point", "simulating") as bar:
             for outwards in possible[~right][::-1], possible[right]:
                 last = None
                 for node in outwards:
-                    if last is None or (
-                        (abs(moved[node] - moved[last]) > _SPACING or node == outwards[-1])
+                    to_go = abs(moved[outwards[-1]] - moved[node])
+                    if last is not None and abs(moved[outwards[-1]] - moved[last]) < _STILL:
+                        found[node] = found[last] + r[last] - r[node]
+                    elif last is None or (
+                        (abs(moved[node] - moved[last]) > _SPACING or to_go < _STILL)
                         and not abs(r[node] + found[last]) > _REACH
                     ):
-                        # The same random numbers at every node keep H smooth and repeatable.
-                        rows = tally.list_outcomes(np.array([node]), options.simulations)
-                        tally.draw(rows, options.simulations, np.random.default_rng(0))
-                        found[node], last = -r[node] - tally.scores(options.continuity)[node], node
-                    bar.update(1)
+                        found[node], last = -r[node] - _simulate(tally, node, options), node
+                        bar.update(1)
         if not (known := np.isfinite(found)).any():
             raise BreakdownError("No simulated data set could be fitted. Check the model's bounds.")
         return np.interp(moved, moved[known], found[known])
@@ -85,6 +88,13 @@ class Simulated(Curve):
         """The binomial error of a tail, on the scale of its score."""
         z = self._score(x).clip(-_REACH, _REACH)
         return np.sqrt(2 * np.pi * np.exp(z**2) * ndtr(z) * ndtr(-z) / self._draws)
+
+
+def _simulate(tally: Tally, node: int, options: Options) -> float:
+    """The score at one node. The same random numbers at each keep H smooth and repeatable."""
+    rows = tally.list_outcomes(np.array([node]), options.simulations)
+    tally.draw(rows, options.simulations, np.random.default_rng(0))
+    return tally.scores(options.continuity)[node]
 
 
 def _scores(profile: Profile, psi: Array, options: Options) -> Array:

@@ -33,7 +33,6 @@ class Tally:
 
     def __init__(self, profile: Profile, cases: Cases) -> None:
         self._profile, self._model, self._cases = profile, profile.model, cases
-        self._width = len(self._model.y) + len(self._model.start) ** 2
         #: Rows: the weight below the observed r, tied with it and above it; then Σ r and Σ r².
         self.sums = np.zeros((5, len(cases.r)))
         self.drawn, self.failed = np.zeros((2, len(cases.r)), dtype=int)
@@ -50,7 +49,7 @@ class Tally:
     def draw(self, rows: Rows, size: int, rng: np.random.Generator) -> None:
         """Add `size` draws for each of the chosen cases."""
         owners = np.repeat(rows, size)
-        for block in blocks(len(owners), self._width):
+        for block in blocks(len(owners), len(self._model.y) + len(self._model.start)):
             owner = owners[block]
             theta = self._cases.theta[owner if len(rows) > 1 else rows]
             self._add(owner, self._model.simulate(theta, len(owner), rng), np.ones(len(owner)))
@@ -83,8 +82,10 @@ class Tally:
         """r at each data set's own ψ. Discrete data repeat, and each is then fitted once."""
         model = self._model
         rows, copies = distinct(y, cases.psi) if model.discrete else 2 * [np.arange(len(y))]
+        if (r := model.roots(y[rows], self._profile.interest, cases.psi[rows])) is not None:
+            return r[copies]
         r = np.empty(len(rows))
-        for block in blocks(len(rows), self._width):
+        for block in blocks(len(rows), len(model.y) + len(model.start) ** 2):
             data, (psi, *_, guide) = y[rows[block]], cases.take(rows[block])
             refits = Profile(model, data, model.fit(data, guide), self._profile.interest)
             r[block] = refits.at(psi, guide).r

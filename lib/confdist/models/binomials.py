@@ -143,7 +143,7 @@ class TwoBinomials(Binomials):
         if isinstance(interest, Linear):
             line = interest.top - np.outer(interest.outer.inverse(psi), [0, 0, 1])
         elif isinstance(interest, Ratio):
-            line = interest.top - np.outer(psi, interest.bottom)
+            line = interest.plane(psi)
         else:
             marks = self.y[::2] / self.trials
             return risks.best_on_curve(y, lambda p: interest.value(p / self.unit), psi, marks)
