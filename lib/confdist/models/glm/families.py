@@ -95,11 +95,10 @@ class Family(ABC):
         root = np.sqrt(self.expected_weight(eta))
         basis, start = whiten(data.columns, data.names, target, root)
         predictor = Predictor(data.columns @ basis, offset)
-        if self.link.name in ("inverse", "identity"):
-            mean = self.mean(predictor(start[None]))
-            if (mean <= self.means[0]).any() or (mean >= self.means[1]).any():
-                level = self.link.inverse(data.y.mean()) - offset
-                start = np.linalg.lstsq(predictor.design, level)[0].astype(float)
+        means = self.link.forward(predictor(start[None]))
+        if not self.means[0] < means.min() <= means.max() < self.means[1]:
+            level = self.link.inverse(self.link.forward(eta).mean()) - offset
+            start = np.linalg.lstsq(predictor.design, level)[0].astype(float)
         coordinates = Coordinates(tuple(data.names), np.zeros(len(basis)), self.link.sign * basis)
         return predictor, data, coordinates, start
 
@@ -120,15 +119,12 @@ class Family(ABC):
         """Each observation's natural parameter, up to a constant, and its derivative in η."""
         mean, (low, high) = self.mean(eta), self._two_responses
         natural = (self.log_density(high, mean) - self.log_density(low, mean)) / (high - low)
-        return natural, self.mean_slope(eta) / self.variance(mean)
+        return natural, self._natural_slope(eta)
 
     def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """Each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η²."""
         mean, step = self.mean(eta), self._step(eta)
-        slope, up, down = (
-            self.mean_slope(at) / self.variance(self.mean(at))
-            for at in (eta, eta + step, eta - step)
-        )
+        slope, up, down = map(self._natural_slope, (eta, eta + step, eta - step))
         weight = self.mean_slope(eta) * slope - (y - mean) * (up - down) / (2 * step)
         return self.log_density(y, mean).sum(axis=1), (y - mean) * slope, weight
 
@@ -149,13 +145,20 @@ class Family(ABC):
     def _capped(self) -> bool:
         return self.discrete and self.means[1] == 1
 
+    def _natural_slope(self, eta: Array) -> Array:
+        """A response that is fitted exactly, to rounding, has no variance and no say."""
+        variance = self.variance(self.mean(eta))
+        return np.where(variance == 0, 0, self.mean_slope(eta) / variance)
+
     def _step(self, eta: Array) -> Array:
-        deviation = np.sqrt(self.variance(self.mean(eta))) / self.mean_slope(eta)
+        deviation = (self.mean_slope(eta) * self._natural_slope(eta)) ** -0.5
         return _STEP * np.minimum(deviation, 1 + np.abs(eta))
 
 
 class Regression(Model):
     """A generalised linear model. Any further parameter is the last coordinate of θ."""
+
+    several_hills = True
 
     def __init__(
         self,
@@ -189,13 +192,10 @@ class Regression(Model):
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         mean = np.broadcast_to(self.family.mean(self.predictor(theta)), (size, len(self.y)))
-        return np.asarray(self.family_at(theta).draw(mean, rng), dtype=float)
-
-    def family_at(self, theta: Array) -> Family:
-        """The family with any further parameter set, as a column with a row for each θ."""
-        if len(self.start) == self.predictor.design.shape[1]:
-            return self.family
-        return self.family.with_(extra=self.coordinates.values(theta)[:, -1:])
+        family = self.family
+        if len(self.start) > self.predictor.design.shape[1]:
+            family = family.with_(extra=self.coordinates.values(theta)[:, -1:])
+        return np.asarray(family.draw(mean, rng), dtype=float)
 
     def describe_edge(self, names: str) -> str:
         return (
@@ -232,7 +232,7 @@ class Regression(Model):
 
     def _exactly_fitted(self, theta: Array, y: Array) -> Mask:
         miss = np.abs(y - self.family.mean(self.predictor(theta)))
-        return (miss < _EXACT_FIT) & self.family.extreme(y)
+        return (miss < _EXACT_FIT + 10 * self.plateau) & self.family.extreme(y)
 
     def _lost(self, exact: Mask) -> Array:
         """The directions of θ on which the other observations have no bearing."""

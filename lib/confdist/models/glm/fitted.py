@@ -38,7 +38,7 @@ class GLMFit(Fit):
         super().__init__(model, f"{title}, on {len(data.y)} rows")
         values = model.coordinates.values(self._mle.theta[0])
         self._coefficients, further = np.split(values, [len(data.names)])
-        self._family = family.with_(extra=further[0]) if further.size else family
+        self.family = family.with_(extra=further[0]) if further.size else family
         self._data, self._used = data, used
         if family.discrete and not further.size:
             self.notes += self._overdispersion()
@@ -47,7 +47,7 @@ class GLMFit(Fit):
     @quietly
     def loglik(self) -> float:
         """The maximised log-likelihood, with all its constants."""
-        return float(self._data.weights @ self._family.log_density(self._data.y, self._means()))
+        return float(self._data.weights @ self.family.log_density(self._data.y, self._means()))
 
     @property
     def deviance(self) -> float:
@@ -58,14 +58,14 @@ class GLMFit(Fit):
     @quietly
     def fitted(self) -> Array:
         """Each row's estimated mean. For a binomial, its probability."""
-        return self._by_row(np.minimum(self._means() / self._data.trials, self._family.means[1]))
+        return self._by_row(np.minimum(self._means() / self._data.trials, self.family.means[1]))
 
     @property
     @quietly
     def residuals(self) -> Array:
         """Each row's deviance residual, times the root of any weight."""
         y, means = self._data.y, self._means()
-        squares = self._data.weights * np.maximum(self._family.deviances(y, means), 0)
+        squares = self._data.weights * np.maximum(self.family.deviances(y, means), 0)
         return self._by_row(np.copysign(np.sqrt(squares), y - means))
 
     def mean_at(self, covariates: Mapping[str, Any], offset: float = 0.0) -> Interest:
@@ -77,7 +77,7 @@ class GLMFit(Fit):
         >>> fit.confidence(fit.mean_at({"dose": 3})).interval()
         (0.598, 0.8273)
         """
-        family = self._family
+        family = self.family
         form = self._predictor_at(self._formula().row(dict(covariates)), offset)
         return Linear("mean", form, family.link, family.means, self.model.coordinates)
 
@@ -94,11 +94,11 @@ class GLMFit(Fit):
         >>> fit.confidence(fit.effective_dose(0.5, "dose")).interval()
         (1.824, 2.647)
         """
-        if self._family.means != (0, 1):
+        if self.family.means != (0, 1):
             raise ValueError("effective_dose needs family='binomial'. Use a function of p instead.")
         if not 0 < check_number("p", p) < 1:
             raise ValueError(f"p must lie strictly between 0 and 1, not {p:g}. For ED50, pass 0.5.")
-        target = float(self._family.link.inverse(np.array(p)))
+        target = float(self.family.link.inverse(np.array(p)))
         at_zero, per_unit = self._formula().dose_rows(dose, dict(at or {}))
         top = -self._predictor_at(at_zero, offset - target)
         bottom = self._predictor_at(per_unit, 0.0)
@@ -113,11 +113,11 @@ class GLMFit(Fit):
         """The linear predictor at a row of the design, as an affine form in θ."""
         coordinates, size = self.model.coordinates, len(row)
         constant = row @ coordinates.origin[:size] + check_number("offset", offset)
-        return self._family.link.sign * np.append(row @ coordinates.basis[:size], constant)
+        return self.family.link.sign * np.append(row @ coordinates.basis[:size], constant)
 
     def _means(self) -> Array:
         eta = self._data.columns @ self._coefficients + self._data.offset
-        return self._family.mean(self._family.link.sign * eta)
+        return self.family.mean(self.family.link.sign * eta)
 
     def _by_row(self, values: Array) -> Array:
         whole = np.full(len(self._used), np.nan)
@@ -131,7 +131,7 @@ class GLMFit(Fit):
         1 + V, these add up to Pearson's statistic in large counts, and stay tame in sparse ones.
         """
         means, weights = self._means(), self._data.weights
-        below, variance, above = (self._family.variance(means + move) for move in (-1, 0, 1))
+        below, variance, above = (self.family.variance(means + move) for move in (-1, 0, 1))
         miss, df = self._data.y - means, weights.sum() - len(self._coefficients)
         # 1 + V″/2, which is 0 for a binary response: that cannot be overdispersed.
         room = np.round(1 + (above + below) / 2 - variance, 3).clip(0)
@@ -146,7 +146,7 @@ class GLMFit(Fit):
         if not (ratio > _MATERIAL and special.chdtrc(freedom, freedom * ratio) < _SIGNIFICANT):
             return []
         remedy = "Use family='negative_binomial'"
-        if self._family.means[1] == 1:
+        if self.family.means[1] == 1:
             remedy = "Look for a missing covariate, or fit a beta-binomial with fit"
         return [
             f"Overdispersion: the counts vary {ratio:,.1f} times as much as this model allows "

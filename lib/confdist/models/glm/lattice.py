@@ -97,10 +97,13 @@ def convolve(log_weights: Array, observed: float) -> Support | None:
     tilt = 0.0
     chances, distance = tilted(tilt)
     if abs(distance) > _CENTRAL:
-        ends = -_MAX_TILT, _MAX_TILT, -np.inf, np.inf
-        guess = -np.sign(distance)
-        miss = lambda x, _: np.array([tilted(x[0])[1]])  # noqa: E731
-        tilt = find_roots(miss, *ends, guess=guess, ftol=_CENTRAL)[0]
+        # Stop short of the observed sum: at an end of the range, that takes an infinite tilt.
+        side, ends = np.sign(distance), (-_MAX_TILT, _MAX_TILT, -np.inf, np.inf)
+
+        def miss(tilts: Array, _: Rows) -> Array:
+            return np.array([tilted(tilts[0])[1] - side * _CENTRAL / 2])
+
+        tilt = find_roots(miss, *ends, guess=-side, ftol=_CENTRAL / 3)[0]
         chances = tilted(tilt)[0]
     firsts = (chances > 0).argmax(axis=1)
     lasts = len(values) - (chances[:, ::-1] > 0).argmax(axis=1)

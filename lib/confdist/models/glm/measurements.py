@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,34 +11,38 @@ import numpy as np
 from scipy import special
 from scipy.linalg import block_diag
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.linalg import dot
 from confdist.interval import REAL_LINE
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.interest import Interest, Linear
+from confdist.likelihood.interest import Interest, Linear, Ratio
 from confdist.likelihood.model import Canonical, ExactLaw
 from confdist.models.glm.families import ROUNDING, Family, Regression
 from confdist.models.glm.lattice import LinearLaw
 from confdist.models.glm.link_functions import LOG_ROOT_2PI
 from confdist.models.glm.predictor import Data, Predictor, bordered
 
-#: The coefficients of 1/x, 1/x³, … in Stirling's series, which from x = 10 has 13 digits.
-_STIRLING = np.array([1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188])
+#: The coefficients of 1/x, 1/x³, … in Stirling's series, which has 13 digits from this x on.
+_STIRLING, _LARGE = np.array([1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188]), 10
+_POWERS = np.arange(1, 10, 2)
+_SERIES = (_STIRLING * [_POWERS**0, -_POWERS, _POWERS * (_POWERS + 1)]).T
 #: The relative step of the difference that gives a gamma quantile's change with the shape.
 _SHAPE_STEP = 1e-4
 
 
 def stirling_error(x: Array) -> Array:
     """Rows: log Γ(x) less Stirling's formula, and its first two derivatives."""
-    powers, z = np.arange(1, 10, 2), 1 / x
-    series = np.array([_STIRLING, -powers * _STIRLING, powers * (powers + 1) * _STIRLING])
-    error = np.polynomial.polynomial.polyval(z * z, series.T) * [z, z * z, z * z * z]
-    if (small := x < 10).any():
+    small = x < _LARGE
+    z = 1 / (x + _LARGE * small)
+    error = np.polynomial.polynomial.polyval(z * z, _SERIES) * [z, z * z, z * z * z]
+    if small.any():
         x, z, log_x = x[small], z[small], np.log(x[small])
         error[0][small] = special.gammaln(x) - (x - 0.5) * log_x + x - LOG_ROOT_2PI
-        error[1][small] = special.digamma(x) - log_x + z / 2
-        error[2][small] = special.zeta(2, x) - z - z * z / 2
+        error[1][small] = special.digamma(x) - log_x + 0.5 / x
+        # By the recurrence, since SciPy's trigamma would be half the time of a whole fit.
+        steps = 1 / (x + np.arange(_LARGE)[:, None])
+        error[2][small] += (steps * steps).sum(axis=0) + z + z * z / 2 - (1 + 0.5 / x) / x
     return error
 
 
@@ -246,28 +250,52 @@ class LeastSquares(Measurements):
     prefers_exact = True
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
-        if not isinstance(interest, Linear):
+        if not isinstance(interest, Linear | Ratio):
             return None
         design, (n, size) = self.predictor.design, self.predictor.design.shape
         length, centred = np.linalg.norm(design[:, 0]), y - self.predictor.offset
         estimates = centred @ design / length**2
         residuals = centred - estimates @ design.T
         squares, everywhere = dot(residuals, residuals), np.ones(len(y), dtype=bool)
-        along, across = np.linalg.norm(interest.top[:size]), interest.top[size]
-        if abs(across) <= ROUNDING * along:
-            se = along / length * np.sqrt(squares / (n - size))
-            chances = partial(_student, n - size, estimates @ interest.top[:size], se)
-            return LinearLaw(interest, chances, "t", everywhere)
-        if along <= ROUNDING * abs(across):
+        forms = np.array(
+            [interest.top, *([interest.bottom] if isinstance(interest, Ratio) else [])]
+        )
+        along, across = np.linalg.norm(forms[:, :size], axis=1), forms[:, size]
+        if (np.abs(across) <= ROUNDING * np.linalg.norm(forms, axis=1)).all():
+            se = np.sqrt(squares / (n - size)) / length
+            return _Student(interest, n - size, np.pad(estimates, [(0, 0), (0, 1)]), se, everywhere)
+        if isinstance(interest, Linear) and along[0] <= ROUNDING * abs(across[0]):
             scaled = squares * np.exp(self._log_precision(self.start[None]))
-            chances = partial(_chi_squared, n - size, scaled, self._unit / across)
+            chances = partial(_chi_squared, n - size, scaled, self._unit / across[0])
             return LinearLaw(interest, chances, "χ²", everywhere)
         return None
 
 
-def _student(df: int, estimate: Array, se: Array, value: Array) -> Array:
-    t = (estimate - value) / se
-    return np.log([special.stdtr(df, t), np.zeros_like(t), special.stdtr(df, -t)])
+@dataclass
+class _Student:
+    """The t test of the plane on which the interest is ψ. For a ratio, that is Fieller's (1954)."""
+
+    interest: Linear | Ratio
+    df: int
+    theta: Array
+    #: The standard error of each coordinate of the coefficients.
+    se: Array
+    fine: Mask
+    name: str = "t"
+
+    @property
+    def spread(self) -> float:
+        """The first data set's standard error, by which `combine` weighs it."""
+        return float(self.se[0] * np.linalg.norm(self.interest.gradient(self.theta[:1])))
+
+    def log_chances(self, psi: Array) -> Array:
+        with np.errstate(all="ignore"):
+            normal = self.interest.normal_at(self.theta, psi)
+            moves = self.theta - self.interest.project(self.theta, psi, normal)
+            # Where the plane is at infinity, a move of 0 × ∞ is none.
+            distance = np.sqrt(np.nansum(moves**2, axis=1))
+            t = np.sign(self.interest.value(self.theta) - psi) * distance / self.se
+            return np.log([special.stdtr(self.df, t), np.zeros_like(t), special.stdtr(self.df, -t)])
 
 
 def _chi_squared(df: int, squares: Array, slope: float, value: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from confdist._numerics.arrays import Array, blocks
+from confdist._numerics.arrays import Array, Mask, blocks
 from confdist._numerics.linalg import dot, pick
 from confdist._numerics.newton import Optimum
 from confdist.likelihood.interest import Interest
@@ -19,8 +19,11 @@ from confdist.models.glm.families import Family, Regression
 from confdist.models.glm.measurements import stirling_error, with_log_parameter
 from confdist.models.glm.predictor import Data, bordered
 
-#: With a size this many times every mean, the variance is the Poisson one to six digits.
-_POISSON_SIZE = 1e6
+#: This much more log(size) is as good as infinity, and a fall of this much is an r of 3.
+_TO_POISSON, _PLAUSIBLE = 15.0, 4.5
+#: The log-likelihood is concave at each size. With fewer rows a parameter than this, the size is
+#: loose enough for a second hill to be looked for, which makes an interval ten times as slow.
+_ROWS_TO_FIX_SIZE = 10
 #: A search starts with log(size) this close to its first guess, off the plateau at infinity.
 _START_WITHIN = 4.0
 #: The trapezoid rule in log(size × t), for Frullani's integral. It is right to about 8 digits.
@@ -97,10 +100,14 @@ class NegativeBinomial(Family):
 class Overdispersed(Regression):
     """Negative binomial regression (Lawless 1987). The last coordinate is that of log(size)."""
 
+    #: An infinite size is common, and each digit of the approach to it takes two Newton steps.
+    plateau = 1e-6
+
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)
         self._unit = self.coordinates.basis[-1, -1]
         self.reach = 2 / self._unit
+        self.several_hills = len(self.y) < _ROWS_TO_FIX_SIZE * len(self.start)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         parts = blocks(len(theta), 20 * len(self.y))
@@ -150,9 +157,11 @@ class Overdispersed(Regression):
     def expected_information(self, theta: Array) -> Array:
         return self.canonical(theta, self.y[None])(theta)[1]
 
+    def near_bound(self, mle: Optimum, y: Array) -> Mask:
+        return self._fall_to_poisson(mle, y) < _PLAUSIBLE
+
     def unsettled(self, mle: Optimum) -> dict[str, float]:
-        mean, k = self._mean_and_size(mle.theta)
-        poisson = k.item() > _POISSON_SIZE * mean.max()
+        poisson = self._fall_to_poisson(mle, self.y[None])[0] < 10 * self.plateau
         return super().unsettled(mle) | ({self.coordinates.names[-1]: np.inf} if poisson else {})
 
     def describe_edge(self, names: str) -> str:
@@ -160,8 +169,13 @@ class Overdispersed(Regression):
             return super().describe_edge(names)
         return f"The counts vary no more than Poisson ones, so the estimate of {names} is infinite."
 
+    def _fall_to_poisson(self, mle: Optimum, y: Array) -> Array:
+        poisson = mle.theta + np.eye(len(self.start))[-1] * _TO_POISSON / self._unit
+        return mle.loglik - self.evaluate(poisson, y)[0]
+
     def _mean_and_size(self, theta: Array) -> tuple[Array, Array]:
-        return np.exp(self.predictor(theta)), self.family_at(theta).extra
+        log_size = self.coordinates.origin[-1] + self._unit * theta[:, -1:]
+        return np.exp(self.predictor(theta)), np.exp(log_size)
 
     def _off_plateau(self, theta: Array) -> Array:
         bound = _START_WITHIN / self._unit
@@ -188,7 +202,8 @@ def _kernel(y: Array, mean: Array, k: Array) -> tuple[Array, Array, Array]:
     """
     total, gap, log_y = y + k, (y - mean) / (mean + k), np.log1p(y / k)
     log_gap, share = log_y - np.log1p(mean / k), k / total
-    error = stirling_error(total) - stirling_error(k)
+    error = stirling_error(np.concatenate([total, k], axis=-1))
+    error = error[..., :-1] - error[..., -1:]
     slope = k * (log_gap - gap + error[1]) + y / total / 2
     bend = slope + k * share * gap**2 - y / total * (1 + share) / 2 + k * k * error[2]
     shortfall = y * np.log1p(-k * gap / np.maximum(y, 1))

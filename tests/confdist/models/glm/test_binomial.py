@@ -40,6 +40,11 @@ def test_risk_ratios_by_the_likelihood_ratio(y, trials, on_boundary):
     assert_allclose(drops, 3.8415 / 2, atol=1e-3)
 
 
+def test_no_probability_above_1_is_in_an_interval():
+    fit = cd.glm("y ~ x", {"x": [0, 1], "y": [20, 12]}, link="log", trials=20)
+    assert_allclose(fit.confidence("Intercept", "r").interval(), (-3.8415 / 40, 0), atol=1e-4)
+
+
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 def test_the_early_stop_gives_what_the_whole_search_gives(link):
     rng = np.random.default_rng(0)

@@ -108,6 +108,20 @@ def test_the_normal_linear_model_has_t_and_chi_squared():
     assert law(fit, lambda p: p["x"] + np.log(p["sigma"])) is None
 
 
+@pytest.mark.parametrize("slope", [1, 0.2])
+def test_a_ratio_in_the_normal_linear_model_has_fiellers_set(slope):
+    x = np.arange(-3.0, 4)
+    y = 5 + slope * x + np.array([0.4, -0.7, 0.9, -0.8, 0.1, -0.5, 0.6])
+    line, t = stats.linregress(x, y), stats.t.ppf(0.975, 5)
+    a, b = line.intercept, line.slope
+    ends = np.roots(
+        [b**2 - (t * line.stderr) ** 2, 2 * a * b, a**2 - (t * line.intercept_stderr) ** 2]
+    )
+    H = cd.glm("y ~ x", {"x": x, "y": y}, "gaussian").confidence(lambda p: -p["Intercept"] / p["x"])
+    right = np.sort(ends) if slope == 1 else [-np.inf, *np.sort(ends), np.inf]
+    assert_allclose(np.ravel(H.confidence_set()), right, rtol=1e-6)
+
+
 @pytest.mark.parametrize("family", ["binomial", "poisson", "gaussian"])
 def test_a_batch_has_the_laws_of_its_data_sets(family):
     rng = np.random.default_rng(0)
@@ -124,6 +138,15 @@ def test_a_convolution_keeps_its_far_tails():
     found = LatticeLaw.of_sum(weights, 300).log_chances(special.logit(np.array([0.01, 0.1])))
     count = stats.binom(6000, [0.01, 0.1])
     assert_allclose(found, [count.logcdf(299), count.logpmf(300), count.logsf(300)], atol=1e-8)
+
+
+@pytest.mark.parametrize("observed", [0, 1, 599, 600])
+def test_a_convolution_at_the_end_of_its_range(observed):
+    weights = stats.binom.logpmf(np.arange(301), np.array([[100], [200], [300]]), 0.5)
+    p = np.clip(observed / 600, 0.005, 0.995)
+    found, count = LatticeLaw.of_sum(weights, observed), stats.binom(600, p)
+    right = [count.cdf(observed - 1), count.pmf(observed), count.sf(observed)]
+    assert_allclose(np.exp(found.log_chances(special.logit([p]))[:, 0]), right)
 
 
 def test_conditioning_that_is_out_of_reach_says_so(urine):

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import confdist as cd
-from confdist.models.glm.families import Family
 
 SIX = pd.DataFrame({"x": [0, 1, 2, 3, 4, 5], "y": [1, 9, 2, 14, 5, 19], "w": [2, 1, 0, 3, 1, 2]})
 MODELS = [
@@ -20,7 +19,7 @@ MODELS = [
 ]
 
 
-class Bernoulli(Family):
+class Bernoulli(cd.Family):
     links, discrete, means = ("probit", "logit"), True, (0, 1)
 
     def log_density(self, y, mean):
@@ -33,7 +32,7 @@ class Bernoulli(Family):
         return rng.random(mean.shape) < mean
 
 
-class Exponential(Family):
+class Exponential(cd.Family):
     links = ("log", "inverse", "identity")
 
     def log_density(self, y, mean):
@@ -53,6 +52,13 @@ def test_an_own_family_equals_the_built_in_one(link):
     assert own.loglik == pytest.approx(built_in.loglik)
     assert_allclose(*(fit.confidence("x", "rstar").interval() for fit in (own, built_in)), 1e-5)
     assert_allclose(*(fit.coverage("x", ["r"], 200).left for fit in (own, built_in)), atol=0.011)
+
+
+def test_an_own_family_survives_separation():
+    table = {"x": [0, 1, 2, 3, 4, 9], "y": [0, 0, 0, 1, 1, 1]}
+    own, built_in = (cd.glm("y ~ x", table, family, "logit") for family in (Bernoulli, "binomial"))
+    assert own.estimates == built_in.estimates == {"Intercept": -np.inf, "x": np.inf}
+    assert_allclose(*(fit.confidence("x", "r").interval() for fit in (own, built_in)), 1e-5)
 
 
 @pytest.mark.parametrize("link", Exponential.links)
@@ -86,7 +92,7 @@ def test_a_weight_repeats_its_row(family, options):
 
 
 def test_weights_are_counts():
-    with pytest.raises(ValueError, match="'weights' has the value 0.5"):
+    with pytest.raises(ValueError, match="'weights' has the value"):
         cd.glm("y ~ x", SIX, "gaussian", weights=0.5)
 
 

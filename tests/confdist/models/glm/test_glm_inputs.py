@@ -158,7 +158,7 @@ def test_bad_models_are_refused(doses, formula, options, message):
         (lambda fit: fit.confidence(3), "interest must be"),
         (lambda fit: fit.confidence("calc", "r*"), "Unknown method"),
         (lambda fit: fit.confidence("calc").interval(90), "pass 0.9"),
-        (lambda fit: fit.confidence({"calc": 2}, continuity=True), "not multiples"),
+        (lambda fit: fit.confidence({"calc": 2}, "rstar", continuity=True), "not multiples"),
         (lambda fit: fit.posterior("calc", "jeffreys"), "Unknown prior"),
         (lambda fit: fit.posterior("calc", method="exact"), "Unknown method"),
         (lambda fit: fit.posterior("calc", lambda p: -np.inf), "finite log density"),
