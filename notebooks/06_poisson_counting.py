@@ -29,7 +29,7 @@ background = 3.0  # stand-in: the true total, Σb
 acceptance_counts = 25.0  # inferred: the expected Σz in Figures 6 and 7
 background_counts = 48.0  # inferred: the expected Σy in Figures 6 and 7
 single_channel_counts = 100.0  # the expected z in Figure 2, for 10% uncertainty
-signals = [2.0, 4.0, 6.0, 8.0, 10.0, 13.0, 16.0, 20.0]  # true signals on the curves
+signals = [2.0, 4.0, 7.0, 10.0, 15.0, 20.0]  # true signals on the curves
 channels = [1, 2, 4, 8]  # numbers of channels to split one experiment into
 split_signal = 10.0  # the true signal in that experiment
 level = 0.9  # of the upper limits
@@ -211,7 +211,7 @@ run.reproduce(
 # interval lies wholly left of the truth. The likelihood root $r$ joins the comparison, as a method
 # that uses the likelihood alone.
 #
-# Every point uses the same seed, and the library draws each count from one uniform number. So the
+# Every point uses the same seed, and the library draws each total from one uniform number. So the
 # points of a curve share their luck, which leaves its shape far clearer than its height. Discrete
 # data cut teeth in it.
 

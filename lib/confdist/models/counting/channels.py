@@ -93,12 +93,18 @@ class Channels(Cells):
         return information
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        """At one θ, small counts come by inversion, so that one seed gives like data at any θ."""
+        """At one θ, the totals of n, y and z come by inversion, and are then dealt out.
+
+        So one seed gives like totals at any θ, and with any number of channels.
+        """
         means = self._true_means(theta)
-        if len(means) > 1 or means.max() > _MOST_INVERTED:
+        if len(means) > 1 or means.sum() > _MOST_INVERTED:
             return rng.poisson(means, (size, len(self.y))).astype(float)
-        cdfs = (pdtr(np.arange(int(likely_top(mean)) + 1), mean) for mean in means[0])
-        return np.column_stack([cdf.searchsorted(rng.random(size)) for cdf in cdfs]).astype(float)
+        kinds, counts = means.reshape(-1, self.count) + np.finfo(float).tiny, []
+        for kind, uniforms in zip(kinds, rng.random((size, len(kinds))).T, strict=True):
+            cdf = pdtr(np.arange(likely_top(kind.sum()) + 1), kind.sum())
+            counts.append(rng.multinomial(cdf.searchsorted(uniforms), kind / kind.sum()))
+        return np.hstack(counts).astype(float)
 
     def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
         means = self._true_means(theta.reshape(1, -1))[0]
