@@ -13,6 +13,7 @@ from confdist.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 from confdist.likelihood.model import ExactLaw
+from confdist.methods.tally import distinct
 from confdist.models import risks
 from confdist.models.cells import Cells, likely_counts
 from confdist.models.direct import Sole, SoleLaw
@@ -62,15 +63,14 @@ class Binomials(Cells):
         )
         return found and (self._cells(found[0]), found[1])
 
-    def fit(self, y: Array, start: Array) -> Optimum:
-        p = (y[:, ::2] / self.trials).clip(INSIDE, 1 - INSIDE)
-        return self.polish(y, p / self.unit, (y == 0).any(axis=1))
+    def best(self, y: Array) -> Array:
+        return (y[:, ::2] / self.trials).clip(INSIDE, 1 - INSIDE) / self.unit
 
-    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        p = self._best_risks(y, interest, psi)
-        p = np.where(np.isnan(p).any(axis=1, keepdims=True), np.nan, p)
-        on_edge = np.minimum(p, 1 - p).min(axis=1) <= INSIDE
-        return self.polish(y, p / self.unit, on_edge, interest, psi)
+    def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
+        return np.broadcast_to(interest.nearest(self.start[None], psi), (max(len(y), len(psi)), 1))
+
+    def on_edge(self, theta: Array, interest: Interest | None) -> Mask:
+        return np.abs(theta * self.unit - 0.5).max(axis=1) >= 0.5 - INSIDE
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
         if not (sole := Sole.of(interest)):
@@ -80,10 +80,6 @@ class Binomials(Cells):
 
     def describe_edge(self, names: str) -> str:
         return f"With no successes or no failures, the estimate of {names} is on a boundary."
-
-    def _best_risks(self, y: Array, interest: Interest, psi: Array) -> Array:
-        p = interest.nearest(self.start[None], psi) * self.unit
-        return np.broadcast_to(p, (max(len(y), len(psi)), 1))
 
     def _chances(self, sample: int, successes: Array, entry: Array) -> Array:
         p = (entry * self.unit[sample]).clip(0, 1)
@@ -137,17 +133,21 @@ class TwoBinomials(Binomials):
             return _OddsLaw(law, interest, law.fine)
         return super().exact_law(interest, y)
 
-    def _best_risks(self, y: Array, interest: Interest, psi: Array) -> Array:
+    def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
         if isinstance(interest, OddsRatio):
-            return risks.best_at_odds_ratio(y, np.exp(interest.chart.inverse(psi)))
+            return risks.best_at_odds_ratio(y, np.exp(interest.chart.inverse(psi))) / self.unit
         if isinstance(interest, Linear):
             line = interest.top - np.outer(interest.outer.inverse(psi), [0, 0, 1])
         elif isinstance(interest, Ratio):
             line = interest.plane(psi)
         else:
-            marks = self.y[::2] / self.trials
-            return risks.best_on_curve(y, lambda p: interest.value(p / self.unit), psi, marks)
-        return risks.best_on_line(y, line / np.append(self.unit, 1))
+            return None
+        return risks.best_on_line(y, line / np.append(self.unit, 1)) / self.unit
+
+    def search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        marks = self.y[::2] / self.trials
+        p = risks.best_on_curve(y, lambda p: interest.value(p / self.unit), psi, marks)
+        return self.polish(y, p / self.unit, interest, psi)
 
     def _odds_ratio(self, theta: Array) -> Array:
         p = theta * self.unit
@@ -175,8 +175,8 @@ def tables_law(y: Array) -> LatticeLaw:
     The axes of `y` are data set, table and cell. The tables' sample sizes are the same in each set.
     """
     first, second = y[0].reshape(-1, 2, 2).sum(axis=2).T[:, :, None]
-    keys = np.column_stack([y[..., 0].sum(axis=1), y[..., 0] + y[..., 2]])
-    distinct, index = np.unique(keys, axis=0, return_inverse=True)
+    margins, totals = y[..., 0] + y[..., 2], y[..., 0].sum(axis=1)
+    rows, index = distinct(margins, totals)
 
     def law(observed: float, events: Array) -> LatticeLaw:
         least, most = np.maximum(events - second, 0), np.minimum(events, first)
@@ -186,4 +186,4 @@ def tables_law(y: Array) -> LatticeLaw:
         ways = log_choose(first, a) + log_choose(second, events - a)
         return LatticeLaw.of_sum(np.where(a <= most, ways, -np.inf), observed - least.sum())
 
-    return LatticeLaw.stack([law(key[0], key[1:, None]) for key in distinct], index)
+    return LatticeLaw.stack([law(totals[row], margins[row, :, None]) for row in rows], index)

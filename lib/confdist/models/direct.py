@@ -15,13 +15,13 @@ from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.model import Model
 
 #: One step confirms an exact maximum, and these are ample for a rough one.
-MOST_STEPS = 30
+_MOST_STEPS = 30
 #: A component of an interest's unit normal that is only the error of probing it.
 _UNUSED = 1e-6
 
 
 class Direct(Model):
-    """A subclass's `fit` and `fit_at` find θ by their own algebra, and hand it to `polish`."""
+    """A subclass finds θ by its own algebra, and Newton's method only adds the information."""
 
     #: Rows: the least and the greatest value of each entry of θ.
     box: Array
@@ -29,6 +29,39 @@ class Direct(Model):
     @abstractmethod
     def loglik(self, theta: Array, y: Array) -> Array:
         """The first part of `evaluate`."""
+
+    @abstractmethod
+    def best(self, y: Array) -> Array:
+        """The estimate of θ."""
+
+    @abstractmethod
+    def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
+        """The constrained estimate: NaN if ψ is impossible, and None if the algebra fails."""
+
+    @abstractmethod
+    def on_edge(self, theta: Array, interest: Interest | None) -> Mask:
+        """Which estimates are on a boundary, leaving aside one that the interest is held on."""
+
+    def fit(self, y: Array, start: Array) -> Optimum:
+        return self.polish(y, self.best(y))
+
+    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        theta = self.best_at(y, interest, psi)
+        if theta is None:
+            return self.search(y, start, interest, psi)
+        return self.polish(y, theta, interest, psi)
+
+    def search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        """`fit_at`, where `best_at` has no answer."""
+        return maximise(self, y, start, interest, psi)
+
+    def roots(self, y: Array, interest: Interest, psi: Array) -> Array | None:
+        """r alone, which costs far less than two fits with their information."""
+        if (held := self.best_at(y, interest, psi)) is None:
+            return None
+        top = self.best(y)
+        drop = np.maximum(self.loglik(top, y) - self.loglik(held, y), 0)
+        return np.copysign(np.sqrt(2 * drop), interest.value(top) - psi)
 
     def parameter(self, name: str) -> Interest:
         return self.bounded(super().parameter(name))
@@ -43,12 +76,7 @@ class Direct(Model):
         return replace(interest, support=(float(ends[0]), float(ends[1])))
 
     def polish(
-        self,
-        y: Array,
-        theta: Array,
-        on_edge: Mask,
-        interest: Interest | None = None,
-        psi: Array | None = None,
+        self, y: Array, theta: Array, interest: Interest | None = None, psi: Array | None = None
     ) -> Optimum:
         """Add the information to maxima off the boundary. A θ of NaN means that none is possible.
 
@@ -57,11 +85,11 @@ class Direct(Model):
         result = Optimum.empty(*theta.shape)
         result.theta[:], result.loglik[:] = theta, self.loglik(theta, y)
         result.status[~np.isnan(result.loglik)] = Status.EDGE
-        rows = np.flatnonzero(~on_edge & np.isfinite(result.loglik))
+        rows = np.flatnonzero(~self.on_edge(theta, interest) & np.isfinite(result.loglik))
         if rows.size:
             level = None if psi is None else pick(psi, rows)
             start = theta[rows]
-            inner = maximise(self, pick(y, rows), start, interest, level, max_steps=MOST_STEPS)
+            inner = maximise(self, pick(y, rows), start, interest, level, max_steps=_MOST_STEPS)
             result.put(rows, inner, inner.status == Status.REGULAR)
         return result
 

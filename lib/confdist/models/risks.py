@@ -51,8 +51,8 @@ def best_on_line(y: Array, line: Array) -> Array:
     ends = np.where(low < high, [falling_score(low, rows), falling_score(high, rows)], 0)
     free = find_roots(falling_score, low, high, *ends, ftol=_LEVEL)
     tied = level + slope * free
-    tied = np.where(np.abs(tied - 0.5) < 0.5 + ROUNDING, tied.clip(0, 1), np.nan)
-    return np.where(swap, [free, tied], [tied, free]).T
+    found = np.where(swap, [free, tied], [tied, free]).clip(0, 1)
+    return np.where(np.abs(tied - 0.5) < 0.5 + ROUNDING, found, np.nan).T
 
 
 def best_at_odds_ratio(y: Array, odds_ratio: Array) -> Array:

@@ -8,22 +8,20 @@ from functools import partial
 import numpy as np
 from scipy.special import pdtr
 
-from confdist._numerics.arrays import Array, Rows
-from confdist._numerics.linalg import pick
-from confdist._numerics.newton import Optimum, Status, maximise
+from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
 from confdist.models.cells import EMPTY, Cells, likely_counts, likely_top
-from confdist.models.direct import MOST_STEPS, Sole, SoleLaw
+from confdist.models.direct import Sole, SoleLaw
 from confdist.models.glm.lattice import poisson_chances
 
 #: Up to this mean, a table of a count's distribution function is cheap.
 _MOST_INVERTED = 1000
 #: A profile's slope, per standard error, that counts as level.
 _LEVEL = 1e-6
-#: A share of the events that is this near to all of them is all, but for rounding.
-_ALL = 1 - 1e-14
+#: A share this near to 1, or a signal this near to 0 in standard errors, is so but for rounding.
+_ROUNDING = 1e-14
 #: Multiples of a rough estimate. Zero subsidiary counts can give the profile a second peak.
 _SCAN = np.array([0, *2.0 ** np.arange(-4, 7), 1e4, 1e12])
 
@@ -102,7 +100,7 @@ class Channels(Cells):
             return rng.poisson(means, (size, len(self.y))).astype(float)
         kinds, counts = means.reshape(-1, self.count) + np.finfo(float).tiny, []
         for kind, uniforms in zip(kinds, rng.random((size, len(kinds))).T, strict=True):
-            cdf = pdtr(np.arange(likely_top(kind.sum()) + 1), kind.sum())
+            cdf = pdtr(np.arange(int(likely_top(kind.sum())) + 1), kind.sum())
             counts.append(rng.multinomial(cdf.searchsorted(uniforms), kind / kind.sum()))
         return np.hstack(counts).astype(float)
 
@@ -125,31 +123,40 @@ class Channels(Cells):
     def describe_edge(self, names: str) -> str:
         return f"Zero counts put the estimate of {names} on a boundary."
 
-    def fit(self, y: Array, start: Array) -> Optimum:
+    def best(self, y: Array) -> Array:
         """Search the profile over s ≥ 0. If that falls from 0, look for a peak at a negative s."""
-        signal = self.best_signal(y)
-        theta = self._constrained(signal, y)
-        on_edge = (self.means(theta) <= EMPTY).any(axis=1)
-        result = self.polish(y, theta, on_edge | (signal == 0))
-        rows = np.flatnonzero(~on_edge & (signal == 0) & y[:, : self.count].any(axis=1))
-        if rows.size:
-            negative = maximise(self, y[rows], theta[rows], max_steps=MOST_STEPS)
-            result.put(rows, negative, negative.status == Status.REGULAR)
-        return result
+        theta = self._constrained(self.best_signal(y), y)
+        rows = np.flatnonzero((theta[:, 0] == 0) & ~self.on_edge(theta))
+        if not rows.size:
+            return theta
+        data, (b, epsilon) = y[rows], self._rates(theta[rows, 1:] * self._unit[1:])
 
-    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        def falling(signal: Array, rows: Rows) -> Array:
+            there = self._constrained(signal, data[rows])
+            return np.where(self.on_edge(there), -np.inf, self._falling_slope(there, data[rows]))
+
+        # The closed form holds down to s = −u, and from there Newton's method carries on.
+        u, zero = self.acceptance.exposure, np.zeros(len(rows))
+        reach = np.where(epsilon > 0, 2 * b / epsilon, 0).max(axis=1)
+        low = zero - np.minimum(reach, np.inf if u is None else u.min() * (1 - _LEVEL))
+        ends = (falling(end, np.arange(len(rows))) for end in (low, zero))
+        signal = find_roots(falling, low, zero, *ends, ftol=_LEVEL)
+        # The rest end where a mean reaches 0, and are left at no signal.
+        peak = (falling(signal, np.arange(len(rows))) <= _LEVEL) | (signal == low)
+        theta[rows[peak]] = self._constrained(signal[peak], data[peak])
+        return theta
+
+    def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
         if not (sole := Sole.of(interest)) or sole.index:
-            return super().fit_at(y, start, interest, psi)
-        psi = np.broadcast_to(psi, max(len(y), len(psi)))
-        signal = sole.entry(psi) * self._unit[0]
-        theta = self._constrained(np.maximum(signal, 0), y)
-        on_edge = (self.means(theta) <= EMPTY).any(axis=1)
-        result = self.polish(y, theta, on_edge | (signal < 0), interest, psi)
-        # The closed form holds only for s ≥ 0.
-        if (rows := np.flatnonzero(~(signal >= 0))).size:
-            start = np.broadcast_to(start, theta.shape)[rows]
-            result.put(rows, maximise(self, pick(y, rows), start, interest, psi[rows]))
-        return result
+            return None
+        signal = np.broadcast_to(sole.entry(psi) * self._unit[0], max(len(y), len(psi)))
+        theta = self._constrained(
+            np.where(np.abs(signal) < _ROUNDING * self._unit[0], 0, signal), y
+        )
+        return np.where(((theta[:, 0] < 0) & self.on_edge(theta))[:, None], np.nan, theta)
+
+    def on_edge(self, theta: Array, interest: Interest | None = None) -> Mask:
+        return ~(self.means(theta).min(axis=1) > EMPTY)
 
     def profile(self, signals: Array, y: Array) -> Array:
         """The profile log-likelihood of each row of y, at its row of signals."""
@@ -165,10 +172,7 @@ class Channels(Cells):
         """The estimate of s among values of 0 or more."""
 
         def falling_slope(signal: Array, rows: Rows) -> Array:
-            theta, events = self._constrained(signal, y[rows]), y[rows, : self.count]
-            ratio = np.where(events > 0, events / self.means(theta)[:, : self.count], 0)
-            epsilon = self._rates(theta[:, 1:] * self._unit[1:])[1]
-            return np.where(epsilon > 0, epsilon * (1 - ratio), 0).sum(axis=1) * self._unit[0]
+            return self._falling_slope(self._constrained(signal, y[rows]), y[rows])
 
         grid = np.outer(self.rough_signal(y), _SCAN)
         best, rows = self.profile(grid, y).argmax(axis=1), np.arange(len(y))
@@ -182,6 +186,13 @@ class Channels(Cells):
     def split(self, y: Array) -> tuple[Array, Array, Array]:
         """n, and the counts or known values of b and of ε."""
         return y[:, : self.count], *self._rates(y[:, self.count :])
+
+    def _falling_slope(self, theta: Array, y: Array) -> Array:
+        """Minus the profile's slope, at a constrained estimate."""
+        events = y[:, : self.count]
+        ratio = np.where(events > 0, events / self.means(theta)[:, : self.count], 0)
+        epsilon = self._rates(theta[:, 1:] * self._unit[1:])[1]
+        return np.where(epsilon > 0, epsilon * (1 - ratio), 0).sum(axis=1) * self._unit[0]
 
     def _true_means(self, theta: Array) -> Array:
         means = self.means(theta)
@@ -213,7 +224,7 @@ class Channels(Cells):
         m = np.where(
             linear > 0, 2 * n * least / (linear + root), (root - linear) / (gain - loss) / 2
         )
-        m = np.where(m > 0, np.where(m < n * _ALL, m, n), 0)
+        m = np.where((m > 0) | (s < 0), np.where(m < n * (1 - _ROUNDING), m, n), 0)
         parts = [s]
         if t is not None:
             parts.append((b + (n - m)) * loss)

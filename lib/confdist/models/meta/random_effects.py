@@ -22,7 +22,8 @@ from confdist.likelihood.interest import Linear
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
 from confdist.models.inputs import check_same_index
-from confdist.models.meta.studies import Studies, regress
+from confdist.models.meta.least_squares import regress
+from confdist.models.meta.studies import Studies
 from confdist.sources import student_t
 
 if TYPE_CHECKING:

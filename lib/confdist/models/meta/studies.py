@@ -1,7 +1,6 @@
 """The random-effects model: study i reports y ~ N(x·β, v + τ²), with v known and τ² ≥ 0.
 
-Given τ², β comes from weighted least squares, so every fit is a search over τ² alone. Inside this
-file the studies run along the first axis, which keeps NumPy's inner loops long when they are few.
+Given τ², β comes from weighted least squares, so every fit is a search over τ² alone.
 """
 
 from __future__ import annotations
@@ -9,92 +8,29 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 from scipy.linalg import null_space
 from scipy.special import chdtr, chdtrc, gammaincinv
 
-from confdist._numerics.arrays import Array, Mask, Rows, blocks
+from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.linalg import solve_definite
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.roots import find_roots
+from confdist.likelihood.charts import Inverted
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.model import Canonical
 from confdist.models.direct import Direct, Sole, SoleLaw, involved
+from confdist.models.meta.least_squares import SETTLED, best_tau2, regress
 
-#: The scan for peaks multiplies the least v + τ² by this. A peak is wider, or else very shallow.
-_SCAN_RATIO = 1.6
-#: The relative error in v + τ² at which a search stops.
-_SETTLED = 1e-9
 #: A fall in log-likelihood under this, an r of 3, leaves τ² = 0 plausible.
 _PLAUSIBLE = 4.5
-#: Blocks of this many numbers stay in the processor's cache.
-_CACHE = 50_000
-
-
-class Regression(NamedTuple):
-    """Weighted least squares. `leverage` is each study's, and `log_det` is log |X′WX|."""
-
-    residuals: Array
-    leverage: Array
-    log_det: Array
-
-
-def regress(design: Array, y: Array, weights: Array) -> Regression:
-    """Gram and Schmidt's method, which broadcasts over the later axes of `y` and `weights`."""
-    rest = [*design.T.reshape(*design.T.shape, *[1] * (y.ndim - 1)), y]
-    leverage, log_det = np.zeros(weights.shape), np.zeros(weights.shape[1:])
-    while len(rest) > 1:
-        column, *rest = rest
-        norm = (weights * column**2).sum(axis=0)
-        reader = weights * column / norm
-        rest = [other - column * (reader * other).sum(axis=0) for other in rest]
-        leverage, log_det = leverage + reader * column, log_det + np.log(norm)
-    return Regression(rest[0], leverage, log_det)
-
-
-def best_tau2(design: Array, y: Array, v: Array, *, restricted: bool = False) -> Array:
-    """The τ² of highest likelihood, or REML likelihood, for each column of `y`.
-
-    Studies of unlike precision can give two peaks, so every peak that a scan brackets is climbed.
-    """
-
-    def falling(tau2: Array, data: Array) -> Array:
-        """It has the sign of minus the slope, and is straight in τ² if the studies are alike."""
-        weights = 1 / np.add.outer(v, tau2)
-        fit = regress(design, data, weights)
-        expected = weights * (1 - fit.leverage) if restricted else weights
-        return expected.sum(axis=0) / np.square(weights * fit.residuals).sum(axis=0) - 1
-
-    # The slope is negative once τ² is above the largest v and twice the residual mean square.
-    squares = np.square(regress(design, y, np.ones((len(v), 1))).residuals).sum(axis=0)
-    top = max(v.max(), 2 * squares[np.isfinite(squares)].max(initial=0) / (len(v) - len(design.T)))
-    nodes = v.min() * (
-        _SCAN_RATIO ** np.arange(np.log1p(top / v.min()) / np.log(_SCAN_RATIO) + 2) - 1
-    )
-    parts = blocks(y.shape[1], len(v) * len(nodes), _CACHE)
-    scan = np.hstack([falling(nodes[:, None], y[:, None, part]) for part in parts])
-
-    node, owner = np.nonzero((scan[:-1] < 0) & (scan[1:] >= 0))
-    peaks = find_roots(
-        lambda tau2, rows: falling(tau2, y.take(owner[rows], axis=1)),
-        *(nodes[node], nodes[node + 1], scan[node, owner], scan[node + 1, owner]),
-        ftol=_SETTLED,
-    )
-    best = np.zeros(y.shape[1])
-    best[owner] = peaks
-    rivals = (np.bincount(owner, minlength=len(best)) + (scan[0] >= 0) > 1)[owner]
-    if rivals.any():
-        tau2, owner = np.append(peaks[rivals], 0 * peaks[rivals]), np.tile(owner[rivals], 2)
-        weights = 1 / np.add.outer(v, tau2)
-        fit = regress(design, y[:, owner], weights)
-        deviance = (weights * fit.residuals**2 - np.log(weights)).sum(axis=0)
-        order = np.lexsort([deviance + restricted * fit.log_det, owner])
-        winners = order[np.unique(owner[order], return_index=True)[1]]
-        best[owner[winners]] = tau2[winners]
-    return best
+#: Values of τ², in working units: to start a search from, and to tabulate a function of it.
+_TRIALS, _LINE = 4.0 ** np.arange(-4, 8), np.append(0, np.geomspace(1e-12, 1e20, 100))
+#: The relative error of a function whose form was found by probing.
+_PROBED = 1e-6
 
 
 class Studies(Direct):
@@ -147,7 +83,7 @@ class Studies(Direct):
         return phi
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        if (theta[:, -1] < 0).any():
+        if (theta[:, -1] < -SETTLED).any():
             raise ValueError("Cannot simulate: the true tau2 is negative. Give 0 or more.")
         noise = rng.normal(size=(size, len(self.y))) * np.sqrt(self.v + theta[:, -1:])
         return self._offset + self._unit * (theta[:, :-1] @ self.design.T + noise)
@@ -162,24 +98,65 @@ class Studies(Direct):
         common = self._given(self._standard(y), self.design, np.zeros(len(y)))
         return mle.loglik - self.loglik(common, y) < _PLAUSIBLE
 
-    def fit(self, y: Array, start: Array) -> Optimum:
-        theta = self._estimate(self._standard(y), self.design)
-        return self.polish(y, theta, theta[:, -1] == 0)
+    def best(self, y: Array) -> Array:
+        return self._estimate(self._standard(y), self.design)
 
-    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+    def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
         if sole := self._tau2(interest):
             tau2 = np.broadcast_to(sole.entry(psi), max(len(y), len(psi)))
-            tau2 = np.where(tau2 < -_SETTLED, np.nan, tau2.clip(0))
-            theta = self._given(self._standard(y), self.design, tau2)
-            return self.polish(y, theta, np.zeros(len(theta), dtype=bool), interest, psi)
+            tau2 = np.where(tau2 < -SETTLED, np.nan, tau2.clip(0))
+            return self._given(self._standard(y), self.design, tau2)
         if not self.is_effect(interest):
-            return self._climb(y, start, interest, psi)
-        data, level = self._standard(y), interest.outer.inverse(psi) - interest.top[-1]
-        normal = interest.top[:-2]
+            return None
+        normal, level = interest.top[:-2], interest.outer.inverse(psi) - interest.top[-1]
         held, free = np.outer(level, normal) / (normal @ normal), null_space(normal[None])
-        rest = self._estimate(data - self.design @ held.T, self.design @ free)
-        theta = np.column_stack([held + rest[:, :-1] @ free.T, rest[:, -1]])
-        return self.polish(y, theta, theta[:, -1] == 0, interest, psi)
+        rest = self._estimate(self._standard(y) - self.design @ held.T, self.design @ free)
+        return np.column_stack([held + rest[:, :-1] @ free.T, rest[:, -1]])
+
+    def on_edge(self, theta: Array, interest: Interest | None) -> Mask:
+        return (theta[:, -1] == 0) & (interest is None or self._tau2(interest) is None)
+
+    def search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        """Scan τ², moving β to meet the constraint. Then climb from the best, and at τ² = 0."""
+        count = max(len(y), len(psi))
+        data, psi = self._standard(y), np.broadcast_to(psi, count)
+        plane, height = np.eye(len(self.start))[:, :-1], np.full(count, -np.inf)
+        inside = np.full((count, len(self.start)), np.nan)
+        for tau2 in _TRIALS:
+            theta = self._given(data, self.design, np.full(count, tau2))
+            theta = interest.project(theta, psi, interest.normal_at(theta, psi) @ plane @ plane.T)
+            higher = (loglik := self.loglik(theta, y)) > height
+            inside[higher], height[higher] = theta[higher], loglik[higher]
+        result = maximise(self, y, np.where(np.isnan(inside), start, inside), interest, psi)
+        flat = interest.on_plane(0 * self.start, plane)
+        face = maximise(_Homogeneous(self), y, flat.nearest(inside @ plane, psi), flat, psi)
+        for theta in result.theta.copy(), face.theta @ plane.T:
+            loglik = self.loglik(theta, y)
+            higher = ~np.isnan(loglik) & ~(result.loglik >= loglik - SETTLED)
+            result.theta[higher], result.loglik[higher] = theta[higher], loglik[higher]
+            result.status[higher] = Status.EDGE
+        return result
+
+    def bounded(self, interest: Interest) -> Interest:
+        """Recognise an increasing function of τ² alone, such as τ or I²."""
+        if isinstance(interest, Linear):
+            return super().bounded(interest)
+        axis = np.eye(len(self.start))[-1]
+
+        def along(tau2: Array) -> Array:
+            """It carries on below 0 only so that the bound lies inside its chart."""
+            values = interest.value(np.maximum(tau2, 0).reshape(-1, 1) * axis)
+            return values.reshape(np.shape(tau2)) + np.minimum(tau2, 0)
+
+        values, moved = along(_LINE), np.outer(_LINE, axis) + np.sqrt(np.arange(len(axis))[::-1])
+        errors = [interest.value(moved) - values, np.maximum.accumulate(values) - values]
+        if not (np.abs(errors) <= _PROBED * (np.abs(values) + np.abs(along(np.ones(1))))).all():
+            return interest
+        grid, top = np.append(-_LINE[:0:-1], _LINE), values[-1]
+        support = values[0], top if np.isclose(top, values[-2]) else np.inf
+        return Linear(
+            interest.name, np.append(axis, 0), Inverted(along, grid, along(grid)), support
+        )
 
     def _standard(self, y: Array) -> Array:
         """Data sets in working units, a column each."""
@@ -221,7 +198,7 @@ class Studies(Direct):
 
         # Q is less than the plain sum of squares over τ².
         ends, rows = np.outer([0, np.sum(data**2)], 1 / targets), np.arange(len(targets))
-        tau2 = find_roots(shortfall, *ends, *(shortfall(end, rows) for end in ends), ftol=_SETTLED)
+        tau2 = find_roots(shortfall, *ends, *(shortfall(end, rows) for end in ends), ftol=SETTLED)
         return self._given(data, self.design, tau2)
 
     def is_effect(self, interest: Interest) -> TypeGuard[Linear]:
@@ -247,7 +224,7 @@ class Studies(Direct):
         return self._given(data, design, best_tau2(design, data, self.v))
 
     def _weights(self, theta: Array) -> Array:
-        return 1 / np.add.outer(self.v, np.where(theta[:, -1] < -_SETTLED, np.nan, theta[:, -1]))
+        return 1 / np.add.outer(self.v, np.where(theta[:, -1] < -SETTLED, np.nan, theta[:, -1]))
 
     def _pieces(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The log-likelihood, the weights, and the residuals times their weights."""
@@ -262,18 +239,6 @@ class Studies(Direct):
             row[:-1] = (column * self.design.T) @ weights
         information[-1, -1] = (weights**2).sum(axis=0) / 2
         return information.T
-
-    def _climb(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        """Any other interest: the higher of Newton's maxima with τ² free and with τ² = 0."""
-        inside = np.where(start[:, -1:] > 0, start, interest.nearest(self.start[None], psi))
-        result = maximise(self, y, inside, interest, psi)
-        plane = np.eye(len(self.start))[:, :-1]
-        flat = interest.on_plane(0 * self.start, plane)
-        face = maximise(_Homogeneous(self), y, flat.nearest(start @ plane, psi), flat, psi)
-        edge = self.polish(y, face.theta @ plane.T, np.ones(len(face.theta), dtype=bool))
-        higher = (face.status != Status.FAILED) & ~(result.loglik > edge.loglik)
-        result.put(np.arange(len(higher)), edge, higher)
-        return result
 
 
 @dataclass(frozen=True)

@@ -61,3 +61,22 @@ def test_a_ratio_of_coefficients_agrees_with_its_contrast(spread):
         ratio = fit._profile(lambda p: -p["mean"] / p["x"]).at(np.array([root])).r
         contrast = fit._profile({"mean": 1, "x": root}).at(np.zeros(1)).r
         assert_allclose(ratio, -contrast, rtol=1e-5)
+
+
+@pytest.mark.parametrize("y", [[0.1, 0.2, 0.15, 0], [-0.9, 0.4, -0.1, 0.5]])
+def test_a_function_of_tau2_is_exact_too(y):
+    fit = cd.meta(y, [0.2, 0.3, 0.1, 0.2])
+    tau2 = np.array(fit.confidence("tau2").interval())
+    assert_allclose(fit.confidence(lambda p: np.sqrt(p["tau2"])).interval(), tau2**0.5, rtol=1e-5)
+    share = fit.confidence(lambda p: p["tau2"] / (p["tau2"] + 0.03))
+    assert_allclose(share.interval(), tau2 / (tau2 + 0.03), atol=1e-5)
+
+
+@pytest.mark.parametrize("y", [[0.1, 0.2, 0.15, 0], [-0.9, 0.4, -0.1, 0.5]])
+def test_a_quantile_of_the_true_effects(y):
+    se, tau = np.array([0.2, 0.3, 0.1, 0.2]), np.linspace(0, 5, 20_001)[:, None]
+    fit = cd.meta(y, se)
+    top = profile(np.array(y), se**2, np.ones((4, 1)), [fit.estimates["tau2"]])[0]
+    for limit in fit.confidence(lambda p: p["mean"] + np.sqrt(p["tau2"]), "r").interval():
+        held = stats.norm.logpdf(y, limit - tau, np.hypot(se, tau)).sum(axis=1).max()
+        assert 2 * (top - held) == pytest.approx(3.8415, abs=2e-3)

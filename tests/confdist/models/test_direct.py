@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import confdist as cd
+from confdist.likelihood.profile import Profile
+
+measured = cd.subsidiary
+
+
+@pytest.mark.parametrize(
+    ("fit", "name"),
+    [
+        (cd.two_binomials(1, 9, 2, 12), "difference"),
+        (cd.two_binomials(1, 9, 2, 12), "ratio"),
+        (cd.two_binomials(1, 9, 2, 12), "odds_ratio"),
+        (cd.meta([0.1, -0.3, 0.5], [0.1, 0.25, 0.4]), "mean"),
+        (cd.meta([0.1, -0.3, 0.5], [0.1, 0.25, 0.4]), "tau2"),
+        (cd.counting(3, 4), "signal"),
+        (cd.counting([3, 2], measured([9, 6], 3), measured([20, 30], 25)), "signal"),
+    ],
+)
+def test_the_quick_roots_are_the_engines(fit, name):
+    model, start, interest = fit.model, fit.model.start[None], fit.model.parameter(name)
+    y, psi = model.simulate(start, 300, np.random.default_rng(0)), interest.value(start)
+    with np.errstate(all="ignore"):
+        right = Profile(model, y, model.fit(y, start), interest).at(psi).r
+        assert_allclose(model.roots(y, interest, psi), right, atol=1e-4)
+
+
+def test_a_deficit_has_a_negative_estimate():
+    fit = cd.counting(2, measured(40, 4), measured(30, 60))
+    assert fit.estimates["signal"] == pytest.approx((2 - 10) / 0.5)
+    beyond = cd.counting(2, measured(40, 4), measured(1, 2))
+    assert beyond.estimates["signal"] == pytest.approx((2 - 10) / 0.5)
