@@ -1,6 +1,8 @@
 """Finite differences, with all the points of a stencil evaluated in one call.
 
-A function here maps points of shape (rows, points, p) to values of shape (rows, points, ...).
+This stands in for `scipy.differentiate`, whose Hessian takes 576 points or more at p = 8,
+against 89. A function here maps points of shape (rows, points, p) to values of shape
+(rows, points, ...). The weights are the usual ones of fourth order (Fornberg 1988).
 """
 
 from collections.abc import Callable
@@ -16,36 +18,63 @@ Function = Callable[[Array], Array]
 STEP = 0.004
 
 
+class Stencil:
+    """The centre, then pairs ±v for v = eᵢ and 2eᵢ, and for curvatures eᵢ + eⱼ and twice that.
+
+    `order` is 1 for slopes alone, or else the order of accuracy of mixed derivatives, 2 or 4.
+    """
+
+    def __init__(self, size: int, order: int) -> None:
+        axes, (i, j) = np.eye(size), np.triu_indices(size, 1)
+        across = axes[i] + axes[j]
+        moves = np.vstack([axes, 2 * axes, *[across, 2 * across][: order // 2]])
+        self.points = np.vstack([np.zeros(size), np.hstack([moves, -moves]).reshape(-1, size)])
+        self._slopes = np.kron(np.hstack([8 * axes, -axes]), [1, -1]) / 12
+        if order > 1:
+            near, far, near_across, far_across = np.split(
+                np.eye(len(moves)), np.cumsum([size, size, len(i)])
+            )
+            mixed = near_across - near[i] - near[j]
+            if order == 4:
+                mixed = (16 * mixed - (far_across - far[i] - far[j])) / 12
+            bends = np.empty((size, size, len(moves)))
+            bends[i, j] = bends[j, i] = mixed / 2
+            bends[range(size), range(size)] = (16 * near - far) / 12
+            self._curvatures = bends.repeat(2, axis=2)
+
+    def slopes(self, values: Array, step: float = STEP) -> Array:
+        """First derivatives, along the second axis, from the values at `step * points`."""
+        return _weigh(self._slopes / step, values)
+
+    def curvatures(self, values: Array, step: float = STEP) -> Array:
+        """Second derivatives, along the second and third axes."""
+        return _weigh(self._curvatures, values) / step**2
+
+
+stencil = cache(Stencil)
+
+#: The centre and ±1 on a line: second order, for a well-scaled function and a short step.
+THREE_POINTS = Stencil(1, 2)
+THREE_POINTS.points = THREE_POINTS.points[:3]
+THREE_POINTS._slopes, THREE_POINTS._curvatures = np.array([[0.5, -0.5]]), np.ones((1, 1, 2))
+
+
 def first_derivatives(f: Function, theta: Array, step: float = STEP) -> tuple[Array, Array]:
-    """The value, and its derivatives along a new second axis, to fourth order."""
-    size = theta.shape[1]
-    values = f(theta[:, None] + _stencil(size)[: 4 * size + 1] * step)
-    return values[:, 0], _slopes(values, size, step)
+    """The value, and its derivatives along a new second axis."""
+    rule = stencil(theta.shape[1], 1)
+    values = f(theta[:, None] + rule.points * step)
+    return values[:, 0], rule.slopes(values, step)
 
 
 def second_derivatives(f: Function, theta: Array, step: float = STEP) -> tuple[Array, Array, Array]:
     """The value, with its first and second derivatives along new axes after the first."""
-    size = theta.shape[1]
-    values = f(theta[:, None] + _stencil(size) * step)
-    rises = values[:, 1:] - values[:, :1]
-    bends = rises[:, 0::2] + rises[:, 1::2]
-    near, far, across = bends[:, :size], bends[:, size : 2 * size], bends[:, 2 * size :]
-    hessian = np.empty((len(theta), size, size, *values.shape[2:]))
-    i, j = np.triu_indices(size, 1)
-    hessian[:, i, j] = hessian[:, j, i] = (across - near[:, i] - near[:, j]) / 2
-    hessian[:, range(size), range(size)] = (16 * near - far) / 12
-    return values[:, 0], _slopes(values, size, step), hessian / step**2
+    rule = stencil(theta.shape[1], 2)
+    values = f(theta[:, None] + rule.points * step)
+    return values[:, 0], rule.slopes(values, step), rule.curvatures(values, step)
 
 
-def _slopes(values: Array, size: int, step: float) -> Array:
-    rises = values[:, 1 : 4 * size + 1 : 2] - values[:, 2 : 4 * size + 1 : 2]
-    return (8 * rises[:, :size] - rises[:, size:]) / (12 * step)
-
-
-@cache
-def _stencil(size: int) -> Array:
-    """The centre, then pairs ±v for v = eᵢ, 2eᵢ and eᵢ + eⱼ."""
-    axes = np.eye(size)
-    i, j = np.triu_indices(size, 1)
-    moves = np.vstack([axes, 2 * axes, axes[i] + axes[j]])
-    return np.vstack([np.zeros(size), np.stack([moves, -moves], axis=1).reshape(-1, size)])
+def _weigh(weights: Array, values: Array) -> Array:
+    *shape, count = weights.shape
+    rises = values[:, 1 : count + 1] - values[:, :1]
+    sums = weights.reshape(-1, count) @ rises.reshape(*rises.shape[:2], values[:1, 0].size)
+    return sums.reshape(len(values), *shape, *values.shape[2:])

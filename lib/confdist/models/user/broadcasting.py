@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist.likelihood.coordinates import (
-    Coordinates,
-    ParameterFunction,
-    first_that_agrees,
-    impossible_as_nan,
-)
-from confdist.models.user.expansion import expanded
+from confdist.likelihood.coordinates import Coordinates, Parameters, impossible_as_nan
 
-# SciPy's newer distribution classes have other names for these.
-_NEWER = {"sf": "ccdf", "ppf": "icdf"}
-
-#: (method, values of shape (m, p), x of shape (j, m or 1, n or 1), points) ↦ shape (j, m, n).
-#: Unless `points` is 0, the values come in stencils of that many, each led by its centre.
-Caller = Callable[[str, Array, Array, int], Array]
+#: (p, x) ↦ a term for each observation.
+Terms = Callable[[Parameters, Array], Any]
 
 
 class _Column(np.ndarray):
@@ -37,39 +27,44 @@ class _Column(np.ndarray):
         return result.view(_Column) if isinstance(result, np.ndarray) else result
 
 
-def method_of(distribution: Any, name: str) -> Callable[..., Array]:
-    return getattr(distribution, name if hasattr(distribution, name) else _NEWER[name])
+class Caller:
+    """The first way of passing arrays that gives the same terms as plain numbers do.
 
+    Columns of values suit `p["a"] + p["b"] * x`. Rows suit `X @ [p["a"], p["b"]]`.
+    """
 
-def fastest_caller(
-    function: ParameterFunction, coordinates: Coordinates, density: str, y: Array
-) -> Caller:
-    """The first way of passing arrays that gives the same densities as plain numbers do."""
+    def __init__(self, terms: Terms, coordinates: Coordinates, x: Array) -> None:
+        self._by_name = coordinates.by_name
+        # With as many probes as there are entries along another axis, mixed-up axes could line up.
+        size = len(coordinates.names)
+        count = min(set(range(3, 6 + x.ndim)) - {size, *x.shape})
+        self.probes = coordinates.values(np.random.default_rng(0).normal(size=(count, size)) / 100)
+        self.way, x = "singly", x[..., None, :]
+        #: The terms at the second probe. If the rows were mixed up, it would feel its neighbours.
+        self.expected = self(terms, self.probes[1:2], x)
+        for self.way in ("columns", "rows"):
+            with suppress(IndexError, TypeError, ValueError):
+                found = self(terms, self.probes, x)
+                if found.shape[-2] == count and self.agrees(found[..., 1:2, :]):
+                    return
+        self.way = "singly"
 
-    def at_once(transposed: bool, method: str, values: Array, x: Array, points: int) -> Array:
-        """Columns of values suit `p["a"] + p["b"] * x`. Transposed, they suit `X @ [p["a"], …]`."""
-        arrays = values.T if transposed else values.T[..., None].view(_Column)
-        distribution, result = function(coordinates.by_name(arrays)), None
-        if points and hasattr(distribution, "kwds"):
-            result = expanded(distribution, method, x, points, transposed)
-        shape = (len(x), len(values), len(y))
-        if result is None and transposed:
-            result = method_of(distribution, method)(x.mT).mT
-        elif result is None:
-            result = method_of(distribution, method)(x)
-        return np.broadcast_to(result, shape)
+    def agrees(self, terms: Array) -> bool:
+        same = np.allclose(terms, self.expected, rtol=1e-9, atol=1e-12, equal_nan=True)
+        return same and terms.size == self.expected.size
 
-    def one_by_one(method: str, values: Array, x: Array, points: int) -> Array:
-        result = np.full((len(x), len(values), len(y)), np.nan)
-        x = np.broadcast_to(x, result.shape)
+    def __call__(self, terms: Terms, values: Array, x: Array) -> Array:
+        """The terms, (..., m, k), at values of shape (m, p) and x of shape (..., m or 1, n)."""
+        x = np.broadcast_to(x, (*x.shape[:-2], len(values), x.shape[-1]))
+        if self.way == "rows":
+            return np.atleast_2d(np.asarray(terms(self.named(values), x.mT), dtype=float)).mT
+        if self.way == "columns":
+            return np.asarray(terms(self.named(values), x), dtype=float)
+        results = [np.full(1, np.nan)] * len(values)
         for i, point in enumerate(values):
             with impossible_as_nan():
-                result[:, i] = method_of(function(coordinates.by_name(point)), method)(x[:, i])
-        return result
+                results[i] = np.asarray(terms(self._by_name(point), x[..., i, :]), dtype=float)
+        return np.stack(np.broadcast_arrays(np.ones(1), *results)[1:], axis=-2)
 
-    # With as many probes as observations or parameters, mixed-up axes could line up.
-    size = len(coordinates.names)
-    count = min({3, 4, 5} - {len(y), size})
-    probes = coordinates.values(np.random.default_rng(0).normal(size=(count, size)) / 100)
-    fast = partial(at_once, False), partial(at_once, True)
-    return first_that_agrees(fast, one_by_one, density, probes, y[None, None], 0)
+    def named(self, values: Array) -> Parameters:
+        return self._by_name(values.T if self.way == "rows" else values.T[..., None].view(_Column))

@@ -2,155 +2,185 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial, partialmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, roots_hermitenorm
 
-from confdist._numerics.arrays import Array, Mask
-from confdist._numerics.differences import first_derivatives
+from confdist._numerics.arrays import BLOCK, Array, Mask, blocks
+from confdist._numerics.differences import STEP, stencil
 from confdist._numerics.linalg import pick
-from confdist.likelihood.coordinates import Coordinates, ParameterFunction
+from confdist._numerics.outcomes import UNLIKELY, joint_outcomes
+from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.model import Canonical
-from confdist.models.user.broadcasting import fastest_caller
-from confdist.models.user.numerical import Numerical
+from confdist.models.user.chain_rule import Chained
+from confdist.models.user.laws import Law
+from confdist.models.user.numerical import ASIDE, CELLS, Numerical
 
-_CELLS = 200_000
-_WORTH_EXPANDING = 3000
-_GRID = 48
+#: Points across each observation's support, for an expectation.
+NODES = 48
+
+#: Points (j, rows, n), which of them are censored, and a weight or a vector of them for each.
+Rule = tuple[Array, Mask | None, Array]
 
 
 class Independent(Numerical):
-    """`kept` marks the observations in use, among all that the user's distribution describes."""
+    def __init__(self, law: Law, y: Array, coordinates: Coordinates) -> None:
+        self.law, self.discrete = law, law.density == "logpmf"
+        self.needs_no_scale = isinstance(law, Chained) and law.linear
+        self.sharpest = 400 if isinstance(law, Chained) else self.sharpest
+        super().__init__(y, coordinates)
 
-    def __init__(
-        self,
-        function: ParameterFunction,
-        y: Array,
-        kept: Mask,
-        coordinates: Coordinates,
-        density: str,
-    ) -> None:
-        self.y, self.coordinates, self._kept, self._density = y[kept], coordinates, kept, density
-        self._caller = fastest_caller(function, coordinates, density, y)
+    def split(self, y: Array) -> tuple[Array, Any]:
+        """The values in data sets, and which of them are censored, if any can be."""
+        return y, None
 
-    def loglik(self, theta: Array, y: Array) -> Array:
-        return self._apply(self._density, theta, y[:, None], _total)
+    def terms(self, values: Array, y: Array) -> Array:
+        return self.law.terms(values, *self.split(y[None]))[0]
 
-    def loglik_on_stencil(self, theta: Array, y: Array) -> Array:
-        return self._on_stencil(self._density, theta, y[:, None], _total)
+    def undefined(self, values: Array) -> Mask:
+        return np.isnan(self.law.at("ppf", values, np.zeros((1, 1, 1)) + 0.5)[0]).any(axis=1)
+
+    def fingerprint(self) -> Array:
+        values = self.values(self.start[None] + ASIDE)
+        return Law.at(self.law, self.law.density, values, self.split(self.y[None, None])[0])
+
+    def derivatives(self, points: Array, y: Array) -> tuple[Array, Array, Array]:
+        law = self.law
+        if not (isinstance(law, Chained) and law.can_hold(points.shape[1])):
+            return super().derivatives(points, y)
+        values = self.values(points)
+        parts = blocks(len(points), y.shape[1] * points.shape[2], CELLS)
+        found = [law.totals(values[part], *self.split(pick(y, part))) for part in parts]
+        loglik, gradient, hessian = map(np.concatenate, zip(*found, strict=True))
+        return loglik, gradient, hessian
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         """φ is a weighted sum of log densities, at points beside the data or across the support."""
-        if self._density == "logpmf":
-            # Each observation's covariance of score and log-likelihood. In an exponential family
-            # that is its natural parameter times ∂mean/∂θ.
-            points, chances, scores = self._expectation_rule(theta_hat)
-            weights = chances[:, None] * scores
-        else:
-            points, weights = self._tangent_rule(theta_hat, y[:, None])
-        weights = weights.reshape(*theta_hat.shape, -1).mT
-
-        def weighted(values: Array, rows: slice) -> Array:
-            return values.reshape(*values.shape[:2], -1) @ pick(weights, rows)
+        points, hidden, weights = self.canonical_rule(theta_hat, y)
 
         def phi(theta: Array) -> tuple[Array, Array]:
-            value, slopes = first_derivatives(
-                lambda t: self._on_stencil(self._density, t, points, weighted), theta
-            )
-            return value, slopes.mT
+            value, jacobian = np.zeros((*theta.shape, 1)), np.zeros((*theta.shape, theta.shape[1]))
+            for part, rows, terms, scores in self._scores(theta, points, hidden):
+                own = _block(weights, part, rows)
+                value[rows] += (own @ terms[..., None]).sum(axis=0)
+                jacobian[rows] += (own @ scores.mT).sum(axis=0)
+            return value[..., 0], jacobian
 
         return phi
 
+    def canonical_rule(self, theta: Array, y: Array) -> Rule:
+        """Differentiate ℓ in the directions that hold each F(y) fixed (Fraser and Reid 1995).
+
+        For counts, take each one's covariance of score and log-likelihood (Skovgaard 1996).
+        """
+        if self.discrete:
+            return self.covariance_rule(theta, *self.expectation_rule(theta, y, NODES))
+        directions, step = self.law.directions(self._stencils(theta), y[None])
+        points = y + step * np.array([1, -1])[:, None, None]
+        widths = (points[:1] - points[1:])[..., None, :]
+        # An observation at the very end of the support stays there as θ moves.
+        weights = np.where(widths == 0, 0, directions / widths)
+        return points, None, np.concatenate([weights, -weights])
+
+    def covariance_rule(self, theta: Array, points: Array, hidden: Any, chances: Array) -> Rule:
+        """Weights that give the covariance of the score at θ with a function of the points."""
+        scores = np.empty((len(points), *theta.shape, points.shape[2]))
+        for part, rows, _, block in self._scores(theta, points, hidden):
+            scores[part, rows] = np.where(np.isfinite(block), block, 0)
+        chances = chances[..., None, :]
+        return points, hidden, chances * (scores - (chances * scores).sum(axis=0))
+
+    def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Rule:
+        """Points across each observation's support, with their chances."""
+        values = self.values(theta)
+        if self.discrete:
+            low, high = self._likely(values)
+            count = np.nanmax(high - low, initial=1) + 1
+            if count <= 4 * nodes:
+                points = low + np.arange(count)[:, None, None]
+                chances = np.where(points <= high, np.exp(self.law.at("logpmf", values, points)), 0)
+                return np.minimum(points, high), None, chances / chances.sum(axis=0)
+        shares, chances = quantile_rule(nodes)
+        return self.law.at("ppf", values, shares * np.ones(len(self.y))), None, chances
+
     def expected_information(self, theta: Array) -> Array:
-        _, chances, scores = self._expectation_rule(theta)
-        return np.einsum("bjn,bpjn,bqjn->bpq", chances, scores, scores)
+        points, hidden, chances = self.expectation_rule(theta, self.y[None], NODES)
+        weights = self.covariance_rule(theta, points, hidden, chances)[2]
+        scores = np.where(weights == 0, 0, weights / chances[..., None, :])
+        return (weights @ scores.mT).sum(axis=0)
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        uniforms = rng.random((size, len(self.y)))
-        if len(theta) == 1:
-            return self._at("ppf", theta, uniforms[None])[0]
-        return self._at("ppf", theta, uniforms[:, None])[:, 0]
+        shares = rng.random((1, size, self.law.kept.sum()))
+        values = np.broadcast_to(self.values(theta), (size, theta.shape[1]))
+        return self.law.at("ppf", values, shares)[0]
 
-    def _tangent_rule(self, theta: Array, y: Array) -> tuple[Array, Array]:
-        """Points and weights that differentiate ℓ in the directions that hold each F(y) fixed."""
-        (lower, lower_slope), (upper, upper_slope) = (
-            first_derivatives(partial(self._on_stencil, tail, x=y), theta) for tail in ("cdf", "sf")
+    def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
+        if not self.discrete:
+            return None
+        values = self.values(theta.reshape(1, -1))
+        low, high = self._likely(values)
+        count = (high - low).max() + 1
+        if not count <= min(most, BLOCK / len(self.y)):
+            return None
+        chances = np.exp(self.law.at("logpmf", values, low + np.arange(count)[:, None, None]))
+        found = joint_outcomes(chances[:, 0].T, most)
+        return found and (low + found[0], found[1])
+
+    @property
+    def is_curve(self) -> Any:
+        """Whether this is a nonlinear regression, in which least squares could find the top."""
+        return not (self.discrete or getattr(self.law, "_predictors", False)) and (
+            np.ptp(self.residuals(self.values(self.start[None] + ASIDE)) - self.split(self.y)[0])
+            > 1e-9 * np.ptp(self.y)
         )
-        density = np.exp(self._at(self._density, theta, y))
-        directions = (
-            np.where((lower < upper)[:, None], -lower_slope, upper_slope) / density[:, None]
-        )
-        # A tail's mass over the density is a local scale, and stays inside the support.
-        step = 3e-3 * np.minimum(lower, upper) / density
-        points = y + step * np.array([[1], [-1]])
-        widths = (points[:, :1] - points[:, 1:])[:, None]
-        # An observation at the very end of the support stays there as θ moves.
-        weights = np.where((widths == 0) & (density[:, None] > 0), 0, directions / widths)
-        return points, weights * [[1], [-1]]
 
-    def _expectation_rule(self, theta: Array) -> tuple[Array, Array, Array]:
-        """Points across each observation's support, their probabilities, and centred scores."""
-        z = np.linspace(-6, 6, _GRID)[None, :, None]
-        everywhere = np.ones(len(self.y))
-        if self._density == "logpmf":
-            low, high = self._at("ppf", theta, ndtr(z[:, [0, -1]]) * everywhere).transpose(1, 0, 2)
-            low, high = low[:, None], high[:, None]
-            count = int(np.clip(np.nanmax(high - low, initial=1) + 1, 2, 4 * _GRID))
-            points = low + np.ceil((high - low) / (count - 1)) * np.arange(count)[:, None]
-            chances = np.where(points <= high, np.exp(self._at("logpmf", theta, points)), 0)
-            points = np.minimum(points, high)
-        else:
-            points = self._at("ppf", theta, ndtr(z) * everywhere)
-            chances = np.exp(-(z**2) / 2) * np.ones_like(points)
-        chances /= chances.sum(axis=1, keepdims=True)
-        scores = first_derivatives(lambda t: self._on_stencil(self._density, t, points), theta)[1]
-        scores = np.where(np.isfinite(scores), scores, 0)
-        return points, chances, scores - (chances[:, None] * scores).sum(axis=2, keepdims=True)
+    def residuals(self, values: Array) -> Array:
+        return self.split(self.y)[0] - self.law.at("ppf", values, np.full((1, 1, 1), 0.5))[0]
 
-    def _at(self, method: str, theta: Array, x: Array) -> Array:
-        return self._apply(method, theta[:, None], x)[:, 0]
+    def check_ends(self) -> None:
+        """An end of the support may move with θ only if the density fades fast enough there."""
+        values = self.values(np.outer([0, ASIDE], np.sqrt(1 + np.arange(len(self.start)))))
+        shares = np.array([0, 1, 1e-5, 1 - 1e-5, 1e-7, 1 - 1e-7])[:, None, None]
+        points = self.law.at("ppf", values, shares)
+        ends, rounding = points[:2], 1e-11 * np.abs(points[2:4, 0]).sum(axis=0)
+        moving = np.isfinite(ends[:, 0]) & (np.abs(ends[:, 1] - ends[:, 0]) > rounding)
+        if not moving.any():
+            return
+        near, nearer = np.split(self.law.at(self.law.density, values[:1], points[2:, :1])[:, 0], 2)
+        # If the density is below this power of the tail's mass, the information is infinite.
+        if (moving & (near - nearer <= 0.5 * np.log(100))).any():
+            raise ValueError(
+                "The distribution's support depends on the parameters, and the density does not "
+                "fade there. Neither r nor r* is valid for such a model. Fix the support's ends."
+            )
 
-    def _apply(
-        self,
-        method: str,
-        theta: Array,
-        x: Array,
-        reduce: Callable[[Array, slice], Array] = lambda values, rows: values,
-        stencil: bool = False,
-    ) -> Array:
-        """A method of the distribution at θ (rows, m, p) and x (rows, j, n): (rows, m, j, n).
+    def _likely(self, values: Array) -> Array:
+        """Each observation's least and greatest likely count."""
+        shares = np.array([UNLIKELY, 1 - UNLIKELY])[:, None, None]
+        return self.law.at("ppf", values, shares * np.ones(len(self.y)))
 
-        It works in blocks, each of which goes through `reduce`, so memory stays small.
-        """
-        values, (count, points, size) = self.coordinates.values(theta), theta.shape
-        if not self._kept.all():
-            x, present = np.full((*x.shape[:2], len(self._kept)), np.nan), x
-            x[..., self._kept] = present
-        width = max(1, _CELLS // x[0].size)
-        # A stencil is expanded about its centre if it is small enough to be kept whole.
-        whole = stencil and count * points * x[0].size > _WORTH_EXPANDING and points < 50 * width
-        width = max(width, points) if whole else width
-        height = max(1, width // points)
-        blocks: list[Any] = []
-        for rows in (slice(first, first + height) for first in range(0, count, height)):
-            pieces = []
-            for first in range(0, points, width):
-                block, data = values[rows, first : first + width], pick(x, rows)
-                data = data if len(data) == 1 else np.repeat(data, block.shape[1], axis=0)
-                result = self._caller(
-                    method, block.reshape(-1, size), data.transpose(1, 0, 2), points * whole
-                )
-                result = result if self._kept.all() else result[..., self._kept]
-                result = result.transpose(1, 0, 2).reshape(*block.shape[:2], x.shape[1], -1)
-                pieces.append(reduce(result, rows))
-            blocks.append(np.concatenate(pieces, axis=1))
-        return np.concatenate(blocks)
+    def _stencils(self, theta: Array) -> Array:
+        return self.values(theta[:, None] + STEP * stencil(theta.shape[1], 1).points)
 
-    _on_stencil = partialmethod(_apply, stencil=True)
+    def _scores(
+        self, theta: Array, points: Array, hidden: Mask | None
+    ) -> Iterator[tuple[slice, slice, Array, Array]]:
+        """Blocks of the points and of the rows, with their terms and the slopes of those."""
+        values, width = self._stencils(theta), points.shape[2] * theta.shape[1]
+        for rows in blocks(len(theta), len(points) * width, 2 * CELLS):
+            for part in blocks(len(points), width, 2 * CELLS):
+                marks = None if hidden is None else hidden[part]
+                yield part, rows, *self.law.scores(values[rows], _block(points, part, rows), marks)
 
 
-def _total(values: Array, rows: slice) -> Array:
-    return values.sum(axis=(2, 3))
+def _block(table: Array, part: slice, rows: slice) -> Array:
+    return table[part] if table.shape[1] == 1 else table[part, rows]
+
+
+def quantile_rule(nodes: int) -> tuple[Array, Array]:
+    """Shares of a distribution and their weights, (j, 1, 1): Gauss–Hermite in the normal score."""
+    scores, weights = roots_hermitenorm(nodes)
+    likely = weights > UNLIKELY
+    return ndtr(scores[likely, None, None]), weights[likely, None, None] / weights[likely].sum()

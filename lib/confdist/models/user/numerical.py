@@ -2,214 +2,242 @@
 
 from __future__ import annotations
 
+import copy
 from abc import abstractmethod
-from dataclasses import replace
-from functools import partial
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
+import cloudpickle
 import numpy as np
-from scipy.optimize import minimize
 
-from confdist._numerics.arrays import Array
-from confdist._numerics.differences import second_derivatives
-from confdist._numerics.linalg import dot, keep_freed_memory, pick, times, unit
+from confdist._numerics.arrays import Array, Mask, Rows, blocks
+from confdist._numerics.differences import STEP, stencil
+from confdist._numerics.linalg import dot, pick, solve_definite, times, unit
 from confdist._numerics.newton import Optimum, Status, along_constraint, maximise
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
 
-_ROUNDS = 10
-_LOOKOUTS = np.outer([-1, 1], np.geomspace(3, 40, 8)).ravel()
+#: A change in the log-likelihood that no interval could notice.
+SLIGHT = 0.01
+# Nearly every search ends within these steps. The others get more, and at last may stop at a
+# slight gain, as they must on a ridge that curves away to infinity.
+_FIRST_STEPS, _MORE_STEPS = 20, [(30, 0), (15, SLIGHT)]
+# A start this near to the regular one is not on a plateau, in standard errors.
+_NEAR = 5
+# Each try can shorten the differences a hundredfold.
+_TRIES = 4
+#: SciPy holds a dozen temporary arrays, which at this size stay in the processor's cache.
+CELLS = 50_000
+#: A small move of every coordinate, off special values: a slope of 0 would hide its covariate.
+ASIDE = 0.0123
 
 
 class Numerical(Model):
-    """`settle` must run before use: it finds coordinates in which units do not matter."""
+    """`climb` must run before use: it finds coordinates in which units do not matter."""
 
     reach = 8.0
     plateau = 1e-4
+    #: Whether `derivatives` is accurate with steps of any length.
+    needs_no_scale = False
+    #: Otherwise, the greatest second derivative for which the usual steps are short enough.
+    sharpest = 16
+    # A constrained fit that is still this low after its first steps is given up.
+    _hopeless = -np.inf
+    #: If the data's supremum is at an edge: the fit there, and where each parameter is heading.
+    edge: tuple[Optimum, dict[str, float]] | None = None
+
+    def __init__(self, y: Array, coordinates: Coordinates) -> None:
+        self.y, self.coordinates, self.start = y, coordinates, np.zeros(len(coordinates.names))
+        self._fences = np.outer([-np.inf, np.inf], np.ones(len(self.start)))
+        self.noise = float(np.clip(5e-9 * len(y), 1e-7, 1e-4))
 
     @abstractmethod
+    def terms(self, values: Array, y: Array) -> Array:
+        """A row of terms of the log-likelihood for each row of named values, and of data."""
+
+    def values(self, theta: Array) -> Array:
+        """The named values that the user's function gets."""
+        return self.coordinates.values(theta).clip(*self._fences)
+
+    def fence_off_rounding(self) -> None:
+        """Hold a parameter still once the likelihood has levelled off, if it later grows rough.
+
+        A negative binomial is Poisson's at a size of 1e6, and at 1e14 it is only rounding error.
+        """
+        ranges = () if self.needs_no_scale else self.coordinates.ranges
+        for index, (side, sign) in product(ranges, enumerate((-1, 1))):
+            theta = np.zeros((1, 20, len(self.start)))
+            theta[..., index] = sign * np.arange(0, 40, 2) / self.coordinates.basis[index, index]
+            changes = np.abs(np.diff(self.loglik(theta, self.y[None])[0]))
+            level = np.maximum.accumulate(np.maximum(changes[:-1], changes[1:]) < 1e-3)
+            rough = (changes[1:] > SLIGHT) & np.isfinite(changes[1:])
+            if (level & rough).any() and not level[0]:
+                self._fences[side, index] = self.values(theta)[0, level.argmax() + 2, index]
+
+    def undefined(self, values: Array) -> Mask:
+        """For which rows of named values the model does not exist."""
+        return np.isnan(self.terms(values, self.y[None]).sum(axis=1))
+
+    def fingerprint(self) -> Array:
+        """Numbers that move if anything does that the user's functions read."""
+        return self.terms(self.values(self.start[None] + ASIDE), self.y[None])[0]
+
+    def remember(self) -> None:
+        """Record the likelihood as it is now, for `check_unchanged`."""
+        self._remembered = self.fingerprint()
+        self._hopeless = self.heights(self.start[None])[0] - 100 - len(self.y)
+
+    @quietly
+    def check_unchanged(self) -> None:
+        """Raise if the user's functions no longer give what they gave when they were fitted."""
+        with suppress(LookupError, NameError, TypeError, ValueError):
+            if np.allclose(self.fingerprint(), self._remembered, 1e-9, 1e-12, equal_nan=True):
+                return
+        raise ValueError(
+            "The likelihood has changed since the fit: the model reads a variable that now "
+            "has another value, perhaps from a later cell. Restore it, or fit again."
+        )
+
+    def __getstate__(self) -> bytes:
+        """Plain `pickle` refuses a lambda."""
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+
     def loglik(self, theta: Array, y: Array) -> Array:
         """The log-likelihood at θ of shape (rows, points, p), for each row's data."""
+        values = self.values(theta).reshape(-1, theta.shape[2])
+        rows = np.arange(len(theta)).repeat(theta.shape[1])
+        parts = blocks(len(rows), y.shape[1], CELLS)
+        totals = [self.terms(values[part], pick(y, rows[part])).sum(axis=1) for part in parts]
+        return np.concatenate(totals).reshape(theta.shape[:2])
 
-    def loglik_on_stencil(self, theta: Array, y: Array) -> Array:
-        """The same, or any function with the same two derivatives at each row's first point."""
-        return self.loglik(theta, y)
+    def heights(self, theta: Array, y: Array | None = None) -> Array:
+        """The log-likelihood at rows of θ, or −∞ where it has none."""
+        return np.fmax(self.loglik(theta[:, None], self.y[None] if y is None else y)[:, 0], -np.inf)
+
+    def derivatives(self, points: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The log-likelihood, gradient and Hessian along the axes of a stencil of θ."""
+        rule, values = stencil(points.shape[2], 2), self.loglik(points, y)
+        return values[:, 0], rule.slopes(values), rule.curvatures(values)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         """Differentiate, then again along its own axes where the likelihood has another shape."""
         (count, size), rows = theta.shape, np.arange(len(theta))
-        loglik, score, information = (
-            np.empty(count),
-            np.empty(theta.shape),
-            np.empty((count, size, size)),
-        )
-        frames = np.tile(np.eye(size), (count, 1, 1))
-        for _ in range(4):
-            local = partial(self._in_frames, theta[rows], frames, pick(y, rows))
-            loglik[rows], gradient, hessian = second_derivatives(local, np.zeros((len(rows), size)))
-            inverse: Any = np.linalg.inv(frames)
-            score[rows], information[rows] = (
-                times(inverse.mT, gradient),
-                -inverse.mT @ hessian @ inverse,
-            )
-
-            defined = np.isfinite(hessian.sum(axis=(1, 2)))
-            bends, axes = np.linalg.eigh(
-                np.where(defined[:, None, None], hessian, 256 * np.eye(size))
-            )
+        steps, frames = STEP * stencil(size, 2).points, np.tile(np.eye(size), (count, 1, 1))
+        loglik, score, hessian = self.derivatives(theta[:, None] + steps, y)
+        information, rounding = -hessian, 1e-3 if np.isfinite(self._fences).any() else 1e-7
+        for _ in range(0 if self.needs_no_scale else _TRIES - 1):
+            defined = np.isfinite(hessian.sum(axis=(1, 2)))[:, None, None]
+            bends, axes = np.linalg.eigh(np.where(defined, hessian, 256 * np.eye(size)))
+            # Far below the top, rounding in the log-likelihood calls for longer steps.
             bends = np.abs(bends) / np.maximum(1, 1e-4 * np.abs(loglik[rows, None]))
             frames = frames @ axes
             # A level direction gets one longer step, since rounding would swamp a short one.
-            level = (bends < 1e-3) & (np.linalg.norm(frames, axis=1) < 2)
+            level = (bends < rounding) & (dot(frames.mT, frames.mT) < 4)
             factors = np.where(level, 10, np.clip(bends**-0.5, 0.01, 1))
-            again = (level | (factors < 0.5)).any(axis=1) & np.isfinite(loglik[rows])
+            again = (level | (bends > self.sharpest)).any(axis=1) & np.isfinite(loglik[rows])
             if not again.any():
                 break
             rows, frames = rows[again], (frames * factors[:, None])[again]
+            points = theta[rows, None] + steps @ frames.mT
+            _, gradient, hessian = self.derivatives(points, pick(y, rows))
+            inverse: Any = np.linalg.inv(frames)
+            score[rows] = times(inverse.mT, gradient)
+            information[rows] = -inverse.mT @ hessian @ inverse
         return loglik, score, information
 
-    def _in_frames(self, theta: Array, frames: Array, y: Array, steps: Array) -> Array:
-        return self.loglik_on_stencil(theta[:, None] + steps @ frames.mT, y)
+    def fit(self, y: Array, start: Array) -> Optimum:
+        if self.edge and y.shape == (1, len(self.y)) and (y == self.y).all():
+            return copy.deepcopy(self.edge[0])
+        return self.fit_at(y, start, None, None)
 
-    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        """Try again, with the other parameters at their start, where a fit fails or meets a bound.
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        return self.edge[1] if self.edge else super().unsettled(mle)
+
+    def fit_at(
+        self, y: Array, start: Array, interest: Interest | None, psi: Array | None
+    ) -> Optimum:
+        """The one retry: a fit that fails or ends at an edge sets out again from `self.start`.
 
         The likelihood is level in the log of a parameter that is nearly 0, maximum or not.
         """
-        result = self._search(y, start, interest, psi)
-        rows = np.flatnonzero(result.status != Status.REGULAR)
-        if rows.size:
-            psi, centre = np.broadcast_to(psi, len(result.status))[rows], self.start[None]
+        result, centre = self._search(y, start, interest, psi), self.start[None]
+        if (result.status == Status.REGULAR).all():
+            return result
+        if interest is not None and psi is not None:
+            # Move only the parameters that the interest is made of.
             inverse = np.linalg.inv(unit(self.coordinates.basis))
             direction = interest.normal_at(centre, psi) @ inverse @ inverse.T
-            second = self._search(
-                pick(y, rows), interest.project(centre, psi, direction), interest, psi
-            )
+            centre = interest.project(centre, psi, direction)
+        distance = np.nan_to_num(np.abs(start - centre).max(axis=1), nan=np.inf)
+        again = distance > np.select([result.status == s for s in Status], [np.inf, _NEAR, 0])
+        if (rows := np.flatnonzero(again)).size:
+            centre = np.broadcast_to(centre, result.theta.shape)[rows]
+            second = self._search(pick(y, rows), centre, interest, _some(psi, rows))
             result.put(
-                rows, second, second.loglik > np.nan_to_num(result.loglik[rows], nan=-np.inf)
+                rows,
+                second,
+                ~(second.loglik < result.loglik[rows]) & (second.status != Status.FAILED),
             )
         return result
 
-    def _search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        """The constrained fit. A bounded nuisance whose log has no information is at its bound."""
-        result = maximise(self, y, start, interest, psi)
-        if self.coordinates.ranges:
-            normal = interest.normal_at(result.theta, psi)
-            for index in self.coordinates.ranges:
-                free = np.broadcast_to(self.coordinates.basis[index], result.theta.shape)
-                variance = dot(free, along_constraint(normal, free, result.information)[0])
-                level = (variance > 0.1 / self.plateau) & (result.status == Status.REGULAR)
-                result.status[level] = Status.EDGE
+    def _search(
+        self, y: Array, start: Array, interest: Interest | None, psi: Array | None
+    ) -> Optimum:
+        """Newton's method. A bounded parameter whose log has no information is at its bound."""
+        result = maximise(Damped(self, interest), y, start, interest, psi, max_steps=_FIRST_STEPS)
+        for steps, plateau in _MORE_STEPS:
+            rows = np.flatnonzero((result.status == Status.FAILED) & ~np.isnan(result.theta[:, 0]))
+            if rows.size and interest is not None:
+                rows = rows[self.heights(result.theta[rows], pick(y, rows)) > self._hopeless]
+            if not rows.size:
+                break
+            objective, data = Damped(self, interest, plateau), pick(y, rows)
+            more = maximise(
+                objective, data, result.theta[rows], interest, _some(psi, rows), max_steps=steps
+            )
+            if plateau:
+                more.loglik[:] = np.minimum(more.loglik, self.heights(more.theta, data))
+            result.put(rows, more, ~np.isnan(more.theta[:, 0]))
+        for index in self.coordinates.ranges:
+            free = np.broadcast_to(self.coordinates.basis[index], result.theta.shape)
+            if interest is None or psi is None:
+                spread = solve_definite(result.information, free)[0]
+            else:
+                normal = interest.normal_at(result.theta, psi)
+                spread = along_constraint(normal, free, result.information)[0]
+            level = dot(free, spread) > 0.1 / self.plateau
+            result.status[level & (result.status == Status.REGULAR)] = Status.EDGE
         return result
 
-    def settle(self) -> None:
-        """Centre the coordinates on the maximum, and whiten them there."""
-        keep_freed_memory()
-        first, self.noise = self.coordinates, float(np.clip(5e-9 * len(self.y), 1e-7, 1e-4))
-        self.start = np.zeros(len(first.origin))
-        try:
-            self._climb(first.origin)
-        except ValueError as error:
-            # From a poor start, a search that needs no derivatives gets near enough.
-            self.coordinates = first
-            rough = minimize(
-                lambda theta: -np.nan_to_num(self._heights(theta[None])[0], nan=-1e300),
-                self.start,
-                method="Nelder-Mead",
-                options={
-                    "initial_simplex": np.vstack([self.start, np.eye(len(self.start)) / 2]),
-                    "maxfev": min(300 * len(self.start), 2000),
-                    "adaptive": True,
-                },
-            )
-            self.coordinates = replace(first, origin=first.free(rough.x))
-            try:
-                self._climb(first.origin)
-            except ValueError:
-                raise error from None
 
-    def _climb(self, first: Array) -> None:
-        for _ in range(_ROUNDS):
-            self._whiten()
-            top = maximise(self, self.y[None], self.start[None], max_steps=40)
-            theta = top.theta[0]
-            centred = top.status[0] == Status.REGULAR and np.linalg.norm(theta) < 0.5
-            if centred and self._is_a_peak(top):
-                # Look along each axis for a higher hill.
-                others = theta + np.kron(_LOOKOUTS[:, None], np.eye(len(theta)))
-                heights = np.nan_to_num(self._heights(others), nan=-np.inf)
-                if heights.max() < top.loglik[0] + 1e-3:
-                    rays = heights.reshape(2, -1, len(theta)) - top.loglik[0]
-                    self.several_hills = bool(
-                        ((np.diff(rays, axis=1) > 0) & (rays[:, 1:] > -8)).any()
-                    )
-                    return
-                theta = others[heights.argmax()]
-            elif top.status[0] == Status.EDGE or centred:
-                self._stop_short_of_edge(top, self.coordinates.free(theta), first)
-                return
-            if not np.isfinite(theta).all():
-                break
-            self.coordinates = replace(self.coordinates, origin=self.coordinates.free(theta))
-        values = zip(self.coordinates.names, self.coordinates.values(self.start), strict=True)
-        reached = ", ".join(f"{name} = {value:.4g}" for name, value in values)
-        raise ValueError(
-            f"No convergence: the search for the maximum stopped at {reached}. Give a better "
-            "start or bounds, and check that the likelihood is smooth and has a maximum."
-        )
+def _some(psi: Array | None, rows: Rows) -> Array | None:
+    return None if psi is None else pick(psi, rows)
 
-    def _heights(self, points: Array) -> Array:
-        return self.loglik(points[None], self.y[None])[0]
 
-    def _stop_short_of_edge(self, top: Optimum, free: Array, first: Array) -> None:
-        """Keep a regular start when parameters run to their bounds. Raise if others are loose."""
-        names, ranges = self.coordinates.names, self.coordinates.ranges
-        loose = [names.index(name) for name in self.unsettled(top)]
-        if top.status[0] == Status.REGULAR:
-            raise ValueError(
-                f"No convergence: the likelihood has a kink or a ridge at its top, in some of "
-                f"{', '.join(map(repr, names))}. It must be smooth, with no collinear parameters."
-            )
-        if not all(index in ranges for index in loose):
-            listed = ", ".join(repr(names[index]) for index in loose)
-            raise ValueError(
-                f"No convergence: the search found no peak in {listed}. The likelihood may be flat "
-                "there (collinear parameters), rise for ever (separation) or not be smooth. "
-                "Try another start, or simplify the model."
-            )
-        free[loose] = first[loose]
-        self.coordinates = replace(self.coordinates, origin=free)
-        self._whiten()
+class Damped:
+    """Levenberg's damping of the bounded parameters, which fades as the search converges.
 
-    def _whiten(self) -> None:
-        """Rescale each axis by how fast the likelihood bends along it, then decorrelate them."""
-        basis, height = self.coordinates.basis, self._heights(self.start[None])[0]
-        target, lengths = max(1e-2, 1e-6 * abs(height)), np.full(len(basis), 0.1)
-        for _ in range(24):
-            sides = self._heights(np.vstack([np.diag(lengths), -np.diag(lengths)]))
-            bends = np.abs(sides.reshape(2, -1).sum(axis=0) - 2 * height) / target
-            factor = np.where(np.isnan(bends), 0.05, bends**-0.5).clip(0.05, 20)
-            before, lengths = lengths, np.minimum(lengths * factor, 0.1 * self._longest(basis))
-            if (np.abs(np.log(lengths / before)) < 0.7).all():
-                break
-        self.coordinates = replace(self.coordinates, basis=basis * lengths * 10)
-        information = self.evaluate(self.start[None], self.y[None])[2][0] / (100 * target)
-        if np.isfinite(information).all() and information.any():
-            values, axes = np.linalg.eigh(information)
-            values = np.maximum(np.abs(values), 1e-8 * np.abs(values).max())
-            basis = self.coordinates.basis @ (axes / np.sqrt(values)) @ axes.T
-            self.coordinates = replace(
-                self.coordinates, basis=basis * np.minimum(1, self._longest(basis))
-            )
+    Without it, a step in a log that is nearly level can leap to where only rounding is left.
+    """
 
-    def _longest(self, basis: Array) -> Array:
-        """How far each axis can go before a bounded parameter's log or logit changes by 1."""
-        return 1 / np.abs(basis[list(self.coordinates.ranges)]).max(axis=0, initial=0)
+    def __init__(self, model: Numerical, interest: Interest | None, plateau: float = 0) -> None:
+        self.model, self.interest = model, interest
+        self.reach, self.plateau = model.reach, max(model.plateau, plateau)
+        bounded = model.coordinates.basis[list(model.coordinates.ranges)]
+        self._brake = bounded.T @ bounded / 2
 
-    def _is_a_peak(self, top: Optimum) -> bool:
-        """Whether the likelihood falls as the information says. On a ridge or kink it does not."""
-        values, axes = np.linalg.eigh(top.information[0])
-        lengths = 0.05 / np.sqrt(np.maximum(values, 1))
-        moves = (axes * lengths).T
-        drops = top.loglik - self._heights(top.theta + np.vstack([moves, -moves])).reshape(2, -1)
-        return bool((np.abs(np.log(drops.sum(axis=0) / (values * lengths**2))) < 0.5).all())
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        loglik, score, information = self.model.evaluate(theta, y)
+        pull = dot(score, score)
+        if self.interest is not None:
+            normal = self.interest.normal_at(theta, self.interest.value(theta))
+            pull = np.abs(pull - dot(score, normal) ** 2)
+        # A trace of it stays, for a likelihood that is exactly level.
+        damping = np.minimum(pull, np.sqrt(pull)) + 1e-6
+        return loglik, score, information + damping[:, None, None] * self._brake

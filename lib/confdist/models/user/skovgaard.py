@@ -1,9 +1,9 @@
-"""A log-likelihood and a simulator, for censored or dependent data: Skovgaard's version of r*."""
+"""A user's log-likelihood, which with a simulator gives Skovgaard's (1996) version of r*."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,111 +11,141 @@ from scipy.linalg import qr
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.differences import STEP, first_derivatives
-from confdist._numerics.linalg import pick
 from confdist.checks import check_numbers
-from confdist.likelihood.coordinates import (
-    Coordinates,
-    Parameters,
-    first_that_agrees,
-    impossible_as_nan,
-)
+from confdist.likelihood.coordinates import Coordinates, Parameters
 from confdist.likelihood.model import Canonical
+from confdist.models.user.broadcasting import Caller, Terms
 from confdist.models.user.numerical import Numerical
 
-Loglik = Callable[[Parameters, Any], Any]
 Simulator = Callable[[Parameters, np.random.Generator], Any]
 
+# The spread of r* over this many batches of the simulations shows its error.
+_PARTS = 8
 
-class Simulated(Numerical):
+
+class Bare(Numerical):
+    """A log-likelihood alone, which is enough for Wald's interval and for r."""
+
+    can_simulate = False
+
+    def __init__(self, loglik: Terms, y: Array, coordinates: Coordinates) -> None:
+        self._loglik, self._shape = loglik, y.shape
+        self.caller = Caller(loglik, coordinates, np.atleast_1d(y))
+        super().__init__(y.ravel(), coordinates)
+
+    def terms(self, values: Array, y: Array) -> Array:
+        data = np.moveaxis(y.reshape(len(y), *(self._shape or [1])), 0, -2)
+        terms = self.caller(self._loglik, values, data)
+        return np.moveaxis(terms, -2, 0).reshape(len(values), -1)
+
+    def expected_information(self, theta: Array) -> Array:
+        """The observed information stands in for it."""
+        return self.evaluate(theta, self.y[None])[2]
+
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        raise _needs_simulator()
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        raise _needs_simulator()
+
+
+def _needs_simulator() -> ValueError:
+    return ValueError('This needs simulate= in fit. A log-likelihood alone gives method="r".')
+
+
+class Simulated(Bare):
     """φ(θ) is the covariance, over data simulated at θ̂, of the score at θ̂ and ℓ(θ)."""
+
+    can_simulate = True
 
     def __init__(
         self,
-        loglik: Loglik,
-        simulator: Simulator,
+        loglik: Terms,
         y: Array,
         coordinates: Coordinates,
+        simulator: Simulator,
         simulations: int,
         seed: int,
     ) -> None:
-        self.y, self._shape, self.coordinates = y.ravel(), y.shape, coordinates
-        self._loglik, self._simulator = loglik, simulator
-        self._simulations, self._seed = simulations, seed
-        self._observed: tuple[bytes, tuple[Array, Array]] | None = None
-
-    def loglik(self, theta: Array, y: Array) -> Array:
-        values = self.coordinates.values(theta)
-        rows = [self._table(points, pick(y, slice(i, i + 1))) for i, points in enumerate(values)]
-        return np.array(rows)[..., 0]
+        super().__init__(loglik, y, coordinates)
+        self._simulator, self._simulations, self._seed = simulator, simulations, seed
+        self._observed: dict[bytes, tuple[Array, Array]] = {}
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        rules = map(self._rule, theta_hat)
+        return partial(self._phi, [(data, weights.mean(axis=0)) for data, weights in rules])
+
+    def canonical_parts(self, theta_hat: Array, y: Array) -> list[Canonical]:
+        """φ from each of several disjoint batches of the simulations."""
         rules = [self._rule(centre) for centre in theta_hat]
-
-        def weighted(theta: Array) -> Array:
-            pairs = zip(self.coordinates.values(theta), rules * len(theta), strict=False)
-            return np.array([self._table(at, data) @ weights for at, (data, weights) in pairs])
-
-        def phi(theta: Array) -> tuple[Array, Array]:
-            value, slopes = first_derivatives(weighted, theta)
-            return value, slopes.mT
-
-        return phi
+        return [partial(self._phi, [(d, w[part]) for d, w in rules]) for part in range(_PARTS)]
 
     def expected_information(self, theta: Array) -> Array:
         scores = (self._draws(centre, self._simulations)[1] for centre in theta)
         return np.array([score.T @ score / len(score) for score in scores])
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        draws = np.empty((size, len(self.y)))
-        values = np.broadcast_to(self.coordinates.values(theta), (size, theta.shape[1]))
-        for draw, point in zip(draws, values, strict=True):
-            data = check_numbers("simulate", self._simulator(self.coordinates.by_name(point), rng))
-            if data.shape != self._shape:
-                raise ValueError(
-                    f"simulate returned shape {data.shape}. It must match y, {self._shape}."
-                )
-            draw[:] = data.ravel()
-        return draws
+        values = np.broadcast_to(self.values(theta), (size, theta.shape[1]))
+        draws = [self._simulator(self.coordinates.by_name(point), rng) for point in values]
+        if shapes := set(map(np.shape, draws)) - {self._shape}:
+            raise ValueError(
+                f"simulate returned shape {shapes.pop()}. It must match y, {self._shape}."
+            )
+        return check_numbers("simulate", np.array(draws)).reshape(size, -1)
+
+    def fingerprint(self) -> Array:
+        data = self.simulate(self.start[None], 4, np.random.default_rng(0))
+        return np.append(super().fingerprint(), data)
 
     def check_simulator(self) -> None:
         """Raise unless the score averages 0 over simulated data, as it does under the model."""
+        if not np.array_equal(self.fingerprint(), self.fingerprint(), equal_nan=True):
+            raise ValueError(
+                "simulate must draw from its rng alone. In SciPy, pass random_state=rng."
+            )
         scores = self._draws(self.start, 500)[1]
-        if not np.isfinite(scores).all():
-            fault = "the log-likelihood is not finite"
-        elif (np.abs(scores.mean(axis=0)) > 6 * scores.std(axis=0) / np.sqrt(len(scores))).any():
-            fault = "the score does not average 0"
-        else:
-            return
-        raise ValueError(
-            f"simulate does not match the log-likelihood: on its data {fault}. Check that the two "
-            "use the same parameters, and the same censoring or sampling scheme."
-        )
+        if not (np.abs(scores.mean(axis=0)) <= 6 * scores.std(axis=0) / np.sqrt(len(scores))).all():
+            raise ValueError(
+                "simulate does not match the log-likelihood: on its data the score is not finite, "
+                "or does not average 0. Check that the two use the same parameters, and the same "
+                "censoring or sampling scheme."
+            )
+
+    def _phi(self, rules: list[tuple[Array, Array]], theta: Array) -> tuple[Array, Array]:
+        def weighted(points: Array) -> Array:
+            if len(rules) == 1:
+                return self._table(points, rules[0][0]) @ rules[0][1]
+            return np.array(
+                [self._table(at, d) @ w for at, (d, w) in zip(points, rules, strict=True)]
+            )
+
+        value, slopes = first_derivatives(weighted, theta)
+        return value, slopes.mT
 
     def _draws(self, centre: Array, count: int) -> tuple[Array, Array]:
         """Data sets simulated at one θ, and their scores there."""
         data = self.simulate(centre[None], count, np.random.default_rng(self._seed))
         steps = STEP * np.eye(len(centre))
-        up, down = (self._table(self.coordinates.values(centre + s), data) for s in (steps, -steps))
+        up, down = self._table(centre + np.array([steps, -steps]), data)
         return data, (up - down).T / (2 * STEP)
 
     def _rule(self, centre: Array) -> tuple[Array, Array]:
-        """A few simulated data sets, with weights that give the covariance over all of them.
+        """A few simulated data sets, with weights that give the covariance over each batch.
 
         Their log-likelihoods span a small space of functions (in an exponential family, one for
         each sufficient statistic). Finding it at some probes makes every later φ far cheaper.
         """
-        if self._observed and self._observed[0] == centre.tobytes():
-            return self._observed[1]
-        undefined = self.y[None], np.full((1, len(centre)), np.nan)
+        if centre.tobytes() in self._observed:
+            return self._observed[centre.tobytes()]
+        size = len(centre)
+        undefined = self.y[None], np.full((_PARTS, 1, size), np.nan)
         if not np.isfinite(centre).all():
             return undefined
         data, scores = self._draws(centre, self._simulations)
         scores -= scores.mean(axis=0)
-        size = len(centre)
         moves = np.random.default_rng(0).normal(size=(4 * size + 12, size))
         moves *= np.geomspace(0.3, 3, len(moves))[:, None]
-        near = np.vstack([np.zeros(size), 0.1 * np.eye(size)])
-        table = self._table(self.coordinates.values(centre + np.vstack([near, moves])), data)
+        table = self._table(centre + np.vstack([np.zeros(size), 0.1 * np.eye(size), moves]), data)
         table = table[1:][np.isfinite(table[1:]).all(axis=1)] - table[0]
         table /= np.linalg.norm(table, axis=1, keepdims=True)
         if not (len(table) and np.isfinite(table).all() and np.isfinite(scores).all()):
@@ -123,33 +153,14 @@ class Simulated(Numerical):
         triangle, order = qr(table, mode="r", pivoting=True)
         pivots = np.abs(triangle.diagonal())
         chosen = order[: (pivots > 1e-7 * pivots[0]).sum()]
-        rule = data[chosen], np.linalg.lstsq(table[:, chosen], table @ scores / len(data))[0]
-        self._observed = self._observed or (centre.tobytes(), rule)
+        table, basis = table - table.mean(axis=1, keepdims=True), table[:, chosen]
+        sums = [table[:, k::_PARTS] @ scores[k::_PARTS] * _PARTS / len(data) for k in range(_PARTS)]
+        rule = data[chosen], np.linalg.pinv(basis) @ sums
+        self._observed = self._observed or {centre.tobytes(): rule}
         return rule
 
-    def _table(self, points: Array, data: Array) -> Array:
-        """The log-likelihood at each vector of named values, of each data set."""
-        table = np.full((len(points), len(data)), np.nan)
-        data = data.reshape(len(data), *self._shape)
-        for row, point in zip(table, points, strict=True):
-            named = self.coordinates.by_name(point)
-            with impossible_as_nan():
-                row[:] = self._over_data_sets(named, data)
-        return table
-
-    def _one_by_one(self, named: Parameters, data: Array) -> Array:
-        return np.array([np.sum(self._loglik(named, y)) for y in data])
-
-    def _stacked(self, axis: int, named: Parameters, data: Array) -> Array:
-        terms = np.moveaxis(self._loglik(named, np.moveaxis(data, 0, axis)), axis, 0)
-        return terms.reshape(len(data), -1).sum(axis=1)
-
-    @cached_property
-    def _over_data_sets(self) -> Callable[[Parameters, Array], Array]:
-        """Pass many data sets at once, stacked first or last, if that gives the same answers."""
-        centre = np.zeros((1, len(self.coordinates.names)))
-        named = self.coordinates.by_name(self.coordinates.values(centre[0]))
-        count = min({3, 4, 5, 6, 7} - set(self._shape))
-        data = self.simulate(centre, count, np.random.default_rng(0)).reshape(count, *self._shape)
-        candidates = partial(self._stacked, 0), partial(self._stacked, -1)
-        return first_that_agrees(candidates, self._one_by_one, named, data)
+    def _table(self, theta: Array, data: Array) -> Array:
+        """The log-likelihood at each θ, of shape (..., p), of each data set: (..., data sets)."""
+        points = theta.reshape(-1, theta.shape[-1])
+        table = self.loglik(np.broadcast_to(points, (len(data), *points.shape)), data)
+        return table.T.reshape(*theta.shape[:-1], -1)

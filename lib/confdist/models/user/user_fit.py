@@ -3,36 +3,44 @@
 from __future__ import annotations
 
 import inspect
-import math
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array, Mask
-from confdist.checks import check_choice, check_number, check_numbers, missing_note
+from confdist._numerics.arrays import Array
+from confdist.checks import check_number, check_numbers, missing_note
 from confdist.fits.fit import Fit
-from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Range
+from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Parameters
 from confdist.likelihood.failures import quietly
-from confdist.models.user.broadcasting import method_of
+from confdist.models.user.bounds import Bounds, around, implied
+from confdist.models.user.broadcasting import Caller
+from confdist.models.user.censored import Censored
+from confdist.models.user.chain_rule import fastest
+from confdist.models.user.climbing import climb
 from confdist.models.user.independent import Independent
-from confdist.models.user.numerical import Numerical
-from confdist.models.user.skovgaard import Simulated, Simulator
+from confdist.models.user.laws import Law, call
+from confdist.models.user.skovgaard import Bare, Simulated, Simulator
 
 MAX_PARAMETERS = 50
 #: The limit on observations × parameters², to which the time of one derivative is proportional.
 MAX_WORK = 50_000_000
 
-Bounds = Mapping[str, tuple[float | None, float | None]]
+_SLOW = (
+    "The model is called for one parameter value at a time, which is 10 times slower or more. "
+    "Write it with NumPy's functions, with no `math`, `if` or sum over the observations."
+)
 
 
 @quietly
 def fit(
     model: Callable[..., Any],
-    y: ArrayLike,
+    y: Any,
     start: Mapping[str, float],
     *,
+    observed: ArrayLike | None = None,
     bounds: Bounds | None = None,
     simulate: Simulator | None = None,
     simulations: int | None = None,
@@ -49,153 +57,182 @@ def fit(
     >>> hours = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
     >>> fit = cd.fit(lambda p: stats.gamma(p["shape"], scale=p["mean"] / p["shape"]), hours,
     ...              start={"mean": 50, "shape": 1})
-    >>> fit.confidence("mean").interval()
+    >>> fit.confidence("mean", "rstar").interval()
     (57.43, 276.7)
 
-    For censored or dependent data, `model(p, y)` returns the log-likelihood, or its terms, and
-    `simulate(p, rng)` returns new data shaped like the array `y`. r* is then Skovgaard's version,
-    from `simulations` data sets (2,000 by default) seeded by `rng` (0 by default).
+    Lifetimes are right-censored where `observed` is 0. `y` may also be SciPy's `CensoredData`.
+
+    For any other data, `model(p, y)` returns the log-likelihood, or its terms, which gives Wald's
+    interval and r. The other methods need `simulate(p, rng)`, which returns new data shaped like
+    the array `y`. r* is then Skovgaard's version, from `simulations` data sets (2,000 by default)
+    seeded by `rng` (0 by default).
     """
-    if simulate is None:
-        _check_signature("model", model, "p", " For a log-likelihood model(p, y), give simulate.")
+    if simulate is None and not (simulations is None and rng is None):
+        raise ValueError("simulations and rng apply only together with simulate.")
+    coordinates = around(start, bounds or {})
+    engine: Independent | Bare
+    if simulate is None and _takes(model, 1):
+        tail = "logsf"
+        if type(y).__name__ == "CensoredData":
+            _check_unordered(model, start, observed)
+            if y._interval.size or (y._left.size and y._right.size):
+                return fit(partial(_between, model), _ends(y), start, bounds=bounds)
+            tail = "logcdf" if y._left.size else "logsf"
+            y, observed = (
+                np.hstack([y._uncensored, y._left, y._right]),
+                np.arange(len(y)) < len(y._uncensored),
+            )
+        engine = _independent(model, y, observed, tail, coordinates)
+        caller, kept = engine.law.caller, engine.law.kept
+        description, notes = f"model of {kept.sum()} independent observations", missing_note(kept)
+        if isinstance(engine, Censored):
+            description += f", {engine.split(engine.y)[1].sum()} of them censored"
     else:
-        _check_signature("model", model, "p, y", " With simulate, it returns the log-likelihood.")
-        _check_signature("simulate", simulate, "p, rng")
-    if simulate is not None and hasattr(y, "columns"):
-        raise ValueError(
-            "The log-likelihood gets y as an array. Pass y.to_numpy(), and use y[:, 0]."
-        )
-    if type(y).__name__ == "CensoredData":
-        raise ValueError("For censored data, give a log-likelihood model(p, y) and simulate.")
-    coordinates, data = _coordinates(start, bounds or {}), check_numbers("y", y)
+        if not (_takes(model, 2) and (simulate is None or _takes(simulate, 2))):
+            raise ValueError(
+                "model must be a function model(p) that returns a distribution, or else a "
+                "log-likelihood model(p, y), which may have a simulator simulate(p, rng)."
+            )
+        if observed is not None or hasattr(y, "columns"):
+            raise ValueError(
+                "A log-likelihood gets y as an array. Put all the data in it, with no observed=; "
+                "for a table, pass y.to_numpy(), and use y[:, 0]."
+            )
+        engine, notes = _by_loglik(model, _data(y, start), coordinates, simulate, simulations, rng)
+        caller, description = engine.caller, "model given by its log-likelihood"
+    engine.coordinates = around(start, implied(engine))
+    if isinstance(engine, Independent):
+        try:
+            climb(engine, engine.residuals if engine.is_curve else None)
+        finally:
+            engine.check_ends()
+    else:
+        climb(engine)
+    if isinstance(engine, Simulated):
+        engine.check_simulator()
+    engine.remember()
+    return Fit(engine, description, notes + [_SLOW] * (caller.way == "singly"))
+
+
+def _takes(function: Any, count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
+def _data(y: Any, names: Any) -> Array:
+    data, size = check_numbers("y", y), len(names)
     if np.isinf(data).any() or not data.size:
         raise ValueError("y is empty or has an infinite value. Correct or remove it.")
-    size = len(coordinates.names)
     if size > MAX_PARAMETERS or data.size * size**2 > MAX_WORK:
         raise ValueError(
             f"The model has {size} parameters and {data.size:,} values. The limits are "
             f"{MAX_PARAMETERS} parameters, and {MAX_WORK:,} for values × parameters². "
             "For a large regression, use glm."
         )
-    engine: Numerical
-    notes: list[str] = []
+    return data
+
+
+def _by_loglik(
+    loglik: Any, y: Array, near: Coordinates, simulate: Simulator | None, simulations: Any, rng: Any
+) -> tuple[Bare, list[str]]:
+    size = len(near.names)
     if simulate is None:
-        if simulations is not None or rng is not None:
-            raise ValueError("simulations and rng apply only together with simulate.")
-        engine, kept = _independent(model, np.atleast_1d(data.squeeze()), coordinates)
-        description, notes = f"model of {kept.sum()} independent observations", missing_note(kept)
+        engine, notes = Bare(loglik, y, near), []
     else:
         count = 2000 if simulations is None else int(check_number("simulations", simulations))
-        if not 10 * size <= count <= 10**8 // data.size:
-            raise ValueError(
-                f"simulations must be from {10 * size} to {10**8 // data.size:,} here."
-            )
+        if not 10 * size <= count <= 10**8 // y.size:
+            raise ValueError(f"simulations must be from {10 * size} to {10**8 // y.size:,} here.")
         seed = int(np.random.default_rng(0 if rng is None else rng).integers(2**63))
-        engine = Simulated(model, simulate, data, coordinates, count, seed)
-        description = "model given by its log-likelihood"
+        engine = Simulated(loglik, y, near, simulate, count, seed)
         notes = [f"Any r* is Skovgaard's version, from {count:,} simulations."]
-        if not np.isfinite(engine.loglik(np.zeros((1, 1, size)), engine.y[None])).all():
-            cause = "y has missing values. Remove them" if np.isnan(data).any() else "Change start"
-            raise ValueError(f"The log-likelihood is not finite at start. {cause}.")
-    engine.settle()
-    if isinstance(engine, Simulated):
-        engine.check_simulator()
-    else:
-        # Below this power the information is infinite.
-        _check_moving_ends(model, engine.coordinates, least_power=0.5)
-    return Fit(engine, description, notes)
-
-
-def _check_signature(name: str, function: Any, arguments: str, hint: str = "") -> None:
-    try:
-        inspect.signature(function).bind(*arguments.split(","))
-    except TypeError:
-        raise ValueError(
-            f'{name} must be a function {name}({arguments}), where p["name"] is a parameter.{hint}'
-        ) from None
-
-
-def _coordinates(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
-    if not (hasattr(start, "keys") and len(start)):
-        raise ValueError('start must give each parameter a value, as in {"mean": 50, "shape": 1}.')
-    names = tuple(start.keys())
-    values = np.array([check_number(f"start[{name!r}]", start[name]) for name in names])
-    free, lengths, ranges = values.copy(), np.where(values != 0, np.abs(values), 1), {}
-    for name, pair in bounds.items():
-        index = names.index(check_choice("parameter", name, names))
-        if not (isinstance(pair, Sized) and len(pair) == 2):
-            raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
-        low, high = (
-            s * math.inf if b is None else float(b) for s, b in zip((-1, 1), pair, strict=True)
-        )
-        if not low < values[index] < high:
-            raise ValueError(f"start[{name!r}] must lie strictly inside its bounds, {pair}.")
-        if math.isfinite(low) or math.isfinite(high):
-            ranges[index] = Range(low, high)
-            free[index], lengths[index] = ranges[index].inverse(values[index]), 1
-    return Coordinates(names, free, np.diag(lengths), ranges)
+    if not np.isfinite(engine.loglik(np.zeros((1, 1, size)), engine.y[None])).all():
+        cause = "y has missing values. Remove them" if np.isnan(y).any() else "Change start"
+        raise ValueError(f"The log-likelihood is not finite at start. {cause}.")
+    return engine, notes
 
 
 def _independent(
-    model: ParameterFunction, y: Array, coordinates: Coordinates
-) -> tuple[Independent, Mask]:
+    model: ParameterFunction, given: Any, observed: Any, tail: str, near: Coordinates
+) -> Independent:
+    y, size = np.atleast_1d(_data(given, near.names).squeeze()), len(near.names)
     if y.ndim != 1:
         raise ValueError(f"y must be a flat list of observations, not of shape {y.shape}.")
-    size = len(coordinates.names)
-    first = coordinates.by_name(coordinates.values(np.zeros(size)))
+    status = np.ones(len(y)) if observed is None else _status(observed, given, len(y))
+    values = near.values(np.zeros((1, size)))
     try:
         # A NaN that arises without an invalid operation was in the covariates already.
         with np.errstate(invalid="raise"):
-            distribution = model(first)
+            made = model(near.by_name(values[0]))
+        arguments = [*getattr(made, "args", ()), *getattr(made, "kwds", {}).values()]
     except FloatingPointError:
-        distribution, arguments = model(first), []
-    else:
-        arguments = [
-            *getattr(distribution, "args", ()),
-            *getattr(distribution, "kwds", {}).values(),
-        ]
-    if not hasattr(distribution, "support"):
+        made, arguments = model(near.by_name(values[0])), []
+    if not hasattr(made, "support"):
         raise ValueError(
             "model must return a one-dimensional SciPy distribution. For a log-likelihood, or "
-            "for dependent data, write model(p, y) and give simulate as well."
+            "for dependent data, write model(p, y)."
         )
-    if np.shape(distribution.median()) not in ((), (1,), y.shape):
-        shape = np.shape(distribution.median())
+    if (shape := np.shape(made.support()[0])) not in ((), (1,), y.shape):
         raise ValueError(f"model describes shape {shape}, but y has {len(y)} observations.")
-    kept = ~np.isnan(sum(map(np.asarray, arguments), y))
-    continuous = hasattr(distribution, "logpdf") and not (distribution.logpdf(y) == np.inf).all(
-        where=kept
-    )
-    density = "logpdf" if continuous or not hasattr(distribution, "logpmf") else "logpmf"
+    kept = ~np.isnan(sum(map(np.asarray, arguments), y + status))
     if kept.sum() < size:
         raise ValueError(f"The model has {size} parameters and {kept.sum()} complete observations.")
-    impossible = np.flatnonzero(kept & ~np.isfinite(getattr(distribution, density)(y)))
-    if impossible.size:
+    # SciPy's newer classes have both methods, and give a count an infinite density.
+    discrete = hasattr(made, "logpmf") and not (
+        hasattr(made, "logpdf") and (made.logpdf(y)[kept] < np.inf).any()
+    )
+    density = "logpmf" if discrete else "logpdf"
+    law = Law(model, Caller(partial(call, model, density), near, y), kept, density, tail)
+    law, hidden = fastest(law, y[kept]), status[kept] == 0
+    if hidden.all():
+        raise ValueError("Every observation is censored, so nothing bounds the lifetimes.")
+    engine = (
+        Censored(law, np.append(y[kept], hidden), near)
+        if hidden.any()
+        else Independent(law, y[kept], near)
+    )
+    for row in np.flatnonzero(kept)[~np.isfinite(engine.terms(values, engine.y[None])[0])]:
         raise ValueError(
-            f"y[{impossible[0]}] = {y[impossible[0]]:g} is impossible under the model at start, "
+            f"y[{row}] = {y[row]:g} is impossible under the model at start, "
             "or the model is undefined there. Check that value, its covariates and start."
         )
-    _check_moving_ends(model, coordinates, least_power=0.01)
-    return Independent(model, y, kept, coordinates, density), kept
+    return engine
 
 
-def _check_moving_ends(
-    model: ParameterFunction, coordinates: Coordinates, least_power: float
-) -> None:
-    """An end of the support may move with θ only if the density fades as a power of the tail."""
-    size = len(coordinates.names)
-    here, moved = (
-        model(coordinates.by_name(coordinates.values(t * np.arange(1.0, size + 1))))
-        for t in (0, 1e-5)
+def _status(observed: Any, y: Any, count: int) -> Array:
+    status = check_numbers("observed", observed)
+    if status.shape != (count,) or not np.isin(status[~np.isnan(status)], [0, 1]).all():
+        raise ValueError(
+            f"observed must hold {count} values: 1 or True for a failure that was seen, and 0 or "
+            "False for a censored time. For R's coding of 1 and 2, pass status == 2."
+        )
+    if all(hasattr(each, "iloc") for each in (observed, y)) and not y.index.equals(observed.index):
+        raise ValueError("y and observed have different indexes. Take both from one table.")
+    return status
+
+
+def _check_unordered(model: ParameterFunction, start: Parameters, observed: Any) -> None:
+    if observed is not None or np.size(model(start).support()[0]) > 1:
+        raise ValueError(
+            "CensoredData does not keep the order of its values, so they cannot be matched with "
+            "covariates or with observed. Pass the times as y, and their status as observed."
+        )
+
+
+def _ends(data: Any) -> Array:
+    """Rows: the lower and the upper end of each observation, with NaN where it has none."""
+    exact, left, right = data._uncensored, data._left, data._right
+    return np.hstack(
+        [[exact, exact], [left * np.nan, left], [right, right * np.nan], data._interval.T]
     )
-    tails = np.array([[1e-5], [1e-7]])
-    for before, after, p in zip(here.support(), moved.support(), (tails, 1 - tails), strict=True):
-        moving = np.isfinite(before) & (np.abs(np.subtract(before, after)) > 0)
-        if not moving.any():
-            continue
-        near, nearer = here.logpdf(method_of(here, "ppf")(p)) if hasattr(here, "logpdf") else (0, 0)
-        if (moving & (near - nearer <= least_power * np.log(100))).any():
-            raise ValueError(
-                "The distribution's support depends on the parameters, and the density does not "
-                "fade there. Neither r nor r* is valid for such a model. Fix the support's ends."
-            )
+
+
+def _between(model: ParameterFunction, p: Parameters, ends: Array) -> Array:
+    """The log-likelihood under censoring on both sides, whose scheme the data do not show."""
+    low, high = ends
+    of = partial(call, model)
+    above = np.nan_to_num(of("logsf", p, low)), np.nan_to_num(of("logsf", p, high), nan=-np.inf)
+    within = above[0] + np.log(-np.expm1(above[1] - above[0]))
+    return np.where(low == high, of("logpdf", p, low), within)

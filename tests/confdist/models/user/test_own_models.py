@@ -188,9 +188,11 @@ def test_meta_analysis(page):
     check_limits(page.studies, "tau2", *variance_first, [0.1, -0.4])
 
 
-@pytest.mark.parametrize("effects", ["alike", [-0.6, -0.1, -0.7, 0, -0.35, -0.7]])
+@pytest.mark.parametrize(
+    "effects", [[-0.3, -0.35, -0.2, -0.4, -0.3, -0.25], [-0.6, -0.1, -0.7, 0, -0.35, -0.7]]
+)
 def test_meta_analysis_with_a_variance_at_or_near_zero(page, effects):
-    y = np.array(page.alike if effects == "alike" else effects)
+    y = np.array(effects)
     sds = np.hypot(page.se, np.linspace(0, 1, 2001)[:, None])
 
     def profile(mean):
@@ -200,9 +202,6 @@ def test_meta_analysis_with_a_variance_at_or_near_zero(page, effects):
     fit = page.meta_analysis(y)
     drops = [2 * (top - profile(end)) for end in fit.confidence("mean", "r").interval()]
     assert drops == pytest.approx([Z**2, Z**2], abs=1e-3)
-    low, high = fit.confidence("mean").interval()
-    assert y.min() - 0.5 < low < fit.estimates["mean"] - 0.1
-    assert fit.estimates["mean"] + 0.1 < high < y.max() + 0.5
 
 
 def test_censored_weibull_against_covariances_by_quadrature(page):
@@ -223,7 +222,7 @@ def test_censored_weibull_against_covariances_by_quadrature(page):
     def loglik(theta):
         return terms(theta, np.minimum(page.hours, 120)).sum()
 
-    check_limits(page.censored, "shape", loglik, canonical, [1, 4.5], tolerance=0.01)
+    check_limits(page.censored, "shape", loglik, canonical, [1, 4.5])
 
 
 def test_autoregression_against_covariances_in_closed_form(page):

@@ -1,0 +1,83 @@
+"""The ranges of a user's parameters: those that are declared, and those that the model implies."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sized
+from contextlib import suppress
+from itertools import product
+
+import numpy as np
+
+from confdist._numerics.arrays import Array
+from confdist.checks import check_choice, check_number
+from confdist.likelihood.charts import Range
+from confdist.likelihood.coordinates import Coordinates
+from confdist.models.user.numerical import ASIDE, Numerical
+
+Bounds = Mapping[str, tuple[float | None, float | None]]
+
+
+class _AroundZero(Range):
+    """A range that holds 0, which it maps to 0, so that distant ends cost no digits."""
+
+    def forward(self, free: Array) -> Array:
+        rise = -np.expm1(-np.abs(free))
+        return (np.sign(free) * rise / self._divisor(free)).clip(self.low, self.high)
+
+    def inverse(self, value: Array) -> Array:
+        return np.log1p(-value / self.low) - np.log1p(-value / self.high)
+
+    def log_slope(self, free: Array) -> Array:
+        constant = math.log(1 / self.high - 1 / self.low)
+        return constant - np.abs(free) - 2 * np.log(self._divisor(free))
+
+    def _divisor(self, free: Array) -> Array:
+        return np.exp(np.minimum(free, 0)) / self.high - np.exp(np.minimum(-free, 0)) / self.low
+
+
+def around(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
+    """Coordinates centred on the start, in which a unit step changes a value by its own size."""
+    if not (hasattr(start, "keys") and len(start)):
+        raise ValueError('start must give each parameter a value, as in {"mean": 50, "shape": 1}.')
+    names = tuple(start.keys())
+    free = np.array([check_number(f"start[{name!r}]", start[name]) for name in names])
+    lengths, ranges = np.where(free != 0, np.abs(free), 1), {}
+    for name, pair in bounds.items():
+        index = names.index(check_choice("parameter", name, names))
+        if not (isinstance(pair, Sized) and len(pair) == 2):
+            raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
+        low, high = (
+            s * math.inf if b is None else float(b) for s, b in zip((-1, 1), pair, strict=True)
+        )
+        if not low < free[index] < high:
+            raise ValueError(f"start[{name!r}] must lie strictly inside its bounds, {pair}.")
+        if math.isfinite(low) or math.isfinite(high):
+            ranges[index] = chart = (_AroundZero if low < 0 < high else Range)(low, high)
+            free[index] = chart.inverse(free[index])
+            lengths[index] = min(1, lengths[index] / np.exp(chart.log_slope(free[index])))
+    return Coordinates(names, free, np.diag(lengths), ranges)
+
+
+def implied(model: Numerical) -> Bounds:
+    """The declared bounds, narrowed to 0 or ±1 where the likelihood stops existing just there.
+
+    A scale then moves on the log scale, and a probability can reach its bound, unasked.
+    """
+    names, start = model.coordinates.names, model.coordinates.values(model.start)
+    ranges = [model.coordinates.ranges.get(index, Range()) for index in range(len(names))]
+    ends = [
+        (i, end)
+        for i, end in product(range(len(names)), (-1, 0, 1))
+        if ranges[i].low < end < ranges[i].high
+    ]
+    sides = np.tile(model.coordinates.values(model.start + ASIDE), (len(ends), 2, 1))
+    for pair, (i, end) in zip(sides, ends, strict=True):
+        pair[:, i] = end + np.array([1e-9, -1e-9]) * np.clip(start[i] - end, -1, 1)
+    with suppress(ValueError):  # The user's function may itself object to these values.
+        undefined = model.undefined(sides.reshape(-1, len(names)))
+        for (i, end), within, beyond in zip(ends, undefined[::2], undefined[1::2], strict=True):
+            if beyond and not within:
+                low, high = ranges[i].low, ranges[i].high
+                ranges[i] = Range(end, high) if start[i] > end else Range(low, end)
+    return {name: (each.low, each.high) for name, each in zip(names, ranges, strict=True)}
