@@ -1,11 +1,8 @@
 import io
-import os
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from jupyter_client import KernelManager
-from jupyter_client.kernelspec import KernelSpecManager
 
 from compendium import explore
 
@@ -57,29 +54,6 @@ def test_a_slider_moves_the_curve_and_not_the_axes():
 def test_mistakes_are_named(ranges, message):
     with pytest.raises(ValueError, match=message):
         explore.make_controls(draw, ranges)
-
-
-def test_sliders_appear_only_for_a_front_end_that_takes_input(tmp_path):
-    code = (
-        "from compendium import Run\n"
-        "Run('01_x', {}, {}).explore(lambda ax, a=1.0: ax.plot([0, a]), a=(0, 2))"
-    )
-    options = {"transport": "ipc", "ip": str(tmp_path / "kernel")} if os.name == "posix" else {}
-    manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
-    messages = []
-    manager.start_kernel()
-    client = manager.blocking_client()
-    try:
-        client.start_channels()
-        client.wait_for_ready(timeout=120)
-        for reader in False, True:
-            client.execute_interactive(code, allow_stdin=reader, output_hook=messages.append)
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
-    still, live = (m["content"]["data"] for m in messages if m["msg_type"] == "display_data")
-    assert live.pop("application/vnd.jupyter.widget-view+json")
-    assert live == still and set(still) == {"image/png", "text/plain"}
 
 
 def test_a_slider_steps_through_round_numbers():

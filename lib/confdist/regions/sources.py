@@ -4,15 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import approx_fprime, minimize
 from scipy.special import ndtri
 
 from confdist._numerics.arrays import Array
+from confdist._numerics.differences import first_derivatives
+from confdist._numerics.newton import Status
 from confdist.checks import check_vector
+from confdist.models.user.user_fit import fit
 from confdist.regions.function import PValueFunction
 from confdist.regions.geometry import Ellipsoid, as_sample
 from confdist.regions.tails import chi2_score, f_score
 
+_ROUNDING = 1e-4  # a deviance further below its minimum than this shows a higher hill
 _NO_MAXIMUM = (
     "loglik has no single smooth maximum near start. Check that the data determine every "
     "parameter and that no estimate lies on a bound, or try another start."
@@ -53,19 +56,22 @@ def likelihood_ratio(loglik: Callable[[Array], float], start: ArrayLike) -> PVal
     [4.0, 9.0]
     """
 
-    def deviance(point: Array) -> float:
+    def height(point: Array) -> float:
         with np.errstate(all="ignore"):
             value = np.asarray(loglik(point), dtype=float)
         if value.size != 1:
             raise ValueError("loglik must return one number. Sum over the observations.")
-        return np.inf if np.isnan(value) else -2 * value.item()
+        return -np.inf if np.isnan(value) else value.item()
 
-    shape = _fit(deviance, check_vector("start", start))
-    least = deviance(shape.center)
+    first = check_vector("start", start)
+    if not np.isfinite(height(first)):
+        raise ValueError("loglik is not finite at start. Start at possible parameter values.")
+    shape = _fit(height, first)
+    top = height(shape.center)
 
     def score(points: Array) -> Array:
-        excess = np.array([deviance(point) for point in points]) - least
-        if (excess < -1e-4).any():
+        excess = 2 * (top - np.array([height(point) for point in points]))
+        if (excess < -_ROUNDING).any():
             raise ValueError(
                 f"loglik is higher at {points[excess.argmin()]} than at the maximum that was "
                 "found from start. Start there instead."
@@ -108,44 +114,15 @@ def elliptical(shape: Ellipsoid, df: float, method: str) -> PValueFunction:
     return PValueFunction(score, [shape], method, smooth=True)
 
 
-def _fit(deviance: Callable[[Array], float], start: Array) -> Ellipsoid:
-    """The estimate and its inverse information, whatever the parameters' units."""
-    if not np.isfinite(deviance(start)):
-        raise ValueError("loglik is not finite at start. Start at possible parameter values.")
-    k = len(start)
-    shape = Ellipsoid(start, np.eye(k))
-
-    def whitened(u: Array) -> float:
-        return deviance(shape.place(u))
-
-    with np.errstate(all="ignore"):
-        for _ in range(10):
-            shape = Ellipsoid(shape.center, shape.root * _unit_steps(whitened, k))
-            simplex = np.vstack([np.zeros(k), np.eye(k)])
-            options = {"initial_simplex": simplex, "adaptive": k > 1, "xatol": 1e-6}
-            found = minimize(whitened, np.zeros(k), method="Nelder-Mead", options=options).x
-            curvature = approx_fprime(found, lambda u: approx_fprime(u, whitened, 1e-2), 1e-2)
-            information = np.reshape(curvature + curvature.T, (k, k)) / 4
-            peaked = np.isfinite(information).all() and np.linalg.eigvalsh(information)[0] > 1e-10
-            root = np.linalg.cholesky(np.linalg.inv(information)) if peaked else np.eye(k)
-            shape = Ellipsoid(shape.place(found), shape.root @ root)
-            if peaked and np.abs(found).max() < 1e-3 and np.abs(np.log(np.diag(root))).max() < 2:
-                return shape
-    raise ValueError(_NO_MAXIMUM)
-
-
-def _unit_steps(function: Callable[[Array], float], k: int) -> Array:
-    """For each axis, a step from the origin that changes the function by about 1."""
-    steps, here = np.ones(k), function(np.zeros(k))
-
-    def change(step: Array) -> float:
-        return max(abs(function(step) - here), abs(function(-step) - here))
-
-    for i, axis in enumerate(np.eye(k)):
-        while change(steps[i] * axis) < 1 and steps[i] < 1e30:
-            steps[i] *= 2
-        while change(steps[i] * axis) > 4 and steps[i] > 1e-30:
-            steps[i] /= 2
-    if not (np.abs(np.log10(steps)) < 30).all():
+def _fit(loglik: Callable[[Array], float], start: Array) -> Ellipsoid:
+    """The estimate and its inverse information, from the library's one optimiser."""
+    named = {f"parameter {number}": value for number, value in enumerate(start, 1)}
+    try:
+        found = fit(lambda p, _: loglik(np.array([float(p[name]) for name in named])), [0], named)
+    except ValueError as error:
+        raise ValueError(_NO_MAXIMUM) from error
+    if found._mle.status[0] != Status.REGULAR:
         raise ValueError(_NO_MAXIMUM)
-    return steps
+    (estimate,), (slopes,) = first_derivatives(found.model.coordinates.values, found._mle.theta)
+    covariance = slopes.T @ np.linalg.solve(found._mle.information[0], slopes)
+    return Ellipsoid.around(estimate, covariance, "The inverse information")
