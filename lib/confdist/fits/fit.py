@@ -242,6 +242,7 @@ class Fit:
 
         Its `theta` is the true value for its `model`, and `scores(y)` gives each method's normal
         score there, for each row of y. An interval lies left of the truth if that exceeds 1.96.
+        Simulation stops once it is clear whether a score passes that critical value.
         """
         profile = self._profile(interest) if at else self._profile(interest).reduced
         model, theta = profile.model, profile.mle.theta

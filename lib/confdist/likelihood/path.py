@@ -33,6 +33,8 @@ _FAR, _SHRUNK = 20, 100
 #: A rough cell is cut in four, in at most so many rounds, and down to this share of a stride.
 _ROUNDS, _FINEST = 10, 1e-3
 _QUARTERS = np.array([0.25, 0.5, 0.75])
+#: Beyond this r a tail is under 3e-7, and not worth refining.
+_WEIGHTY = 5.0
 #: Noise can make every cell look rough, so a round takes only the likeliest few.
 _MOST_CELLS = 4
 #: The score is known this well at a turn.
@@ -147,7 +149,7 @@ class Path:
             turns = (rises[1:] * rises[:-1] < 0) & steep[1:] & steep[:-1]
             turns &= np.maximum(np.abs(rises[1:]), np.abs(rises[:-1])) > _TURN
             rough |= np.append(turns, False) | np.append(False, turns)
-        return rough & (least < NEGLIGIBLE) & (np.diff(nodes["u"]) > _FINEST * self.axis.stride)
+        return rough & (least < _WEIGHTY) & (np.diff(nodes["u"]) > _FINEST * self.axis.stride)
 
     def _refine(self, nodes: Nodes, cells: Rows) -> Nodes:
         """Fit across each cell from its likelier end. The other end gets a second try."""
