@@ -48,22 +48,26 @@ class Table(NamedTuple):
 class Curve(Distribution):
     """Φ(−r − correction) for one data set, where a `rule` gives r and the correction."""
 
+    #: Nodes only bracket roots and give starts here, so they can be far apart. See `Path`.
+    _leap = 1.0
+
     def __init__(
         self, profile: Profile, rule: Rule = uncorrected, *, method: str, notes: Sequence[str] = ()
     ) -> None:
-        self.profile, self._rule, (chart, origin, stride) = profile, rule, profile.axis
+        self.profile, self._rule, interest = profile, rule, profile.interest
+        theta, _, ray = profile.departure
         super().__init__(
             method=method,
-            center=float(chart.forward(np.array(origin))),
-            scale=stride * float(np.exp(chart.log_slope(np.array(origin)))),
+            center=interest.value(theta).clip(*interest.support)[0],
+            scale=abs(dot(interest.gradient(theta), ray)[0]),
             support=profile.interest.support,
             name=profile.interest.name,
             notes=notes,
         )
-        self.tolerance, self._chart = profile.model.noise, chart
+        self.tolerance, self._chart = profile.model.noise, profile.axis.chart
         self.log_axis = self.support == (0, np.inf) and not isinstance(profile.interest, Linear)
         self._tables: dict[tuple[int, int], Table] = {}
-        self._path = Path(profile, self._measure)
+        self._path = Path(profile, self._measure, self._leap)
 
     @quietly
     def confidence_set(self, level: float = 0.95) -> list[Interval]:

@@ -32,6 +32,8 @@ _CORE, *_SHELLS = np.split(np.append(_NEAR, _DISTANT), [4, 8, 11, 14, 17, 20])
 _FAR, _SHRUNK = 20, 100
 #: A rough cell is cut in four, in at most so many rounds, and down to this share of a stride.
 _ROUNDS, _FINEST = 10, 1e-3
+#: So small a share of a stride is as good as no distance from the edge of the possible values.
+_BESIDE = 0.1
 _QUARTERS = np.array([0.25, 0.5, 0.75])
 #: Beyond this r a tail is under 3e-7, and not worth refining.
 _WEIGHTY = 5.0
@@ -42,9 +44,13 @@ _TURN = 1e-3
 
 
 class Path:
-    """Nodes for one data set, made only as far out as questions need them."""
+    """Nodes for one data set, made only as far out as questions need them.
 
-    def __init__(self, profile: Profile, measure: Measure) -> None:
+    Near the estimate r moves by less than `leap` from one node to the next, unless it jumps.
+    """
+
+    def __init__(self, profile: Profile, measure: Measure, leap: float) -> None:
+        self._leap = leap
         self.profile, self._measure, self.axis = profile, measure, profile.axis
         self._range = self.axis.chart.inverse(np.array(profile.interest.support))
         #: By side, why the search stopped short: r became "level", or its fits were "lost".
@@ -68,7 +74,9 @@ class Path:
     def reaches(self, side: int, depth: int) -> bool:
         """Whether there are `depth` shells on one side. It makes the last one if need be."""
         shells = self._shells[side]
-        if len(shells) < depth <= len(_SHELLS) and side not in self.ends:
+        # A side with an end has few nodes left, and a ratio may be possible again among them.
+        onwards = side not in self.ends or np.isfinite(self._range[int(side > 0)])
+        if len(shells) < depth <= len(_SHELLS) and onwards:
             known = self.nodes(*((0, len(shells))[::side]))[::side]
             u = self._place(side * _SHELLS[len(shells)])
             u = u[side * u > side * known["u"][-1]]
@@ -142,7 +150,7 @@ class Path:
     def _rough(self, nodes: Nodes) -> Mask:
         """The cells in which r leaps or is lost, and those beside a turn of the score."""
         r, least = nodes["r"], _least_size(nodes)
-        rough = ~(np.abs(r[1:] - r[:-1]) < 1 + least / 2)
+        rough = ~(np.abs(r[1:] - r[:-1]) < self._leap * (1 + least / 2))
         rises = np.diff(-r - nodes["correction"])
         if not (rises > 0).all():
             steep = np.abs(rises * (least + _TURN)) > self.profile.noise
@@ -170,11 +178,13 @@ class Path:
         So a search that fails can leave an end open, but never cuts an interval short.
         """
         r, distance, remote = nodes["r"], nodes["u"] - self.axis.origin, self._remote(nodes)
+        # Right beside an impossible value, a fit cannot be expected to converge.
+        beside = np.abs(distance[:, None] - distance[np.isinf(r)]) < _BESIDE * self.axis.stride
         dropped = np.zeros(len(nodes), dtype=bool)
         for side in (-1, 1):
             negligible = adrift = False
             for node in np.flatnonzero(side * distance >= 0)[::side]:
-                impossible = np.isinf(r[node]) and not (remote[node] or adrift)
+                impossible = beside[node].any() and not (remote[node] or adrift)
                 if np.isfinite(r[node]):
                     negligible, adrift = abs(r[node]) >= NEGLIGIBLE, False
                 elif negligible or impossible:

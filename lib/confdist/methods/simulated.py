@@ -24,8 +24,10 @@ from confdist.methods.tails import either_way
 from confdist.methods.tally import Cases, Tally, distinct
 from confdist.progress import progress
 
-#: A node is simulated once r has moved this far, and while its score should be smaller than this.
-_SPACING, _REACH = 0.25, 3.6
+#: A node is simulated once r has moved this far: less for sums, which are cheap and uneven.
+_SPACING = {"summed": 0.3, "drawn": 0.75}
+#: Beyond this score, draws no longer reach the tail and the last correction is kept.
+_REACH = 3.6
 #: Once r has less than this still to move, the score is held where it is.
 _STILL = 0.02
 #: Scores are capped here for interpolation, where a tail underflows.
@@ -39,6 +41,8 @@ _CLEAR = 3.0
 class Simulated(Curve):
     """The bootstrap's score at the nodes of r's table, joined by a monotone cubic."""
 
+    _leap = 0.2
+
     def __init__(self, profile: Profile, options: Options) -> None:
         from scipy.interpolate import PchipInterpolator
 
@@ -46,7 +50,9 @@ class Simulated(Curve):
         super().__init__(profile, method="simulated")
         nodes = super().table().nodes.copy()
         psi = self._chart.forward(nodes["u"])
-        tally = Tally(profile, Cases(psi, nodes["r"], nodes["theta"], nodes["guide"]))
+        tally = Tally(
+            profile, Cases(psi, nodes["r"], nodes["theta"], nodes["guide"]), options.continuity
+        )
         nodes["correction"] = self._corrections(nodes, tally, options)
         self._whole = self._from_nodes(nodes)
         self._cubic = PchipInterpolator(nodes["u"], self._whole.raw.clip(-_CAP, _CAP))
@@ -63,20 +69,22 @@ class Simulated(Curve):
         moved = np.append(0, np.abs(np.diff(r.clip(-_CAP, _CAP))).cumsum())
         possible = np.flatnonzero(np.isfinite(r))
         right = nodes["u"][possible] >= self.profile.axis.origin
-        likely = np.unique(moved[np.abs(r) < _REACH] // _SPACING).size
+        likely = np.unique(moved[np.abs(r) < _REACH] // _SPACING["drawn"]).size
         with progress(likely, "point", "simulating") as bar:
             for outwards in possible[~right][::-1], possible[right]:
-                last = None
+                last, end = None, moved[outwards[-1:]]
                 for node in outwards:
-                    to_go = abs(moved[outwards[-1]] - moved[node])
-                    if last is not None and abs(moved[outwards[-1]] - moved[last]) < _STILL:
-                        found[node] = found[last] + r[last] - r[node]
-                    elif last is None or (
-                        (abs(moved[node] - moved[last]) > _SPACING or to_go < _STILL)
-                        and not abs(r[node] + found[last]) > _REACH
-                    ):
-                        found[node], last = -r[node] - _simulate(tally, node, options), node
-                        bar.update(1)
+                    if last is not None:
+                        if abs(end - moved[last]) < _STILL:
+                            found[node] = found[last] + r[last] - r[node]
+                            continue
+                        spacing = _SPACING["drawn" if tally.drawn[last] else "summed"]
+                        due = abs(moved[node] - moved[last]) > spacing
+                        due |= abs(end - moved[node]) < _STILL
+                        if not due or abs(r[node] + found[last]) > _REACH:
+                            continue
+                    found[node], last = -r[node] - _simulate(tally, node, options), node
+                    bar.update(1)
         if not (known := np.isfinite(found)).any():
             raise BreakdownError("No simulated data set could be fitted. Check the model's bounds.")
         return np.interp(moved, moved[known], found[known])
@@ -94,7 +102,7 @@ def _simulate(tally: Tally, node: int, options: Options) -> float:
     """The score at one node. The same random numbers at each keep H smooth and repeatable."""
     rows = tally.list_outcomes(np.array([node]), options.simulations)
     tally.draw(rows, options.simulations, np.random.default_rng(0))
-    return tally.scores(options.continuity)[node]
+    return tally.scores()[node]
 
 
 def _scores(profile: Profile, psi: Array, options: Options) -> Array:
@@ -107,7 +115,7 @@ def _scores(profile: Profile, psi: Array, options: Options) -> Array:
     if not (rows := np.flatnonzero(np.isfinite(point.r))).size:
         return found
     unique, copies = distinct(pick(profile.y, rows), cases.psi[rows])
-    tally = Tally(profile, cases.take(rows[unique]))
+    tally = Tally(profile, cases.take(rows[unique]), options.continuity)
     undecided = tally.list_outcomes(np.arange(len(unique)), options.simulations)
     # Each block of a study draws afresh, so that simulation errors average out.
     rng = np.random.default_rng(np.sum(profile.y, axis=0).view(np.uint32))
@@ -120,7 +128,7 @@ def _scores(profile: Profile, psi: Array, options: Options) -> Array:
             tail = np.minimum(below, above) + tied / (2 - options.continuity)
             nominal = ndtr(-options.critical) * tally.drawn[undecided]
             undecided = undecided[np.abs(tail - nominal) < _CLEAR * np.sqrt(nominal) + 1]
-    found[rows] = tally.scores(options.continuity)[copies]
+    found[rows] = tally.scores()[copies]
     return found
 
 

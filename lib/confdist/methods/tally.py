@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Rows, blocks
+from confdist._numerics.arrays import Array, Mask, Rows, blocks
 from confdist.likelihood.profile import Profile
 from confdist.methods.tails import tail_score
 
@@ -14,6 +14,11 @@ from confdist.methods.tails import tail_score
 _FEW = 4
 #: Two values of r are tied if their log-likelihood ratios differ by less than this, or than noise.
 _TIE = 1e-6
+#: With continuity, values of r this close count as tied too, which covers the errors of
+#: simulating and smoothing.
+_MARGIN = 0.15
+#: With continuity, a sum over outcomes is also taken at this many other values of the nuisances.
+_RIVALS = 12
 
 
 class Cases(NamedTuple):
@@ -31,20 +36,21 @@ class Cases(NamedTuple):
 class Tally:
     """Running sums for each case, over all its outcomes or over draws."""
 
-    def __init__(self, profile: Profile, cases: Cases) -> None:
+    def __init__(self, profile: Profile, cases: Cases, continuity: bool) -> None:
+        self._continuity = continuity
         self._profile, self._model, self._cases = profile, profile.model, cases
         #: Rows: the weight below the observed r, tied with it and above it; then Σ r and Σ r².
         self.sums = np.zeros((5, len(cases.r)))
+        #: The size of score that the least favourable nuisances allow.
+        self._most = np.full(len(cases.r), np.inf)
         self.drawn, self.failed = np.zeros((2, len(cases.r)), dtype=int)
 
     def list_outcomes(self, rows: Rows, most: int) -> Rows:
         """Sum over every outcome where they are at most `most`. Return the other rows."""
-        for block in blocks(len(rows) * self._model.discrete, most * len(self._model.y)):
-            found = {row: self._model.outcomes(self._cases.theta[row], most) for row in rows[block]}
-            listed = [(np.full(len(f[1]), row), *f) for row, f in found.items() if f is not None]
-            if listed:
-                self._add(*map(np.concatenate, zip(*listed, strict=True)))
-        return rows[self.sums[:3, rows].sum(axis=0) == 0]
+        listed = self._list(rows, most)
+        if self._continuity and listed.any():
+            self._try_other_nuisances(rows[listed], most)
+        return rows[~listed]
 
     def draw(self, rows: Rows, size: int, rng: np.random.Generator) -> None:
         """Add `size` draws for each of the chosen cases."""
@@ -55,17 +61,40 @@ class Tally:
             self._add(owner, self._model.simulate(theta, len(owner), rng), np.ones(len(owner)))
         self.drawn[rows] += size
 
-    def scores(self, continuity: bool) -> Array:
+    def scores(self) -> Array:
         """The normal score of each case's tail. Among draws, the data count as one more."""
         below, tied, above, total, squares = self.sums
         sampled, weight = self.drawn > 0, below + tied + above
         z = tail_score(
-            np.log(np.array([below, tied + sampled, above]) / (weight + sampled)), continuity
+            np.log(np.array([below, tied + sampled, above]) / (weight + sampled)), self._continuity
         )
         mean = total / weight
         normal = (mean - self._cases.r) / np.sqrt(np.maximum(squares / weight - mean**2, 1))
         thin = (np.minimum(below, above) + tied < _FEW * sampled) & (np.abs(normal) > np.abs(z))
-        return np.where(np.isinf(z) | thin | (weight == 0), normal, z)
+        z = np.where(np.isinf(z) | thin | (weight == 0), normal, z)
+        return z.clip(-self._most, self._most)
+
+    def _list(self, rows: Rows, most: int) -> Mask:
+        for block in blocks(len(rows) * self._model.discrete, most * len(self._model.y)):
+            found = {row: self._model.outcomes(self._cases.theta[row], most) for row in rows[block]}
+            listed = [(np.full(len(f[1]), row), *f) for row, f in found.items() if f is not None]
+            if listed:
+                self._add(*map(np.concatenate, zip(*listed, strict=True)))
+        return self.sums[:3, rows].any(axis=0)
+
+    def _try_other_nuisances(self, rows: Rows, most: int) -> None:
+        """Take the largest tail over plausible nuisances, as Berger and Boos (1994) do.
+
+        Those are the constrained estimates of a few data sets drawn at the case's own.
+        """
+        model, owner = self._model, np.repeat(rows, _RIVALS)
+        cases = self._cases.take(owner)
+        y = model.simulate(cases.theta, len(owner), np.random.default_rng(0))
+        fits = model.fit_at(y, cases.guide, self._profile.interest, cases.psi)
+        theta = np.where(np.isnan(fits.loglik)[:, None], cases.theta, fits.theta)
+        others = Tally(self._profile, cases._replace(theta=theta), True)
+        others._list(np.arange(len(owner)), most)
+        np.fmin.at(self._most, owner, np.abs(others.scores()))
 
     def _add(self, owner: Rows, y: Array, weight: Array) -> None:
         observed, r = self._cases.r[owner], self._roots(y, self._cases.take(owner))
@@ -73,6 +102,7 @@ class Tally:
         r, weight = np.where(failed, 0, r), np.where(failed, 0, weight)
         gap = (r * np.abs(r) - observed * np.abs(observed)) / 2
         tied = np.abs(gap) <= max(_TIE, self._profile.noise)
+        tied |= np.abs(r - observed) < _MARGIN * self._continuity
         terms = np.array([(gap < 0) & ~tied, tied, (gap > 0) & ~tied, r, r**2])
         for total, term in zip(self.sums, terms, strict=True):
             total += np.bincount(owner, weight * term, len(total))

@@ -116,3 +116,25 @@ def test_a_wide_prior_gives_back_the_datas_interval(doses):
 def test_bad_input(urine, options, message):
     with pytest.raises(ValueError, match=message):
         urine.coverage("calc", **options)
+
+
+def test_a_true_value_on_a_bound():
+    """With no variance between studies, r for their mean is at most the fixed-effect z."""
+    se = np.array([0.2, 0.15, 0.3, 0.25])
+    fit = cd.fit(
+        lambda p: stats.norm(p["mean"], np.sqrt(se**2 + p["tau2"])),
+        [-0.9, 0.4, -0.7, 0.2],
+        {"mean": 0, "tau2": 0.1},
+        bounds={"tau2": (0, None)},
+    )
+    mean, variance = (fit.coverage(name, "r", 1000, at={"tau2": 0}) for name in ("mean", "tau2"))
+    assert mean.failed.item() == variance.failed.item() == variance.left.item() == 0
+    assert 0.95 < mean.center.item() < 0.99
+
+
+def test_continuity_lowers_the_tails_and_notes_are_shown():
+    fit = cd.glm("y ~ 1", {"y": [4, np.nan]}, "poisson")
+    mid_p, whole = (fit.coverage("Intercept", "exact", continuity=c) for c in (False, True))
+    assert mid_p.right.item() == pytest.approx(stats.poisson.sf(8, 4), abs=0.005)
+    assert whole.center.item() >= mid_p.center.item()
+    assert "Missing values" in repr(whole)

@@ -112,8 +112,13 @@ def test_separation(sign):
     with pytest.raises(ValueError, match="improper"):
         fit.posterior("x")
     assert math.isnan(fit.summary().loc["x", "rstar_low"])
-    assert np.isfinite(cd.combine([stats.norm(0, 2), H]).interval()).all()
-    assert np.isfinite(fit.posterior("x", lambda p: -(p["x"] ** 2) / 8).interval()).all()
+    combined = cd.combine([stats.norm(0, 2), H], weights=[1, 1])
+    assert combined.score(sign) == pytest.approx((sign / 2 + H.score(sign)) / np.sqrt(2))
+    a, b = np.linspace(-12, 12, 241)[:, None], np.linspace(-12, 12, 2401)
+    chances = special.expit([-a + sign * b, -a + 0 * b, a + 0 * b, a + sign * b]).prod(axis=0)
+    mass = np.cumsum(chances.sum(axis=0) * np.exp(-(b**2) / 8))
+    posterior = fit.posterior("x", lambda p: -(p["x"] ** 2) / 8)
+    assert_allclose(posterior.interval(), np.interp([0.025, 0.975], mass / mass[-1], b), atol=0.15)
 
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
@@ -373,7 +378,8 @@ def test_improper_posteriors_are_refused():
     )
     with pytest.raises(ValueError, match="improper"):
         fit.posterior("mean")
-    assert np.isfinite(fit.posterior("mean", lambda p: -np.log(p["mean"])).interval()).all()
+    proper = fit.posterior("mean", lambda p: -np.log(p["mean"]))
+    assert_allclose(proper.cdf(stats.invgamma(1, scale=2).ppf([0.1, 0.9])), [0.1, 0.9], atol=0.01)
     with pytest.raises(ValueError, match="improper"):
         cd.glm("y ~ 1", {"y": [1.0, 2.0]}, "gaussian").posterior("sigma")
     with pytest.raises(ValueError, match="improper"):
@@ -381,11 +387,12 @@ def test_improper_posteriors_are_refused():
 
 
 @pytest.mark.parametrize("y", [[9.1, 7.2, 6.9, 5.2, 5.4, 4.1], [2, 31, 47, 61, 66, 73]])
-def test_cox_and_hinkleys_posterior_is_refused(y):
+@pytest.mark.parametrize("rho", [0.6, 0.6 + 1e-9, 0.5])
+def test_cox_and_hinkleys_posterior_is_refused_from_any_start(y, rho):
     fit = cd.fit(
         lambda p: stats.norm(p["a"] + p["b"] * p["rho"] ** np.arange(1, 7), p["sd"]),
         y,
-        start={"a": y[-1], "b": y[0] - y[-1], "rho": 0.6, "sd": 1},
+        start={"a": y[-1], "b": y[0] - y[-1], "rho": rho, "sd": 1},
         bounds={"rho": (0, 1), "sd": (0, None)},
     )
     with pytest.raises(ValueError, match="improper"):

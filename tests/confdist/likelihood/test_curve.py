@@ -1,0 +1,108 @@
+"""The table behind every curve: its pieces, its ends, and what it does when fits fail."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, special, stats
+
+import confdist as cd
+from confdist._numerics.newton import Optimum
+
+Z = special.ndtri(0.975)
+
+
+def test_a_ratio_keeps_its_piece_beyond_impossible_values():
+    x = [-0.31, -0.24, 0.63, 0.09, 0.54, -0.11, -0.89, -0.6]
+    y = [0.792, 0.715, 0.264, 0.106, 0.413, 0.273, 0.165, 0.191]
+    fit = cd.glm("y ~ x", {"x": x, "y": y}, "gamma", "inverse")
+    H = fit.confidence(lambda p: -p["Intercept"] / p["x"], "r")
+    pieces = H.confidence_set()
+    assert len(pieces) == 2
+    assert H.pvalue(0) == 0
+    for value in (-30, pieces[0].high, pieces[1].low):
+        same_hypothesis = fit.confidence({"Intercept": 1, "x": value}, "r").pvalue(0)
+        assert H.pvalue(value) == pytest.approx(same_hypothesis, rel=1e-5)
+    assert H.pvalue(pieces[0].high) == pytest.approx(0.05, rel=1e-5)
+
+
+def test_a_ratio_taken_back_from_a_log_scale_keeps_its_pieces():
+    fit = cd.glm("dead ~ dose", {"dose": np.arange(5.0), "dead": [1, 2, 1, 3, 3]}, trials=10)
+    ratio = fit.confidence(lambda p: -p["Intercept"] / p["dose"], "rstar")
+    power = fit.confidence(lambda p: 2 ** (-p["Intercept"] / p["dose"]), "rstar")
+    assert len(ratio.confidence_set()) == 2
+    assert_allclose(power.confidence_set(), np.exp2(ratio.confidence_set()), rtol=1e-4)
+
+
+def test_a_product_takes_the_better_branch_of_its_level_sets():
+    """Both factors may have either sign, and the estimates' signs differ."""
+    y = np.array([-1.2, 0.5])
+    fit = cd.fit(lambda p: stats.norm(np.array([p["a"], p["b"]])), y, {"a": -1, "b": 1})
+    angle = np.linspace(0, 2 * np.pi, 20_001)
+    products = (y[0] + Z * np.cos(angle)) * (y[1] + Z * np.sin(angle))
+    found = fit.confidence(lambda p: p["a"] * p["b"], "r").interval()
+    assert_allclose(found, [products.min(), products.max()], atol=1e-5)
+
+
+def test_an_undeclared_end_of_the_range_is_found():
+    fit = cd.fit(lambda p: stats.norm(p["a"]), [1.0], {"a": 1})
+    low, high = fit.confidence(lambda p: 3 + p["a"] ** 2, "r").interval()
+    assert (low, high) == pytest.approx((3, 3 + (1 + Z) ** 2), abs=2e-3)
+
+
+@pytest.mark.parametrize("method", ["r", None])
+def test_no_answer_depends_on_earlier_questions(method):
+    fit = cd.glm("dead ~ dose", {"dose": [1, 2, 4, 8], "dead": [0, 0, 10, 10]}, trials=10)
+    fresh, used = (fit.confidence(fit.effective_dose(0.5, "dose"), method) for _ in range(2))
+    used.cdf([-1e6, 3, 1e6]), used.confidence_set(0.9999)
+    answers = [(H.median(), H.cdf(4.5), *H.interval()) for H in (fresh, used)]
+    assert answers[0] == answers[1]
+    assert fresh.interval().low <= fresh.median() <= fresh.interval().high
+
+
+def test_a_functions_name_is_only_a_label(doses):
+    def dose(p):
+        return 10 * p["dose"]
+
+    fit = cd.glm("dead ~ dose", doses, trials=20)
+    for method in ("rstar", "exact"):
+        named, scaled = (fit.confidence(i, method, continuity=True) for i in ("dose", dose))
+        assert_allclose(scaled.interval(), 10 * np.array(named.interval()), rtol=1e-5)
+
+
+def test_an_end_says_when_rstar_turned_before_it():
+    fit = cd.fit(lambda p: stats.norm(np.array([p["a"], p["b"]])), [2.0, 0], {"a": 2, "b": 0})
+    interval = fit.confidence(lambda p: np.hypot(p["a"], p["b"]), "rstar").interval()
+    high = optimize.brentq(lambda s: s - 2 + np.log(2 / s) / (2 - s) / 2 - Z, 2.1, 9)
+    assert interval == pytest.approx((0, high), abs=1e-4)
+    assert interval.status == ("turned", "limit")
+
+
+def test_fits_that_fail_leave_an_end_open_and_never_cut_it_short(doses, monkeypatch):
+    fit = cd.glm("dead ~ dose", doses, trials=20)
+    right, honest = fit.confidence("dose", "r").interval(), fit.model.fit_at
+
+    def failing_above(y, start, interest, psi):
+        optimum, rows = honest(y, start, interest, psi), np.flatnonzero(psi > 1.5)
+        optimum.put(rows, Optimum.empty(len(rows), 2)._replace(theta=optimum.theta[rows]))
+        return optimum
+
+    monkeypatch.setattr(fit.model, "fit_at", failing_above)
+    interval = fit.confidence("dose", "r").interval()
+    assert interval == pytest.approx((right.low, np.inf))
+    assert interval.status == ("limit", "unsettled")
+
+
+def test_a_fit_that_fails_is_tried_again_from_another_start(doses):
+    profile = cd.glm("dead ~ dose", doses, trials=20)._profile("dose")
+    with np.errstate(all="ignore"):
+        again = profile.at(np.array([1.0]), np.full((1, 2), np.nan))
+    assert again.r == pytest.approx(profile.at(np.array([1.0])).r)
+
+
+def test_a_nearly_separated_sample(urine_frame, fit_urine):
+    ones = "10001010000000100100000001000011100000100010111111100001101011111000111110111"
+    fit = fit_urine(urine_frame.dropna().assign(r=list(map(int, ones))))
+    for method in ("r", "rstar"):
+        H = fit.confidence("calc", method)
+        assert 0 < H.interval().low < fit.estimates["calc"]
+        assert H.pvalue(H.interval().low) == pytest.approx(0.05, rel=1e-4)
