@@ -27,8 +27,8 @@ Measure = Callable[[Array, Array | None], tuple[Array, Array, Array, Array]]
 _NEAR = 7 * np.tan((np.arange(14) + 0.5) * np.pi / 28)
 _DISTANT = [300, 1e3, 3e3, 1e4, 1e5, 1e6, 1e8, 1e10, 1e12]
 _CORE, *_SHELLS = np.split(np.append(_NEAR, _DISTANT), [4, 8, 11, 14, 17, 20])
-#: A node is remote beyond this many strides, or once the chart has shrunk its steps by this factor.
-#: There a still r stays still, and an impossible ψ is taken for overflow or rounding.
+#: On a side with no end, a node is remote beyond this many strides, or once the chart has shrunk
+#: its steps by this factor. There a still r stays still, and an impossible ψ is taken for overflow.
 _FAR, _SHRUNK = 20, 100
 #: A rough cell is cut in four, in at most so many rounds, and down to this share of a stride.
 _ROUNDS, _FINEST = 10, 1e-3
@@ -96,6 +96,7 @@ class Path:
 
     def _next_shell(self, known: Nodes, u: Array, side: int) -> Nodes:
         """`known` runs outwards."""
+        self.ends.pop(side, None)
         inner, outer = np.flatnonzero(np.isfinite(known["r"]))[-2:, None]
         nodes = np.concatenate([known, self._fit(u, self.start(known, u, outer, inner))[::side]])
         if (level := np.flatnonzero(self._level(nodes[len(known) - 1 :], side))).size:
@@ -116,7 +117,8 @@ class Path:
     def _remote(self, nodes: Nodes) -> Mask:
         chart, origin, stride = self.axis
         shrunk = chart.log_slope(np.array(origin)) - chart.log_slope(nodes["u"]) > np.log(_SHRUNK)
-        return shrunk | (np.abs(nodes["u"] - origin) > _FAR * stride)
+        endless = np.isinf(self._range)[(nodes["u"] > origin).astype(int)]
+        return endless & (shrunk | (np.abs(nodes["u"] - origin) > _FAR * stride))
 
     def _place(self, strides: Array) -> Array:
         """Distinct places on the chart. One that is a bound only by rounding is left out."""

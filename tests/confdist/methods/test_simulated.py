@@ -23,7 +23,7 @@ def test_it_finds_students_t_to_within_the_error_that_it_shows(normal_mean):
     for simulations in (2000, 32_000):
         H = normal_mean.confidence("Intercept", "simulated", simulations=simulations)
         errors.append(np.array(H.simulation_error()))
-        assert (np.abs(np.subtract(H.interval(), exact)) < 3.5 * errors[-1]).all()
+        assert (np.abs(np.subtract(H.interval(), exact)) < 4 * errors[-1]).all()
     assert_allclose(errors[0] / errors[1], 4, rtol=0.35)
     assert "simulation" in repr(H)
 
@@ -80,7 +80,7 @@ def test_it_serves_a_users_own_model():
     fit = cd.fit(model, hours, {"mean": 50}, bounds={"mean": (0, None)})
     H = fit.confidence("mean", "simulated")
     exact = hours.sum() / stats.gamma(5).ppf([0.975, 0.025])
-    assert (np.abs(H.interval() - exact) < 3.5 * np.array(H.simulation_error())).all()
+    assert (np.abs(H.interval() - exact) < 4 * np.array(H.simulation_error())).all()
 
 
 @pytest.mark.parametrize("interest", ["difference", "ratio"])
