@@ -19,7 +19,7 @@ __all__ = ["Combined", "combine"]
 
 #: A prior counts for at most this many times what it would where the data lie. A tighter cap
 #: would make ordinary weights depend on the data; with none, a vague skewed prior could dominate.
-_MOST_GAIN = 2.0
+_MOST_GAIN = 3.0
 #: A log spread on ν degrees of freedom keeps at most ν/(ν + this) of its distance from the others.
 _DOUBT = 3.0
 #: The share kept is itself highest when the noise is, so it is widened for as this power of it.
@@ -76,9 +76,10 @@ def meeting_point(sources: Sequence[Distribution], support: tuple[float, float])
     below = pooled.score(low) if low > pooled.support[0] else -np.inf
     above = pooled.score(high) if high < pooled.support[1] else np.inf
     middle = ndtri(ndtr([below, above]).mean()).clip(-8, 8)
-    # With no events or under separation, the median is on a bound or at infinity.
+    # With no events or under separation, the median is on a bound, or on a plateau that reaches it.
     for z in middle + np.array([0, -1, 1, -2, 2]):
-        if low < (point := pooled._quantile(np.array([z]))[0]) < high:
+        before, point, after = pooled._quantile(z + np.array([-0.01, 0, 0.01]))
+        if low < before and after < high:
             return float(point)
     return math.nan
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.roots import find_roots
 
 #: Where the function is checked, in scales from the middle: closely nearby, then out to overflow.
@@ -93,11 +93,18 @@ class Monotone(Identity):
     def stretch(self, x: Array) -> Array:
         """A central difference, with a step that shrinks towards the ends of the domain."""
         room = np.minimum(x - self.domain[0], self.domain[1] - x)
-        step = _STEP * np.maximum(room.clip(1e-6 * self._scale, self._scale), 1e-3 * np.abs(x))
+        slope, lost = self._difference(x, np.minimum(room, self._scale))
+        if lost.any():  # Right beside an end, so short a step is lost in rounding.
+            slope[lost] = self._difference(x[lost], 1e-3 * self._scale)[0]
+        return slope
+
+    def _difference(self, x: Array, length: Array | float) -> tuple[Array, Mask]:
+        step = _STEP * np.maximum(length, 1e-3 * np.abs(x))
         points = np.clip(x + np.outer([-1, 1], step), *self.domain)
         before, after = self._apply(points.ravel()).reshape(2, -1)
         with np.errstate(all="ignore"):
-            return np.abs(after - before) / (points[1] - points[0])
+            rise = np.abs(after - before)
+            return rise / (points[1] - points[0]), rise <= _STEP**2 * np.abs(after)
 
     def _apply(self, x: Array) -> Array:
         try:

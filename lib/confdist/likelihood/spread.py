@@ -17,6 +17,8 @@ from confdist.likelihood.profile import Profile
 _REACH = 3.0
 #: On a boundary the information is infinite, so it is taken this share of the way back from there.
 _INWARDS = 0.05
+#: In a corner that still leaves too much, so the spread is at least this share of the start's.
+_LEAST = 0.7
 #: With more degrees of freedom than this, a spread's noise would widen by under 0.2%.
 _PLENTY = 200
 #: The delta method costs two information matrices a parameter, so it stops at this many.
@@ -51,8 +53,11 @@ def spread(profile: Profile, at: Array) -> Array:
     share = np.minimum(_REACH / length, np.where(held.status == Status.REGULAR, 1, 1 - _INWARDS))
     gradient = interest.gradient(held.theta)
     found = _standard_error(profile, centre + np.nan_to_num(share[:, None] * move), gradient)
+    if (edge := held.status == Status.EDGE).any() and model.discrete:
+        least = _LEAST * _standard_error(profile, profile.fallback, gradient)
+        found = np.where(edge, np.maximum(found, least), found)
     # With no events at all, a ratio's constrained estimate is 0/0, and the data say nothing.
-    found[np.isnan(gradient).any(axis=1) & (held.status == Status.EDGE)] = np.inf
+    found[np.isnan(gradient).any(axis=1) & edge] = np.inf
     for rows, remaining in profile.remaining:
         found[rows if len(profile.estimate) > 1 else slice(None)] = spread(
             remaining, pick(at, rows)
