@@ -16,6 +16,7 @@ from confdist._numerics.moments import zoom_in
 from confdist.display import Table
 from confdist.distribution import Distribution
 from confdist.links import Link
+from confdist.sources.from_scipy import gathered_notes
 from confdist.sources.parametric import Normal
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Combined(Distribution):
             scale=scales.min() / math.sqrt(precisions.sum()),
             support=(low, high),
             name=name,
-            notes=list(dict.fromkeys(note for source in sources for note in source.notes)),
+            notes=gathered_notes(sources),
         )
         if link.takes_probabilities:
             self._check_rounding()
@@ -128,6 +129,8 @@ class Combined(Distribution):
                 labels = [f"Source {number + 1}" for number in range(len(labels))]
         shown = [*self.sources, self]
         rows = np.array([np.insert(H.interval(level), 1, H.median()) for H in shown])
+        # Where no value is excluded, the median means nothing.
+        rows[(rows[:, ::2] == [H.support for H in shown]).all(axis=1), 1] = np.nan
         with np.errstate(over="ignore"):
             rows, log = (np.exp(rows), True) if exponentiate else (rows, self.log_axis)
         return plots.forest(
@@ -138,7 +141,7 @@ class Combined(Distribution):
             level=level,
             shares=(self.weights / self.weights.max()) ** 2,
             log=log,
-            null=1 if log else 0 if rows.min() < 0 < rows.max() else None,
+            null=1 if log else 0 if np.nanmin(rows) < 0 < np.nanmax(rows) else None,
             ax=ax,
         )
 

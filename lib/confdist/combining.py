@@ -91,7 +91,7 @@ def capped(at_prior: Array, at_data: Array, priors: Mask) -> Array:
     Each array has a row for each source and a column for each replicate, and NaN for no spread.
     """
 
-    def odds(spreads: Array) -> Array:
+    def odds(spreads: Array) -> Any:
         return np.hypot.reduce(1 / spreads[priors]) / np.hypot.reduce(1 / spreads[~priors])
 
     spreads = np.where(np.isnan(at_prior).any(axis=0), at_data, at_prior)

@@ -71,7 +71,8 @@ def forest(
     y = np.arange(len(rows)) + 0.5 * (np.arange(len(rows)) >= count)
 
     ax.hlines(y[:count], low[:count], high[:count], color="C0", linewidth=1.2)
-    sizes = np.ones(count) / 3 if shares is None else np.divide(shares, np.max(shares))
+    sizes = np.ones(count) if shares is None else np.asarray(shares, dtype=float)
+    sizes = sizes / (3 if shares is None else sizes.max())
     visible = np.where(middle == rows[:, 1], middle, np.nan)
     ax.scatter(visible[:count], y[:count], 8 + 72 * sizes, "C0", marker="s")
     for row in range(count, len(rows)):

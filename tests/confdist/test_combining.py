@@ -288,6 +288,11 @@ def test_transformed_studies_keep_their_weights():
         assert changed.interval() == pytest.approx(function(right), rel=1e-7)
 
 
+def test_a_note_names_the_sources_that_have_it():
+    whole, holed = cd.student_t([1, 2, 4]), cd.student_t([1, 2, None, 5])
+    assert cd.combine([holed, whole, holed]).notes == (f"Sources 1, 3: {holed.notes[0]}",)
+
+
 def test_normal_sources_may_be_combined_in_stages():
     a, b, c = cd.normal(0, 1), cd.normal(1, 0.5), cd.normal(3, 2)
     at_once = cd.combine([a, b, c]).interval()

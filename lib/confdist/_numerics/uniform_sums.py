@@ -67,7 +67,7 @@ def _log_cdf(x: Array, weights: Array) -> Array:
         y, sign = np.append(y, shifted[alive]), np.append(sign, -sign[alive])
         column = np.append(column, column[alive])
 
-    column, sign, log_term = map(np.concatenate, (columns, signs, logs))
+    column, sign, log_term = np.concatenate(columns), np.concatenate(signs), np.concatenate(logs)
     largest = np.full(len(x), -np.inf)
     np.maximum.at(largest, column, log_term)
     return largest + np.log(np.bincount(column, sign * np.exp(log_term - largest[column])))

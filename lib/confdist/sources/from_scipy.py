@@ -66,6 +66,18 @@ def shared_name(sources: Iterable[Distribution]) -> str:
     return next((source.name for source in sources if source.name != "ψ"), "ψ")
 
 
+def gathered_notes(sources: Iterable[Distribution]) -> list[str]:
+    """Each of the sources' notes once, after the numbers of those that have it."""
+    owners: dict[str, list[str]] = {}
+    for number, source in enumerate(sources, 1):
+        for note in source.notes:
+            owners.setdefault(note, []).append(str(number))
+    return [
+        f"Source{'s' * (len(numbers) > 1)} {textwrap.shorten(', '.join(numbers), 30)}: {note}"
+        for note, numbers in owners.items()
+    ]
+
+
 def family(source: Any) -> str:
     """SciPy's name for a distribution's family in lower case, whichever its style."""
     kind = type(getattr(source, "dist", source))

@@ -13,7 +13,7 @@ from confdist._numerics.arrays import Array
 from confdist.checks import check_vector
 from confdist.distribution import Distribution, Role
 from confdist.sources.analytic import Analytic
-from confdist.sources.from_scipy import as_distribution, check_weights, shared_name
+from confdist.sources.from_scipy import as_distribution, check_weights, gathered_notes, shared_name
 from confdist.sources.parametric import from_scale, to_scale
 from confdist.sources.steps import Smooth
 
@@ -135,7 +135,7 @@ class Pool(Distribution):
             scale=weights @ np.hypot(scales, centers - weights @ centers),
             support=(lows.min(), highs.max()),
             name=name,
-            notes=list(dict.fromkeys(note for source in sources for note in source.notes)),
+            notes=gathered_notes(sources),
         )
 
     def spread(self, at: float) -> float:
