@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from confdist._numerics.arrays import Array, Rows, blocks
+from confdist._numerics.arrays import Array, Mask, Rows, blocks
 from confdist._numerics.linalg import dot, lagrange_weights
 from confdist._numerics.newton import Status
 from confdist._numerics.roots import find_roots
@@ -33,6 +33,8 @@ _WINDOW = 8
 _TAME = 5
 #: A root aimed off by a polynomial's miss is then wrong by at most this times the miss squared.
 _AIM = 10
+#: A second hill whose top has an r under this is taken for a copy of the first.
+_COPY = 0.05
 #: A jump of the score is located to this share of a standard error.
 _JUMP = 1e-8
 
@@ -43,6 +45,10 @@ class Table(NamedTuple):
     nodes: Nodes
     raw: Array
     monotone: Array
+
+
+def never(table: Table, side: int) -> bool:
+    return False
 
 
 class Curve(Distribution):
@@ -73,11 +79,7 @@ class Curve(Distribution):
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
         """The values not rejected. Where r itself turns, they can form several pieces."""
         critical = -ndtri((1 - check_level(level)) / 2)
-        table = self.table(lambda table, side: side * table.monotone[::side][-1] > critical)
-        # One hill can give a second piece only by way of infinity, as a ratio's does.
-        bounded = table.raw[0] < -critical and table.raw[-1] > critical
-        if self.profile.model.several_hills or not bounded or (table.raw != table.monotone).any():
-            table = self.table()
+        table = self._with_every_piece(critical)
         above = table.raw > np.array([[-critical], [critical]])
         upper, cells = np.nonzero(above[:, 1:] != above[:, :-1])
         crossings = self._cross(table, table.raw, cells, critical * (2 * upper - 1))
@@ -100,16 +102,19 @@ class Curve(Distribution):
         """How noisy `spread` is, through the nuisance parameters."""
         return spread_noise(self.profile, exact=self.method == "exact")
 
-    def table(self, enough: Callable[[Table, int], bool] = lambda table, side: False) -> Table:
+    def table(self, enough: Callable[[Table, int], bool] = never) -> Table:
         """The smallest table that has `enough` on each side; by default, the whole one."""
         self.profile.model.check_unchanged()
         depth = {-1: 0, 1: 0}
         for side in depth:
-            while not enough(self._tabulate(*depth.values()), side):
-                if not self._path.reaches(side, depth[side] + 1):
+            while True:
+                table = self._tabulate(*depth.values())
+                # What a fall in r means shows only at the end of its side.
+                finished = enough(table, side) and not self._falls(table.nodes, side).any()
+                if finished or not self._path.reaches(side, depth[side] + 1):
                     break
                 depth[side] += 1
-        return self._tabulate(*depth.values())
+        return table
 
     def constrained(self, psi: Array) -> Point:
         """The constrained fits at any values of ψ, each started from the table."""
@@ -151,6 +156,25 @@ class Curve(Distribution):
         r[self.profile.above_the_top(point)] = np.nan
         return r, correction, theta, guide
 
+    def _with_every_piece(self, critical: float) -> Table:
+        """One hill can give a second piece only by way of infinity, as a ratio's does."""
+        table = self.table(lambda table, side: side * table.monotone[::side][-1] > critical)
+        bounded = table.raw[0] < -critical and table.raw[-1] > critical
+        return table if bounded and not self.profile.model.several_hills else self.table()
+
+    def _falls(self, nodes: Nodes, side: int) -> Mask:
+        """The cells on one side in which r comes back towards 0."""
+        drop = -nodes["r"] * np.abs(nodes["r"]) / 2
+        outside = side * (nodes["u"] - self.profile.axis.origin) >= 0
+        return (drop[:-1] - drop[1:] > self.profile.noise) & outside[1:] & outside[:-1]
+
+    def _is_mirrored(self, nodes: Nodes, side: int) -> bool:
+        """Whether a side has a copy of the top, as when two terms of a model can swap labels."""
+        size = np.abs(nodes["r"][side * (nodes["u"] - self.profile.axis.origin) >= 0])[::side]
+        inner, outer = np.maximum.accumulate(size), np.maximum.accumulate(size[::-1])[::-1]
+        copies = (size < _COPY) & (np.minimum(inner, outer) > 1)
+        return bool(copies.any()) and not self.profile.model.several_hills
+
     def _tabulate(self, left: int, right: int) -> Table:
         if (left, right) not in self._tables:
             self._tables[left, right] = self._from_nodes(self._path.nodes(left, right))
@@ -164,10 +188,10 @@ class Curve(Distribution):
         split = int(nodes["u"].searchsorted(self.profile.axis.origin))
         if 0 < split < len(raw) and raw[split - 1] > raw[split]:
             raw[split - 1 : split + 1] = raw[split - 1 : split + 1].mean()
-        drop = -nodes["r"] * np.abs(nodes["r"]) / 2
         for side, outwards in (-1, range(split)[::-1]), (1, range(split, len(raw))):
+            falls = self._falls(nodes, side) & (not self._is_mirrored(nodes, side))
             for inner, outer in pairwise(outwards):
-                if not side * (drop[inner] - drop[outer]) > self.profile.noise:
+                if not falls[min(inner, outer)]:
                     raw[outer] = side * max(side * raw[inner], side * raw[outer])
         left, right = np.minimum.accumulate(raw[:split][::-1]), np.maximum.accumulate(raw[split:])
         return Table(nodes, raw, np.concatenate([left[::-1], right]))

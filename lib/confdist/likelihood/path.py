@@ -138,28 +138,30 @@ class Path:
 
     def _settle(self, nodes: Nodes, fixed: Array | None = None) -> Nodes:
         """Refine the rough cells, but not between `fixed` nodes. Then account for what failed."""
+        low, high = (np.inf, -np.inf) if fixed is None else (fixed.min(), fixed.max())
         for _ in range(_ROUNDS):
-            rough = self._rough(nodes)
-            if fixed is not None:
-                rough &= (nodes["u"][:-1] < fixed.min()) | (nodes["u"][1:] > fixed.max())
+            rough = self._rough(nodes) & ((nodes["u"][:-1] < low) | (nodes["u"][1:] > high))
             if not rough.any():
                 break
             nodes = self._refine(nodes, np.flatnonzero(rough))
+            if self.profile.regular[0]:
+                self._cut_at_jumps(nodes)
         if not np.isfinite(nodes["r"]).all():
             nodes = self._without_failures(nodes)
         return _with_corrections(nodes)
 
     def _rough(self, nodes: Nodes) -> Mask:
-        """The cells in which r leaps or is lost, and those beside a turn of the score."""
+        """The cells where r leaps or something is lost, and those beside a turn of the score."""
         r, least = nodes["r"], _least_size(nodes)
         rough = ~(np.abs(r[1:] - r[:-1]) < self._leap * (1 + least / 2))
-        rises = np.diff(-r - nodes["correction"])
+        widths, rises = np.diff(nodes["u"]) / self.axis.stride, np.diff(-r - nodes["correction"])
         if not (rises > 0).all():
             steep = np.abs(rises * (least + _TURN)) > self.profile.noise
             turns = (rises[1:] * rises[:-1] < 0) & steep[1:] & steep[:-1]
             turns &= np.maximum(np.abs(rises[1:]), np.abs(rises[:-1])) > _TURN
             rough |= np.append(turns, False) | np.append(False, turns)
-        return rough & (least < _WEIGHTY) & (np.diff(nodes["u"]) > _FINEST * self.axis.stride)
+            rough |= np.diff(np.isfinite(nodes["correction"])) & (widths > _BESIDE / 2)
+        return rough & (least < _WEIGHTY) & (widths > _FINEST)
 
     def _refine(self, nodes: Nodes, cells: Rows) -> Nodes:
         """Fit across each cell from its likelier end. The other end gets a second try."""
@@ -173,6 +175,14 @@ class Path:
         nodes = np.concatenate([nodes, self._fit(u, self.start(nodes, u, anchor, behind))])
         nodes = nodes[np.lexsort([_badness(nodes), nodes["u"]])]
         return nodes[np.unique(nodes["u"], return_index=True)[1]]
+
+    def _cut_at_jumps(self, nodes: Nodes) -> None:
+        """A regular profile is continuous. Past a jump the fits have lost it, converged or not."""
+        u, r, least = nodes["u"], nodes["r"], _least_size(nodes)
+        rises = np.abs(np.diff(r))
+        jumps = (rises > 1 + least / 2) & np.isfinite(rises) & (least < _WEIGHTY)
+        for cell in np.flatnonzero(jumps & (np.diff(u) < 4 * _FINEST * self.axis.stride)):
+            r[u <= u[cell] if u[cell] < self.axis.origin else u > u[cell]] = np.nan
 
     def _without_failures(self, nodes: Nodes) -> Nodes:
         """Reject a failed ψ that is impossible or follows a negligible one. Drop the others.

@@ -8,6 +8,7 @@ finite estimate nor an interior one. Where the outcomes are few, they are summed
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import ndtr
@@ -15,8 +16,8 @@ from scipy.special import ndtr
 from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.linalg import pick
 from confdist._numerics.newton import Status
-from confdist.likelihood.curve import Curve, Table
-from confdist.likelihood.failures import BreakdownError
+from confdist.likelihood.curve import Curve, Table, never
+from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError
 from confdist.likelihood.path import Nodes
 from confdist.likelihood.profile import Profile
 from confdist.methods.record import Method, Options
@@ -48,7 +49,9 @@ class Simulated(Curve):
 
         _require_simulator(profile)
         super().__init__(profile, method="simulated")
-        nodes = super().table().nodes.copy()
+        self._whole: Table | None = None
+        # With p parameters, the centre of r can lie some √p from 0.
+        nodes = self._with_every_piece(NEGLIGIBLE + np.sqrt(len(profile.model.start))).nodes.copy()
         psi = self._chart.forward(nodes["u"])
         tally = Tally(
             profile, Cases(psi, nodes["r"], nodes["theta"], nodes["guide"]), options.continuity
@@ -60,8 +63,8 @@ class Simulated(Curve):
         failures = [f"{tally.failed.sum()} of the simulated data sets had no fit."]
         self.notes = (*options.notes, *failures * bool(tally.failed.any()))
 
-    def table(self, enough: object = None) -> Table:
-        return self._whole
+    def table(self, enough: Callable[[Table, int], bool] = never) -> Table:
+        return super().table(enough) if self._whole is None else self._whole
 
     def _corrections(self, nodes: Nodes, tally: Tally, options: Options) -> Array:
         """Simulate outwards at the nodes that matter, and interpolate by how far r has moved."""

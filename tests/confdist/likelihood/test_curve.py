@@ -106,3 +106,40 @@ def test_a_nearly_separated_sample(urine_frame, fit_urine):
         H = fit.confidence("calc", method)
         assert 0 < H.interval().low < fit.estimates["calc"]
         assert H.pvalue(H.interval().low) == pytest.approx(0.05, rel=1e-4)
+
+
+def test_a_parameter_that_is_a_ratio_keeps_its_far_piece():
+    dose, dead = np.arange(5.0), [1, 2, 1, 3, 3]
+    model = lambda p: stats.binom(10, special.expit(p["slope"] * (dose - p["ed50"])))  # noqa: E731
+    own = cd.fit(model, dead, {"ed50": 6, "slope": 0.3}).confidence("ed50", "r")
+    fit = cd.glm("dead ~ dose", {"dose": dose, "dead": dead}, trials=10)
+    right = fit.confidence(fit.effective_dose(0.5, "dose"), "r").confidence_set()
+    assert len(right) == 2
+    assert_allclose(own.confidence_set(), right, rtol=1e-4)
+
+
+def test_a_mirror_image_of_the_fit_is_no_second_piece():
+    """A Hill curve is the same with its slope negated and its two ends swapped."""
+    dose = np.repeat([0.01, 0.1, 1, 10, 100, 1000], 2)
+    y = np.array([98, 103, 101, 92, 55, 49, 9, 2, 1, 6, 4, -2.0])
+
+    def hill(p):
+        share = 1 / (1 + (dose / p["half"]) ** p["slope"])
+        return stats.norm(p["end"] + (p["zero"] - p["end"]) * share, p["sd"])
+
+    start = {"end": 0, "zero": 100, "half": 1, "slope": 1, "sd": 4}
+    H = cd.fit(hill, y, start, bounds={"half": (0, None)}).confidence("slope", "r")
+    assert H.confidence_set() == [pytest.approx((1.02, np.inf), abs=1e-3)]
+    assert H.pvalue(-H.median()) < 1e-6
+
+
+def test_fits_that_jump_away_from_the_profile_are_not_believed(doses, monkeypatch):
+    fit = cd.glm("dead ~ dose", doses, trials=20)
+    honest = fit.model.fit_at
+
+    def stuck_above(y, start, interest, psi):
+        optimum = honest(y, start, interest, psi)
+        return optimum._replace(loglik=optimum.loglik - 20 * (psi > 1.5))
+
+    monkeypatch.setattr(fit.model, "fit_at", stuck_above)
+    assert fit.confidence("dose", "r").interval().status == ("limit", "unsettled")

@@ -119,7 +119,7 @@ def test_gamma_regression_equals_the_numerical_route(link, interest):
     for ask in ("confidence", "posterior"):
         H, other = (getattr(model, ask)(interest) for model in (fit, own))
         assert_allclose(H.interval(), other.interval(), atol=1e-5 * np.ptp(H.interval()))
-        assert H.spread(1) == pytest.approx(other.spread(1), rel=1e-4)
+        assert H.spread(H.ppf(0.2)) == pytest.approx(other.spread(H.ppf(0.2)), rel=1e-4)
 
 
 @pytest.mark.parametrize("family", ["gamma", "poisson"])
