@@ -18,7 +18,7 @@ from confdist._numerics.linalg import dot, pick, solve_definite, times
 _MAX_STEPS = 150
 # The gain of a step, or Newton decrement, is the squared distance to the top in standard errors.
 # A batch of data sets serves a simulation, which needs fewer digits than an interval does.
-_CONVERGED, _CONVERGED_IN_A_BATCH = 1e-12, 1e-6
+_CONVERGED, _CONVERGED_IN_A_BATCH = 1e-12, 1e-5
 #: Rounding in the score can put a floor under the gain, somewhere below this.
 _NEARLY_CONVERGED = 1e-7
 #: A regular maximum is two steps away once nearly converged, so this many means there is none.

@@ -27,6 +27,8 @@ Measure = Callable[[Array, Array | None], tuple[Array, Array, Array, Array]]
 _NEAR = 7 * np.tan((np.arange(14) + 0.5) * np.pi / 28)
 _DISTANT = [300, 1e3, 3e3, 1e4, 1e5, 1e6, 1e8, 1e10, 1e12]
 _CORE, *_SHELLS = np.split(np.append(_NEAR, _DISTANT), [4, 8, 11, 14, 17, 20])
+#: The pair of core nodes that lies nearest the usual limits, about 2 strides out.
+USUAL = np.array([-_CORE[2], _CORE[2]])
 #: On a side with no end, a node is remote beyond this many strides, or once the chart has shrunk
 #: its steps by this factor. There a still r stays still, and an impossible ψ is taken for overflow.
 _FAR, _SHRUNK = 20, 100
@@ -55,8 +57,7 @@ class Path:
         self._range = self.axis.chart.inverse(np.array(profile.interest.support))
         #: By side, why the search stopped short: r became "level", or its fits were "lost".
         self.ends: dict[int, str] = {}
-        u = self._place(np.concatenate([-_CORE, _CORE]))
-        core = self._settle(self._fit(u, None))
+        core = self._settle(self._fit(core_places(profile), None))
         if np.isfinite(core["r"]).sum() < 2:
             raise ValueError(
                 f"No convergence: the likelihood could not be maximised with "
@@ -78,7 +79,7 @@ class Path:
         onwards = side not in self.ends or np.isfinite(self._range[int(side > 0)])
         if len(shells) < depth <= len(_SHELLS) and onwards:
             known = self.nodes(*((0, len(shells))[::side]))[::side]
-            u = self._place(side * _SHELLS[len(shells)])
+            u = _place(self.profile, side * _SHELLS[len(shells)])
             u = u[side * u > side * known["u"][-1]]
             if u.size:
                 shells.append(self._next_shell(known, u, side))
@@ -119,12 +120,6 @@ class Path:
         shrunk = chart.log_slope(np.array(origin)) - chart.log_slope(nodes["u"]) > np.log(_SHRUNK)
         endless = np.isinf(self._range)[(nodes["u"] > origin).astype(int)]
         return endless & (shrunk | (np.abs(nodes["u"] - origin) > _FAR * stride))
-
-    def _place(self, strides: Array) -> Array:
-        """Distinct places on the chart. One that is a bound only by rounding is left out."""
-        chart = self.axis.chart
-        u = np.unique((self.axis.origin + self.axis.stride * strides).clip(*self._range))
-        return u[np.isfinite(chart.inverse(chart.forward(u)))]
 
     def _fit(self, u: Array, start: Array | None) -> Nodes:
         size = len(self.profile.model.start)
@@ -206,6 +201,19 @@ class Path:
             if adrift:
                 self.ends.setdefault(side, "lost")
         return nodes[~dropped]
+
+
+def core_places(profile: Profile) -> Array:
+    return _place(profile, np.concatenate([-_CORE, _CORE]))
+
+
+def _place(profile: Profile, strides: Array) -> Array:
+    """Distinct places on the chart. One that is a bound only by rounding is left out."""
+    chart, origin, stride = profile.axis
+    u = np.unique(
+        (origin + stride * strides).clip(*chart.inverse(np.array(profile.interest.support)))
+    )
+    return u[np.isfinite(chart.inverse(chart.forward(u)))]
 
 
 def _badness(nodes: Nodes) -> Array:
