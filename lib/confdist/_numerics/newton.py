@@ -186,4 +186,6 @@ def along_constraint(normal: Array, score: Array, information: Array) -> tuple[A
     bordered = j - border
     bordered -= border.transpose(1, 0, 2)
     step, log_det = solve_definite(bordered.T, (g - (g * n).sum(axis=0) * n).T)
-    return (step.T - (step.T * n).sum(axis=0) * n).T, log_det
+    # Twice, since after one pass a huge step along the normal leaves its rounding behind.
+    step = step.T - (step.T * n).sum(axis=0) * n
+    return (step - (step * n).sum(axis=0) * n).T, log_det

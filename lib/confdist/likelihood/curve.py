@@ -152,7 +152,8 @@ class Curve(Distribution):
         if (irregular := point.optimum.status != Status.REGULAR).any():
             r[np.isnan(r) & np.isnan(theta[:, 0])] = np.inf
             start = self.profile.first_guess(psi) if start is None else start
-            guide = np.where(irregular[:, None], start, theta)
+            # A fit at infinity is a poor start for the next, unless it is as high as the top.
+            guide = np.where((irregular & (r != 0))[:, None], start, theta)
         r[self.profile.above_the_top(point)] = np.nan
         return r, correction, theta, guide
 

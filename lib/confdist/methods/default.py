@@ -17,8 +17,8 @@ from confdist.methods.third_order import RSTAR
 
 CANDIDATES = (RSTAR, EXACT, SIMULATED)
 
-#: The correction of r* has a nuisance and an information part (Pierce and Peters, 1992). The first is
-#: large with many nuisances, and the second near separation.
+#: The correction of r* has a nuisance and an information part (Pierce and Peters, 1992). The
+#: first is large with many nuisances, and the second near separation.
 _NUISANCE, _INFORMATION = 1.0, 0.5
 #: The part that widens both limits alike. At this size, r* gives Student's t a tail of 3.0%.
 _WIDENING = 0.4

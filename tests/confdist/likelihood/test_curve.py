@@ -143,3 +143,12 @@ def test_fits_that_jump_away_from_the_profile_are_not_believed(doses, monkeypatc
 
     monkeypatch.setattr(fit.model, "fit_at", stuck_above)
     assert fit.confidence("dose", "r").interval().status == ("limit", "unsettled")
+
+
+def test_a_fit_stays_on_its_level_set_where_the_information_is_huge():
+    """One group has no events. Its rate's limit solves 2 × rate × exposure = 3.84."""
+    offset = np.array([-0.08381945, -0.49809167, -0.5900566, -0.95836314, -0.01987779, -0.48772309])
+    group = np.array([0, 1, 1, 0, 1, 1])
+    fit = cd.glm("y ~ group", {"y": [0, 1, 1, 0, 0, 0], "group": group}, "poisson", offset=offset)
+    H, exposure = fit.confidence("Intercept", "r"), np.exp(offset[group == 0]).sum()
+    assert H.confidence_set() == [pytest.approx((-np.inf, np.log(Z**2 / 2 / exposure)))]
