@@ -85,9 +85,9 @@ class Curve(Distribution):
         crossings = self._cross(table, table.raw, cells, critical * (2 * upper - 1))
         ends: list[tuple[float, str | None]] = [(end, None) for end in np.sort(crossings)]
         if above[0, 0] and not above[1, 0]:
-            ends.insert(0, (self.support[0], self._open_status(table, -1)))
+            ends.insert(0, (self.support[0], self._open_status(table, -1, critical)))
         if len(ends) % 2:
-            ends.append((self.support[1], self._open_status(table, 1)))
+            ends.append((self.support[1], self._open_status(table, 1, critical)))
         pieces = zip(ends[::2], ends[1::2], strict=True)
         found = [Interval(low, high, self.support, (a, b)) for (low, a), (high, b) in pieces]
         return found or super().confidence_set(level)
@@ -266,11 +266,11 @@ class Curve(Distribution):
         )
         return self._chart.forward(roots)
 
-    def _open_status(self, table: Table, side: int) -> str | None:
+    def _open_status(self, table: Table, side: int, critical: float) -> str | None:
         """Why the set runs to the end of the range on one side, unless the data simply allow it."""
         last = table.nodes[::side][-1]
-        held = side * (table.raw[::side][-1] + last["r"] + last["correction"])
-        if held > np.sqrt(2 * self.profile.noise):
+        held = table.raw[::side][-1] != -last["r"] - last["correction"]
+        if held and -side * last["r"] > critical:
             return "turned"
         return "unsettled" if self._path.ends.get(side) == "lost" else None
 

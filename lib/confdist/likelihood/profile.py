@@ -197,10 +197,10 @@ class Profile:
 
     def _try_rivals(self, psi: Array, optimum: Optimum) -> None:
         """Keep the fit on another branch of a level set wherever that is the higher."""
-        lower, higher = np.asarray(self._rivals)
-        for start in np.where((psi > self.estimate)[:, None], higher, lower):
-            if (rows := np.flatnonzero(~np.isnan(start[:, 0]))).size:
-                start = self.interest.nearest(start[rows], psi[rows])
+        lower, higher = np.asarray(self._rivals, dtype=float)
+        for rival in np.where((psi > self.estimate)[:, None], higher, lower):
+            if (rows := np.flatnonzero(~np.isnan(rival[:, 0]))).size:
+                start = self.interest.nearest(rival[rows], psi[rows])
                 other = self.model.fit_at(pick(self.y, rows), start, self.interest, psi[rows])
                 best = np.nan_to_num(optimum.loglik[rows], nan=-np.inf)
                 optimum.put(rows, other, other.loglik > best + self.noise)

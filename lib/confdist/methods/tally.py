@@ -80,7 +80,7 @@ class Tally:
             listed = [(np.full(len(f[1]), row), *f) for row, f in found.items() if f is not None]
             if listed:
                 self._add(*map(np.concatenate, zip(*listed, strict=True)))
-        return self.sums[:3, rows].any(axis=0)
+        return self.sums[:3, rows].sum(axis=0) > 0
 
     def _try_other_nuisances(self, rows: Rows, most: int) -> None:
         """Take the largest tail over plausible nuisances, as Berger and Boos (1994) do.
