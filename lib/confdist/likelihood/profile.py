@@ -143,7 +143,7 @@ class Profile:
             again = model.fit_at(pick(self.y, rows), pick(second(psi), rows), self.interest, level)
             optimum.put(rows, again, ~np.isnan(again.theta[:, 0]))
         if self._rivals is not None:
-            self._try_rivals(np.broadcast_to(psi, len(optimum.status)), optimum)
+            self._try_rivals(self._rivals, np.broadcast_to(psi, len(optimum.status)), optimum)
         drop = self.mle.loglik - optimum.loglik
         # Beside a supremum that is never attained, a tiny drop is only where two searches stopped.
         drop[drop < np.where(self.regular, 0, _ROUNDING + self.model.plateau / 10)] = 0
@@ -195,10 +195,10 @@ class Profile:
         information = np.where(regular[:, None], self.mle.information, identity)
         return self.interest.rivals(np.where(regular, self.mle.theta, self.fallback), information)
 
-    def _try_rivals(self, psi: Array, optimum: Optimum) -> None:
+    def _try_rivals(self, rivals: Array, psi: Array, optimum: Optimum) -> None:
         """Keep the fit on another branch of a level set wherever that is the higher."""
-        lower, higher = np.asarray(self._rivals, dtype=float)
-        for rival in np.where((psi > self.estimate)[:, None], higher, lower):
+        for lower, higher in zip(*rivals, strict=True):
+            rival: Array = np.where((psi > self.estimate)[:, None], higher, lower)
             if (rows := np.flatnonzero(~np.isnan(rival[:, 0]))).size:
                 start = self.interest.nearest(rival[rows], psi[rows])
                 other = self.model.fit_at(pick(self.y, rows), start, self.interest, psi[rows])
