@@ -48,7 +48,7 @@ class Family(ABC):
 
     def __init__(self, link: Link, data: Data) -> None:
         self.link, self.trials = link, data.trials
-        self._two_responses = data.y.min(), max(data.y.max(), data.y.min() + 1)
+        self._two_responses = np.array([[data.y.min()], [max(data.y.max(), data.y.min() + 1)]])
 
     @abstractmethod
     def log_density(self, y: Array, mean: Array) -> Array:
@@ -97,8 +97,9 @@ class Family(ABC):
         predictor = Predictor(data.columns @ basis, offset)
         means = self.link.forward(predictor(start[None]))
         if not self.means[0] < means.min() <= means.max() < self.means[1]:
-            level = self.link.inverse(self.link.forward(eta).mean()) - offset
-            start = np.linalg.lstsq(predictor.design, level)[0].astype(float)
+            # The inverse and the binomial log link need every η below 0.
+            level = self.link.inverse(self.link.forward(eta).mean(keepdims=True)) - offset.max()
+            start = np.linalg.lstsq(predictor.design, level.repeat(len(eta)))[0].astype(float)
         coordinates = Coordinates(tuple(data.names), np.zeros(len(basis)), self.link.sign * basis)
         return predictor, data, coordinates, start
 

@@ -283,11 +283,6 @@ class _Student:
     fine: Mask
     name: str = "t"
 
-    @property
-    def spread(self) -> float:
-        """The first data set's standard error, by which `combine` weighs it."""
-        return float(self.se[0] * np.linalg.norm(self.interest.gradient(self.theta[:1])))
-
     def log_chances(self, psi: Array) -> Array:
         with np.errstate(all="ignore"):
             normal = self.interest.normal_at(self.theta, psi)

@@ -45,6 +45,12 @@ def test_no_probability_above_1_is_in_an_interval():
     assert_allclose(fit.confidence("Intercept", "r").interval(), (-3.8415 / 40, 0), atol=1e-4)
 
 
+def test_offsets_decide_where_the_boundary_is():
+    offset = np.array([-0.17, -0.81, -0.82, -0.21, -0.63])
+    fit = cd.glm("y ~ 1", {"y": [1] * 5}, link="log", offset=offset)
+    assert_allclose(fit.confidence("Intercept", "r").interval(), (0.17 - 0.38415, 0.17), atol=1e-4)
+
+
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 def test_the_early_stop_gives_what_the_whole_search_gives(link):
     rng = np.random.default_rng(0)
