@@ -360,13 +360,13 @@ if run.at_defaults:
 #
 # <details><summary>Solution</summary>
 #
-# About two in three, but 53 men leave it anywhere from below 30% to above 90%.
+# Nearly 60%, but 53 men leave it anywhere from below 25% to above 85%.
 #
 # ```python
 # man = {"aged": 0, "stage": 0, "grade": 0, "xray": 1, "acid": 1}
 # chance = fit.confidence(fit.mean_at(man))
 # low, high = chance.interval()
-# assert low < 0.3 < 0.55 < chance.median() < 0.7 < 0.9 < high
+# assert low < 0.25 and 0.55 < chance.median() < 0.6 and high > 0.85
 # ```
 #
 # </details>

@@ -78,3 +78,12 @@ def test_draws_have_the_familys_variance():
     fit = cd.glm_arrays(X, SPREAD, "negative_binomial")
     draws = fit.model.simulate(fit._mle.theta, 40_000, np.random.default_rng(0))
     assert_allclose(draws.var(axis=0), fit.fitted + fit.fitted**2 / fit.estimates["size"], 0.1)
+
+
+def test_an_empty_groups_rate_has_one_piece():
+    """Its log-likelihood is minus its expected count, whatever the other group does."""
+    offset = -np.array([0.08381945, 0.49809167, 0.5900566, 0.95836314, 0.01987779, 0.48772309])
+    table = {"x": [0, 1, 1, 0, 1, 1], "y": [0, 1, 1, 0, 0, 0]}
+    H = cd.glm("y ~ x", table, "poisson", offset=offset).confidence("Intercept", "r")
+    high = np.log(stats.chi2.ppf(0.95, 1) / 2 / np.exp(offset[[0, 3]]).sum())
+    assert_allclose(H.confidence_set(), [(-np.inf, high)], rtol=1e-5)
