@@ -4,7 +4,7 @@
 # A confidence interval answers one question, at one level. Why not keep the answer at every level
 # at once? The result is a **confidence distribution** (CD): a distribution function $H$ for a
 # parameter, computed from data, whose quantiles are confidence limits. This notebook builds one,
-# and ends with [a map](#the-map) of the others.
+# and ends with a map of the others.
 
 # %% tags=["parameters"]
 true_mean = 10.0  # of the normal population
