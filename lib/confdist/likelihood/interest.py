@@ -56,6 +56,8 @@ class Interest(ABC):
     support: tuple[float, float]
     #: Set on an interest that is handed to users, so that no other fit takes it for its own.
     coordinates: Coordinates | None = None
+    #: A profile log-likelihood that changes by less than this far out is not followed further.
+    resolution = 0.0
 
     @property
     def chart(self) -> Chart:
@@ -235,6 +237,8 @@ class Curved(Interest):
     name: str
     function: Callable[[Array], Array]
     support: tuple[float, float] = REAL_LINE
+    #: Differences fail beside a pole or a collapsing level set, so the search stops short.
+    resolution = 0.02
 
     def value(self, theta: Array) -> Array:
         return self.function(theta)
@@ -259,14 +263,17 @@ class Curved(Interest):
         bends, axes = np.linalg.eigh(np.nan_to_num(in_errors.mT @ curvature @ in_errors / slope))
         tight = (bends[:, [0, -1]] * [-1, 1] > 1 / _TIGHT_BEND).T[..., None]
         directions = np.where(tight, np.moveaxis(in_errors @ axes[..., [0, -1]], 2, 0), np.nan)
+        # Past a pole, ψ comes back from the side that it was bending away from.
+        directions = np.where(tight, directions, directions[::-1])
         return theta + _RIVALS[:, None, None] * directions[:, None] if tight.any() else None
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
-        """Newton's method along the line, halving any step that makes the miss larger."""
+        """Newton's method along the line, halving any step that misses by more or passes a turn."""
         direction, chart = unit(direction), self.chart
         count = max(len(theta), len(psi))
         found = np.full((count, theta.shape[1]), np.nan)
         rows, step, last_miss = np.arange(count), np.zeros(count), np.full(count, np.inf)
+        heading = np.zeros(count)
         for _ in range(_MOST_PROJECTION_STEPS):
             trial = theta + step[:, None] * direction
             value, slope = self._along(trial, direction)
@@ -274,7 +281,8 @@ class Curved(Interest):
             free = chart.inverse(value)
             miss = chart.inverse(psi) - free
             miss, newton = np.abs(miss), miss * np.exp(chart.log_slope(free)) / slope
-            closer = (miss <= last_miss) & np.isfinite(newton)
+            closer = (miss <= last_miss) & np.isfinite(newton) & (slope * heading >= 0)
+            heading = np.where(closer, slope, heading)
             theta = np.where(closer[:, None], trial, theta)
             limit = 2 * np.abs(step) + _FIRST_LEAP
             step = np.where(closer, np.clip(newton, -limit, limit), step / 2)
@@ -285,7 +293,7 @@ class Curved(Interest):
             if not left.size:
                 break
             rows, theta, step, last_miss = rows[left], theta[left], step[left], last_miss[left]
-            psi, direction = pick(psi, left), pick(direction, left)
+            psi, direction, heading = pick(psi, left), pick(direction, left), heading[left]
         return found
 
     def on_plane(self, origin: Array, basis: Array) -> Curved:

@@ -39,6 +39,8 @@ _BESIDE = 0.1
 _QUARTERS = np.array([0.25, 0.5, 0.75])
 #: Beyond this r a tail is under 3e-7, and not worth refining.
 _WEIGHTY = 5.0
+#: Beyond this r, a profile may well be as steep as a jump, on its way to an impossible value.
+_STEEP = 3.0
 #: Noise can make every cell look rough, so a round takes only the likeliest few.
 _MOST_CELLS = 4
 #: The score is known this well at a turn.
@@ -111,9 +113,10 @@ class Path:
         It may lie still for a while around the estimate, but not once it has begun to move.
         """
         drop, first = nodes["r"] ** 2 / 2, self._core["r"][::side][0] ** 2 / 2
-        still = np.abs(np.diff(drop)) < self.profile.noise
-        under_way = self._remote(nodes) | (np.abs(drop - first) > self.profile.noise)
-        return still & under_way[:-1] & np.isinf(self._range[int(side > 0)])
+        noise, remote = self.profile.noise, self._remote(nodes)[:-1]
+        still = np.abs(np.diff(drop)) < noise + remote * self.profile.interest.resolution
+        under_way = remote | (np.abs(drop[:-1] - first) > noise)
+        return still & under_way & np.isinf(self._range[int(side > 0)])
 
     def _remote(self, nodes: Nodes) -> Mask:
         chart, origin, stride = self.axis
@@ -175,7 +178,7 @@ class Path:
         """A regular profile is continuous. Past a jump the fits have lost it, converged or not."""
         u, r, least = nodes["u"], nodes["r"], _least_size(nodes)
         rises = np.abs(np.diff(r))
-        jumps = (rises > 1 + least / 2) & np.isfinite(rises) & (least < _WEIGHTY)
+        jumps = (rises > 1 + least / 2) & np.isfinite(rises) & (least < _STEEP)
         for cell in np.flatnonzero(jumps & (np.diff(u) < 4 * _FINEST * self.axis.stride)):
             r[u <= u[cell] if u[cell] < self.axis.origin else u > u[cell]] = np.nan
 

@@ -142,8 +142,8 @@ class Profile:
             level = np.broadcast_to(psi, len(optimum.status))[rows]
             again = model.fit_at(pick(self.y, rows), pick(second(psi), rows), self.interest, level)
             optimum.put(rows, again, ~np.isnan(again.theta[:, 0]))
-        if self._rivals is not None:
-            self._try_rivals(self._rivals, np.broadcast_to(psi, len(optimum.status)), optimum)
+        if self.rivals is not None:
+            self._try_rivals(self.rivals, np.broadcast_to(psi, len(optimum.status)), optimum)
         drop = self.mle.loglik - optimum.loglik
         # Beside a supremum that is never attained, a tiny drop is only where two searches stopped.
         drop[drop < np.where(self.regular, 0, _ROUNDING + self.model.plateau / 10)] = 0
@@ -190,7 +190,8 @@ class Profile:
         return higher
 
     @cached_property
-    def _rivals(self) -> Array | None:
+    def rivals(self) -> Array | None:
+        """Starts on other branches of the level sets. See `Interest.rivals`."""
         regular, identity = self.regular[:, None], np.eye(self.fallback.shape[1])
         information = np.where(regular[:, None], self.mle.information, identity)
         return self.interest.rivals(np.where(regular, self.mle.theta, self.fallback), information)

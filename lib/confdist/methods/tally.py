@@ -117,8 +117,10 @@ class Tally:
         r = np.empty(len(rows))
         for block in blocks(len(rows), len(model.y) + len(model.start) ** 2):
             data, (psi, *_, guide) = y[rows[block]], cases.take(rows[block])
-            refits = Profile(model, data, model.fit(data, guide), self._profile.interest)
-            r[block] = refits.at(psi, guide).r
+            refits = Profile(model, data, model.fit(data, guide), self._profile.interest, guide)
+            # Other branches would cost ten times as much, and leaving them errs on the safe side.
+            refits.rivals = None
+            r[block] = refits.at(psi).r
         return r[copies]
 
 

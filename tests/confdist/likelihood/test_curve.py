@@ -152,3 +152,13 @@ def test_a_fit_stays_on_its_level_set_where_the_information_is_huge():
     fit = cd.glm("y ~ group", {"y": [0, 1, 1, 0, 0, 0], "group": group}, "poisson", offset=offset)
     H, exposure = fit.confidence("Intercept", "r"), np.exp(offset[group == 0]).sum()
     assert H.confidence_set() == [pytest.approx((-np.inf, np.log(Z**2 / 2 / exposure)))]
+
+
+def test_a_curved_interest_comes_back_from_infinity_past_its_pole():
+    y = np.array([0.0, 1.2])
+    fit = cd.fit(lambda p: stats.norm(np.array([p["a"], p["b"]])), y, {"a": 0, "b": 1})
+    angle = np.linspace(0, 2 * np.pi, 200_001)
+    edge = np.exp((y[0] + Z * np.cos(angle)) / 2) / (y[1] + Z * np.sin(angle))
+    found = fit.confidence(lambda p: np.exp(p["a"] / 2) / p["b"], "r").confidence_set()
+    right = [(-np.inf, edge[edge < 0].max()), (edge[edge > 0].min(), np.inf)]
+    assert_allclose(found, right, rtol=1e-4)
