@@ -179,7 +179,7 @@ class Path:
         u, r, least = nodes["u"], nodes["r"], _least_size(nodes)
         rises = np.abs(np.diff(r))
         jumps = (rises > 1 + least / 2) & np.isfinite(rises) & (least < _STEEP)
-        for cell in np.flatnonzero(jumps & (np.diff(u) < 4 * _FINEST * self.axis.stride)):
+        for cell in np.flatnonzero(jumps & (np.diff(u) <= _FINEST * self.axis.stride)):
             r[u <= u[cell] if u[cell] < self.axis.origin else u > u[cell]] = np.nan
 
     def _without_failures(self, nodes: Nodes) -> Nodes:
