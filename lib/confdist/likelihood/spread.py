@@ -44,14 +44,17 @@ def spread(profile: Profile, at: Array) -> Array:
     centre, metric = np.where(regular, mle.theta, profile.fallback), mle.information
     if not regular.all():
         metric = np.where(regular[..., None], metric, model.expected_information(profile.fallback))
-    move = held.theta - centre
+    theta = held.theta
+    if (failed := held.status == Status.FAILED).any():
+        theta = np.where(failed[:, None], profile.first_guess(at), theta)
+    move = theta - centre
     if not model.discrete:
         # A constrained fit would blame a misfit on the dispersion, and so tie weight to score.
         along = profile.ray * dot(profile.ray, (metric @ move[..., None])[..., 0])[:, None]
         move = np.where(regular, along, move)
     length = np.sqrt(dot(move, (metric @ move[..., None])[..., 0]))
     share = np.minimum(_REACH / length, np.where(held.status == Status.REGULAR, 1, 1 - _INWARDS))
-    gradient = interest.gradient(held.theta)
+    gradient = interest.gradient(theta)
     found = _standard_error(profile, centre + np.nan_to_num(share[:, None] * move), gradient)
     if (edge := held.status == Status.EDGE).any() and model.discrete:
         least = _LEAST * _standard_error(profile, profile.fallback, gradient)

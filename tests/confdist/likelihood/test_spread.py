@@ -56,6 +56,15 @@ def test_the_normal_linear_model_has_its_residual_degrees_of_freedom():
     assert fit.confidence("x").spread(50) == pytest.approx(fit.confidence("x").spread(1))
 
 
+def test_there_is_a_spread_where_the_first_guess_leaves_the_model():
+    table = {"y": [3.1, 1.2, 2.9, 0.8, 1.4, 0.6], "x": [-1, -0.5, 0, 0.4, 1, 1.7]}
+    fit = cd.glm("y ~ x", table, "gamma", "inverse")
+    H, ratio = (fit.confidence(i, "rstar") for i in ("x", lambda p: np.exp(p["x"])))
+    for at in -3, 1, 5:
+        assert H.spread(at) == pytest.approx(fit.standard_errors["x"], rel=0.5)
+        assert ratio.spread(np.exp(at)) == pytest.approx(np.exp(at) * H.spread(at), rel=1e-4)
+
+
 def test_a_vague_skewed_prior_does_not_silence_distant_data():
     data = cd.normal(1000, 100)
     for prior in stats.lognorm(3), stats.gamma(0.001, scale=1000):
