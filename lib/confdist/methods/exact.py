@@ -7,8 +7,8 @@ from confdist.likelihood.curve import Curve, Table
 from confdist.likelihood.failures import BreakdownError
 from confdist.likelihood.model import ExactLaw
 from confdist.likelihood.profile import Profile
+from confdist.methods.mid_p import either_way, tail_score
 from confdist.methods.record import Method, Options
-from confdist.methods.tails import either_way, tail_score
 
 
 def exact_law(profile: Profile) -> tuple[ExactLaw | None, Mask]:

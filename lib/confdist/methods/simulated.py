@@ -20,8 +20,8 @@ from confdist.likelihood.curve import Curve, Table, never
 from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError
 from confdist.likelihood.path import Nodes
 from confdist.likelihood.profile import Profile
+from confdist.methods.mid_p import either_way
 from confdist.methods.record import Method, Options
-from confdist.methods.tails import either_way
 from confdist.methods.tally import Cases, Tally, distinct
 from confdist.progress import progress
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows, blocks
 from confdist.likelihood.profile import Profile
-from confdist.methods.tails import tail_score
+from confdist.methods.mid_p import tail_score
 
 #: A tail with fewer draws in it than this is extended as a normal one.
 _FEW = 4

@@ -11,8 +11,8 @@ from confdist.likelihood.curve import Curve
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.profile import Point, Profile
 from confdist.likelihood.rstar import Rule, Term, corrected, corrections, frequentist
+from confdist.methods.mid_p import either_way
 from confdist.methods.record import Method, Options, require_regular
-from confdist.methods.tails import either_way
 
 
 class ThirdOrder(Curve):

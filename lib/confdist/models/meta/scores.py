@@ -8,7 +8,7 @@ from scipy.special import log_ndtr
 from confdist._numerics.arrays import Array, Rows, blocks
 from confdist._numerics.linalg import pick
 from confdist._numerics.saddlepoint import score_below_zero
-from confdist.methods.tails import tail_score
+from confdist.methods.mid_p import tail_score
 from confdist.models import risks
 from confdist.models.binomials import tables_law
 
