@@ -133,10 +133,7 @@ run.figure(fig, "steps", alt="The chances of each number of signal events weigh 
 
 # %%
 run.compare(
-    {
-        f"limit, K = {K}": (posterior_limit(*deal(K)), posteriors[K].ppf(level))
-        for K in channels
-    }
+    {f"limit, K = {K}": (posterior_limit(*deal(K)), posteriors[K].ppf(level)) for K in channels}
 )
 
 # %% [markdown]
@@ -162,12 +159,7 @@ def cls(s):
 
 
 limit = optimize.brentq(lambda s: cls(s) - (1 - level), 0, 1e9)
-run.compare(
-    {
-        f"limit, K = {K}": (limit, experiment(*deal(K)).upper_limit(level))
-        for K in channels
-    }
-)
+run.compare({f"limit, K = {K}": (limit, experiment(*deal(K)).upper_limit(level)) for K in channels})
 
 # %% tags=["hide-input"]
 # Figure: how the limit is read off
@@ -220,9 +212,7 @@ NAMES = {"exact_flat": "Flat prior", "r": "r", "cls": "CLs"}
 
 
 def coverage(fit, truth):
-    study = fit.coverage(
-        "signal", NAMES, replicates, level=2 * level - 1, at=truth, rng=seed
-    )
+    study = fit.coverage("signal", NAMES, replicates, level=2 * level - 1, at=truth, rng=seed)
     return {**(1 - study.left).rename(NAMES), "failed": study.failed.max()}
 
 
