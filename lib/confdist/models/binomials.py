@@ -57,7 +57,7 @@ class Binomials(Cells):
         p = self._risks(theta).ravel()
         found = likely_counts(
             self.trials * p,
-            lambda k, i: binomial_chances(k, self.trials[i], p[i]),
+            lambda k, i: binomial_chances(k, self.trials[i], p[i, None]),
             most,
             self.trials,
         )
@@ -156,6 +156,9 @@ class TwoBinomials(Binomials):
 
 class OddsRatio(Curved):
     """The odds ratio or its log. Either way, its chart is the log odds ratio."""
+
+    def rivals(self, theta: Array, information: Array) -> None:
+        """Each level set has one peak."""
 
 
 @dataclass

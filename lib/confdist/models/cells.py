@@ -75,9 +75,9 @@ class Cells(Direct):
         return np.where(means >= 0, terms, np.nan).sum(axis=-1)
 
 
-def likely_top(means: Array) -> Array:
+def likely_top(means: Array | float) -> Array:
     """The largest count worth listing."""
-    return np.ceil(means + _REACH * (np.sqrt(means) + 1))
+    return np.asarray(np.ceil(means + _REACH * (np.sqrt(means) + 1)))
 
 
 def likely_counts(

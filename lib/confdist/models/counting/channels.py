@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import pdtr
 
 from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.newton import Optimum
 from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
@@ -46,7 +47,7 @@ class Channels(Cells):
         rates = {"background": background, "acceptance": acceptance}
         measured = {key: rate for key, rate in rates.items() if rate.exposure is not None}
         self.y = np.concatenate([events, *(rate.values for rate in measured.values())])
-        self.exposure = np.concatenate([[], *(rate.exposure for rate in measured.values())])
+        self.exposure = np.ravel([r.exposure for r in rates.values() if r.exposure is not None])
         nuisance = (self.y[self.count :] + 0.5) / self.exposure
         b, epsilon = self._rates(nuisance[None])
         self._rough_acceptance = float(epsilon.sum())
@@ -59,7 +60,7 @@ class Channels(Cells):
         self.coordinates = Coordinates((name, *names), origin, np.diag(self._unit))
         self.box = np.outer([0, np.inf], np.ones(len(self.start)))
         self.signal = super().parameter(name)
-        self.flat_is_proper = (
+        self.flat_is_proper = bool(
             acceptance.exposure is None or self.count + acceptance.values.sum() > 1
         )
 
@@ -119,6 +120,10 @@ class Channels(Cells):
         rates = b[seen].sum(), epsilon.sum() * self._unit[0]
         chances = partial(_total_chances, y[:, seen].sum(axis=1), *rates)
         return SoleLaw(sole, chances, "Poisson", np.ones(len(y), dtype=bool))
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        """If no parameter is 0, the signal is so negative that a channel's mean nearly is."""
+        return super().unsettled(mle) or {self.signal.name: float(self.signal.value(mle.theta)[0])}
 
     def describe_edge(self, names: str) -> str:
         return f"Zero counts put the estimate of {names} on a boundary."

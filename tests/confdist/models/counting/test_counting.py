@@ -258,6 +258,11 @@ def test_rstar_posterior_is_on_nonnegative_signals(n):
     assert_allclose(H.cdf(exact.ppf([0.1, 0.5, 0.9])), [0.1, 0.5, 0.9], atol=0.015)
 
 
+def test_a_deep_deficit_has_the_exact_posterior():
+    fit = cd.counting([2, 2], measured([8, 3], 0.1), measured([1, 1], 20))
+    assert fit.posterior().ppf(0.9) == fit.posterior(method="exact").ppf(0.9)
+
+
 def test_a_prior_that_stops_at_zero():
     fit = cd.counting(12, 0.5)
     H = fit.posterior("signal", lambda p: stats.expon.logpdf(p["signal"]), "mode")
