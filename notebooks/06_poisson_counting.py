@@ -33,7 +33,7 @@ signals = [2.0, 4.0, 7.0, 10.0, 15.0, 20.0]  # true signals on the curves
 channels = [1, 2, 4, 8]  # numbers of channels to split one experiment into
 split_signal = 10.0  # the true signal in that experiment
 level = 0.9  # of the upper limits
-replicates = 2000  # simulated experiments for each point
+replicates = 1500  # simulated experiments for each point
 seed = 2005  # of the simulations
 
 # %% tags=["hide-input"]
@@ -274,7 +274,7 @@ if run.at_defaults:
 # ## Adding channels
 #
 # Now hold the truth fixed, with the same total signal, background and subsidiary counts, and only
-# record the experiment in more channels.
+# record the experiment in more channels. One seed gives much the same totals each time.
 
 # %%
 split = {K: split_coverage(K, split_signal) for K in sorted(set(channels))}
