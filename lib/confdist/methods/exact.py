@@ -10,6 +10,9 @@ from confdist.likelihood.profile import Profile
 from confdist.methods.mid_p import either_way, tail_score
 from confdist.methods.record import Method, Options
 
+#: An exact score has no noise from fits, so its limits are found this closely.
+_DIGITS = 1e-10
+
 
 def exact_law(profile: Profile) -> tuple[ExactLaw | None, Mask]:
     """The model's law, and for each data set whether it could be worked out."""
@@ -29,6 +32,7 @@ class Exact(Curve):
         if not exact_law(profile)[1][0]:
             raise _unknown(profile)
         super().__init__(profile, method="exact", notes=options.notes)
+        self.tolerance = _DIGITS
 
     def _measure(self, psi: Array, start: Array | None) -> tuple[Array, Array, Array, Array]:
         theta = self.profile.fallback
