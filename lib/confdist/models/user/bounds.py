@@ -17,6 +17,9 @@ from confdist.models.user.numerical import ASIDE, Numerical
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 
+# A bound this far out means none, and its square would overflow.
+_ENDLESS = 1e100
+
 
 class _AroundZero(Range):
     """A range that holds 0, which it maps to 0, so that distant ends cost no digits."""
@@ -26,7 +29,11 @@ class _AroundZero(Range):
         return (np.sign(free) * rise / self._divisor(free)).clip(self.low, self.high)
 
     def inverse(self, value: Array) -> Array:
-        return np.log1p(-value / self.low) - np.log1p(-value / self.high)
+        below, above = (
+            np.log1p(-value / end) if math.isfinite(end) else 0 * np.sign(value)
+            for end in (self.low, self.high)
+        )
+        return below - above
 
     def log_slope(self, free: Array) -> Array:
         constant = math.log(1 / self.high - 1 / self.low)
@@ -48,14 +55,17 @@ def around(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
         if not (isinstance(pair, Sized) and len(pair) == 2):
             raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
         low, high = (
-            s * math.inf if b is None else float(b) for s, b in zip((-1, 1), pair, strict=True)
+            s * math.inf if b is None or s * b > _ENDLESS else float(b)
+            for s, b in zip((-1, 1), pair, strict=True)
         )
         if not low < free[index] < high:
             raise ValueError(f"start[{name!r}] must lie strictly inside its bounds, {pair}.")
         if math.isfinite(low) or math.isfinite(high):
             ranges[index] = chart = (_AroundZero if low < 0 < high else Range)(low, high)
-            free[index] = chart.inverse(free[index])
-            lengths[index] = min(1, lengths[index] / np.exp(chart.log_slope(free[index])))
+            free[index] = chart.inverse(np.asarray(free[index]))
+            lengths[index] = min(
+                1, lengths[index] / np.exp(chart.log_slope(np.asarray(free[index])))
+            )
     return Coordinates(names, free, np.diag(lengths), ranges)
 
 

@@ -1,8 +1,9 @@
 """Independent observations, some of them censored on one side.
 
-r* needs to know when a unit that failed would have been censored, but only to first order
-(Pierce and Bellio 2006). The censored times show that: we take the Kaplan–Meier law of censoring,
-given that it came after the failure (the conditional bootstrap of Davison and Hinkley 1997).
+r* and simulation need to know when a unit that failed would have been censored, and take that
+from the observed pattern. If the censored times are those of a last failure, the test stopped at a
+fixed number of failures (type II). Otherwise we use the Kaplan–Meier law of censoring, given that
+it came after the failure (the conditional bootstrap of Davison and Hinkley 1997).
 """
 
 from __future__ import annotations
@@ -16,10 +17,10 @@ from confdist._numerics.arrays import Array, Mask, Rows
 from confdist.models.user.independent import NODES, Independent, Rule, quantile_rule
 from confdist.models.user.numerical import ASIDE
 
-# So few points move a limit by under 0.1% of the interval's length.
-_FEW_NODES = 7
-# A hazard that stands for infinity, and keeps the running sum finite.
-_CERTAIN = 40
+# So few points move a limit by under 0.1% of the interval's length. Many units need only 3.
+_FEW_NODES, _MANY = 7, 300
+# A chance that stands for 0, and keeps the running hazard finite.
+_NEVER = 1e-17
 
 
 class Censored(Independent):
@@ -31,8 +32,19 @@ class Censored(Independent):
 
     def canonical_rule(self, theta: Array, y: Array) -> Rule:
         """Each unit's covariance of score and log-likelihood (Skovgaard 1996), by quadrature."""
-        nodes = NODES if self.discrete else _FEW_NODES
+        if self._stopped_together:
+            return super().canonical_rule(theta, y)
+        nodes = NODES if self.discrete else _FEW_NODES if y.shape[1] < 2 * _MANY else 3
         return self.covariance_rule(theta, *self.expectation_rule(theta, y, nodes))
+
+    def following(self, directions: Array, y: Array) -> Array:
+        """Under type II censoring, a censored time moves with the failure that ended its test."""
+        times, hidden = self.split(y)
+        leaders = np.tile(np.arange(times.shape[1]), (len(y), 1))
+        for group in self._stopped_together:
+            last = np.where(group & ~hidden, self._sign * times, -np.inf).argmax(axis=1)
+            leaders = np.where(group & hidden, last[:, None], leaders)
+        return np.take_along_axis(directions, leaders[None, :, None], axis=3)
 
     def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Rule:
         """Points before each unit's median time of censoring, and that time itself."""
@@ -50,6 +62,11 @@ class Censored(Independent):
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         times = super().simulate(theta, size, rng)
         limits = self._limits(self.y[None], rng.random(times.shape))
+        if self._stopped_together:
+            limits = np.full(times.shape, self._sign * np.inf)
+        for group in self._stopped_together:
+            failures = (group & ~self.split(self.y)[1]).sum()
+            limits[:, group] = self._sign * np.sort(self._sign * times[:, group])[:, [failures - 1]]
         hidden = self._sign * times > self._sign * limits
         return np.hstack([np.where(hidden, limits, times), hidden])
 
@@ -64,11 +81,19 @@ class Censored(Independent):
     @cached_property
     def _kinds(self) -> Rows:
         """A number for each unit, shared by those with the same covariates."""
-        values = self.values(self.start[None] + ASIDE)
-        tails = self.law.at("ppf", values, np.full((1, 1, 1), 0.3))[0, 0] + np.zeros(
-            len(self.y) // 2
-        )
-        return np.unique(tails, return_inverse=True)[1]
+        medians = self._medians(self.values(self.start[None] + ASIDE))[0]
+        return np.unique(medians + np.zeros(len(self.y) // 2), return_inverse=True)[1]
+
+    @cached_property
+    def _stopped_together(self) -> list[Mask]:
+        """Under type II censoring: all the units, or else each kind that had a test of its own."""
+        times, hidden = self.split(self.y)
+        for kinds in () if self.discrete else (0 * self._kinds, self._kinds):
+            last = np.full(kinds.max() + 1, -np.inf)
+            np.maximum.at(last, kinds[~hidden], self._sign * times[~hidden])
+            if (self._sign * times == last[kinds])[hidden].all():
+                return [kinds == kind for kind in np.unique(kinds[hidden])]
+        return []
 
     def _limits(self, y: Array, shares: Array | float) -> Array:
         """Each unit's time of censoring if that was seen, and else a quantile of its law.
@@ -91,7 +116,7 @@ def _kaplan_meier(times: Array, hidden: Mask, groups: Rows, shares: Array | floa
     order = np.lexsort([hidden.ravel(), times.ravel(), groups.ravel()])
     group, place = groups.ravel()[order], order.argsort().reshape(times.shape)
     at_risk = group.searchsorted(group, side="right") - np.arange(len(group))
-    hazard = np.cumsum(np.minimum(-np.log1p(-(hidden.ravel()[order] / at_risk)), _CERTAIN))
+    hazard = -np.log(np.maximum(1 - hidden.ravel()[order] / at_risk, _NEVER)).cumsum()
     later = hazard.searchsorted(hazard[place] - np.log(shares) + 1e-6)
     found = np.append(times.ravel()[order], np.inf)[later]
     return np.where(np.append(group, -1)[later] == groups, found, np.inf)

@@ -20,6 +20,7 @@ from confdist.models.user.laws import Law
 
 # A move of a parameter that is exact in binary, and keeps exp(move × year) finite.
 _MOVE = 2.0**-10
+# Beyond this, exp gives infinity or loses its digits.
 _OVERFLOW = 700
 # The rounding error of a second difference, relative to the value.
 _ROUNDING = 1e-15 / STEP**2
@@ -39,15 +40,16 @@ class _Predictor(NamedTuple):
 
     offset: Array
     design: Array
+    fixed: bool
     logged: bool
 
     def at(self, values: Array) -> Array:
-        linear = self.offset + values @ self.design
+        linear = self.offset[None] if self.fixed else self.offset + values @ self.design
         return np.exp(linear) if self.logged else linear
 
     def jet(self, values: Array, slopes: Array, curvatures: Any) -> _Jet:
-        if not self.design.any():
-            return _Jet(self.at(values[:1]))
+        if self.fixed:
+            return _Jet(self.at(values))
         value, moves = self.at(values), slopes @ self.design
 
         def curvature(weights: Array) -> Array:
@@ -75,12 +77,15 @@ class Chained(Law):
     """It calls the family's `_logpdf` or `_logpmf`, which skip SciPy's costly checks."""
 
     def __post_init__(self) -> None:
-        found = self._predictors = self._as_predictors()
-        #: Whether this is a linear model with errors of a fixed shape.
-        self.linear = bool(found) and not any(shape.design.any() for shape in found[:-2])
+        self.predictors = self._as_predictors()
+
+    @property
+    def linear(self) -> bool:
+        """Whether this is a linear model with errors of a fixed shape."""
+        return bool(self.predictors) and all(shape.fixed for shape in self.predictors[:-2])
 
     def at(self, method: str, values: Array, x: Array) -> Array:
-        known = [each.at(values) for each in self._predictors]
+        known = [each.at(values) for each in self.predictors]
         *shapes, loc, scale = known or self._arguments(values)
         scale = np.where(scale > 0, scale, np.nan)
         if method == "ppf":
@@ -107,12 +112,14 @@ class Chained(Law):
                 across = _products(jet.slopes, mixed, other.slopes)
                 hessian += across + across.mT
         scale = jets[-1]
-        share = np.broadcast_to(1 if hidden is None else ~hidden, terms.shape)
+        # Each density has a factor of 1 / scale. A tail has none.
+        share = np.broadcast_to(1.0 if hidden is None else ~hidden, terms.shape)
+        share = share if scale.value.shape[1] > 1 else share.sum(axis=1, keepdims=True)
         if scale.slopes is not None:
             gradient -= _weighted(scale.slopes, share / scale.value)[..., 0]
             hessian += _products(scale.slopes, share / scale.value**2, scale.slopes)
             hessian -= scale.curvature(share / scale.value)
-        return (terms - share * np.log(scale.value)).sum(axis=1), gradient, hessian
+        return terms.sum(axis=1) - (share * np.log(scale.value)).sum(axis=1), gradient, hessian
 
     def scores(self, values: Array, x: Array, hidden: Mask | None) -> tuple[Array, Array]:
         jets = self._jets(values, 1)
@@ -133,7 +140,7 @@ class Chained(Law):
 
     def can_hold(self, points: int) -> bool:
         """Whether the arguments on one stencil fit in memory."""
-        return bool(self._predictors) or points * len(self.kept) < 10 * BLOCK
+        return bool(self.predictors) or points * len(self.kept) < 10 * BLOCK
 
     def _arguments(self, values: Array) -> list[Array]:
         """The shapes, the location and the scale, each of shape (rows or 1, n or 1)."""
@@ -149,12 +156,12 @@ class Chained(Law):
     def _jets(self, values: Array, order: int) -> list[_Jet]:
         """The arguments at the centres of stencils of parameter values."""
         rule = stencil(values.shape[2], order)
-        if self._predictors:
+        if self.predictors:
             slopes, curvatures = rule.slopes(values), None
             if order > 1:
                 curvatures = rule.curvatures(values)
                 curvatures *= np.abs(curvatures) > _ROUNDING * np.abs(values[:, None, :1])
-            return [each.jet(values[:, 0], slopes, curvatures) for each in self._predictors]
+            return [each.jet(values[:, 0], slopes, curvatures) for each in self.predictors]
 
         def jet(table: Array) -> _Jet:
             if len(table) == 1:
@@ -211,8 +218,10 @@ class Chained(Law):
 
     def _masked(self, terms: Array, z: Array, shapes: list[Array]) -> Array:
         low, high = self._family._get_support(*shapes)
-        terms = np.where((z < low) | (z > high), -np.inf, terms)
-        return np.where(self._family._argcheck(*shapes), terms, np.nan)
+        outside, valid = (z < low) | (z > high), self._family._argcheck(*shapes)
+        if outside.any() or not np.all(valid):
+            return np.where(valid, np.where(outside, -np.inf, terms), np.nan)
+        return terms
 
     def _step(self, z: Array, shapes: list[Array]) -> Array:
         """A step in z that suits a standard distribution, and stays inside its support."""
@@ -227,23 +236,23 @@ class Chained(Law):
         """
         centre, lengths = self.caller.probes[0], np.ptp(self.caller.probes, axis=0)
         size = len(centre)
-        sizes = np.geomspace(1, 1e12, 24)[:, None]
-        probes = centre + lengths * sizes * np.random.default_rng(0).normal(size=(24, size))
+        noise = np.geomspace(1, 1e9, 8)[:, None] * np.random.default_rng(0).normal(size=(8, size))
+        probes = centre + np.vstack([lengths * noise, -noise / 100])
         values = np.vstack([np.zeros(size), _MOVE * np.eye(size), probes])
         found = []
         for table in self._arguments(values):
             table = np.broadcast_to(table, (len(values), table.shape[1]))
             for logged in (False, True):
                 linear, most = (np.log(table), _OVERFLOW) if logged else (table, np.inf)
-                design = (
-                    np.where(linear[1 : size + 1] == linear[0], 0, linear[1 : size + 1] - linear[0])
-                    / _MOVE
+                moved = linear[1 : size + 1]
+                design = np.where(moved == linear[0], 0, moved - linear[0]) / _MOVE
+                error = 1e-10 * (
+                    np.abs(linear[0]) + np.abs(values) @ (np.abs(design) + logged * (design != 0))
                 )
-                error = 1e-10 * (np.abs(linear[0]) + np.abs(values) @ (np.abs(design) + logged))
                 predicted = (linear[0] + values @ design).clip(-most, most)
                 given = linear.clip(-most, most)
                 if ((predicted == given) | (np.abs(predicted - given) < error)).all():
-                    found.append(_Predictor(linear[0], design, logged))
+                    found.append(_Predictor(linear[0], design, not design.any(), logged))
                     break
             else:
                 return []

@@ -18,8 +18,8 @@ from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Linear
 from confdist.models.user.numerical import ASIDE, SLIGHT, Numerical
 
-_ROUNDS = 8
-_MOST_CALLS = 1000
+# A start in the wrong units takes 3 or 4 rounds, and NIST's hardest curves 800 calls.
+_ROUNDS, _MOST_CALLS = 8, 1000
 # With more data than this, a look 40 standard errors away would see no other hill.
 _MANY = 1000
 
@@ -31,6 +31,7 @@ def climb(model: Numerical, curve: Callable[[Array], Array] | None = None) -> No
     """
     keep_freed_memory()
     first = best = model.coordinates
+    model.top = None
     model.fence_off_rounding()
     top, height = None, -np.inf
     for theta in [*(_by_least_squares(model, curve) if curve else ()), model.start]:
@@ -46,8 +47,8 @@ def climb(model: Numerical, curve: Callable[[Array], Array] | None = None) -> No
             "if the model fits the data exactly."
         )
     model.coordinates = best
-    if not _is_a_peak(model, top):
-        _settle_at_edge(model, top, first)
+    model.top = top if _is_a_peak(model, top) else _settle_at_edge(model, top, first)
+    model.remember()
 
 
 def _by_least_squares(model: Numerical, curve: Callable[[Array], Array]) -> Iterator[Array]:
@@ -87,7 +88,7 @@ def _by_least_squares(model: Numerical, curve: Callable[[Array], Array]) -> Iter
             values[used] = found.x
             # Now bring the spread, which least squares left alone, to the right magnitude.
             moves = np.kron(np.arange(-40, 40, 0.5)[:, None], np.delete(axes, used, axis=0))
-            points = first.working(values) + np.vstack([model.start, moves])
+            points = first.working(first.unbounded(values)) + np.vstack([model.start, moves])
             yield points[model.heights(points).argmax()]
 
 
@@ -137,7 +138,7 @@ def _whiten(model: Numerical) -> float:
 def _fall(model: Numerical, top: Optimum, move: Array, normal: Array) -> float:
     """How far the likelihood falls with a move from the top, on maximising across `normal`."""
     held, start = Linear("", np.append(normal, 0)), top.theta + move
-    found = maximise(model, model.y[None], start, held, held.value(start), max_steps=40)
+    found = model.fit_at(model.y[None], start, held, held.value(start))
     return top.loglik[0] - found.loglik[0]
 
 
@@ -158,8 +159,8 @@ def _is_a_peak(model: Numerical, top: Optimum) -> bool:
     )
 
 
-def _settle_at_edge(model: Numerical, top: Optimum, first: Coordinates) -> None:
-    """Raise unless the parameters are distinct, and the top is a weak peak or a true supremum."""
+def _settle_at_edge(model: Numerical, top: Optimum, first: Coordinates) -> Optimum:
+    """The top from a regular point. It must be a weak peak, or a supremum of distinct parameters."""
     free, basis = model.coordinates.free(top.theta[0]), model.coordinates.basis
     bends, axes = np.linalg.eigh(top.information[0])
     spreads = np.linalg.norm(basis @ axes / np.sqrt(np.abs(bends) + 1e-12), axis=1)
@@ -167,27 +168,30 @@ def _settle_at_edge(model: Numerical, top: Optimum, first: Coordinates) -> None:
     model.coordinates = replace(first, origin=_retreat(model, top.loglik[0], free, spreads))
     _whiten(model)
     near = model.coordinates
-    theta = np.linalg.solve(
-        unit(near.basis), (free - near.origin) / np.linalg.norm(near.basis, axis=1)
-    )
+    theta = near.working(free)
     again = model.fit(model.y[None], model.start[None])
     if again.loglik[0] > top.loglik[0] - 1e-3 and _is_a_peak(model, again):
-        return
+        return again
     top = top._replace(theta=theta[None], status=np.array([Status.EDGE.value]))
-    loose = np.flatnonzero(spreads > 10 * np.linalg.norm(near.basis, axis=1))
-    ends = [
-        near.ranges.get(i, Range()).forward(np.sign(free[i] - near.origin[i]) * np.inf)
-        for i in loose.tolist()
-    ]
-    model.edge = top, {near.names[i]: float(end) for i, end in zip(loose, ends, strict=True)}
+    loose = np.flatnonzero(
+        np.maximum(spreads / 10, np.abs(free - near.origin) / 5)
+        > np.linalg.norm(near.basis, axis=1)
+    )
+    ends = near.origin.copy()
+    ends[loose] = np.sign(free - near.origin)[loose] * np.inf
+    ends = replace(near, origin=ends).values(model.start)
+    model.heading = {near.names[i]: float(ends[i]) for i in loose}
     information = np.nan_to_num(unit(model.expected_information(model.start[None] + ASIDE)[0]))
     distinct = np.linalg.matrix_rank(information, tol=1e-7) == len(free)
-    if not (loose.size and distinct) or _fall(model, top, theta / 2, theta) > SLIGHT:
+    # Half as far again, a supremum is as high, and a flat top between two kinks is not.
+    falls = (_fall(model, top, theta / 2, unit(near.basis[i])) for i in loose)
+    if not (loose.size and distinct) or all(fall > SLIGHT for fall in falls):
         raise ValueError(
             "No convergence: the likelihood has a kink or a ridge at its top, in some of "
             f"{', '.join(map(repr, near.names))}. It must be smooth, with no collinear "
             "parameters. Simplify the model, or try another start."
         )
+    return top
 
 
 def _retreat(model: Numerical, height: float, free: Array, spreads: Array) -> Array:
@@ -208,8 +212,7 @@ def _retreat(model: Numerical, height: float, free: Array, spreads: Array) -> Ar
         return loglik - dot(force, theta - centre) / 2, score - force, information + stiffness
 
     objective = SimpleNamespace(evaluate=penalised, reach=model.reach, plateau=1e-6)
-    points = maximise(
-        objective, np.geomspace(1e16, 1, 17)[:, None], centre[None], max_steps=60
-    ).theta
+    strengths = np.geomspace(1e16, 1, 17)[:, None]
+    points = maximise(objective, strengths, centre[None], max_steps=60).theta
     heights = model.heights(points)
     return first.free(points[np.argmax(heights >= min(height - 1, heights.max()))])

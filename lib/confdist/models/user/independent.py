@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,16 @@ Rule = tuple[Array, Mask | None, Array]
 
 
 class Independent(Numerical):
+    """A data set holds one value for each observation in use."""
+
     def __init__(self, law: Law, y: Array, coordinates: Coordinates) -> None:
         self.law, self.discrete = law, law.density == "logpmf"
-        self.needs_no_scale = isinstance(law, Chained) and law.linear
         self.sharpest = 400 if isinstance(law, Chained) else self.sharpest
         super().__init__(y, coordinates)
+
+    @property
+    def needs_no_scale(self) -> bool:
+        return isinstance(self.law, Chained) and self.law.linear
 
     def split(self, y: Array) -> tuple[Array, Any]:
         """The values in data sets, and which of them are censored, if any can be."""
@@ -40,11 +45,21 @@ class Independent(Numerical):
         return self.law.terms(values, *self.split(y[None]))[0]
 
     def undefined(self, values: Array) -> Mask:
-        return np.isnan(self.law.at("ppf", values, np.zeros((1, 1, 1)) + 0.5)[0]).any(axis=1)
+        return np.isnan(self._medians(values).sum(axis=1))
 
     def fingerprint(self) -> Array:
         values = self.values(self.start[None] + ASIDE)
         return Law.at(self.law, self.law.density, values, self.split(self.y[None, None])[0])
+
+    def drop_false_predictors(self) -> bool:
+        """Whether arguments that looked linear are not so at the estimate. If so, forget them."""
+        law, values = self.law, self.values(self.start[None] + ASIDE)
+        if not (isinstance(law, Chained) and law.predictors):
+            return False
+        found = law.at(law.density, values, self.split(self.y[None, None])[0])
+        if not np.allclose(found, self._remembered, 1e-6, 1e-6, equal_nan=True):
+            law.predictors = []
+        return not law.predictors
 
     def derivatives(self, points: Array, y: Array) -> tuple[Array, Array, Array]:
         law = self.law
@@ -77,12 +92,18 @@ class Independent(Numerical):
         """
         if self.discrete:
             return self.covariance_rule(theta, *self.expectation_rule(theta, y, NODES))
-        directions, step = self.law.directions(self._stencils(theta), y[None])
-        points = y + step * np.array([1, -1])[:, None, None]
+        x, hidden = self.split(y[None])
+        directions, step = self.law.directions(self._stencils(theta), x)
+        points = x + step * np.array([1, -1])[:, None, None]
         widths = (points[:1] - points[1:])[..., None, :]
         # An observation at the very end of the support stays there as θ moves.
-        weights = np.where(widths == 0, 0, directions / widths)
-        return points, None, np.concatenate([weights, -weights])
+        weights = np.where(widths == 0, 0, self.following(directions, y) / widths)
+        hidden = None if hidden is None else hidden.repeat(2, axis=0)
+        return points, hidden, np.concatenate([weights, -weights])
+
+    def following(self, directions: Array, y: Array) -> Array:
+        """How the values move with θ, given how each would on its own."""
+        return directions
 
     def covariance_rule(self, theta: Array, points: Array, hidden: Any, chances: Array) -> Rule:
         """Weights that give the covariance of the score at θ with a function of the points."""
@@ -128,16 +149,13 @@ class Independent(Numerical):
         found = joint_outcomes(chances[:, 0].T, most)
         return found and (low + found[0], found[1])
 
-    @property
-    def is_curve(self) -> Any:
-        """Whether this is a nonlinear regression, in which least squares could find the top."""
-        return not (self.discrete or getattr(self.law, "_predictors", False)) and (
-            np.ptp(self.residuals(self.values(self.start[None] + ASIDE)) - self.split(self.y)[0])
-            > 1e-9 * np.ptp(self.y)
-        )
-
-    def residuals(self, values: Array) -> Array:
-        return self.split(self.y)[0] - self.law.at("ppf", values, np.full((1, 1, 1), 0.5))[0]
+    def curve(self) -> Callable[[Array], Array] | None:
+        """For a nonlinear regression: rows of named values ↦ rows of residuals from the medians."""
+        if self.discrete or (isinstance(self.law, Chained) and self.law.predictors):
+            return None
+        if not np.ptp(self._medians(self.values(self.start[None] + ASIDE))) > 0:
+            return None
+        return lambda values: self.split(self.y)[0] - self._medians(values)
 
     def check_ends(self) -> None:
         """An end of the support may move with θ only if the density fades fast enough there."""
@@ -156,6 +174,9 @@ class Independent(Numerical):
                 "fade there. Neither r nor r* is valid for such a model. Fix the support's ends."
             )
 
+    def _medians(self, values: Array) -> Array:
+        return self.law.at("ppf", values, np.full((1, 1, 1), 0.5))[0]
+
     def _likely(self, values: Array) -> Array:
         """Each observation's least and greatest likely count."""
         shares = np.array([UNLIKELY, 1 - UNLIKELY])[:, None, None]
@@ -171,7 +192,7 @@ class Independent(Numerical):
         values, width = self._stencils(theta), points.shape[2] * theta.shape[1]
         for rows in blocks(len(theta), len(points) * width, 2 * CELLS):
             for part in blocks(len(points), width, 2 * CELLS):
-                marks = None if hidden is None else hidden[part]
+                marks = None if hidden is None else _block(hidden, part, rows)
                 yield part, rows, *self.law.scores(values[rows], _block(points, part, rows), marks)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import copyreg
 from abc import abstractmethod
 from contextlib import suppress
 from itertools import product
@@ -19,14 +20,19 @@ from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
+from confdist.sources.from_scipy import _whole_normal
 
 #: A change in the log-likelihood that no interval could notice.
 SLIGHT = 0.01
 # Nearly every search ends within these steps. The others get more, and at last may stop at a
 # slight gain, as they must on a ridge that curves away to infinity.
 _FIRST_STEPS, _MORE_STEPS = 20, [(30, 0), (15, SLIGHT)]
+# A constrained fit that is still so far below the top, and 1 more for each value, gets no more.
+_HOPELESS = 100
 # A start this near to the regular one is not on a plateau, in standard errors.
 _NEAR = 5
+# Beside a direction this steep, rounding hides the others, and a search only seems to converge.
+_STEEPEST = 1e12
 # Each try can shorten the differences a hundredfold.
 _TRIES = 4
 #: SciPy holds a dozen temporary arrays, which at this size stay in the processor's cache.
@@ -40,19 +46,23 @@ class Numerical(Model):
 
     reach = 8.0
     plateau = 1e-4
-    #: Whether `derivatives` is accurate with steps of any length.
-    needs_no_scale = False
-    #: Otherwise, the greatest second derivative for which the usual steps are short enough.
+    #: The greatest second derivative for which the usual steps are short enough.
     sharpest = 16
-    # A constrained fit that is still this low after its first steps is given up.
-    _hopeless = -np.inf
-    #: If the data's supremum is at an edge: the fit there, and where each parameter is heading.
-    edge: tuple[Optimum, dict[str, float]] | None = None
+    #: The fit to the data, once `climb` has found it.
+    top: Optimum | None = None
+    #: If that is at an edge, where each loose parameter is heading.
+    heading: dict[str, float]
 
     def __init__(self, y: Array, coordinates: Coordinates) -> None:
         self.y, self.coordinates, self.start = y, coordinates, np.zeros(len(coordinates.names))
-        self._fences = np.outer([-np.inf, np.inf], np.ones(len(self.start)))
+        #: For a bounded parameter, the side and the place on its free scale of a fence.
+        self._fences: dict[int, tuple[int, float]] = {}
         self.noise = float(np.clip(5e-9 * len(y), 1e-7, 1e-4))
+
+    @property
+    def needs_no_scale(self) -> bool:
+        """Whether `derivatives` is accurate with steps of any length."""
+        return False
 
     @abstractmethod
     def terms(self, values: Array, y: Array) -> Array:
@@ -60,7 +70,13 @@ class Numerical(Model):
 
     def values(self, theta: Array) -> Array:
         """The named values that the user's function gets."""
-        return self.coordinates.values(theta).clip(*self._fences)
+        values = self.coordinates.values(theta)
+        for index, (sign, fence) in self._fences.items():
+            # A smooth minimum, since a kink would look like information.
+            free = self.coordinates.free(theta)[..., index]
+            free = -sign * np.logaddexp(-2 * sign * free, -2 * sign * fence) / 2
+            values[..., index] = self.coordinates.ranges[index].forward(free)
+        return values
 
     def fence_off_rounding(self) -> None:
         """Hold a parameter still once the likelihood has levelled off, if it later grows rough.
@@ -68,14 +84,16 @@ class Numerical(Model):
         A negative binomial is Poisson's at a size of 1e6, and at 1e14 it is only rounding error.
         """
         ranges = () if self.needs_no_scale else self.coordinates.ranges
-        for index, (side, sign) in product(ranges, enumerate((-1, 1))):
+        for index, sign in product(ranges, (-1, 1)):
             theta = np.zeros((1, 20, len(self.start)))
             theta[..., index] = sign * np.arange(0, 40, 2) / self.coordinates.basis[index, index]
             changes = np.abs(np.diff(self.loglik(theta, self.y[None])[0]))
-            level = np.maximum.accumulate(np.maximum(changes[:-1], changes[1:]) < 1e-3)
-            rough = (changes[1:] > SLIGHT) & np.isfinite(changes[1:])
-            if (level & rough).any() and not level[0]:
-                self._fences[side, index] = self.values(theta)[0, level.argmax() + 2, index]
+            pairs = np.maximum(changes[:-1], changes[1:])
+            level = np.maximum.accumulate(pairs < SLIGHT / 10)
+            rough = level & (pairs > SLIGHT) & np.isfinite(pairs)
+            if rough.any() and not level[0]:
+                calmest = max(1, int(np.nanargmin(pairs[: rough.argmax()])))
+                self._fences[index] = sign, self.coordinates.free(theta)[0, calmest - 1, index]
 
     def undefined(self, values: Array) -> Mask:
         """For which rows of named values the model does not exist."""
@@ -88,7 +106,6 @@ class Numerical(Model):
     def remember(self) -> None:
         """Record the likelihood as it is now, for `check_unchanged`."""
         self._remembered = self.fingerprint()
-        self._hopeless = self.heights(self.start[None])[0] - 100 - len(self.y)
 
     @quietly
     def check_unchanged(self) -> None:
@@ -103,6 +120,9 @@ class Numerical(Model):
 
     def __getstate__(self) -> bytes:
         """Plain `pickle` refuses a lambda."""
+        from scipy import stats  # Slow to import.
+
+        copyreg.pickle(stats.Normal, _whole_normal)
         return cloudpickle.dumps(vars(self))
 
     def __setstate__(self, state: bytes) -> None:
@@ -130,7 +150,7 @@ class Numerical(Model):
         (count, size), rows = theta.shape, np.arange(len(theta))
         steps, frames = STEP * stencil(size, 2).points, np.tile(np.eye(size), (count, 1, 1))
         loglik, score, hessian = self.derivatives(theta[:, None] + steps, y)
-        information, rounding = -hessian, 1e-3 if np.isfinite(self._fences).any() else 1e-7
+        information, rounding = -hessian, 1e-3 if self._fences else 1e-7
         for _ in range(0 if self.needs_no_scale else _TRIES - 1):
             defined = np.isfinite(hessian.sum(axis=(1, 2)))[:, None, None]
             bends, axes = np.linalg.eigh(np.where(defined, hessian, 256 * np.eye(size)))
@@ -152,12 +172,12 @@ class Numerical(Model):
         return loglik, score, information
 
     def fit(self, y: Array, start: Array) -> Optimum:
-        if self.edge and y.shape == (1, len(self.y)) and (y == self.y).all():
-            return copy.deepcopy(self.edge[0])
+        if self.top and np.array_equal(y, self.y[None]):
+            return copy.deepcopy(self.top)
         return self.fit_at(y, start, None, None)
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
-        return self.edge[1] if self.edge else super().unsettled(mle)
+        return self.heading
 
     def fit_at(
         self, y: Array, start: Array, interest: Interest | None, psi: Array | None
@@ -193,8 +213,9 @@ class Numerical(Model):
         result = maximise(Damped(self, interest), y, start, interest, psi, max_steps=_FIRST_STEPS)
         for steps, plateau in _MORE_STEPS:
             rows = np.flatnonzero((result.status == Status.FAILED) & ~np.isnan(result.theta[:, 0]))
-            if rows.size and interest is not None:
-                rows = rows[self.heights(result.theta[rows], pick(y, rows)) > self._hopeless]
+            if rows.size and interest is not None and self.top:
+                hopeless = self.top.loglik - _HOPELESS - len(self.y)
+                rows = rows[self.heights(result.theta[rows], pick(y, rows)) > hopeless]
             if not rows.size:
                 break
             objective, data = Damped(self, interest, plateau), pick(y, rows)
@@ -204,6 +225,9 @@ class Numerical(Model):
             if plateau:
                 more.loglik[:] = np.minimum(more.loglik, self.heights(more.theta, data))
             result.put(rows, more, ~np.isnan(more.theta[:, 0]))
+        if interest is not None:
+            blind = np.abs(result.information).max(axis=(1, 2)) > _STEEPEST
+            result.status[blind], result.loglik[blind] = Status.FAILED, np.nan
         for index in self.coordinates.ranges:
             free = np.broadcast_to(self.coordinates.basis[index], result.theta.shape)
             if interest is None or psi is None:

@@ -100,17 +100,19 @@ def fit(
             )
         engine, notes = _by_loglik(model, _data(y, start), coordinates, simulate, simulations, rng)
         caller, description = engine.caller, "model given by its log-likelihood"
-    engine.coordinates = around(start, implied(engine))
+    engine.coordinates = coordinates = around(start, implied(engine))
     if isinstance(engine, Independent):
         try:
-            climb(engine, engine.residuals if engine.is_curve else None)
+            climb(engine, engine.curve())
+            if engine.drop_false_predictors():
+                engine.coordinates = coordinates
+                climb(engine, engine.curve())
         finally:
             engine.check_ends()
     else:
         climb(engine)
     if isinstance(engine, Simulated):
         engine.check_simulator()
-    engine.remember()
     return Fit(engine, description, notes + [_SLOW] * (caller.way == "singly"))
 
 
