@@ -441,7 +441,10 @@ H = regression.confidence("rho")
 # The interval
 low, high = H.interval(level)
 run.record(rho_interval=H.interval(level))
-run.say(f"The {100 * level:g}% confidence interval for ρ is ({low:.2f}, {high:.2f}).")
+run.say(
+    f"The {100 * level:g}% confidence interval for ρ is ({low:.2f}, {high:.2f}), by the method "
+    f"that the library chose, `{H.method}`."
+)
 
 # %% [markdown]
 # ## What it means
