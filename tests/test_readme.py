@@ -48,7 +48,7 @@ def test_an_install_works_without_a_clone(route, tmp_path):
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 
-    source = f"git+{ROOT.as_uri()}"
+    source = f"git+{ROOT.as_uri()}".replace("///", "//localhost/")  # older pips ask for a host
     if route == "wheel":
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", source)
         source = next(tmp_path.glob("confdist-*.whl")).as_uri()
