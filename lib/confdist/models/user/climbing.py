@@ -160,7 +160,7 @@ def _is_a_peak(model: Numerical, top: Optimum) -> bool:
 
 
 def _settle_at_edge(model: Numerical, top: Optimum, first: Coordinates) -> Optimum:
-    """The top from a regular point. It must be a weak peak, or a supremum of distinct parameters."""
+    """The top from a regular point: a weak peak, or a supremum of distinct parameters."""
     free, basis = model.coordinates.free(top.theta[0]), model.coordinates.basis
     bends, axes = np.linalg.eigh(top.information[0])
     spreads = np.linalg.norm(basis @ axes / np.sqrt(np.abs(bends) + 1e-12), axis=1)

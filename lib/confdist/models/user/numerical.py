@@ -92,8 +92,9 @@ class Numerical(Model):
             level = np.maximum.accumulate(pairs < SLIGHT / 10)
             rough = level & (pairs > SLIGHT) & np.isfinite(pairs)
             if rough.any() and not level[0]:
-                calmest = max(1, int(np.nanargmin(pairs[: rough.argmax()])))
-                self._fences[index] = sign, self.coordinates.free(theta)[0, calmest - 1, index]
+                # Rounding is 20,000 times smaller five points sooner.
+                calm = max(rough.argmax() - 5, level.argmax())
+                self._fences[index] = sign, self.coordinates.free(theta)[0, calm, index]
 
     def undefined(self, values: Array) -> Mask:
         """For which rows of named values the model does not exist."""

@@ -71,7 +71,7 @@ def test_an_exponential_rate_by_r_in_closed_form():
 def test_type_two_censoring_is_near_the_exact_interval():
     times = np.minimum(TIMES, TIMES[7])
     fit = cd.fit(
-        lambda p: stats.expon(scale=p["mean"]), times, {"mean": 1}, observed=TIMES <= TIMES[7]
+        lambda p: stats.expon(scale=p["mean"]), times, {"mean": 1}, observed=TIMES[7] >= TIMES
     )
     tails = stats.gamma.sf(times.sum() / np.array(fit.confidence("mean", "rstar").interval()), 8)
     assert_allclose(tails, [0.025, 0.975], atol=3e-4)
