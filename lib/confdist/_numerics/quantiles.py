@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from confdist._numerics.arrays import Array
+from confdist._numerics.linalg import lagrange_weights
 from confdist._numerics.roots import find_roots
 
 #: Distances from the centre, in scales.
@@ -67,6 +68,8 @@ class Ladder:
         self._center, self._scale = min(max(center, support[0]), support[1]), scale
         self._x = self._place(_FIRST_RUNGS)
         self._z = score(self._x)
+        #: A polynomial through these rungs guesses the quantiles among them.
+        self._first = self._x, self._z
         self._unused = {-1: list(_OUTER_RUNGS), 1: list(_OUTER_RUNGS)}
 
     def quantiles(self, z: Array) -> Array:
@@ -79,12 +82,15 @@ class Ladder:
         result = np.where(above == 0, *self._support)
         inside = (above > 0) & (above < len(self._x))
         above, targets = above[inside], z[inside]
+        with np.errstate(all="ignore"):
+            guess = lagrange_weights(self._first[1][None], targets) @ self._first[0]
         result[inside] = find_roots(
             lambda x, rows: self._score(x) - targets[rows],
             self._x[above - 1],
             self._x[above],
             self._z[above - 1] - targets,
             self._z[above] - targets,
+            guess=guess,
             ftol=self._tolerance,
         )
         return result

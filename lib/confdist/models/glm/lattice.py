@@ -17,7 +17,7 @@ MAX_PRODUCTS = 4e9
 #: Beyond this tilt, one end of a law has all the mass that floats can hold.
 _MAX_TILT = 1500.0
 #: A law whose mean is this many standard deviations from the observed value keeps its far tails.
-_CENTRAL = 3.0
+_CENTRAL = 10.0
 
 #: The values of T − t, rising, and the log of each one's weight.
 Support = tuple[Array, Array]
