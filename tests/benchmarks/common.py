@@ -44,12 +44,12 @@ def fit_lifetimes(table):
 
 
 def best_times(*calls, rounds=7, seconds=0.1):
-    """Each call's least time and its answer. The calls take turns, after one run to warm up."""
+    """Each call's least CPU time and its answer. The calls take turns, after one run to warm up."""
     answers, best = [call() for call in calls], [np.inf] * len(calls)
     for _ in range(rounds):
         for i, call in enumerate(calls):
-            start, count = time.perf_counter(), 0
-            while (elapsed := time.perf_counter() - start) < seconds:
+            start, count = time.process_time(), 0
+            while (elapsed := time.process_time() - start) < seconds:
                 call()
                 count += 1
             best[i] = min(best[i], elapsed / count)

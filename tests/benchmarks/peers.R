@@ -1,4 +1,4 @@
-# Rscript peers.R TASK FILE. Prints the least time of one call, then the answer.
+# Rscript peers.R TASK FILE. Prints the least CPU time of one call, then the answer.
 arguments <- commandArgs(trailingOnly = TRUE)
 data <- as.matrix(read.csv(arguments[2], header = FALSE))
 y <- data[, 1]
@@ -61,13 +61,14 @@ conditional_logit <- function() {
   function() confint(clogit(case ~ a + b + c + strata(set), table))["c", ]
 }
 
+cpu <- function() sum(proc.time()[1:2])
 call <- get(arguments[1])()
 answer <- call()
 best <- Inf
-for (round in 1:7) {
-  start <- Sys.time()
+for (round in 1:5) {
+  start <- cpu()
   count <- 0
-  while ((elapsed <- as.numeric(Sys.time() - start, units = "secs")) < 0.2) {
+  while ((elapsed <- cpu() - start) < 0.2) {
     call()
     count <- count + 1
   }

@@ -9,6 +9,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -139,8 +140,37 @@ def own_regression(errors, n):
     return times
 
 
-def separated_bootstrap():
-    raise NotImplementedError
+def separated_bootstrap(draws=400):
+    """statsmodels is timed on some draws, and charged for as many as our interval makes."""
+    from statsmodels.api import Logit
+
+    design, _ = logistic_arrays(30, 5)
+    y, others = (design @ [0, 0.3, -0.3, 0.2, 1] > 0).astype(float), design[:, :-1].copy()
+    fit = cd.glm_arrays(design, y)
+    with mock.patch.object(fit.model, "simulate", wraps=fit.model.simulate) as simulate:
+        H = fit.confidence("x4")
+    assert H.method == "simulated" and np.isinf(fit.estimates["x4"])
+    psi = H.ppf(0.1)
+
+    def root(y):
+        held = Logit(y, others, offset=psi * design[:, -1]).fit(disp=0)
+        try:
+            full = Logit(y, design).fit(disp=0)
+            sign, top = np.sign(full.params[-1] - psi), np.nan_to_num(full.llf, neginf=0)
+        except np.linalg.LinAlgError:  # separation
+            sign, top = 1, 0
+        return sign * np.sqrt(2 * max(top - held.llf, 0)), held
+
+    observed, held = root(y)
+    samples = np.random.default_rng(0).binomial(1, held.predict(), (draws, len(y)))
+    (ours, theirs), (_, roots) = best_times(
+        lambda: cd.glm_arrays(design, y).confidence("x4").interval(),
+        lambda: np.array([root(y)[0] for y in samples]),
+        rounds=2,
+    )
+    tail = np.mean(roots > observed + 1e-6) + np.mean(abs(roots - observed) <= 1e-6) / 2
+    assert_allclose(tail, 0.1, atol=3 * np.sqrt(0.1 * 0.9 / draws))
+    return ours, theirs / draws * sum(call.args[1] for call in simulate.call_args_list)
 
 
 def random_effects(k):
@@ -181,10 +211,10 @@ def matched_sets(sets=5000, size=4):
         return cd.glm("case ~ a + b + c", table, strata="set").confidence("c", method).interval()
 
     # statsmodels loops over the sets in Python, and takes so long that one run will do.
-    start = time.perf_counter()
+    start = time.process_time()
     model = ConditionalLogit(table.case, table[["a", "b", "c"]], groups=table.set)
     wald = model.fit(disp=0).conf_int().loc["c"]
-    in_statsmodels = time.perf_counter() - start
+    in_statsmodels = time.process_time() - start
     assert_same_interval(ours("wald"), interval)
     assert_same_interval(ours("wald"), wald, share=1e-2)
     return best_times(ours, rounds=3)[0][0], min(in_survival, in_statsmodels)

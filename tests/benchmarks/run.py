@@ -52,7 +52,7 @@ def wanted(words, table, labels):
 def run_row(labels, measure):
     """A row that fails, or disagrees with its peer, does not stop the others."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore", record=True):  # statsmodels resets filters
             print_row(*labels, *measure())
     except Exception:
         print_row(*labels, "FAILED")
