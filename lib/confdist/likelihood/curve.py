@@ -269,7 +269,7 @@ class Curve(Distribution):
     def _open_status(self, table: Table, side: int, critical: float) -> str | None:
         """Why the set runs to the end of the range on one side, unless the data simply allow it."""
         last = table.nodes[::side][-1]
-        held = table.raw[::side][-1] != -last["r"] - last["correction"]
+        held = not np.isclose(table.raw[::side][-1], -last["r"] - last["correction"])
         if held and -side * last["r"] > critical:
             return "turned"
         return "unsettled" if self._path.ends.get(side) == "lost" else None

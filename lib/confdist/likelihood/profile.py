@@ -22,6 +22,8 @@ _HIGHER = 1e-3
 _REMOTE = 1e3
 #: log |φ̂_θ| should be near log |ĵ|. This far below it, the model is not regular at the estimate.
 _DEGENERATE = 20
+#: A variance should be near 1. One this large shows a top that is flat to second order.
+_FLAT_TOP = 1e12
 
 
 class Point(NamedTuple):
@@ -45,7 +47,6 @@ class Profile:
     ) -> None:
         self.model, self.y, self.mle, self.interest = model, y, mle, interest
         self.fallback = model.start[None] if fallback is None else fallback
-        self.regular = mle.status == Status.REGULAR
         self.estimate = interest.value(mle.theta)
         #: A change in log-likelihood that is too small to tell from the error of a fit.
         self.noise = _ROUNDING + 10 * model.plateau
@@ -55,6 +56,7 @@ class Profile:
         self.direction = solve_definite(mle.information, normal)[0]
         #: The variance of θ̂ along the interest's unit normal.
         self.variance = dot(normal, self.direction)
+        self.regular = (mle.status == Status.REGULAR) & (np.abs(self.variance) < _FLAT_TOP)
         self.se = np.where(self.regular, length * np.sqrt(self.variance), np.nan)
         #: What methods have worked out for these data, under keys of their own.
         self.memo: dict[Any, Any] = {}

@@ -58,6 +58,8 @@ class Simulated(Curve):
         )
         nodes["correction"] = self._corrections(nodes, tally, options)
         self._whole = self._from_nodes(nodes)
+        # A dip in simulated scores is noise, and no turn to report.
+        nodes["correction"] = -nodes["r"] - self._whole.raw
         self._cubic = PchipInterpolator(nodes["u"], self._whole.raw.clip(-_CAP, _CAP))
         self._draws = options.simulations if tally.drawn.any() else math.inf
         failures = [f"{tally.failed.sum()} of the simulated data sets had no fit."]

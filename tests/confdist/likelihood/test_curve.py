@@ -162,3 +162,19 @@ def test_a_curved_interest_comes_back_from_infinity_past_its_pole():
     found = fit.confidence(lambda p: np.exp(p["a"] / 2) / p["b"], "r").confidence_set()
     right = [(-np.inf, edge[edge < 0].max()), (edge[edge > 0].min(), np.inf)]
     assert_allclose(found, right, rtol=1e-4)
+
+
+def test_a_top_that_is_flat_to_second_order():
+    """The information is singular at this estimate, so there is r and no r*."""
+    fit = cd.counting([0, 4], cd.subsidiary([2, 2], 2), cd.subsidiary([6, 6], 5))
+    high = fit.confidence("signal", "r").interval().high
+    counts = np.array([0, 4, 2, 2, 6, 6])
+
+    def deviance(log_rates, signal):
+        b, acceptance = np.exp(log_rates).reshape(2, 2)
+        means = np.concatenate([acceptance * signal + b, 2 * b, 5 * acceptance])
+        return -2 * stats.poisson.logpmf(counts, means).sum()
+
+    held, top = (optimize.minimize(deviance, np.zeros(4), args=(s,)).fun for s in (high, 0))
+    assert held - top == pytest.approx(Z**2, abs=1e-4)
+    assert fit.confidence("signal", simulations=100).method == "simulated"
