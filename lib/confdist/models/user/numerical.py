@@ -31,6 +31,8 @@ _FIRST_STEPS, _MORE_STEPS = 20, [(30, 0), (15, SLIGHT)]
 _HOPELESS = 100
 # A start this near to the regular one is not on a plateau, in standard errors.
 _NEAR = 5
+# Further out, rounding can make a long slope look level. No value is rejected on such a fit.
+_FARTHEST, _REJECTING = 3000, 1
 # Beside a direction this steep, rounding hides the others, and a search only seems to converge.
 _STEEPEST = 1e12
 # Each try can shorten the differences a hundredfold.
@@ -228,6 +230,9 @@ class Numerical(Model):
             result.put(rows, more, ~np.isnan(more.theta[:, 0]))
         if interest is not None:
             blind = np.abs(result.information).max(axis=(1, 2)) > _STEEPEST
+            if self.top and len(y) == 1:
+                far = (result.status == Status.EDGE) & (np.abs(result.theta).max(1) > _FARTHEST)
+                blind |= far & (result.loglik < self.top.loglik - _REJECTING)
             result.status[blind], result.loglik[blind] = Status.FAILED, np.nan
         for index in self.coordinates.ranges:
             free = np.broadcast_to(self.coordinates.basis[index], result.theta.shape)

@@ -124,6 +124,7 @@ def test_separation_gives_the_interval_of_the_built_in_model():
     assert found.simulation_error() == (0, 0), "The 64 outcomes are summed over."
 
 
+@pytest.mark.slow
 def test_a_ridge_that_curves_away_to_infinity():
     dose, y = np.array([0.1, 0.3, 1, 3, 10]), np.array([-0.04, -0.19, 0.1, 0.5, 2.85])
     fit = cd.fit(
@@ -168,6 +169,20 @@ def test_the_rate_of_a_needless_term_is_left_open():
 
     fit = cd.fit(two_decays, y, {"a": 14, "k": 0.06, "b": 90, "slow": 0.005, "sd": 5})
     assert tuple(fit.confidence("k", "r").interval()) == (-np.inf, np.inf)
+
+
+def test_a_far_fit_that_rounding_has_stalled_rejects_nothing():
+    """As rho nears 1 the curve becomes a line, while a and b run to opposite infinities."""
+    x, y = np.arange(1, 7), [9.1, 7.2, 6.9, 5.2, 5.4, 4.1]
+    fit = cd.fit(
+        lambda p: stats.norm(p["a"] + p["b"] * p["rho"] ** x, p["sd"]),
+        y,
+        {"a": 4, "b": 5, "rho": 0.6, "sd": 1},
+        bounds={"rho": (0, 1)},
+    )
+    line = np.polyfit(x, y, 1, full=True)[1][0] / 6
+    right = np.sqrt(6 * np.log(line / fit.estimates["sd"] ** 2))
+    assert fit.confidence("rho", "r").score(1 - 1e-7) == pytest.approx(right, abs=0.05)
 
 
 def test_every_simulated_data_set_has_a_fit_with_the_truth_on_a_bound():
