@@ -63,9 +63,8 @@ def around(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
         if math.isfinite(low) or math.isfinite(high):
             ranges[index] = chart = (_AroundZero if low < 0 < high else Range)(low, high)
             free[index] = chart.inverse(np.asarray(free[index]))
-            lengths[index] = min(
-                1, lengths[index] / np.exp(chart.log_slope(np.asarray(free[index])))
-            )
+            slope = np.exp(chart.log_slope(np.asarray(free[index])))
+            lengths[index] = np.fmin(1, lengths[index] / slope)
     return Coordinates(names, free, np.diag(lengths), ranges)
 
 

@@ -20,7 +20,8 @@ class _Column(np.ndarray):
 
     __pandas_priority__ = 10_000
 
-    def __array_ufunc__(self, ufunc: Any, method: Any, /, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, *arguments: Any, **options: Any) -> Any:
+        ufunc, method, *inputs = arguments
         if "out" in options:
             options["out"] = tuple(map(np.asarray, options["out"]))
         result = getattr(ufunc, method)(*map(np.asarray, inputs), **options)

@@ -18,8 +18,8 @@ from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Linear
 from confdist.models.user.numerical import ASIDE, SLIGHT, Numerical
 
-# A start in the wrong units takes 3 or 4 rounds, and NIST's hardest curves 800 calls.
-_ROUNDS, _MOST_CALLS = 8, 1000
+# Most climbs take 2 rounds. A narrow, curved valley takes ten, or 800 calls by least squares.
+_ROUNDS, _MOST_CALLS = 16, 1000
 # With more data than this, a look 40 standard errors away would see no other hill.
 _MANY = 1000
 

@@ -196,7 +196,7 @@ class Independent(Numerical):
                 yield part, rows, *self.law.scores(values[rows], _block(points, part, rows), marks)
 
 
-def _block(table: Array, part: slice, rows: slice) -> Array:
+def _block(table: Any, part: slice, rows: slice) -> Any:
     return table[part] if table.shape[1] == 1 else table[part, rows]
 
 

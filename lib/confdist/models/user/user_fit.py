@@ -78,10 +78,8 @@ def fit(
             if y._interval.size or (y._left.size and y._right.size):
                 return fit(partial(_between, model), _ends(y), start, bounds=bounds)
             tail = "logcdf" if y._left.size else "logsf"
-            y, observed = (
-                np.hstack([y._uncensored, y._left, y._right]),
-                np.arange(len(y)) < len(y._uncensored),
-            )
+            observed = np.arange(len(y)) < len(y._uncensored)
+            y = np.hstack([y._uncensored, y._left, y._right])
         engine = _independent(model, y, observed, tail, coordinates)
         caller, kept = engine.law.caller, engine.law.kept
         description, notes = f"model of {kept.sum()} independent observations", missing_note(kept)
@@ -190,11 +188,8 @@ def _independent(
     law, hidden = fastest(law, y[kept]), status[kept] == 0
     if hidden.all():
         raise ValueError("Every observation is censored, so nothing bounds the lifetimes.")
-    engine = (
-        Censored(law, np.append(y[kept], hidden), near)
-        if hidden.any()
-        else Independent(law, y[kept], near)
-    )
+    kind, data = (Censored, np.append(y[kept], hidden)) if hidden.any() else (Independent, y[kept])
+    engine = kind(law, data, near)
     for row in np.flatnonzero(kept)[~np.isfinite(engine.terms(values, engine.y[None])[0])]:
         raise ValueError(
             f"y[{row}] = {y[row]:g} is impossible under the model at start, "

@@ -171,6 +171,7 @@ def test_the_rate_of_a_needless_term_is_left_open():
     assert tuple(fit.confidence("k", "r").interval()) == (-np.inf, np.inf)
 
 
+@pytest.mark.slow
 def test_a_far_fit_that_rounding_has_stalled_rejects_nothing():
     """As rho nears 1 the curve becomes a line, while a and b run to opposite infinities."""
     x, y = np.arange(1, 7), [9.1, 7.2, 6.9, 5.2, 5.4, 4.1]
