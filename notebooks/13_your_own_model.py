@@ -186,6 +186,7 @@ run.compare(
 data = stats.CensoredData.right_censored(times, ~failed)
 scipy_shape, _, scipy_scale = stats.weibull_min.fit(data, floc=0)
 assert np.allclose(list(censored.estimates.values()), [scipy_shape, scipy_scale], rtol=1e-3)
+run.record(skovgaard_low=by_hand.interval(level).low, simulation_error=noise)
 run.say(f"With {simulations:,} data sets, the simulation error of a limit is about {noise:.4f}.")
 
 # %% [markdown]

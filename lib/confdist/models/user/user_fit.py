@@ -34,6 +34,15 @@ _SLOW = (
 )
 
 
+class UserFit(Fit):
+    """The fit of a user's own model."""
+
+    @property
+    def loglik(self) -> float:
+        """The greatest log-likelihood: with every constant for a distribution, else as written."""
+        return float(self._mle.loglik[0])
+
+
 @quietly
 def fit(
     model: Callable[..., Any],
@@ -45,7 +54,7 @@ def fit(
     simulate: Simulator | None = None,
     simulations: int | None = None,
     rng: int | np.random.Generator | None = None,
-) -> Fit:
+) -> UserFit:
     """Fit any smooth model, given by a function of named parameters.
 
     For independent observations, `model(p)` returns their SciPy distribution, whose arguments
@@ -111,7 +120,7 @@ def fit(
         climb(engine)
     if isinstance(engine, Simulated):
         engine.check_simulator()
-    return Fit(engine, description, notes + [_SLOW] * (caller.way == "singly"))
+    return UserFit(engine, description, notes + [_SLOW] * (caller.way == "singly"))
 
 
 def _takes(function: Any, count: int) -> bool:
@@ -189,7 +198,7 @@ def _independent(
     if hidden.all():
         raise ValueError("Every observation is censored, so nothing bounds the lifetimes.")
     kind, data = (Censored, np.append(y[kept], hidden)) if hidden.any() else (Independent, y[kept])
-    engine = kind(law, data, near)
+    engine = kind(law, data.astype(float), near)
     for row in np.flatnonzero(kept)[~np.isfinite(engine.terms(values, engine.y[None])[0])]:
         raise ValueError(
             f"y[{row}] = {y[row]:g} is impossible under the model at start, "

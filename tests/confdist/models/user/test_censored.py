@@ -33,6 +33,9 @@ def test_both_spellings_give_scipys_estimates(family):
     assert_allclose(
         *(fit.confidence("scale", "rstar").interval() for fit in (by_status, whole)), 1e-5
     )
+    fitted = model(whole.estimates)
+    terms = np.where(SEEN, fitted.logpdf(TIMES), fitted.logsf(TIMES))
+    assert whole.loglik == pytest.approx(terms.sum())
     assert "4 of them censored" in whole.description
 
 

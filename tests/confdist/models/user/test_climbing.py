@@ -217,4 +217,4 @@ def test_sparse_counts_reach_the_top_of_a_fine_grid(seed):
 
     grid = model({"size": np.geomspace(0.01, 1e7, 2000)[:, None], "mean": y.mean()})
     fit = cd.fit(model, y, {"mean": 3, "size": 2})
-    assert fit._mle.loglik[0] == pytest.approx(grid.logpmf(y).sum(axis=1).max(), abs=2e-4)
+    assert fit.loglik == pytest.approx(grid.logpmf(y).sum(axis=1).max(), abs=2e-4)
