@@ -623,8 +623,9 @@ for name, label in CLASSES.items():
 # %% [markdown]
 # ## Run it again
 #
-# The long run is this notebook with ten times as many data sets: `make batch SPEC=studies/atlas.yml`.
-# Here is the short run, computed now. Its sampling noise widens every range.
+# The long run is this notebook with ten times as many data sets, by
+# `make batch SPEC=studies/atlas.yml`. Here is the short run, computed now. Its sampling noise
+# widens every range, and puts some tails over.
 
 # %%
 errors = pd.DataFrame([survey(design) for _, design in atlas.iterrows()], atlas.index)
