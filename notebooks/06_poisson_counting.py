@@ -205,7 +205,7 @@ run.reproduce(
 #
 # Every point uses the same seed, and the library draws each total from one uniform number. So the
 # points of a curve share their luck, which leaves its shape far clearer than its height. Discrete
-# data cut teeth in it.
+# data cut teeth in it, which a coarse grid of signals hides.
 
 # %%
 NAMES = {"exact_flat": "Flat prior", "r": "r", "cls": "CLs"}
@@ -308,7 +308,8 @@ if run.at_defaults:
 # to use no prior. CLs gives up some length to err on the safe side. The root $r$ aims at the
 # nominal level *on average* over the jumps of discrete data, so it falls on either side. For a
 # two-sided interval use `fit.confidence()`, which refines $r$ to $r^*$
-# ([notebook 4](04_normal_circle.ipynb)), or simulates where zero counts leave no $r^*$.
+# ([notebook 16](16_rstar_one_parameter.ipynb)) where that is accurate. For one channel with known
+# rates it is exact, and near a bound, as when no signal is plausible, it simulates.
 #
 # ## Things to try
 #

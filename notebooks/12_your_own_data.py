@@ -182,8 +182,9 @@ run.figure(fig, "confidence_curve", alt="The confidence curve of the interest, b
 # touches zero at the median of $H$, an estimate that is as often too high as too low. **Wald** is
 # the estimate ± a multiple of its standard error. **r** inverts the likelihood ratio test, and so
 # follows the likelihood's skewness. The solid curve is the library's default: **r\***, with the
-# correction of [notebook 5](05_logistic_regression.ipynb), where that is accurate, and else an
-# **exact** or **simulated** distribution. If the curves agree, first-order theory is enough.
+# correction of [notebook 16](16_rstar_one_parameter.ipynb), where that is accurate, and else an
+# **exact** or **simulated** distribution. A normal regression's coefficients always get the exact
+# one. If the curves agree, first-order theory is enough.
 
 
 # %% tags=["hide-input"]
@@ -377,7 +378,7 @@ if run.at_defaults:
 # <details><summary>Solution</summary>
 #
 # It reports a conflict. The CD posterior then lies between the two sources, where neither expects
-# it; [notebook 8](08_robustness.ipynb) has links that choose a side.
+# it; [notebook 8](08_robustness.ipynb) has a link that stretches to reach both.
 #
 # ```python
 # clash = cd.combine([stats.norm(-3, 0.5), best])

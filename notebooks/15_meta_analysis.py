@@ -202,7 +202,8 @@ else:
 # estimate is often 0, and the most precise study then gets too much weight. Wherever $\tau^2 = 0$
 # is plausible, the library's default simulates the likelihood root instead.
 #
-# We try both on made-up designs, with standard errors from 0.1 to 0.4.
+# We try both on made-up designs, with standard errors from 0.1 to 0.4. This is a short run;
+# [the atlas](14_small_samples.ipynb) measures such designs more closely.
 
 
 # %%
