@@ -116,6 +116,22 @@ class Curve(Distribution):
                 depth[side] += 1
         return table
 
+    def falls_to(self, size: float, before: float) -> bool:
+        """Whether |r| reaches this size on the way from the estimate to the value `before`."""
+        stop = self._chart.inverse(np.array(before))
+        side = 1 if stop > self.profile.axis.origin else -1
+
+        def reached(table: Table) -> bool:
+            near = table.nodes[side * table.nodes["u"] <= side * stop]
+            return bool((-side * near["r"] >= size).any())
+
+        def enough(table: Table, at: int) -> bool:
+            return (
+                at != side or reached(table) or side * table.nodes["u"][::side][-1] >= side * stop
+            )
+
+        return reached(self.table(enough))
+
     def constrained(self, psi: Array) -> Point:
         """The constrained fits at any values of ψ, each started from the table."""
         table, u, cells = self._locate(psi)

@@ -24,6 +24,8 @@ _REMOTE = 1e3
 _DEGENERATE = 20
 #: A variance should be near 1. One this large shows a top that is flat to second order.
 _FLAT_TOP = 1e12
+#: A fit that ends within this many standard errors of its start was foreseen by it.
+_FORESEEN = 0.02
 
 
 class Point(NamedTuple):
@@ -131,11 +133,12 @@ class Profile:
             self.model, self.y[rows], self.mle.take(rows), self.interest, pick(self.fallback, rows)
         )
 
-    def at(self, psi: Array, start: Array | None = None) -> Point:
+    def at(self, psi: Array, start: Array | None = None, *, local: bool = False) -> Point:
         """Fit with the interest held at `psi`, from `start` or else the first-order guess.
 
         This is the engine's one retry: a row that fails gets the next start in line, which is that
-        guess, or after it the point nearest to `fallback`.
+        guess, or after it the point nearest to `fallback`. Unless the fit is to be `local`, other
+        branches of the level set are tried too.
         """
         model, second = self.model, self.nearest_fallback if start is None else self.first_guess
         start = self.first_guess(psi) if start is None else start
@@ -144,8 +147,10 @@ class Profile:
             level = np.broadcast_to(psi, len(optimum.status))[rows]
             again = model.fit_at(pick(self.y, rows), pick(second(psi), rows), self.interest, level)
             optimum.put(rows, again, ~np.isnan(again.theta[:, 0]))
-        if self.rivals is not None:
-            self._try_rivals(self.rivals, np.broadcast_to(psi, len(optimum.status)), optimum)
+        if not local and self._rivals is not None:
+            self._try_rivals(
+                self._rivals, np.broadcast_to(psi, len(optimum.status)), start, optimum
+            )
         drop = self.mle.loglik - optimum.loglik
         # Beside a supremum that is never attained, a tiny drop is only where two searches stopped.
         drop[drop < np.where(self.regular, 0, _ROUNDING + self.model.plateau / 10)] = 0
@@ -162,7 +167,7 @@ class Profile:
         """Fits at so many standard errors from each chosen estimate, with a profile to match."""
         copies = self.take(np.repeat(rows, len(distances)))
         start = copies.mle.theta + np.tile(distances, len(rows))[:, None] * copies.ray
-        return copies, copies.at(self.interest.value(start), start)
+        return copies, copies.at(self.interest.value(start), start, local=True)
 
     def first_guess(self, psi: Array) -> Array:
         """The constrained estimate to first order, or `nearest_fallback` where there is none."""
@@ -192,18 +197,22 @@ class Profile:
         return higher
 
     @cached_property
-    def rivals(self) -> Array | None:
+    def _rivals(self) -> Array | None:
         """Starts on other branches of the level sets. See `Interest.rivals`."""
         regular, identity = self.regular[:, None], np.eye(self.fallback.shape[1])
         information = np.where(regular[:, None], self.mle.information, identity)
         return self.interest.rivals(np.where(regular, self.mle.theta, self.fallback), information)
 
-    def _try_rivals(self, rivals: Array, psi: Array, optimum: Optimum) -> None:
+    def _try_rivals(self, rivals: Array, psi: Array, start: Array, optimum: Optimum) -> None:
         """Keep the fit on another branch of a level set wherever that is the higher."""
-        for lower, higher in zip(*rivals, strict=True):
-            rival: Array = np.where((psi > self.estimate)[:, None], higher, lower)
-            if (rows := np.flatnonzero(~np.isnan(rival[:, 0]))).size:
-                start = self.interest.nearest(rival[rows], psi[rows])
-                other = self.model.fit_at(pick(self.y, rows), start, self.interest, psi[rows])
-                best = np.nan_to_num(optimum.loglik[rows], nan=-np.inf)
-                optimum.put(rows, other, other.loglik > best + self.noise)
+        starts: Array = np.where((psi > self.estimate)[:, None], rivals[1], rivals[0])
+        # A start that was all but right came from neighbouring fits, which have had their rivals.
+        moved = ~(np.abs(optimum.theta - start).max(axis=1) < _FORESEEN)
+        which, rows = np.nonzero(~np.isnan(starts[..., 0]) & moved)
+        if not rows.size:
+            return
+        start = self.interest.nearest(starts[which, rows], psi[rows])
+        others = self.model.fit_at(pick(self.y, rows), start, self.interest, psi[rows])
+        for rival in range(len(starts)):
+            best = np.nan_to_num(optimum.loglik[rows], nan=-np.inf)
+            optimum.put(rows, others, (which == rival) & (others.loglik > best + self.noise))

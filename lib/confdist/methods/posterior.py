@@ -11,7 +11,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from confdist._numerics.arrays import Array
 from confdist._numerics.newton import Optimum
 from confdist.distribution import Distribution
-from confdist.likelihood.curve import Curve, Table
+from confdist.likelihood.curve import Curve
 from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError
 from confdist.likelihood.interest import Curved
 from confdist.likelihood.profile import Profile
@@ -117,15 +117,10 @@ def _within_bounds(curve: Curve) -> Distribution:
     """
     result: Distribution = curve
     for side, bound in zip((-1, 1), curve.support, strict=True):
-        if math.isfinite(bound) and not isinstance(curve.profile.interest, Curved):
-            table = curve.table(partial(_out_of_reach, side))
-            if -side * table.nodes["r"][::side][-1] < NEGLIGIBLE:
-                result = Truncated(result, side)
+        bounded = math.isfinite(bound) and not isinstance(curve.profile.interest, Curved)
+        if bounded and not curve.falls_to(NEGLIGIBLE, bound):
+            result = Truncated(result, side)
     return result
-
-
-def _out_of_reach(wanted: int, table: Table, side: int) -> bool:
-    return side != wanted or -side * table.nodes["r"][::side][-1] >= NEGLIGIBLE
 
 
 def _scores(density: Density | None, profile: Profile, psi: Array, options: Options) -> Array:

@@ -77,12 +77,11 @@ def check_proper(curve: Curve, log_prior: LogPrior) -> None:
         else:
             distance = abs(limit - centre) / _DECADES
             psi = limit - side * distance
+        if curve.falls_to(_REMOTE, psi[-1]):
+            continue
         log_mass: list[tuple[float, float]] = []
         for value, length in zip(psi[:, None], distance, strict=True):
-            _, optimum, r = curve.constrained(value)
-            if abs(r[0]) > _REMOTE:
-                log_mass = []
-                break
+            optimum = curve.constrained(value).optimum
             if optimum.status[0] == Status.REGULAR:
                 steepness = np.linalg.norm(profile.interest.gradient(optimum.theta))
                 density = optimum.loglik + log_prior(profile, optimum) - optimum.log_det / 2

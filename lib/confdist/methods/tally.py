@@ -119,8 +119,7 @@ class Tally:
             data, (psi, *_, guide) = y[rows[block]], cases.take(rows[block])
             refits = Profile(model, data, model.fit(data, guide), self._profile.interest, guide)
             # Other branches would cost ten times as much, and leaving them errs on the safe side.
-            refits.rivals = None
-            r[block] = refits.at(psi).r
+            r[block] = refits.at(psi, local=True).r
         return r[copies]
 
 
