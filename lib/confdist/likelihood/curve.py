@@ -31,7 +31,7 @@ from confdist.likelihood.spread import spread, spread_noise
 _WINDOW = 8
 #: A polynomial whose weights add up to more than this in size swings too wildly to use.
 _TAME = 5
-#: A root aimed off by a polynomial's miss is then wrong by at most this times the miss squared.
+#: A root aimed off by a polynomial's miss is wrong by at most this × the miss × the whole offset.
 _AIM = 10
 #: A second hill whose top has an r under this is taken for a copy of the first.
 _COPY = 0.05
@@ -55,7 +55,7 @@ class Curve(Distribution):
     """Φ(−r − correction) for one data set, where a `rule` gives r and the correction."""
 
     #: Nodes only bracket roots and give starts here, so they can be far apart. See `Path`.
-    _leap = 1.0
+    _leap = 1.25
 
     def __init__(
         self, profile: Profile, rule: Rule = uncorrected, *, method: str, notes: Sequence[str] = ()
@@ -263,12 +263,15 @@ class Curve(Distribution):
         places, window = table.nodes["u"], _window(cells, len(scores))
         sign = np.where(scores[cells + 1] > scores[cells], 1, -1)
         heights, near = scores[window], places[window]
-        guess = dot(lagrange_weights(heights, targets), near)
-        if ((places[cells] < guess) & (guess < places[cells + 1])).all():
+        aim, guess = targets, dot(lagrange_weights(heights, targets), near)
+        for _ in range(2):
+            if not ((places[cells] < guess) & (guess < places[cells + 1])).all():
+                break
             # The polynomial's miss there is all but the same at the root, so aim off by that.
             miss = self._read(table, guess, cells) - targets
-            guess = dot(lagrange_weights(heights, targets - miss), near)
-            if (_AIM * miss**2 < self.tolerance).all():
+            aim = aim - miss
+            guess = dot(lagrange_weights(heights, aim), near)
+            if (_AIM * np.abs(miss * (aim - targets)) < self.tolerance).all():
                 return self._chart.forward(guess)
         roots = find_roots(
             lambda u, rows: sign[rows] * (self._read(table, u, cells[rows]) - targets[rows]),

@@ -23,12 +23,23 @@ Nodes = NDArray[np.void]
 #: (ψ, a start or None) ↦ r, the correction, and the constrained estimate with its guide.
 Measure = Callable[[Array, Array | None], tuple[Array, Array, Array, Array]]
 
-# Distances in strides: equal steps in the angle α of 7 tan α, then a run to infinity.
-_NEAR = 7 * np.tan((np.arange(14) + 0.5) * np.pi / 28)
-_DISTANT = [300, 1e3, 3e3, 1e4, 1e5, 1e6, 1e8, 1e10, 1e12]
-_CORE, *_SHELLS = np.split(np.append(_NEAR, _DISTANT), [4, 8, 11, 14, 17, 20])
-#: The pair of core nodes that lies nearest the usual limits, about 2 strides out.
-USUAL = np.array([-_CORE[2], _CORE[2]])
+# Distances in strides: close where limits usually lie, then ever wider, as far as floats can go.
+_CORE = np.array([0.3, 0.85, 1.4, 2.0, 2.7, 3.6])
+#: With this many observations each fit is dear and r is nearly straight, so the core is thinner.
+_MANY, _THIN_CORE = 1000, np.array([0.6, 2.0, 3.2])
+_SHELLS = [
+    np.array(shell)
+    for shell in (
+        [4.7, 6.1, 8],
+        [10, 13, 17],
+        [24, 41, 125],
+        [300, 1e3, 3e3],
+        [1e4, 1e5, 1e6],
+        [1e8, 1e10, 1e12],
+    )
+]
+#: The pair of nodes, in either core, that lies nearest the usual limits.
+USUAL = np.array([-2.0, 2.0])
 #: On a side with no end, a node is remote beyond this many strides, or once the chart has shrunk
 #: its steps by this factor. There a still r stays still, and an impossible ψ is taken for overflow.
 _FAR, _SHRUNK = 20, 100
@@ -207,7 +218,8 @@ class Path:
 
 
 def core_places(profile: Profile) -> Array:
-    return _place(profile, np.concatenate([-_CORE, _CORE]))
+    core = _CORE if len(profile.model.y) < _MANY else _THIN_CORE
+    return _place(profile, np.concatenate([-core, core]))
 
 
 def _place(profile: Profile, strides: Array) -> Array:

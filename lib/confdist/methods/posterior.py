@@ -90,7 +90,7 @@ def _make(density: Density | None, profile: Profile, options: Options) -> Distri
     if density is None or not at_mode:
         require_regular(profile, _what_fails(density, profile))
     propriety.check_denominator(profile)
-    proper = density is None and profile.model.flat_is_proper
+    proper = propriety.surely_proper(profile, density)
     profile, log_prior = _expand(density, profile, at_mode)
     if not profile.regular[0]:
         raise BreakdownError(

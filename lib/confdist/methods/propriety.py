@@ -62,6 +62,15 @@ def check_denominator(profile: Profile) -> None:
             )
 
 
+def surely_proper(profile: Profile, density: Density | None) -> bool:
+    """Whether the flat posterior is known to be proper, and the prior does not climb in a tail."""
+    if density is None or not (profile.model.flat_is_proper and profile.regular[0]):
+        return density is None and profile.model.flat_is_proper
+    distances = np.concatenate([[0], -_DECADES, _DECADES])[:, None]
+    heights = density(profile.mle.theta + distances * profile.ray)
+    return bool((heights < heights[0] + _OUT_OF_REACH).all())
+
+
 def check_proper(curve: Curve, log_prior: LogPrior) -> None:
     """Raise if Laplace's marginal (Tierney and Kadane, 1986) does not die away on either side.
 

@@ -35,7 +35,11 @@ def stirling_error(x: Array) -> Array:
     """Rows: log Γ(x) less Stirling's formula, and its first two derivatives."""
     small = x < _LARGE
     z = 1 / (x + _LARGE * small)
-    error = np.polynomial.polynomial.polyval(z * z, _SERIES) * [z, z * z, z * z * z]
+    square, error = z * z, np.zeros((3, *x.shape))
+    for term in _SERIES[::-1].reshape(-1, 3, *[1] * x.ndim):
+        error *= square
+        error += term
+    error *= [z, square, square * z]
     if small.any():
         x, z, log_x = x[small], z[small], np.log(x[small])
         error[0][small] = special.gammaln(x) - (x - 0.5) * log_x + x - LOG_ROOT_2PI
