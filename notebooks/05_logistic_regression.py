@@ -251,7 +251,7 @@ if run.at_defaults:
         "[The ledger](../docs/ledger.md) marks each row.\n\n"
         "Two entries are borderline: the left errors of $r^*_F$ at 0.86 and of the matching prior "
         "at 0.21. Each lies about 3 standard errors from the slide's value, so its verdict can "
-        "change with the seed. They are reported as they fell."
+        "change with the seed. No seed was chosen to suit them."
     )
 else:
     run.table(together[[*SIDES, "failed"]].rename(index=NAMES))

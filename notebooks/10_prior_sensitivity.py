@@ -443,7 +443,7 @@ low, high = H.interval(level)
 run.record(rho_interval=H.interval(level))
 run.say(
     f"The {100 * level:g}% confidence interval for ρ is ({low:.2f}, {high:.2f}), by the method "
-    f"that the library chose, `{H.method}`."
+    f"that the library chose, {H.method.replace('rstar', '$r^*$')}."
 )
 
 # %% [markdown]

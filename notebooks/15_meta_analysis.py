@@ -181,7 +181,8 @@ else:
     bands = np.array([sloped.prediction({column: at}).interval(level) for at in grid])
     fig, ax = plt.subplots(figsize=(7, 3.4))
     ax.fill_between(grid, *bands.T, color="0.9", label="A new study's true effect")
-    ax.plot(grid, sloped.estimates["mean"] + sloped.estimates[column] * grid, color=orange)
+    line = sloped.estimates["mean"] + sloped.estimates[column] * grid
+    ax.plot(grid, line, color=orange, label="Fitted mean")
     ax.errorbar(x, y, s, fmt="o", color=blue, label="Estimate ± SE")
     ax.set_xlabel(column.capitalize(), parse_math=False)
     ax.set_ylabel(EFFECT)
