@@ -45,7 +45,7 @@ USUAL = np.array([-2.0, 2.0])
 _FAR, _SHRUNK = 20, 100
 #: A rough cell is cut in four, in at most so many rounds, and down to this share of a stride.
 _ROUNDS, _FINEST = 10, 1e-3
-#: So small a share of a stride is as good as no distance from the edge of the possible values.
+#: So small a share of a stride is near enough to a turn, or to the edge of the possible values.
 _BESIDE = 0.1
 _QUARTERS = np.array([0.25, 0.5, 0.75])
 #: Beyond this r a tail is under 3e-7, and not worth refining.
@@ -56,6 +56,10 @@ _STEEP = 3.0
 _MOST_CELLS = 4
 #: The score is known this well at a turn.
 _TURN = 1e-3
+#: A score has stalled if it rises by less than this share of r's move.
+_STALLED = 0.25
+#: Where the correction ceases, a cubic through its last nodes carries it this share of a stride.
+_TREND, _TREND_NODES = 0.3, 6
 
 
 class Path:
@@ -125,7 +129,8 @@ class Path:
         """
         drop, first = nodes["r"] ** 2 / 2, self._core["r"][::side][0] ** 2 / 2
         noise, remote = self.profile.noise, self._remote(nodes)[:-1]
-        still = np.abs(np.diff(drop)) < noise + remote * self.profile.interest.resolution
+        coarse = max(self.profile.interest.resolution, _FAR * noise)
+        still = np.abs(np.diff(drop)) < np.where(remote, coarse, noise)
         under_way = remote | (np.abs(drop[:-1] - first) > noise)
         return still & under_way & np.isinf(self._range[int(side > 0)])
 
@@ -157,20 +162,28 @@ class Path:
                 self._cut_at_jumps(nodes)
         if not np.isfinite(nodes["r"]).all():
             nodes = self._without_failures(nodes)
-        return _with_corrections(nodes)
+        return _with_corrections(nodes, self.axis.stride)
 
     def _rough(self, nodes: Nodes) -> Mask:
-        """The cells where r leaps or something is lost, and those beside a turn of the score."""
+        """The cells that need more nodes: where r leaps or is lost, or the score is in doubt."""
         r, least = nodes["r"], _least_size(nodes)
         rough = ~(np.abs(r[1:] - r[:-1]) < self._leap * (1 + least / 2))
         widths, rises = np.diff(nodes["u"]) / self.axis.stride, np.diff(-r - nodes["correction"])
-        if not (rises > 0).all():
-            steep = np.abs(rises * (least + _TURN)) > self.profile.noise
-            turns = (rises[1:] * rises[:-1] < 0) & steep[1:] & steep[:-1]
-            turns &= np.maximum(np.abs(rises[1:]), np.abs(rises[:-1])) > _TURN
-            rough |= np.append(turns, False) | np.append(False, turns)
-            rough |= np.diff(np.isfinite(nodes["correction"])) & (widths > _BESIDE / 2)
+        if not (rises > _STALLED * np.abs(np.diff(r))).all():
+            rough |= self._doubtful(nodes, rises) & (widths > _BESIDE)
         return rough & (least < _WEIGHTY) & (widths > _FINEST)
+
+    def _doubtful(self, nodes: Nodes, rises: Array) -> Mask:
+        """The cells beside a turn of the score, or just past the last that has a correction."""
+        r, u, known = nodes["r"], nodes["u"], np.isfinite(nodes["correction"])
+        larger = np.maximum(np.abs(rises[1:]), np.abs(rises[:-1]))
+        turns = (rises[1:] * rises[:-1] < 0) & (larger > _TURN)
+        turns &= larger * np.abs(r[1:-1]) > self.profile.noise
+        # In an outermost cell no neighbour can show a turn, but a score that stalls hints at one.
+        stalls = (rises > 0) & (rises < _STALLED * np.abs(np.diff(r)))
+        near = (np.abs(u[:, None] - u[known]) < _TREND * self.axis.stride).any(axis=1)
+        lent = ~(known[1:] & known[:-1]) & (near[1:] | near[:-1])
+        return np.append(turns, stalls[-1]) | np.append(stalls[0], turns) | lent
 
     def _refine(self, nodes: Nodes, cells: Rows) -> Nodes:
         """Fit across each cell from its likelier end. The other end gets a second try."""
@@ -242,11 +255,23 @@ def _least_size(nodes: Nodes) -> Array:
     return np.minimum(badness[:-1], badness[1:])
 
 
-def _with_corrections(nodes: Nodes) -> Nodes:
-    """Where only r exists, as with a nuisance on its bound, the nodes around lend a correction."""
+def _with_corrections(nodes: Nodes, stride: float) -> Nodes:
+    """Where only r exists, as with a nuisance on its bound, the nodes around lend a correction.
+
+    Past the last of them it keeps its trend for a short way, unless that trend is steep.
+    """
     known = np.isfinite(nodes["correction"])
     if not known.any():
         raise BreakdownError('r* does not exist near the estimate. Leave method out, or use "r".')
-    if not known.all():
-        nodes["correction"] = np.interp(nodes["u"], nodes["u"][known], nodes["correction"][known])
+    if known.all():
+        return nodes
+    u, correction = nodes["u"] / stride, nodes["correction"]
+    correction[:] = np.interp(u, u[known], correction[known])
+    for side in (-1, 1) if known.sum() >= _TREND_NODES else ():
+        last = np.flatnonzero(known)[::side][-_TREND_NODES:]
+        beyond = side * (u - u[last[-1]]).clip(-_TREND, _TREND)
+        powers = np.vander(side * (u[last] - u[last[-1]]), 4)
+        trend = np.polyval(np.linalg.lstsq(powers, correction[last])[0], beyond[beyond > 0])
+        if (np.abs(trend - correction[last[-1]]) < _TREND).all():
+            correction[beyond > 0] = trend
     return nodes

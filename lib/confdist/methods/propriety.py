@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from confdist._numerics.newton import Status
+from confdist._numerics.arrays import Array
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Curved, Ratio
 from confdist.likelihood.profile import Profile
@@ -18,7 +18,7 @@ _OUT_OF_REACH = 7.0
 #: A denominator this many standard errors from 0 has the wrong sign with probability 0.005.
 _SURE_SIGN = 2.58
 #: A tail is followed at these multiples of a standard error, or fractions of the way to a bound.
-_DECADES = 10.0 ** np.arange(1, 5)
+_STEPS = 10.0 ** np.arange(0.5, 4.1, 0.5)
 #: Beyond this r, whatever the tail goes on to do is out of any prior's reach.
 _REMOTE = 12
 #: A tail whose mass falls more slowly than this power of the distance is taken to diverge.
@@ -66,7 +66,7 @@ def surely_proper(profile: Profile, density: Density | None) -> bool:
     """Whether the flat posterior is known to be proper, and the prior does not climb in a tail."""
     if density is None or not (profile.model.flat_is_proper and profile.regular[0]):
         return density is None and profile.model.flat_is_proper
-    distances = np.concatenate([[0], -_DECADES, _DECADES])[:, None]
+    distances = np.concatenate([[0], -_STEPS, _STEPS])[:, None]
     heights = density(profile.mle.theta + distances * profile.ray)
     return bool((heights < heights[0] + _OUT_OF_REACH).all())
 
@@ -74,32 +74,36 @@ def surely_proper(profile: Profile, density: Density | None) -> bool:
 def check_proper(curve: Curve, log_prior: LogPrior) -> None:
     """Raise if Laplace's marginal (Tierney and Kadane, 1986) does not die away on either side.
 
-    It is judged at fixed points, a decade apart, by the outermost two that can be fitted.
+    It is judged at fixed points, by the outermost few that can be fitted.
     """
     profile, centre = curve.profile, curve.center
     for side, limit in zip((-1, 1), curve.support, strict=True):
         if math.isinf(limit):
-            distance = curve.scale * _DECADES
+            distance = curve.scale * _STEPS
             psi = centre + side * distance
         elif isinstance(profile.interest, Curved):
             continue  # Its level sets collapse at the bound, and the approximation fails there.
         else:
-            distance = abs(limit - centre) / _DECADES
+            distance = abs(limit - centre) / _STEPS
             psi = limit - side * distance
-        if curve.falls_to(_REMOTE, psi[-1]):
-            continue
-        log_mass: list[tuple[float, float]] = []
-        for value, length in zip(psi[:, None], distance, strict=True):
-            optimum = curve.constrained(value).optimum
-            if optimum.status[0] == Status.REGULAR:
-                steepness = np.linalg.norm(profile.interest.gradient(optimum.theta))
-                density = optimum.loglik + log_prior(profile, optimum) - optimum.log_det / 2
-                # The mass per unit of log distance, from the estimate or to the bound.
-                log_mass.append((np.log(length), density[0] + np.log(length / steepness)))
-        if len(log_mass) > 1:
-            decades, rise = np.subtract(log_mass[-1], log_mass[-2])
-            if rise > -_SLOWEST_POWER * abs(decades):
-                raise ValueError(
-                    f"The posterior is improper: its mass appears to diverge as {curve.name} tends "
-                    f"to {limit:g}. Give a proper prior, or use confidence()."
-                )
+        if not curve.falls_to(_REMOTE, psi[-1]) and _diverges(curve, log_prior, psi, distance):
+            raise ValueError(
+                f"The posterior is improper: its mass appears to diverge as {curve.name} tends "
+                f"to {limit:g}. Give a proper prior, or use confidence()."
+            )
+
+
+def _diverges(curve: Curve, log_prior: LogPrior, psi: Array, distance: Array) -> bool:
+    """Whether the mass per unit of log distance fails to fall away."""
+    profile, fits = curve.profile, curve.constrained(psi).optimum
+    rows = np.flatnonzero(np.isfinite(fits.loglik + fits.log_det))[-4:]
+    if len(rows) < 3:
+        return False
+    fits, distance = fits.take(rows), distance[rows]
+    steepness = np.linalg.norm(profile.interest.gradient(fits.theta), axis=1)
+    volume = log_prior(profile, fits) - fits.log_det / 2 + np.log(distance / steepness)
+    falls, slopes = np.diff([fits.loglik, volume]) / np.abs(np.diff(np.log(distance)))
+    # A likelihood whose fall has halved in one step is levelling off, and will soon add nothing.
+    fall = 0 if abs(falls[-1]) < abs(falls[-2]) / 2 else falls[-1]
+    # The median, because rounding can spoil the outermost determinant.
+    return bool(fall + np.median(slopes) > -_SLOWEST_POWER)

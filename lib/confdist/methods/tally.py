@@ -18,7 +18,8 @@ _TIE = 1e-6
 #: simulating and smoothing.
 _MARGIN = 0.15
 #: With continuity, a sum over outcomes is also taken at this many other values of the nuisances.
-_RIVALS = 12
+#: Its score is then cut by this much, for a larger tail that may lie between them.
+_RIVALS, _BETWEEN = 12, 0.05
 
 
 class Cases(NamedTuple):
@@ -94,7 +95,7 @@ class Tally:
         theta = np.where(np.isnan(fits.loglik)[:, None], cases.theta, fits.theta)
         others = Tally(self._profile, cases._replace(theta=theta), True)
         others._list(np.arange(len(owner)), most)
-        np.fmin.at(self._most, owner, np.abs(others.scores()))
+        np.fmin.at(self._most, owner, np.maximum(np.abs(others.scores()) - _BETWEEN, 0))
 
     def _add(self, owner: Rows, y: Array, weight: Array) -> None:
         observed, r = self._cases.r[owner], self._roots(y, self._cases.take(owner))

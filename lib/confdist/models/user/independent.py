@@ -24,6 +24,9 @@ NODES = 48
 #: Points (j, rows, n), which of them are censored, and a weight or a vector of them for each.
 Rule = tuple[Array, Mask | None, Array]
 
+#: A chance this near 1 leaves its complement four digits. That matters above this weight in φ.
+_CERTAIN, _FELT = 1e-12, 1e-6
+
 
 class Independent(Numerical):
     """A data set holds one value for each observation in use."""
@@ -79,6 +82,10 @@ class Independent(Numerical):
             value, jacobian = np.zeros((*theta.shape, 1)), np.zeros((*theta.shape, theta.shape[1]))
             for part, rows, terms, scores in self._scores(theta, points, hidden):
                 own = _block(weights, part, rows)
+                if self.discrete:
+                    # A chance that rounds to 1 leaves only noise in the others, so φ is unknown.
+                    felt = (np.abs(own) > _FELT).any(axis=-2)
+                    terms = np.where(felt & (terms > -_CERTAIN), np.nan, terms)
                 value[rows] += (own @ terms[..., None]).sum(axis=0)
                 jacobian[rows] += (own @ scores.mT).sum(axis=0)
             return value[..., 0], jacobian
