@@ -178,3 +178,11 @@ def test_a_top_that_is_flat_to_second_order():
     held, top = (optimize.minimize(deviance, np.zeros(4), args=(s,)).fun for s in (high, 0))
     assert held - top == pytest.approx(Z**2, abs=1e-4)
     assert fit.confidence("signal", simulations=100).method == "simulated"
+
+
+def test_a_correction_keeps_its_trend_where_a_probability_rounds_to_1():
+    x, y = np.array([-2, -1, 0, 0, 1, 1, 3.0]), [0, 0, 0, 1, 0, 1, 1]
+    model = lambda p: stats.bernoulli(-np.expm1(-np.exp(p["a"] + p["b"] * x)))  # noqa: E731
+    own = cd.fit(model, y, {"a": 0, "b": 0}).confidence("b", "rstar")
+    built_in = cd.glm("y ~ x", {"x": x, "y": y}, link="cloglog").confidence("x", "rstar")
+    assert_allclose(own.interval(), built_in.interval(), atol=5e-4)
