@@ -175,8 +175,14 @@ class Curve(Distribution):
 
     def _with_every_piece(self, critical: float) -> Table:
         """One hill can give a second piece only by way of infinity, as a ratio's does."""
-        table = self.table(lambda table, side: side * table.monotone[::side][-1] > critical)
-        bounded = table.raw[0] < -critical and table.raw[-1] > critical
+        least = critical + self.profile.interest.clearance
+
+        def closed(table: Table, side: int) -> bool:
+            r = table.nodes["r"][::side][-1]
+            return side * table.raw[::side][-1] > critical and -side * r > least
+
+        table = self.table(closed)
+        bounded = closed(table, -1) and closed(table, 1)
         return table if bounded and not self.profile.model.several_hills else self.table()
 
     def _falls(self, nodes: Nodes, side: int) -> Mask:

@@ -58,6 +58,9 @@ class Interest(ABC):
     coordinates: Coordinates | None = None
     #: A profile log-likelihood that changes by less than this far out is not followed further.
     resolution = 0.0
+    #: How far r must pass a critical value to show that no corrected score comes back by way of
+    #: infinity. Parallel planes have no such way.
+    clearance = 1.0
 
     @property
     def chart(self) -> Chart:
@@ -138,6 +141,7 @@ class Linear(Interest):
     outer: Chart = Range()  # noqa: RUF009
     support: tuple[float, float] = REAL_LINE
     coordinates: Coordinates | None = None
+    clearance = -math.inf
 
     @property
     def chart(self) -> Chart:

@@ -84,19 +84,21 @@ class Binomial(Additive):
 
     def _logit_terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The inner loop of coverage studies, so it makes few passes and reuses its arrays."""
-        overflows = not eta.max() < _LARGE_ETA
-        odds = np.exp(np.minimum(eta, _LARGE_ETA) if overflows else eta)
+        odds = np.exp(eta)
         total = odds + 1
-        mean = np.divide(odds, total, out=odds)
-        if not (binary := self.trials.max() == 1):
-            mean *= self.trials
-        weight = mean / total
         # One log of a product saves a fifth of the time, unless the product grows too large.
+        binary = self.trials.max() == 1
         short = binary and eta.shape[1] < _LARGE_ETA
         if not (short and (log_sum := np.log(total.prod(axis=1))).max() < _LARGE_ETA):
-            log_total = np.log(total, out=total)
-            log_sum = (np.maximum(log_total, eta) if overflows else log_total) @ self.trials
-        return np.vecdot(y, eta) - log_sum, y - mean, weight
+            if eta.max() < _LARGE_ETA:
+                log_sum = np.log(total) @ self.trials
+            else:
+                odds = np.exp(np.minimum(eta, _LARGE_ETA))
+                total, log_sum = odds + 1, np.logaddexp(0, eta) @ self.trials
+        mean = np.divide(odds, total, out=odds)
+        if not binary:
+            mean *= self.trials
+        return np.vecdot(y, eta) - log_sum, y - mean, np.divide(mean, total, out=total)
 
     def _tails(self, eta: Array) -> tuple[Array, Array, Array, Array, Array]:
         """log p, log q, p′/p, p′/q and p″/p′, for q = 1 − p."""
