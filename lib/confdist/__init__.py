@@ -2,8 +2,9 @@
 
 from confdist import regions, robustness
 from confdist.combining import combine
-from confdist.distribution import Distribution, Interval
+from confdist.distribution import Distribution
 from confdist.fits.fit import Fit
+from confdist.interval import Interval
 from confdist.links import combine_scores, default_weights
 from confdist.models.counting.experiment import CountingFit, counting, subsidiary
 from confdist.models.glm.families import Family

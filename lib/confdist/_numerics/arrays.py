@@ -1,6 +1,8 @@
-"""The array types, and the one way to work through a long batch in bounded memory."""
+"""The array types, and the ways to work with a batch: by rows, in blocks, and quietly."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +10,18 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
+Function = Callable[[Array], Array]
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 #: A block of this many numbers takes 8 MB, and is large enough to hide Python's overhead.
 BLOCK = 1_000_000
+#: A block of this many stays in the processor's cache, with a dozen temporary arrays of its size.
+IN_CACHE = 50_000
+
+# Once it has freed one large block, the C allocator keeps smaller ones. Fresh pages for every
+# Newton step would otherwise cost a fifth of the time or more.
+np.empty(4 * BLOCK)
 
 
 def blocks(count: int, width: int, most: int = BLOCK) -> Iterator[slice]:
@@ -21,3 +32,29 @@ def blocks(count: int, width: int, most: int = BLOCK) -> Iterator[slice]:
     """
     rows = max(1, most // max(width, 1))
     return (slice(first, min(first + rows, count)) for first in range(0, count, rows))
+
+
+def pick(values: NDArray[Any], rows: Rows | Mask | slice) -> NDArray[Any]:
+    """The chosen rows of an array, unless its single row stands for all of them."""
+    return values if len(values) == 1 else values[rows]
+
+
+def distinct(table: NDArray[Any]) -> tuple[Rows, Rows]:
+    """The first place of each distinct row, and which of those each row is.
+
+    Rows are compared as bytes, which is ten times as quick as `np.unique` along an axis.
+    """
+    keys = np.ascontiguousarray(table + 0).view(f"V{table.shape[1] * table.itemsize}").ravel()
+    _, first, index = np.unique(keys, return_index=True, return_inverse=True)
+    return first, index
+
+
+def quietly(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Silence floating-point warnings, in a function that looks for NaN itself."""
+
+    @wraps(function)
+    def quiet(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+
+    return quiet

@@ -7,9 +7,8 @@ batch as its inner loop is 1.4 times faster.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.arrays import Array
 
 #: Beside the largest eigenvalue, one this small is rounding, and one this small may be noise.
 _ROUNDING, _NOISE = 1e-14, 1e-4
@@ -17,15 +16,6 @@ _ROUNDING, _NOISE = 1e-14, 1e-4
 _OFF_SADDLE = 0.1
 #: From this many matrices for each of their rows, it pays to work across the batch.
 _ACROSS = 12
-
-
-def keep_freed_memory() -> None:
-    """Stop the C allocator from handing arrays of a few megabytes back to the system.
-
-    It does so once it has freed one large block. Fresh pages for every Newton step would
-    otherwise cost a fifth of the time or more.
-    """
-    np.empty(4_000_000)
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -40,11 +30,6 @@ def unit(vectors: Array) -> Array:
 def times(matrix: Array, vector: Array) -> Array:
     """Each matrix times its vector."""
     return np.einsum("...ij,...j->...i", matrix, vector)
-
-
-def pick(values: NDArray[Any], rows: Rows | Mask | slice) -> NDArray[Any]:
-    """The chosen rows of an array, unless its single row stands for all of them."""
-    return values if len(values) == 1 else values[rows]
 
 
 def lagrange_weights(nodes: Array, x: Array) -> Array:

@@ -12,8 +12,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from confdist._numerics.arrays import Array, Mask, Rows
-from confdist._numerics.linalg import dot, pick, solve_definite, times
+from confdist._numerics.arrays import Array, Mask, Rows, pick
+from confdist._numerics.linalg import dot, solve_definite, times
 
 _MAX_STEPS = 150
 # The gain of a step, or Newton decrement, is the squared distance to the top in standard errors.

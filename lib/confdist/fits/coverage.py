@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from confdist._numerics.arrays import Array
-from confdist._numerics.linalg import keep_freed_memory
+from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.newton import Status
 from confdist.checks import check_choice, check_vector
 from confdist.distribution import Distribution
-from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
 from confdist.likelihood.profile import Profile
@@ -144,7 +142,6 @@ def weight_rule(weights: ArrayLike | str | None) -> Array | str:
 def _count(task: tuple[Simulation, int, range, float]) -> tuple[Array, int]:
     """Misses on the left, misses on the right and failures over some blocks, and their size."""
     simulation, entropy, blocks, critical = task
-    keep_freed_memory()
     counts = []
     for first in blocks:
         rng = np.random.default_rng(np.random.SeedSequence([entropy, first]))

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array
-from confdist._numerics.linalg import keep_freed_memory
+from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.newton import Status
 from confdist.checks import check_choice, check_level, check_number, check_vector
 from confdist.display import Table
@@ -19,7 +18,6 @@ from confdist.fits import coverage, reports
 from confdist.fits.coverage import AtFixedTruth
 from confdist.interval import REAL_LINE
 from confdist.likelihood.coordinates import ParameterFunction
-from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
 from confdist.likelihood.probing import from_function
@@ -51,7 +49,6 @@ class Fit:
     @quietly
     def __init__(self, model: Model, description: str, notes: Sequence[str] = ()) -> None:
         self.model, self.description, self.notes = model, description, list(notes)
-        keep_freed_memory()
         self._mle = model.fit(model.y[None], model.start[None])
         if self._mle.status[0] == Status.FAILED:
             raise ValueError(

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from confdist.likelihood.charts import Range
 
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]
-_Function = TypeVar("_Function", bound=Callable[..., Array])
 
 
 class _ByName(dict[str, Any]):
@@ -32,6 +31,14 @@ class Coordinates:
     origin: Array
     basis: Array
     ranges: Mapping[int, Range] = field(default_factory=dict)
+
+    @property
+    def logs(self) -> Array:
+        """Rows: the combinations of θ that are a bounded parameter's log or logit."""
+        return self.basis[list(self.ranges)]
+
+    def range_of(self, index: int) -> Range:
+        return self.ranges.get(index, Range())
 
     def free(self, theta: Array) -> Array:
         return self.origin + theta @ self.basis.T
@@ -65,6 +72,10 @@ class Coordinates:
         """Name the entries along the first axis. A wrong name then raises a helpful error."""
         return _ByName(zip(self.names, values, strict=True))
 
+    def moved_to(self, theta: Array) -> Coordinates:
+        """The same axes, with their origin at θ."""
+        return self.on_plane(theta, np.eye(len(theta)))
+
     def on_plane(self, origin: Array, basis: Array) -> Coordinates:
         """Coordinates u on the plane θ = origin + basis @ u."""
         return Coordinates(self.names, self.free(origin), self.basis @ basis, self.ranges)
@@ -91,18 +102,16 @@ class Coordinates:
 
         # A count that no list of parameters has, so that mixed-up axes cannot line up.
         probes = near + np.random.default_rng(0).normal(size=(len(self.names) + 2, len(near))) / 4
-        return first_that_agrees([all_at_once], one_by_one, probes)
-
-
-def first_that_agrees(fast: Iterable[_Function], plain: _Function, *probe: Any) -> _Function:
-    """The first vectorised way to call a user's function that gives the plain way's answers."""
-    expected = plain(*probe)
-    for candidate in fast:
+        expected = one_by_one(probes)
         with suppress(ValueError, TypeError, IndexError):
-            found = candidate(*probe)
-            if np.allclose(found, expected, rtol=1e-10, atol=0, equal_nan=True):
-                return candidate
-    return plain
+            if same_numbers(all_at_once(probes), expected, floor=0):
+                return all_at_once
+        return one_by_one
+
+
+def same_numbers(found: Array, expected: Array, floor: float = 1e-12) -> bool:
+    """Whether two calls of a user's function agree, but for the order of their sums."""
+    return np.allclose(found, expected, rtol=1e-9, atol=floor, equal_nan=True)
 
 
 @contextmanager

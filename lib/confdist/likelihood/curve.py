@@ -14,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from confdist._numerics.arrays import Array, Mask, Rows, blocks
+from confdist._numerics.arrays import Array, Mask, Rows, blocks, quietly
 from confdist._numerics.linalg import dot, lagrange_weights
 from confdist._numerics.newton import Status
 from confdist._numerics.roots import find_roots
 from confdist.checks import check_level
-from confdist.distribution import Distribution, Interval, Noise
-from confdist.likelihood.failures import quietly
+from confdist.distribution import Distribution, Noise
+from confdist.interval import Interval
 from confdist.likelihood.interest import Linear
 from confdist.likelihood.path import Nodes, Path
 from confdist.likelihood.profile import Point, Profile

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, pick
 from confdist._numerics.differences import first_derivatives, second_derivatives
-from confdist._numerics.linalg import dot, pick, solve_definite, unit
+from confdist._numerics.linalg import dot, solve_definite, unit
 from confdist.checks import check_choice
 from confdist.interval import REAL_LINE
 from confdist.likelihood.charts import Arc, Chart, Range
@@ -124,7 +124,7 @@ class Interest(ABC):
     @staticmethod
     def named(coordinates: Coordinates, name: str) -> Linear:
         index = coordinates.names.index(check_choice("parameter", name, coordinates.names))
-        bounds = coordinates.ranges.get(index, Range())
+        bounds = coordinates.range_of(index)
         top = np.append(coordinates.basis[index], coordinates.origin[index])
         return Linear(name, top, bounds, (bounds.low, bounds.high))
 

@@ -8,10 +8,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows
-from confdist._numerics.linalg import dot, pick, solve_definite, unit
+from confdist._numerics.arrays import Array, Mask, Rows, pick
+from confdist._numerics.linalg import dot, solve_definite, unit
 from confdist._numerics.newton import Optimum, maximise
-from confdist.likelihood.coordinates import Coordinates, Range
+from confdist.likelihood.charts import Range
+from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
 
 #: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from confdist._numerics.arrays import Array, Mask, Rows
-from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError
-from confdist.likelihood.profile import Profile
+from confdist.likelihood.profile import NEGLIGIBLE, BreakdownError, Profile
 
 #: Records in increasing order of u, the interest on its chart. The score is −r − correction.
 #: r is infinite where ψ is impossible, and NaN where its fit did not converge. `theta` is the
@@ -171,7 +170,8 @@ class Path:
         widths, rises = np.diff(nodes["u"]) / self.axis.stride, np.diff(-r - nodes["correction"])
         if not (rises > _STALLED * np.abs(np.diff(r))).all():
             rough |= self._doubtful(nodes, rises) & (widths > _BESIDE)
-        return rough & (least < _WEIGHTY) & (widths > _FINEST)
+        finest = np.where(np.isnan(r[1:]) | np.isnan(r[:-1]), _BESIDE, _FINEST)
+        return rough & (least < _WEIGHTY) & (widths > finest)
 
     def _doubtful(self, nodes: Nodes, rises: Array) -> Mask:
         """The cells beside a turn of the score, or just past the last that has a correction."""

@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows
-from confdist._numerics.linalg import dot, pick, solve_definite
+from confdist._numerics.arrays import Array, Mask, Rows, pick
+from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, Status
 from confdist.likelihood.interest import Axis, Interest
 from confdist.likelihood.model import Canonical, Model
 
+#: Beyond this score a tail is under 1e-15, and a fit that fails there no longer matters.
+NEGLIGIBLE = 8.0
 #: Rounding in a log-likelihood of ordinary size.
 _ROUNDING = 1e-9
 #: A constrained fit this much higher than the estimate shows that to be a lesser peak...
-_HIGHER = 1e-3
+_HIGHER = 0.01
 #: ...unless it is so many standard errors out that the likelihood's own rounding could do it.
 _REMOTE = 1e3
 #: log |φ̂_θ| should be near log |ĵ|. This far below it, the model is not regular at the estimate.
@@ -26,6 +28,10 @@ _DEGENERATE = 20
 _FLAT_TOP = 1e12
 #: A fit that ends within this many standard errors of its start was foreseen by it.
 _FORESEEN = 0.02
+
+
+class BreakdownError(ValueError):
+    """A method does not exist for these data."""
 
 
 class Point(NamedTuple):

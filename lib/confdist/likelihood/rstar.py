@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from confdist._numerics.arrays import Array
-from confdist._numerics.linalg import dot, lagrange_weights, pick, solve_general
+from confdist._numerics.arrays import Array, pick
+from confdist._numerics.linalg import dot, lagrange_weights, solve_general
 from confdist._numerics.newton import Optimum, Status
 from confdist.likelihood.profile import Point, Profile
 

@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, blocks
-from confdist._numerics.linalg import dot, pick, solve_definite
+from confdist._numerics.arrays import Array, blocks, pick, quietly
+from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Status
 from confdist.combining import capped, meeting_point
 from confdist.distribution import Distribution, Noise
-from confdist.likelihood.failures import quietly
 from confdist.likelihood.profile import Profile
 
 #: Information is taken within this many standard errors of the estimate. Further out it can die

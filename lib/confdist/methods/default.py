@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows
-from confdist._numerics.linalg import pick
+from confdist._numerics.arrays import Array, Mask, Rows, pick
 from confdist.distribution import Distribution
 from confdist.likelihood.path import USUAL, core_places
 from confdist.likelihood.profile import Profile

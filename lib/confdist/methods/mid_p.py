@@ -5,9 +5,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import ndtri_exp
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, quietly
 from confdist.distribution import Distribution, Wrapper, step_score
-from confdist.likelihood.failures import quietly
 from confdist.likelihood.profile import Profile
 from confdist.methods.record import Maker, Options
 

@@ -12,9 +12,8 @@ from confdist._numerics.arrays import Array
 from confdist._numerics.newton import Optimum
 from confdist.distribution import Distribution
 from confdist.likelihood.curve import Curve
-from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError
 from confdist.likelihood.interest import Curved
-from confdist.likelihood.profile import Profile
+from confdist.likelihood.profile import NEGLIGIBLE, BreakdownError, Profile
 from confdist.likelihood.rstar import LogPrior, bayesian, corrected
 from confdist.methods import priors, propriety
 from confdist.methods.priors import Density

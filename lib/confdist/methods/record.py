@@ -6,11 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from confdist._numerics.arrays import Array
-from confdist._numerics.linalg import pick
+from confdist._numerics.arrays import Array, pick
 from confdist.distribution import Distribution
-from confdist.likelihood.failures import BreakdownError
-from confdist.likelihood.profile import Profile
+from confdist.likelihood.profile import BreakdownError, Profile
 
 #: With so many draws, a 2.5% tail has a simulation error of a third of a point.
 SIMULATIONS = 2000

@@ -13,13 +13,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtr
 
-from confdist._numerics.arrays import Array, Rows
-from confdist._numerics.linalg import pick
+from confdist._numerics.arrays import Array, Rows, pick
 from confdist._numerics.newton import Status
 from confdist.likelihood.curve import Curve, Table, never
-from confdist.likelihood.failures import NEGLIGIBLE, BreakdownError
 from confdist.likelihood.path import Nodes
-from confdist.likelihood.profile import Profile
+from confdist.likelihood.profile import NEGLIGIBLE, BreakdownError, Profile
 from confdist.methods.mid_p import either_way
 from confdist.methods.record import Method, Options
 from confdist.methods.tally import Cases, Tally, distinct

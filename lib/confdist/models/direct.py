@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows
-from confdist._numerics.linalg import pick, unit
+from confdist._numerics.arrays import Array, Mask, Rows, pick
+from confdist._numerics.linalg import unit
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.model import Model

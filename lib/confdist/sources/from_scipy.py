@@ -92,9 +92,11 @@ def _normal_prior(loc: float = 0, scale: float = 1) -> Normal:
     return prior
 
 
-def _whole_normal(normal: Any) -> tuple[Any, ...]:
+def allow_pickling() -> None:
     """SciPy unpickles a `Normal` by calling it with no arguments, which makes it standard."""
-    return object.__new__, (type(normal),), vars(normal)
+    from scipy import stats  # Slow to import.
+
+    copyreg.pickle(stats.Normal, lambda normal: (object.__new__, (type(normal),), vars(normal)))
 
 
 class FromSciPy(Analytic):
@@ -103,9 +105,7 @@ class FromSciPy(Analytic):
     role = Role.PRIOR
 
     def __init__(self, source: Any) -> None:
-        from scipy import stats
-
-        copyreg.pickle(stats.Normal, _whole_normal)  # It may lie deep inside the source.
+        allow_pickling()  # A `Normal` may lie deep inside the source.
         classic = hasattr(source, "ppf")
         methods = [getattr(source, name) for name in (_CLASSIC_NAMES if classic else _NEWER_NAMES)]
         self._log_tails, self._inverses, self._std = methods[:2], methods[2:4], methods[4]

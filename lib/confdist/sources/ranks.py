@@ -10,7 +10,8 @@ from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_level
-from confdist.distribution import Distribution, Interval, Noise, step_score
+from confdist.distribution import Distribution, Noise, step_score
+from confdist.interval import Interval
 from confdist.sources.rounding import varied_sample
 from confdist.sources.steps import Stepped
 from confdist.sources.walsh import WalshAverages

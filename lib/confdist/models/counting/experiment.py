@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, quietly
 from confdist.checks import check_choice, check_level, check_vector
 from confdist.distribution import Distribution
 from confdist.fits.fit import Fit, InterestSpec
 from confdist.likelihood.coordinates import ParameterFunction
-from confdist.likelihood.failures import quietly
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
 from confdist.methods.record import SIMULATIONS

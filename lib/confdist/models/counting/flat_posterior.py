@@ -11,10 +11,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import gammaln, ndtri_exp, roots_sh_legendre, xlogy
 
-from confdist._numerics.arrays import Array, Mask, blocks
-from confdist._numerics.linalg import pick
+from confdist._numerics.arrays import Array, Mask, blocks, pick, quietly
 from confdist.distribution import Distribution
-from confdist.likelihood.failures import quietly
 from confdist.models.counting.channels import Channels
 
 #: A longer sum over signal events keeps `_END_TERMS` at each end, and integrates between them.

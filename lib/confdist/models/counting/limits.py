@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, gammaln, log_ndtr, logsumexp, ndtri_exp, xlogy
 
-from confdist._numerics.arrays import Array, Rows, blocks
+from confdist._numerics.arrays import Array, Rows, blocks, quietly
 from confdist._numerics.saddlepoint import score_below_zero
 from confdist.distribution import Distribution
-from confdist.likelihood.failures import quietly
 from confdist.models.cells import likely_top
 from confdist.models.counting.channels import Channels
 

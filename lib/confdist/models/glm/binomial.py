@@ -7,8 +7,8 @@ from copy import copy
 import numpy as np
 from scipy import special
 
-from confdist._numerics.arrays import Array, Mask
-from confdist._numerics.linalg import dot, pick
+from confdist._numerics.arrays import Array, Mask, pick
+from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model

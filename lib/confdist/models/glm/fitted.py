@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.arrays import Array, Mask, quietly
 from confdist.checks import check_number
 from confdist.fits.fit import Fit
-from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Interest, Linear, Ratio
 from confdist.likelihood.model import Model
 from confdist.models.glm.families import Family

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.arrays import Array, Mask, quietly
 from confdist.checks import check_choice, check_numbers, missing_note
-from confdist.likelihood.failures import quietly
 from confdist.models.glm.binomial import Binomial
 from confdist.models.glm.families import Family
 from confdist.models.glm.fitted import GLMFit

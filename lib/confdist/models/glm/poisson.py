@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from confdist._numerics.arrays import Array, Mask, blocks
-from confdist._numerics.linalg import dot, pick
+from confdist._numerics.arrays import Array, Mask, blocks, pick
+from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Canonical

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from confdist._numerics.arrays import Array, Mask, Rows, blocks
-from confdist._numerics.linalg import pick
+from confdist._numerics.arrays import Array, Mask, Rows, blocks, pick
 
 #: Element-wise work goes in blocks of about this many numbers, which stay in the cache.
 _IN_CACHE = 16_000

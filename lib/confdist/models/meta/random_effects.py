@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, log_ndtr, logsumexp, ndtr, ndtri, ndtri_exp, softmax
 
-from confdist._numerics.arrays import Array, blocks
+from confdist._numerics.arrays import Array, blocks, quietly
 from confdist.checks import check_choice, check_level, check_number, check_vector
 from confdist.display import Table
 from confdist.distribution import Distribution, Wrapper
 from confdist.fits.fit import Fit
 from confdist.likelihood.charts import Range
-from confdist.likelihood.failures import quietly
 from confdist.likelihood.interest import Linear
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options

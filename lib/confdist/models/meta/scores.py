@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import log_ndtr
 
-from confdist._numerics.arrays import Array, Rows, blocks
-from confdist._numerics.linalg import pick
+from confdist._numerics.arrays import Array, Rows, blocks, pick
 from confdist._numerics.saddlepoint import score_below_zero
 from confdist.methods.mid_p import tail_score
 from confdist.models import risks

@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit, softmax
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.roots import find_roots
 from confdist.checks import check_choice, check_level, check_number, check_vector
 from confdist.distribution import Distribution
 from confdist.fits.coverage import tail_errors
-from confdist.likelihood.failures import quietly
 from confdist.models.inputs import check_counts, check_same_index, per_row
 from confdist.models.meta.random_effects import forest_row, study_labels
 from confdist.models.meta.scores import CommonTest, constrained_risks, inverse_variance

@@ -10,6 +10,7 @@ from itertools import product
 import numpy as np
 
 from confdist._numerics.arrays import Array
+from confdist._numerics.scouting import SLIGHT
 from confdist.checks import check_choice, check_number
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates
@@ -17,8 +18,16 @@ from confdist.models.user.numerical import ASIDE, Numerical
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 
-# A bound this far out means none, and its square would overflow.
+#: A bound this far out means none, and its square would overflow.
 _ENDLESS = 1e100
+#: The model is tried so far to each side of a bound that it may imply.
+_HAIR = 1e-9
+#: Each bounded parameter's log is moved by these, which reach the bound to every digit.
+_SURVEY = np.arange(-38.0, 39, 2)
+#: A start is on a plateau if no move of one place changes the likelihood by this much.
+_BRINK = 0.1
+#: So many places before it grows rough, rounding is 20,000 times smaller.
+_CALM = 5
 
 
 class _AroundZero(Range):
@@ -74,7 +83,7 @@ def implied(model: Numerical) -> Bounds:
     A scale then moves on the log scale, and a probability can reach its bound, unasked.
     """
     names, start = model.coordinates.names, model.coordinates.values(model.start)
-    ranges = [model.coordinates.ranges.get(index, Range()) for index in range(len(names))]
+    ranges = [model.coordinates.range_of(index) for index in range(len(names))]
     ends = [
         (i, end)
         for i, end in product(range(len(names)), (-1, 0, 1))
@@ -82,7 +91,7 @@ def implied(model: Numerical) -> Bounds:
     ]
     sides = np.tile(model.coordinates.values(model.start + ASIDE), (len(ends), 2, 1))
     for pair, (i, end) in zip(sides, ends, strict=True):
-        pair[:, i] = end + np.array([1e-9, -1e-9]) * np.clip(start[i] - end, -1, 1)
+        pair[:, i] = end + np.array([_HAIR, -_HAIR]) * np.clip(start[i] - end, -1, 1)
     with suppress(ValueError):  # The user's function may itself object to these values.
         undefined = model.undefined(sides.reshape(-1, len(names)))
         for (i, end), within, beyond in zip(ends, undefined[::2], undefined[1::2], strict=True):
@@ -90,3 +99,27 @@ def implied(model: Numerical) -> Bounds:
                 low, high = ranges[i].low, ranges[i].high
                 ranges[i] = Range(end, high) if start[i] > end else Range(low, end)
     return {name: (each.low, each.high) for name, each in zip(names, ranges, strict=True)}
+
+
+def survey(model: Numerical) -> None:
+    """Look along each bounded parameter's log for where the likelihood levels off.
+
+    A start out there is brought in to the brink. If the level later grows rough it is fenced off:
+    a negative binomial is Poisson's at a size of 1e6, and at 1e14 it is only rounding error.
+    """
+    first, middle, home = model.coordinates, len(_SURVEY) // 2, np.zeros(len(model.start))
+    for index in first.ranges:
+        moves = np.outer(_SURVEY, np.eye(len(home))[index] / first.basis[index, index])
+        heights = model.loglik(moves[None], model.y[None])[0]
+        apart = np.flatnonzero(np.isfinite(heights) & (np.abs(heights - heights[middle]) > _BRINK))
+        if apart.size and abs((brink := apart[np.abs(apart - middle).argmin()]) - middle) > 1:
+            home += moves[brink]
+        for sign in (-1, 1):
+            changes = np.abs(np.diff(heights[middle::sign]))
+            pairs = np.maximum(changes[:-1], changes[1:])
+            level = np.maximum.accumulate(pairs < SLIGHT / 10)
+            rough = level & (pairs > SLIGHT) & np.isfinite(pairs)
+            if rough.any() and not level[0]:
+                calm = max(rough.argmax() - _CALM, level.argmax())
+                model.fences[index] = sign, first.origin[index] + _SURVEY[middle::sign][calm]
+    model.coordinates = first.moved_to(home)

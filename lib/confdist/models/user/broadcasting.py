@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist.likelihood.coordinates import Coordinates, Parameters, impossible_as_nan
+from confdist.likelihood.coordinates import Coordinates, Parameters, impossible_as_nan, same_numbers
 
 #: (p, x) ↦ a term for each observation.
 Terms = Callable[[Parameters, Array], Any]
@@ -51,8 +51,7 @@ class Caller:
         self.way = "singly"
 
     def agrees(self, terms: Array) -> bool:
-        same = np.allclose(terms, self.expected, rtol=1e-9, atol=1e-12, equal_nan=True)
-        return same and terms.size == self.expected.size
+        return same_numbers(terms, self.expected) and terms.size == self.expected.size
 
     def __call__(self, terms: Terms, values: Array, x: Array) -> Array:
         """The terms, (..., m, k), at values of shape (m, p) and x of shape (..., m or 1, n)."""

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, roots_hermitenorm
 
-from confdist._numerics.arrays import BLOCK, Array, Mask, blocks
+from confdist._numerics.arrays import BLOCK, IN_CACHE, Array, Mask, blocks, pick
 from confdist._numerics.differences import STEP, stencil
-from confdist._numerics.linalg import pick
 from confdist._numerics.outcomes import UNLIKELY, joint_outcomes
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.model import Canonical
 from confdist.models.user.chain_rule import Chained
 from confdist.models.user.laws import Law
-from confdist.models.user.numerical import ASIDE, CELLS, Numerical
+from confdist.models.user.numerical import ASIDE, Numerical
 
 #: Points across each observation's support, for an expectation.
 NODES = 48
@@ -24,6 +23,8 @@ NODES = 48
 #: Points (j, rows, n), which of them are censored, and a weight or a vector of them for each.
 Rule = tuple[Array, Mask | None, Array]
 
+#: The chain rule stays accurate with steps five times too long, and in a linear model with any.
+_SHARPEST_CHAINED = 400.0
 #: A chance this near 1 leaves its complement four digits. That matters above this weight in φ.
 _CERTAIN, _FELT = 1e-12, 1e-6
 
@@ -33,12 +34,9 @@ class Independent(Numerical):
 
     def __init__(self, law: Law, y: Array, coordinates: Coordinates) -> None:
         self.law, self.discrete = law, law.density == "logpmf"
-        self.sharpest = 400 if isinstance(law, Chained) else self.sharpest
+        if isinstance(law, Chained):
+            self.sharpest = np.inf if law.linear else _SHARPEST_CHAINED
         super().__init__(y, coordinates)
-
-    @property
-    def needs_no_scale(self) -> bool:
-        return isinstance(self.law, Chained) and self.law.linear
 
     def split(self, y: Array) -> tuple[Array, Any]:
         """The values in data sets, and which of them are censored, if any can be."""
@@ -64,12 +62,12 @@ class Independent(Numerical):
             law.predictors = []
         return not law.predictors
 
-    def derivatives(self, points: Array, y: Array) -> tuple[Array, Array, Array]:
-        law = self.law
-        if not (isinstance(law, Chained) and law.can_hold(points.shape[1])):
-            return super().derivatives(points, y)
-        values = self.values(points)
-        parts = blocks(len(points), y.shape[1] * points.shape[2], CELLS)
+    def derivatives(self, theta: Array, frames: Array, y: Array) -> tuple[Array, Array, Array]:
+        law, steps = self.law, STEP * stencil(theta.shape[1], 2).points
+        if not (isinstance(law, Chained) and law.can_hold(len(steps))):
+            return super().derivatives(theta, frames, y)
+        values = self.values(theta[:, None] + steps @ frames.mT)
+        parts = blocks(len(theta), y.shape[1] * theta.shape[1], IN_CACHE)
         found = [law.totals(values[part], *self.split(pick(y, part))) for part in parts]
         loglik, gradient, hessian = map(np.concatenate, zip(*found, strict=True))
         return loglik, gradient, hessian
@@ -197,8 +195,8 @@ class Independent(Numerical):
     ) -> Iterator[tuple[slice, slice, Array, Array]]:
         """Blocks of the points and of the rows, with their terms and the slopes of those."""
         values, width = self._stencils(theta), points.shape[2] * theta.shape[1]
-        for rows in blocks(len(theta), len(points) * width, 2 * CELLS):
-            for part in blocks(len(points), width, 2 * CELLS):
+        for rows in blocks(len(theta), len(points) * width, 2 * IN_CACHE):
+            for part in blocks(len(points), width, 2 * IN_CACHE):
                 marks = None if hidden is None else _block(hidden, part, rows)
                 yield part, rows, *self.law.scores(values[rows], _block(points, part, rows), marks)
 

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, quietly
 from confdist.checks import check_number, check_numbers, missing_note
 from confdist.fits.fit import Fit
 from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Parameters
-from confdist.likelihood.failures import quietly
-from confdist.models.user.bounds import Bounds, around, implied
+from confdist.models.user.bounds import Bounds, around, implied, survey
 from confdist.models.user.broadcasting import Caller
 from confdist.models.user.censored import Censored
 from confdist.models.user.chain_rule import fastest
@@ -107,7 +106,9 @@ def fit(
             )
         engine, notes = _by_loglik(model, _data(y, start), coordinates, simulate, simulations, rng)
         caller, description = engine.caller, "model given by its log-likelihood"
-    engine.coordinates = coordinates = around(start, implied(engine))
+    engine.coordinates = around(start, implied(engine))
+    survey(engine)
+    coordinates = engine.coordinates
     if isinstance(engine, Independent):
         try:
             climb(engine, engine.curve())

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import confdist as cd
-from confdist.likelihood.failures import quietly
+from confdist._numerics.arrays import quietly
 from confdist.models.glm.lattice import LatticeLaw
 
 

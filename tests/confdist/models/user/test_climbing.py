@@ -218,3 +218,110 @@ def test_sparse_counts_reach_the_top_of_a_fine_grid(seed):
     grid = model({"size": np.geomspace(0.01, 1e7, 2000)[:, None], "mean": y.mean()})
     fit = cd.fit(model, y, {"mean": 3, "size": 2})
     assert fit.loglik == pytest.approx(grid.logpmf(y).sum(axis=1).max(), abs=2e-4)
+
+
+def sparse_logistic(rng):
+    n = rng.integers(6, 16)
+    table = {"x": rng.normal(size=n).round(1), "w": np.arange(n) % 2}
+    y = rng.random(n) < special.expit(1.5 * table["x"])
+
+    def model(p):
+        return stats.bernoulli(special.ndtr(p["a"] + p["x"] * table["x"] + p["w"] * table["w"]))
+
+    own = cd.fit(model, y, {"a": 0, "x": 0, "w": 0})
+    return own, "x", cd.glm("y ~ x + w", table | {"y": y}, link="probit"), "x"
+
+
+def nearly_poisson(rng):
+    y = np.append(1, rng.poisson(rng.gamma(5, 0.3, rng.integers(2, 14))))
+    model = lambda p: stats.nbinom(p["size"], p["size"] / (p["size"] + p["mean"]))  # noqa: E731
+    interest = rng.choice(["size", "mean"])
+    same = "size" if interest == "size" else lambda p: np.exp(p["Intercept"])
+    own = cd.fit(model, y, {"mean": 3, "size": 2})
+    return own, interest, cd.glm("y ~ 1", {"y": y}, "negative_binomial"), same
+
+
+def few_studies(rng):
+    se = rng.uniform(0.1, 0.5, rng.integers(2, 8))
+    y, start = rng.normal(0, se), {"mean": 0, "tau2": rng.choice([1e-9, 0.1, 100])}
+    model = lambda p: stats.norm(p["mean"], np.sqrt(se**2 + p["tau2"]))  # noqa: E731
+    interest = rng.choice(["mean", "tau2"])
+    return cd.fit(model, y, start, bounds={"tau2": POSITIVE}), interest, cd.meta(y, se), interest
+
+
+def two_risks(rng):
+    n = rng.integers(2, 15, 2)
+    y = rng.binomial(n, rng.beta(0.6, 0.6, 2))
+    model = lambda p: stats.binom(n, np.where([1, 0], p["p1"], p["p2"]))  # noqa: E731
+    own = cd.fit(model, y, {"p1": 0.5, "p2": 0.5})
+    return own, {"p1": 1, "p2": -1}, cd.two_binomials(y[0], n[0], y[1], n[1]), "difference"
+
+
+@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 80), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("pair", [sparse_logistic, nearly_poisson, few_studies, two_risks])
+def test_a_sparse_sample_gives_the_set_of_the_built_in_model(pair, seeds):
+    """Those have exact derivatives, and their own algebra at an edge."""
+    for seed in seeds:
+        own, interest, built_in, same = pair(np.random.default_rng(seed))
+        found, right = own.confidence(interest, "r"), built_in.confidence(same, "r")
+        assert_allclose(found.confidence_set(), right.confidence_set(), 5e-3, 2e-3, err_msg=seed)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_laplace_sample_is_refused(seed):
+    rng = np.random.default_rng(seed)
+    y, start = rng.laplace(2, 1, 4 + seed), {"m": rng.uniform(0.5, 3), "s": 1}
+    with pytest.raises(ValueError, match="smooth"):
+        cd.fit(lambda p: stats.laplace(p["m"], p["s"]), y, start)
+
+
+@pytest.mark.parametrize("as_loglik", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_saturating_curve_is_followed_until_it_is_a_line(seed, as_loglik):
+    dose = np.array([0.1, 0.3, 1, 3, 10, 10])
+    y = 5 * dose / (20 + dose) + np.random.default_rng(seed).normal(0, 0.4, 6)
+
+    def model(p):
+        return stats.norm(p["top"] * dose / (p["half"] + dose), p["sd"])
+
+    given = (lambda p, y: model(p).logpdf(y)) if as_loglik else model
+    fit = cd.fit(given, y, {"half": 1, "top": 5, "sd": 1}, bounds={"half": POSITIVE})
+    H = fit.confidence("half", "r")
+    for half in (0.5, 30, 1e4):
+        squares = np.linalg.lstsq((dose / (half + dose))[:, None], y)[1][0]
+        deviance = 6 * np.log(squares / 6 / fit.estimates["sd"] ** 2)
+        assert special.ndtri(H.pvalue(half) / 2) ** 2 == pytest.approx(deviance, abs=0.01)
+    assert "unsettled" not in H.interval().status
+
+
+def test_a_plateau_that_one_long_step_reaches_is_not_the_top():
+    x, y = np.array([1, 2, 3, 5, 7, 10]), np.array([105, 152, 160, 188, 215, 221])
+
+    def loglik(p, y):
+        return stats.norm.logpdf(y, -p["top"] * np.expm1(-p["rate"] * x), p["sd"])
+
+    fit = cd.fit(loglik, y, {"top": 1, "rate": 1, "sd": 40})
+    best = optimize.least_squares(lambda b: y + b[0] * np.expm1(-b[1] * x), [200, 0.5]).x
+    assert [fit.estimates["top"], fit.estimates["rate"]] == pytest.approx(best, rel=1e-4)
+
+
+def test_a_log_likelihood_in_a_curved_valley_has_the_information_of_its_distribution():
+    x, y = np.arange(8.0), [4.7, 6.08, 4.23, 3.63, 3.31, 1.3, 2.62, 1.83]
+    model = lambda p: stats.norm(p["a"] + p["b"] * np.exp(-p["c"] * x), p["sd"])  # noqa: E731
+    start = {"a": 1, "b": 4, "c": 0.5, "sd": 0.3}
+    one, other = (cd.fit(given, y, start) for given in (model, lambda p, y: model(p).logpdf(y)))
+    assert other.standard_errors == pytest.approx(one.standard_errors, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", [10, 21, 37])
+def test_the_spike_of_an_extreme_value_likelihood_is_no_top(seed):
+    """With c above 1, the density at the end of the support is infinite."""
+    rng = np.random.default_rng(seed)
+    y = rng.gumbel(size=rng.integers(15, 30))
+    fit = cd.fit(lambda p: stats.genextreme(p["c"], p["m"], p["s"]), y, {"c": 0, "m": 0, "s": 1})
+    (piece,) = fit.confidence("m", "r").confidence_set()
+    for end in piece:
+        c, _, s = stats.genextreme.fit(y, 0.3, floc=end, scale=2)
+        assert 2 * (fit.loglik - stats.genextreme.logpdf(y, c, end, s).sum()) == pytest.approx(
+            CHI2, abs=1e-3
+        )
