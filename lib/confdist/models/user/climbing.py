@@ -135,10 +135,10 @@ def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
         if np.abs(theta).max() < _ARRIVED if regular else idle > 1:
             if (higher := _higher_hill(model, top)) is None:
                 return top
-            # The axes of one hill, or of a plateau, are no guide to another.
-            model.coordinates = replace(first, origin=model.coordinates.free(higher))
-        else:
-            model.coordinates = model.coordinates.moved_to(theta)
+            theta, regular = higher, False
+        # The axes of a plateau, or of one hill, are no guide to another place.
+        basis = model.coordinates.basis if regular else first.basis
+        model.coordinates = replace(first, origin=model.coordinates.free(theta), basis=basis)
     return None
 
 
