@@ -23,6 +23,8 @@ KINDS = {
 GROUPS = {"works": "numbers of the two works", "independent": "independent numbers"}
 # The slides do not say how many replicates they used.
 ASSUMED_REPLICATES = 10_000
+# A miss of exactly one unit in the last place must not fail by rounding.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Claim:
         """Judge a computed value, which for a simulated claim is a share of `replicates`."""
         if self.kind == "undetermined" or computed is None:
             return "undetermined"
-        allowed = float(self.tolerance or 10.0**-self.digits) * (1 + 1e-9)
+        allowed = float(self.tolerance or 10.0**-self.digits) * (1 + _ROUNDING)
         if KINDS[self.kind] == "consistent":
             if not replicates:
                 raise ValueError(f"{self.id} is simulated; give its number of replicates.")

@@ -17,6 +17,7 @@ from IPython.display import publish_display_data
 
 from compendium import frames, pairs, paths, published, style
 from compendium.text import csv_text
+from confdist.progress import in_live_notebook
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -145,7 +146,9 @@ class Run:
         figure = explore.still(draw, controls)
         alt = " ".join((draw.__doc__ or f"The effect of {', '.join(ranges)}.").split())
         data, metadata = _image_display(_png(figure), figure, alt)
-        if _has_reader():  # the still figure stays in the output, for when the notebook is saved
+        if (
+            in_live_notebook()
+        ):  # the still figure stays in the output, for when the notebook is saved
             data = {**explore.live(draw, controls)._repr_mimebundle_(), **data}
         _show(data, metadata)
 
@@ -220,12 +223,6 @@ def _image_display(png: bytes, figure: "Figure", alt: str) -> tuple[dict[str, An
         {"image/png": b64encode(png).decode(), "text/plain": f"Figure: {alt}"},
         {"image/png": {"alt": alt, "width": round(figure.get_figwidth() * style.SCREEN_DPI)}},
     )
-
-
-def _has_reader() -> bool:
-    """Front ends with a person at them offer to take typed input; nbval and papermill do not."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    return kernel is not None and bool(kernel.get_parent()["content"].get("allow_stdin"))
 
 
 def _show(data: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:

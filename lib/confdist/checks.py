@@ -4,10 +4,12 @@ import datetime
 import difflib
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from confdist._numerics.arrays import Array
 
@@ -45,6 +47,11 @@ def check_level(level: float) -> float:
         hint = f" For {level:g}%, pass {level / 100:g}." if 1 < level < 100 else ""
         raise ValueError(f"level must lie strictly between 0 and 1, not {level:g}.{hint}")
     return level
+
+
+def critical_value(level: float) -> float:
+    """The normal score that leaves (1 − level)/2 in each tail."""
+    return float(-ndtri((1 - check_level(level)) / 2))
 
 
 def check_choice(name: str, value: object, choices: Iterable[str]) -> str:
@@ -100,13 +107,19 @@ def _floats(values: Any) -> Array:
     )
 
 
+def check_finite(name: str, values: ArrayLike) -> Array:
+    """Return a copy of `values` as an array of finite floats."""
+    array = check_numbers(name, values)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} has a missing or infinite value. Replace or remove it.")
+    return array
+
+
 def check_vector(name: str, values: ArrayLike) -> Array:
     """Return a copy of `values` as a one-dimensional array of finite floats."""
-    vector = check_numbers(name, values)
+    vector = check_finite(name, values)
     if vector.ndim != 1:
         raise ValueError(f"{name} must be a flat list of numbers, not of shape {vector.shape}.")
-    if not np.isfinite(vector).all():
-        raise ValueError(f"{name} has a missing or infinite value. Replace or remove it.")
     return vector
 
 
@@ -131,3 +144,30 @@ def missing_note(complete: ArrayLike, unit: str = "rows") -> list[str]:
     total = np.size(complete)
     left_out = total - np.count_nonzero(complete)
     return [f"Missing values: {left_out} of {total} {unit} left out."] if left_out else []
+
+
+def check_same_index(**inputs: object) -> None:
+    """Rows are paired by position, so any pandas objects of one length must agree in their index.
+
+    >>> import pandas as pd
+    >>> check_same_index(design=pd.DataFrame({"x": [1, 2]})[::-1], y=pd.Series([3, 5]), trials=9)
+    Traceback (most recent call last):
+    ValueError: y has another index than design...
+    """
+    labelled: list[tuple[str, Any]] = [item for item in inputs.items() if hasattr(item[1], "iloc")]
+    for (first, one), (second, other) in pairwise(labelled):
+        if len(one) == len(other) and not one.index.equals(other.index):
+            raise ValueError(
+                f"{second} has another index than {first}, so their rows may not match. Put them "
+                "in one order with .loc, or pass .to_numpy() to pair them by position."
+            )
+
+
+def check_weights(weights: ArrayLike | None, count: int) -> Array:
+    """Return one weight for each of `count` sources, equal if none are given."""
+    weights = np.ones(count) if weights is None else check_vector("weights", weights)
+    if len(weights) != count:
+        raise ValueError(f"weights has {len(weights)} entries for {count} sources.")
+    if (weights < 0).any() or not weights.any():
+        raise ValueError("weights must not be negative, and at least one must be above 0.")
+    return weights

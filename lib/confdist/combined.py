@@ -13,6 +13,7 @@ from scipy.special import chdtrc
 
 from confdist._numerics.arrays import Array, blocks
 from confdist._numerics.moments import zoom_in
+from confdist._numerics.special_functions import TINY
 from confdist.display import Table
 from confdist.distribution import Distribution
 from confdist.links import Link
@@ -28,6 +29,12 @@ _MOST_SHOWN = 6
 _CONFLICT = 0.05
 #: A step in the scores at which a central difference of the link is good to eight digits.
 _STEP = 1e-4
+#: A stretch of H is level if its score stays within so many tolerances of 0.
+_LEVEL = 100
+#: Between these scores, a probability keeps two digits of its distance from 0 and from 1.
+_SAFE = -37, 7.5
+#: Rounding must not move the score by more than the second of these at the first: 99% limits.
+_CHECKED, _MOVED = np.array([-2.6, 0, 2.6]), 1e-4
 
 
 def common_support(
@@ -128,7 +135,7 @@ class Combined(Distribution):
             if len(set(labels)) < len(labels) or "ψ" in labels:
                 labels = [f"Source {number + 1}" for number in range(len(labels))]
         shown = [*self.sources, self]
-        rows = np.array([np.insert(H.interval(level), 1, H.median()) for H in shown])
+        rows = np.array([plots.forest_row(H, level) for H in shown])
         # Where no value is excluded, the median means nothing.
         rows[(rows[:, ::2] == [H.support for H in shown]).all(axis=1), 1] = np.nan
         with np.errstate(over="ignore"):
@@ -159,20 +166,14 @@ class Combined(Distribution):
 
         By default the sources are drawn on a new figure only, and only if there are few.
         """
-        log = self._wants_log(ax, log)
-        if sources is None:
-            sources = ax is None and len(self.sources) <= _MOST_SHOWN
-        if sources:
-            if x is None:
-                points = np.array([H._plot_points(log) for H in [self, *self.sources]])
-                own, *_ = points = np.log(points) if log else points
-                # A vague prior must not squeeze the result into a corner.
-                wide = points.clip(own[0] - np.ptp(own), own[-1] + np.ptp(own))
-                x = np.linspace(wide.min(), wide.max(), 801)
-                x = np.exp(x) if log else x
+        from confdist import plots
+
+        log = plots.wants_log(self, ax, log)
+        if ax is None and len(self.sources) <= _MOST_SHOWN if sources is None else sources:
+            x = plots.shared_points(self, self.sources, log) if x is None else x
             for source in self.sources:
-                ax = Distribution.plot(source, kind, ax=ax, x=x, log=log, linestyle="--")
-        return super().plot(kind, ax=ax, x=x, log=log, **{"label": "combined", **style})
+                ax = plots.distribution(source, kind, ax, x, log, {"linestyle": "--"})
+        return plots.distribution(self, kind, ax, x, log, {"label": "combined", **style})
 
     def _score(self, x: Array) -> Array:
         return self._in_batches(lambda part: self._merge(self._scores(part)), x)
@@ -196,7 +197,7 @@ class Combined(Distribution):
         if any(self._link.vetoes) or z.all():
             return super()._quantile(z)
         # Under conflict, a bounded link is ½ to every digit over a long stretch. Take its middle.
-        beside = 100 * self.tolerance * np.array([-1, 1])
+        beside = _LEVEL * self.tolerance * np.array([-1, 1])
         x = super()._quantile(np.append(z, beside))
         return np.where(z == 0, x[-2:].mean(), x[:-2])
 
@@ -230,13 +231,12 @@ class Combined(Distribution):
 
     def _check_rounding(self) -> None:
         """Refuse a function link whose limits rest on probabilities that round to 0 or 1."""
-        limits = self._quantile(np.array([-2.6, 0, 2.6]))
+        limits = self._quantile(_CHECKED)
         limits = limits[(limits > self.support[0]) & (limits < self.support[1])]
         scores = self._scores(limits)
-        # Between these scores, a probability keeps two digits of its distance from 0 and from 1.
-        safe = np.where(np.isinf(scores), scores, scores.clip(-37, 7.5))
+        safe = np.where(np.isinf(scores), scores, scores.clip(*_SAFE))
         change = self._merge(scores) - self._merge(safe)
-        if (np.abs(change) > 1e-4).any():
+        if (np.abs(change) > _MOVED).any():
             raise ValueError(
                 "The sources conflict so far that their probabilities round to 0 or 1 before "
                 "the link sees them. Use a named link or a SciPy distribution, which work in logs."
@@ -255,10 +255,10 @@ class Combined(Distribution):
     def _remarks(self) -> list[str]:
         if self.conflict >= _CONFLICT:
             return []
-        p = f"p = {self.conflict:.2g}" if self.conflict > 1e-300 else "p < 1e-300"
+        p = f"p = {self.conflict:.2g}" if self.conflict > TINY else f"p < {TINY:g}"
         return [f"The sources conflict ({p}), so they may not describe one parameter. See plot()."]
 
-    def _table(self, level: float, extra: Sequence[tuple[str, str]] = ()) -> Table:
+    def _table(self, level: float = 0.95, extra: Sequence[tuple[str, str]] = ()) -> Table:
         shown = ", ".join(f"{weight:.4g}" for weight in self.weights[:_MOST_SHOWN])
         more = ", … (all are in .weights)" if len(self.weights) > _MOST_SHOWN else ""
         rows = [*extra, ("weights", shown + more)]

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, polygamma
 
 from confdist._numerics.arrays import Array, Mask
+from confdist.checks import check_weights
 from confdist.combined import Combined, common_support
 from confdist.distribution import Distribution, Noise
 from confdist.links import as_link, widening
-from confdist.sources.from_scipy import as_distribution, check_weights, shared_name
+from confdist.sources.from_scipy import as_distribution, shared_name
 
 __all__ = ["Combined", "combine"]
 
@@ -27,6 +28,8 @@ _DOUBT = 3.0
 _EXPONENT = 0.75
 #: A weight below this share of the largest, as of a ratio with no events, must not sway the rest.
 _NEGLIGIBLE = 1e-4
+#: A meeting point lies within this score, and the quantiles this far to each side are in range.
+_FURTHEST, _BESIDE = 8, np.array([-0.01, 0, 0.01])
 
 
 def combine(
@@ -75,10 +78,10 @@ def meeting_point(sources: Sequence[Distribution], support: tuple[float, float])
         pooled = Combined(list(sources), as_link("normal"), np.ones(len(sources)), 1.0, "ψ")
     below = pooled.score(low) if low > pooled.support[0] else -np.inf
     above = pooled.score(high) if high < pooled.support[1] else np.inf
-    middle = ndtri(ndtr([below, above]).mean()).clip(-8, 8)
+    middle = ndtri(ndtr([below, above]).mean()).clip(-_FURTHEST, _FURTHEST)
     # With no events or under separation, the median is on a bound, or on a plateau that reaches it.
     for z in middle + np.array([0, -1, 1, -2, 2]):
-        before, point, after = pooled._quantile(z + np.array([-0.01, 0, 0.01]))
+        before, point, after = pooled._quantile(z + _BESIDE)
         if low < before and after < high:
             return float(point)
     return math.nan

@@ -15,7 +15,8 @@ from scipy.special import log_ndtr, ndtr, ndtri
 from confdist._numerics.arrays import Array
 from confdist._numerics.moments import highest_point, mean_and_std
 from confdist._numerics.quantiles import Ladder, many_quantiles
-from confdist.checks import check_choice, check_level, check_number, check_numbers
+from confdist._numerics.special_functions import CERTAIN
+from confdist.checks import check_choice, check_number, check_numbers, critical_value
 from confdist.display import Table, method_label, percent
 from confdist.interval import REAL_LINE, Interval, format_number
 from confdist.transform import Identity, Monotone
@@ -28,8 +29,10 @@ __all__ = ["Distribution", "Interval", "Noise", "Role", "Wrapper", "step_score"]
 
 #: A transform may turn or be undefined where less mass than this lies, as log is below 0.
 _NEGLIGIBLE_MASS = 1e-6
-_PLOT_SCORES = np.array([-3.5, -1, 1, 3.5])
-_Y_LABELS = {"density": "Density", "cdf": "Distribution function", "curve": "Confidence level"}
+#: A slope's step is this share of the scale, or beside a bound at most this share of the way there.
+_SLOPE_STEP, _OF_THE_WAY = 0.01, 1 / 16
+#: A change of scale is judged over this share of the base's.
+_NEARBY = 0.1
 
 
 class Role(IntEnum):
@@ -140,8 +143,7 @@ class Distribution:
 
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
         """The values that the equal-tailed test does not reject, as disjoint intervals."""
-        z = ndtri((1 - check_level(level)) / 2)
-        low, high = self._quantile(np.array([z, -z]))
+        low, high = self._quantile(critical_value(level) * np.array([-1, 1]))
         return [Interval(low, high, self.support)]
 
     def interval(self, level: float = 0.95) -> Interval:
@@ -152,7 +154,7 @@ class Distribution:
 
     def simulation_error(self, level: float = 0.95) -> tuple[float, float]:
         """The standard deviation of each limit over other random draws; 0 if none were used."""
-        z = ndtri((1 - check_level(level)) / 2) * np.array([1, -1])
+        z = critical_value(level) * np.array([-1, 1])
         limits = self._quantile(z)
         inside = (limits > self.support[0]) & (limits < self.support[1])
         error = _fill(np.zeros(2), limits, inside, self._score_error)
@@ -253,26 +255,13 @@ class Distribution:
         """
         from confdist import plots
 
-        ylabel = _Y_LABELS[check_choice("kind", kind, _Y_LABELS)]
-        log = self._wants_log(ax, log)
-        x = self._plot_points(log) if x is None else check_numbers("x", x)
-        if kind != "density":
-            y = self.cdf(x) if kind == "cdf" else np.abs(2 * self.cdf(x) - 1)
-        elif log:
-            y, ylabel = x * self.pdf(x), "Density of the logarithm"
-        else:
-            # Keep off the bounds, where an infinite density would flatten the rest.
-            (low, high), gap = self.support, min(np.ptp(x), self.scale) / 200
-            y = self.pdf(np.where((x >= low) & (x <= high), x.clip(low + gap, high - gap), x))
-        style.setdefault("label", plots.literal(method_label(self.method)))
-        xlabel = plots.literal(self.name)
-        return plots.draw(x, y, ax=ax, xlabel=xlabel, ylabel=ylabel, log=log, **style)
+        return plots.distribution(self, kind, ax, x, log, style)
 
     def __repr__(self) -> str:
-        return repr(self._table(0.95))
+        return repr(self._table())
 
     def _repr_html_(self) -> str:
-        return self._table(0.95)._repr_html_()
+        return self._table()._repr_html_()
 
     # What subclasses supply or refine. Arrays here are one-dimensional and finite.
 
@@ -322,8 +311,8 @@ class Distribution:
     def _slope(self, x: Array) -> Array:
         """The score's derivative, by differences wide enough to ride over its noise."""
         low, high = self.support
-        wide = 0.01 * np.maximum(self.scale, np.abs(x - self.center) / 4)
-        step = np.clip(np.minimum(x - low, high - x) / 16, wide / 100, wide)
+        wide = _SLOPE_STEP * np.maximum(self.scale, np.abs(x - self.center) / 4)
+        step = np.clip(np.minimum(x - low, high - x) * _OF_THE_WAY, _SLOPE_STEP * wide, wide)
         points = np.clip(x + np.outer([-1, -2, 1, 2], step), (x + low) / 2, (x + high) / 2)
         z = self._score(points.ravel()).reshape(points.shape)
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -333,7 +322,7 @@ class Distribution:
 
     def _density(self, x: Array) -> Array:
         z = self._score(x)
-        height = np.exp(-(z.clip(-40, 40) ** 2) / 2) / math.sqrt(2 * math.pi)
+        height = np.exp(-(z.clip(-CERTAIN, CERTAIN) ** 2) / 2) / math.sqrt(2 * math.pi)
         return height * _fill(np.zeros(x.shape), x, height > 0, self._slope)
 
     @property
@@ -354,30 +343,7 @@ class Distribution:
     def _moments(self) -> tuple[float, float]:
         return mean_and_std(self.score, self._quantile)
 
-    def _wants_log(self, ax: Axes | None, log: bool | None) -> bool:
-        if log is None:
-            return self.log_axis if ax is None else ax.get_xscale() == "log"
-        return log
-
-    def _plot_points(self, log: bool = False) -> Array:
-        """Points over nearly all of the mass, leaving out the far reach of a heavy tail."""
-        x, center, scale = self._smoothed._quantile(_PLOT_SCORES), self.center, self.scale
-        if log:
-            if x[-1] <= 0:
-                raise ValueError(f"{self.name} is negative, so it has no log axis. Pass log=False.")
-            with np.errstate(divide="ignore"):
-                x, center, scale = np.log(x.clip(0)), 0.0, 1.0
-        first, left, right, last = x
-        left = left if np.isfinite(left) else min(center, right) - scale
-        right = right if np.isfinite(right) else max(center, left) + scale
-        if not 0 < float(right) - float(left) < math.inf:
-            left, right = center - scale, center + scale
-            first, last = REAL_LINE if log else self.support
-        reach = 3 * (right - left)
-        points = np.linspace(max(first, left - reach), min(last, right + reach), 401)
-        return np.exp(points) if log else points
-
-    def _table(self, level: float, extra: Sequence[tuple[str, str]] = ()) -> Table:
+    def _table(self, level: float = 0.95, extra: Sequence[tuple[str, str]] = ()) -> Table:
         """The display, to which a subclass may add `extra` rows."""
         pieces = self.confidence_set(level)
         label = f"{percent(level)} {'interval' if len(pieces) == 1 else 'set'}"
@@ -413,13 +379,13 @@ class Wrapper(Distribution):
         self.base, self._change = base, change or Identity()
         self.tolerance, self.log_axis, self.role = base.tolerance, base.log_axis, base.role
         self._spread_varies = base._spread_varies or change is not None
-        near = base.center + base.scale * np.array([-0.1, 0, 0.1])
+        near = base.center + base.scale * _NEARBY * np.array([-1, 0, 1])
         left, center, right = self._change.forward(near)
         widths = np.abs([center - left, right - center]) if np.isfinite(center) else np.ones(1)
         super().__init__(
             method=method or base.method,
             center=np.nan_to_num(center, posinf=0, neginf=0),
-            scale=10 * max(widths[np.isfinite(widths)], default=0) or 1.0,
+            scale=max(widths[np.isfinite(widths)], default=0) / _NEARBY or 1.0,
             support=change.range if change else base.support,
             name=name or base.name,
             notes=[*base.notes, *notes],

@@ -1,4 +1,4 @@
-"""Drawing from arrays. Imported on first use, because matplotlib is slow to load."""
+"""Drawing distributions and forests. Imported on first use, as matplotlib is slow to load."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,12 +10,69 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
-from confdist.display import percent
-from confdist.interval import format_number
+from confdist.checks import check_choice, check_numbers
+from confdist.display import method_label, percent
+from confdist.interval import REAL_LINE, format_number
 
 #: With more rows, a forest plot is taller than matplotlib can save at print resolution.
 _MOST_ROWS = 500
 _INCHES_A_ROW = 0.26
+_Y_LABELS = {"density": "Density", "cdf": "Distribution function", "curve": "Confidence level"}
+#: A curve has so many points, between the outer scores here but at most so many times the inner
+#: ones' distance beyond those.
+_POINTS, _SCORES, _REACH = 401, np.array([-3.5, -1, 1, 3.5]), 3
+
+
+def distribution(
+    H: Any, kind: str, ax: Axes | None, x: ArrayLike | None, log: bool | None, style: dict[str, Any]
+) -> Axes:
+    """See `Distribution.plot`."""
+    ylabel, log = _Y_LABELS[check_choice("kind", kind, _Y_LABELS)], wants_log(H, ax, log)
+    x = _points(H, log) if x is None else check_numbers("x", x)
+    if kind != "density":
+        y = H.cdf(x) if kind == "cdf" else np.abs(2 * H.cdf(x) - 1)
+    elif log:
+        y, ylabel = x * H.pdf(x), "Density of the logarithm"
+    else:
+        # Keep off the bounds, where an infinite density would flatten the rest.
+        (low, high), gap = H.support, 2 * min(np.ptp(x), H.scale) / (_POINTS - 1)
+        y = H.pdf(np.where((x >= low) & (x <= high), x.clip(low + gap, high - gap), x))
+    style = {"label": literal(method_label(H.method)), **style}
+    return draw(x, y, ax=ax, xlabel=literal(H.name), ylabel=ylabel, log=log, **style)
+
+
+def wants_log(H: Any, ax: Axes | None, log: bool | None) -> bool:
+    if log is None:
+        return H.log_axis if ax is None else ax.get_xscale() == "log"
+    return log
+
+
+def shared_points(H: Any, others: Sequence[Any], log: bool) -> Array:
+    """Points for several curves. A vague one among the `others` cannot squeeze H into a corner."""
+    points = np.array([_points(each, log) for each in [H, *others]])
+    own, *_ = points = np.log(points) if log else points
+    wide = points.clip(own[0] - np.ptp(own), own[-1] + np.ptp(own))
+    x = np.linspace(wide.min(), wide.max(), 2 * _POINTS - 1)
+    return np.exp(x) if log else x
+
+
+def _points(H: Any, log: bool) -> Array:
+    """Points over nearly all of the mass, leaving out the far reach of a heavy tail."""
+    x, center, scale = H._smoothed._quantile(_SCORES), H.center, H.scale
+    if log:
+        if x[-1] <= 0:
+            raise ValueError(f"{H.name} is negative, so it has no log axis. Pass log=False.")
+        with np.errstate(divide="ignore"):
+            x, center, scale = np.log(x.clip(0)), 0.0, 1.0
+    first, left, right, last = x
+    left = left if np.isfinite(left) else min(center, right) - scale
+    right = right if np.isfinite(right) else max(center, left) + scale
+    if not 0 < float(right) - float(left) < np.inf:
+        left, right = center - scale, center + scale
+        first, last = REAL_LINE if log else H.support
+    reach = _REACH * (right - left)
+    points = np.linspace(max(first, left - reach), min(last, right + reach), _POINTS)
+    return np.exp(points) if log else points
 
 
 def draw(
@@ -95,6 +152,11 @@ def forest(
         axes.tick_params(axis="y", length=0, pad=8)
         axes.spines[["left", "right", "top"]].set_visible(False)
     return ax
+
+
+def forest_row(H: Any, level: float) -> tuple[float, float, float]:
+    low, high = H.interval(level)
+    return low, H.median(), high
 
 
 def literal(text: str) -> str:

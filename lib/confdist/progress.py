@@ -24,7 +24,7 @@ def progress(total: int, unit: str, label: str | None = None) -> tqdm:
     """
     from tqdm import tqdm
 
-    live = _in_live_notebook()
+    live = in_live_notebook()
     return tqdm(
         total=total,
         unit=f" {unit}",
@@ -38,7 +38,7 @@ def progress(total: int, unit: str, label: str | None = None) -> tqdm:
     )
 
 
-def _in_live_notebook() -> bool:
+def in_live_notebook() -> bool:
     """Of a kernel's clients, only those with a person at the keyboard offer to take input."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     request = getattr(shell, "parent_header", {})

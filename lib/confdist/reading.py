@@ -23,6 +23,8 @@ MAX_MEGABYTES = 50
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 100_000, 100
 # The evidence that marks a row of totals. With less, data such as 5, 7, 12 would be refused.
 _EVIDENCE_OF_TOTALS = 5
+# A sum is exact to the first share. A labelled total may be out by twice the second, from rounding.
+_EXACT, _ROUNDED = 1e-9, 0.005
 
 _MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", ".")
 _NUMBER = r"[-+\u2212]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+\u2212]?\d+)?|[Ii]nf)"
@@ -228,7 +230,7 @@ def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
     values = np.nan_to_num(numbers.to_numpy(float), posinf=0, neginf=0)
     is_number, terms = numbers.notna().to_numpy(), np.count_nonzero(values, axis=0) - 1
     others = np.sort(np.abs(values), axis=0)[-2:][0]
-    sums = np.isclose(2 * values, values.sum(axis=0), 1e-9, 0) & (np.abs(values) > others)
+    sums = np.isclose(2 * values, values.sum(axis=0), _EXACT, 0) & (np.abs(values) > others)
     # 1, 2, 3 and its multiples sum in this way by design.
     counting = (terms == 2) & np.isclose(3 * others, np.abs(values).sum(axis=0))
     is_label = ~is_number & ~body.apply(pd.Series.duplicated, keep=False).to_numpy()
@@ -240,8 +242,10 @@ def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
     evidence -= 2 * (is_number & ~sums).sum(axis=1)
 
     # "Total" is enough where it occurs once. Otherwise, and for a last row with a vaguer label,
-    # most numbers must be the sums of those above, to within the 1% that rounding may cost.
-    running = (np.isclose(2 * values, values.cumsum(axis=0), 0.005, 0) & (values > 0)).sum(axis=1)
+    # most numbers must be the sums of those above.
+    running = (np.isclose(2 * values, values.cumsum(axis=0), _ROUNDED, 0) & (values > 0)).sum(
+        axis=1
+    )
     closes = (running > 0) & (2 * running >= is_number.sum(axis=1)) & (np.arange(len(body)) > 1)
     alone = is_label[:, place]
     called = body[place].str.fullmatch(_TOTAL).to_numpy() & (alone | closes)

@@ -11,6 +11,8 @@ from confdist.combining import combine
 
 _TRIAL_WEIGHTS = np.linspace(0.05, 0.95, 19)
 _LOWEST, _HIGHEST = 0.001, 0.999
+#: Lengths within this share of each other tie, and the weight is found to within this.
+_TIE, _DIGITS = 1e-6, 1e-4
 
 
 def error_bound(weight: ArrayLike, prior_error: ArrayLike, data_error: ArrayLike = 0) -> Any:
@@ -55,10 +57,10 @@ def least_spread_weight(prior: Any, data: Any, level: float = 0.95, link: Any = 
     if not np.isfinite(lengths).any():
         raise ValueError("The interval is unbounded for every weight. Try a lower level.")
     # Lengths that tie, as mirror images do, go to the weight that trusts the prior least.
-    best = int(np.argmax(lengths <= lengths.min() * (1 + 1e-6)))
+    best = int(np.argmax(lengths <= lengths.min() * (1 + _TIE)))
     bounds = weights[max(best - 1, 0)], weights[min(best + 1, len(weights) - 1)]
     refined = minimize_scalar(
-        lambda w: min(length(w), 2 * lengths[best]), bounds=bounds, options={"xatol": 1e-4}
+        lambda w: min(length(w), 2 * lengths[best]), bounds=bounds, options={"xatol": _DIGITS}
     )
     return float(refined.x if refined.fun < lengths[best] else weights[best])
 

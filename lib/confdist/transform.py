@@ -7,12 +7,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from confdist._numerics.arrays import Array, Mask
-from confdist._numerics.roots import find_roots
+from confdist._numerics.roots import invert
 
 #: Where the function is checked, in scales from the middle: closely nearby, then out to overflow.
 _DISTANCES = np.concatenate([np.linspace(0.05, 10, 200), np.geomspace(11, 1e300, 1500)])
 #: The relative step at which a central difference loses as much to rounding as to curvature.
 _STEP = 1e-5
+#: A step is relative to no less than this share of x, or at an end of the domain, of the scale.
+_LEAST = 1e-3
 #: The usual ways back from a working scale have inverses that need no search.
 _INVERSES = [(np.exp, np.log), (expit, logit), (np.tanh, np.arctanh)]
 
@@ -79,27 +81,19 @@ class Monotone(Identity):
             if function is self._function:
                 with np.errstate(divide="ignore"):
                     return inverse(y.clip(*self.range)).clip(x[0], x[-1])
-        above = np.searchsorted(rising, targets).clip(1, len(x) - 1)
         with np.errstate(invalid="ignore"):
-            gaps = rising[above - 1] - targets, rising[above] - targets
-        return find_roots(
-            lambda points, rows: self.sign * self._apply(points) - targets[rows],
-            x[above - 1],
-            x[above],
-            *gaps,
-            ftol=0,
-        )
+            return invert(lambda x: self.sign * self._apply(x), x, rising, targets, ftol=0)
 
     def stretch(self, x: Array) -> Array:
         """A central difference, with a step that shrinks towards the ends of the domain."""
         room = np.minimum(x - self.domain[0], self.domain[1] - x)
         slope, lost = self._difference(x, np.minimum(room, self._scale))
         if lost.any():  # Right beside an end, so short a step is lost in rounding.
-            slope[lost] = self._difference(x[lost], 1e-3 * self._scale)[0]
+            slope[lost] = self._difference(x[lost], _LEAST * self._scale)[0]
         return slope
 
     def _difference(self, x: Array, length: Array | float) -> tuple[Array, Mask]:
-        step = _STEP * np.maximum(length, 1e-3 * np.abs(x))
+        step = _STEP * np.maximum(length, _LEAST * np.abs(x))
         points = np.clip(x + np.outer([-1, 1], step), *self.domain)
         before, after = self._apply(points.ravel()).reshape(2, -1)
         with np.errstate(all="ignore"):

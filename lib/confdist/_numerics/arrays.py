@@ -44,7 +44,9 @@ def distinct(table: NDArray[Any]) -> tuple[Rows, Rows]:
 
     Rows are compared as bytes, which is ten times as quick as `np.unique` along an axis.
     """
-    keys = np.ascontiguousarray(table + 0).view(f"V{table.shape[1] * table.itemsize}").ravel()
+    padded = np.zeros((len(table), table.shape[1] + 1))
+    padded[:, 1:] += table  # This gives an empty row a key, and turns −0 into 0.
+    keys = padded.view(f"V{padded.strides[0]}").ravel()
     _, first, index = np.unique(keys, return_index=True, return_inverse=True)
     return first, index
 

@@ -13,8 +13,8 @@ from scipy.special import expit
 from confdist._numerics.arrays import Array
 from confdist._numerics.level_curves import Spline, tabulate
 
-#: SciPy's densities overflow soon after this, where the square of x does.
-LARGEST = 1e140
+#: SciPy's densities overflow soon after this, where the square of x does. Tables go further.
+LARGEST, _LARGEST_TABULATED = 1e140, 1e145
 #: One term is tabulated out to where probabilities underflow, and on demand far beyond.
 _SCORES = 2 * np.sinh(np.linspace(-1, 1, 1001) * np.arcsinh(18))
 _FAR_SCORES = np.geomspace(36.5, 1e5, 200)
@@ -24,6 +24,10 @@ _MOST_TABLES = 2000
 _POWERS = np.array([0.5, 3, 4, 8])[:, None]
 #: Weights may be merged if no such sum moves by more than this share, nor then does a score.
 _TOLERANCE = 1e-5
+#: A straightened quantile is tabulated up to the first of these, and exp is safe up to the second.
+_TABULATED, _EXTENDED = 650, 680
+#: A quantile this near a bound, for its size, has run out of digits.
+_DIGITS = 1e-12
 
 
 class Sums:
@@ -68,7 +72,7 @@ class Sums:
             return a * first.quantile(u) + b * second.quantile(v)
 
         d, z = tabulate(g)
-        fine = np.interp(np.arange(0, len(d) - 0.9, 0.25), np.arange(len(d)), d)
+        fine = np.interp(np.arange(4 * len(d) - 3) / 4, np.arange(len(d)), d)
         return _Table(g(fine, fine), Spline(d, z)(fine), *self._ends * sum(weights))
 
 
@@ -99,14 +103,13 @@ class _Table:
         y = self._straighten(x)
         # Keep the points that neither overflow nor have run out of digits beside a bound.
         with np.errstate(invalid="ignore"):
-            usable = (
-                (np.abs(y) < 650) & (np.abs(x) < 1e5 * LARGEST) & (np.diff(y, prepend=-np.inf) > 0)
-            )
-            usable &= np.minimum(x - low, high - x) > 1e-12 * np.abs(x)
+            usable = (np.abs(y) < _TABULATED) & (np.abs(x) < _LARGEST_TABULATED)
+            usable &= np.diff(y, prepend=-np.inf) > 0
+            usable &= np.minimum(x - low, high - x) > _DIGITS * np.abs(x)
         self._y_of_z, self._z_of_y = Spline(z[usable], y[usable]), Spline(y[usable], z[usable])
 
     def quantile(self, z: Array) -> Array:
-        y, low, high = self._y_of_z(z).clip(-680, 680), self._low, self._high
+        y, low, high = self._y_of_z(z).clip(-_EXTENDED, _EXTENDED), self._low, self._high
         if np.isfinite(low):
             return low + ((high - low) * expit(y) if np.isfinite(high) else np.exp(y))
         return high - np.exp(-y) if np.isfinite(high) else self._middle + self._unit * np.sinh(y)

@@ -5,14 +5,11 @@ against 89. A function here maps points of shape (rows, points, p) to values of 
 (rows, points, ...). The weights are the usual ones of fourth order (Fornberg 1988).
 """
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from confdist._numerics.arrays import Array
-
-Function = Callable[[Array], Array]
+from confdist._numerics.arrays import Array, Function
 
 #: The usual step, in coordinates where a standard error is about 1.
 STEP = 0.004

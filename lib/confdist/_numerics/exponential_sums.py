@@ -10,7 +10,7 @@ through its saddlepoint, which keeps the relative error small however far out th
 import numpy as np
 from scipy.special import exprel, gammaln, log_ndtr, ndtri_exp
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.roots import find_roots
 
 _LOG_2 = np.log(2)
@@ -20,6 +20,14 @@ _LEAN = np.tan(np.pi / 8)
 _STEP = 0.08
 #: Below this, the first term that the series leaves out is under 1e-11.
 _SERIES = 3e-6
+#: Any contour will do that passes this many of its widths from the saddlepoint.
+_NEAR_SADDLE = 0.05
+#: Above this score, −log Φ(z) is Φ(−z) to every digit.
+_HIGH = 8
+#: The search keeps this share off the pole at 0, and the integral stops at terms this small.
+_OFF_POLE, _SPENT = 1e-9, 1e-15
+#: A product of so many factors cannot overflow.
+_FACTORS = 32
 _NODE_BLOCKS = _STEP * (np.arange(240) + 0.5).reshape(-1, 20)
 
 
@@ -45,7 +53,7 @@ def fisher_scores(scores: Array, weights: Array) -> Array:
     # When every Hᵢ is near 1, x may underflow, and the first terms of a series are exact enough.
     near = correction < _SERIES
     high = scores[:, near]
-    log_terms = np.where(high > 8, log_ndtr(-high), np.log(-log_ndtr(np.minimum(high, 8))))
+    log_terms = np.where(high > _HIGH, log_ndtr(-high), np.log(-log_ndtr(high.clip(None, _HIGH))))
     log_weights = np.log(weights[:, near])
     log_x = np.logaddexp.reduce(log_weights + log_terms, axis=0)
     z[near] = -ndtri_exp(k * log_x - gammaln(k + 1) - log_weights.sum(axis=0) - correction[near])
@@ -75,14 +83,14 @@ def _log_tail(x: Array, poles: Array, *, upper: bool) -> Array:
     anchor = float(upper)
     offsets = np.concatenate([poles, np.zeros((1, len(x)))]) - anchor
 
-    def imbalance(nearness: Array, rows: np.ndarray | slice = slice(None)) -> Array:
+    def imbalance(nearness: Array, rows: Rows) -> Array:
         pulls = 1 / (offsets[:, rows] + 1 / nearness)
         return (pulls.sum(axis=0) - x[rows]) / np.sqrt((pulls**2).sum(axis=0))
 
     # The saddlepoint is found as its inverse distance from the anchor, which keeps its digits.
-    low = np.maximum(x / len(offsets), anchor * (1 + 1e-9))
+    low = np.maximum(x / len(offsets), anchor * (1 + _OFF_POLE))
     high = x + anchor * 2 * len(offsets)
-    gap = 1 / find_roots(imbalance, low, high, imbalance(low), imbalance(high), ftol=0.05)
+    gap = 1 / find_roots(imbalance, low, high, ftol=_NEAR_SADDLE)
     distances = offsets + gap
     width = 1 / np.sqrt((1 / distances**2).sum(axis=0))
     log_height = -np.log(np.abs(distances[:-1] / poles)).sum(axis=0) - (anchor - gap) * x
@@ -97,10 +105,10 @@ def _contour_area(pulls: Array, rate: Array) -> Array:
         s, ds = _LEAN * (np.cosh(u) - 1) + 1j * np.sinh(u), _LEAN * np.sinh(u) + 1j * np.cosh(u)
         # Logarithms are slow and products overflow, so take logarithms of short products.
         factors = 1 - pulls[:, rows, None] * s
-        products = np.multiply.reduceat(factors, np.arange(0, len(pulls), 32), axis=0)
+        products = np.multiply.reduceat(factors, np.arange(0, len(pulls), _FACTORS), axis=0)
         terms = np.exp(-np.log(products).sum(axis=0) - rate[rows, None] * s) * ds
         area[rows] += terms.imag.sum(axis=1)
-        rows = rows[np.abs(terms[:, -1]) > 1e-15]
+        rows = rows[np.abs(terms[:, -1]) > _SPENT]
         if not rows.size:
             break
     return area * _STEP / np.pi

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import ndtr, ndtri
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.quadrature import integrate
 from confdist._numerics.roots import find_roots
 
@@ -25,6 +25,10 @@ _PANELS = np.array([-1, -0.6, -0.3, 0, 0.3, 0.6, 1])
 #: Knots are added where the spline's relative error exceeds this, a bounded number at a time.
 _TOLERANCE = 1e-8
 _ROUNDS, _KNOTS_A_ROUND = 10, 40
+#: g has run out of digits once its slope is below this share of it, or is about to underflow.
+_DIGITS, _UNDERFLOW = 1e-10, 1e-290
+#: The step of a rough slope, and the t beyond which its density is below 1e-10 of the peak.
+_STEP, _REACH = 0.01, 5
 
 
 class Spline:
@@ -44,7 +48,7 @@ def tabulate(g: ScoreFunction, highest: float = np.inf) -> tuple[Array, Array]:
     d = _FIRST_KNOTS[highest >= _FIRST_KNOTS]
     level, rise = _diagonal(g, d)
     # Far out, g may overflow or run out of digits.
-    resolved = np.isfinite(rise) & (rise > 1e-10 * np.abs(level)) & (rise > 1e-290)
+    resolved = np.isfinite(rise) & (rise > _DIGITS * np.abs(level)) & (rise > _UNDERFLOW)
     if not resolved[np.abs(d) < 3].all():
         raise ValueError(
             "link must be finite and rise strictly when both of its arguments rise, so that "
@@ -73,18 +77,18 @@ def crossing(
 ) -> Array:
     """The a in [low, high] with g(a + t, a − t) = level. `unit` is g's rise per unit of a."""
 
-    def excess(a: Array, rows: np.ndarray | slice = slice(None)) -> Array:
+    def excess(a: Array, rows: Rows) -> Array:
         with np.errstate(all="ignore"):
             return np.arcsinh((g(a + t[rows], a - t[rows]) - level[rows]) / unit[rows])
 
     guess = (low + high) / 2
-    return find_roots(excess, low, high, excess(low), excess(high), guess=guess, ftol=1e-10)
+    return find_roots(excess, low, high, guess=guess)
 
 
 def _diagonal(g: ScoreFunction, d: Array) -> tuple[Array, Array]:
     """g(d, d) and its slope."""
     with np.errstate(all="ignore"):
-        return g(d, d), (g(d + 0.01, d + 0.01) - g(d - 0.01, d - 0.01)) / 0.02
+        return g(d, d), (g(d + _STEP, d + _STEP) - g(d - _STEP, d - _STEP)) / (2 * _STEP)
 
 
 def _scores(g: ScoreFunction, d: Array) -> Array:
@@ -97,5 +101,5 @@ def _scores(g: ScoreFunction, d: Array) -> Array:
         tail = ndtr(side[rows] * np.sqrt(2) * a)
         return (np.exp(-(t**2)) / np.sqrt(np.pi) * tail).reshape(1, *nodes.shape)
 
-    edges = np.outer(np.hypot(d, 5), _PANELS)
+    edges = np.outer(np.hypot(d, _REACH), _PANELS)
     return side * ndtri(integrate(integrand, edges, _TOLERANCE)[0].sum(axis=1))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
+from confdist._numerics.special_functions import TINY
 
 #: Beside the largest eigenvalue, one this small is rounding, and one this small may be noise.
 _ROUNDING, _NOISE = 1e-14, 1e-4
@@ -53,7 +54,7 @@ def solve_definite(matrix: Array, vector: Array) -> tuple[Array, Array]:
     values, axes = np.linalg.eigh(matrix[rows])
     largest = np.abs(values).max(axis=1, keepdims=True)
     negative = values < -_NOISE * np.maximum(largest, 1)
-    values = np.abs(values) + _ROUNDING * largest + 1e-100
+    values = np.abs(values) + _ROUNDING * largest + TINY
     parts = times(axes.mT, vector[rows]) / values
     parts = np.copysign(
         np.maximum(np.abs(parts), _OFF_SADDLE * negative / np.sqrt(1 + values)), parts

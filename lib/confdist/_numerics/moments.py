@@ -3,15 +3,11 @@
 `scipy.stats.make_distribution` gives them too, but is 20 times slower and has no mass at infinity.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import ndtr
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Function
 from confdist._numerics.quadrature import integrate
-
-Function = Callable[[Array], Array]
 
 #: The relative error of each integral.
 _TOLERANCE = 1e-8
@@ -21,6 +17,13 @@ _NEGLIGIBLE_SCORE = 5.0
 _SHELLS = [np.arange(1.0, 8.0), np.arange(8.0, 13.0), np.arange(13.0, 27.0)]
 #: A moment is infinite if the last panel still adds this share of it.
 _STILL_GROWING = 1e-4
+#: Squares overflow beyond the first distance. An infinite quantile after one within the second
+#: is mass at infinity, and not a heavy tail. A tail within the third share of the median is none.
+_OVERFLOW, _MODERATE, _ROUNDING = 1e150, 1e15, 1e-9
+#: The mode is sought among these scores, and only if need be among these further out.
+_CENTRAL, _OUTER = np.linspace(-2, 2, 21), np.linspace(2, 6, 9)
+#: Each of so many rounds puts so many points to either side of the best.
+_ROUNDS, _POINTS = 4, 11
 
 
 def mean_and_std(score: Function, quantile: Function) -> tuple[float, float]:
@@ -48,14 +51,16 @@ def _tail_moments(score: Function, quantile: Function, median: float, side: int)
     total, edges = np.zeros(2), np.zeros(1)
     for shell in _SHELLS:
         outer = side * (quantile(side * shell) - median)
-        edges = np.concatenate([edges[-1:], outer[outer < 1e150]])
+        edges = np.concatenate([edges[-1:], outer[outer < _OVERFLOW]])
         if len(edges) == 1:
             break
         panels = integrate(integrands, edges[None], _TOLERANCE, total[:, None])[:, 0]
         total += panels.sum(axis=1)
-        if (panels[:, -1] <= _TOLERANCE * total).all() or (np.isinf(outer[-1]) and outer[0] < 1e15):
+        if (panels[:, -1] <= _TOLERANCE * total).all() or (
+            np.isinf(outer[-1]) and outer[0] < _MODERATE
+        ):
             return total
-    still_growing = (panels[:, -1] > _STILL_GROWING * total) & (edges[-1] > 1e-9 * abs(median))
+    still_growing = (panels[:, -1] > _STILL_GROWING * total) & (edges[-1] > _ROUNDING * abs(median))
     return np.where(still_growing, np.inf, total)
 
 
@@ -65,14 +70,14 @@ def highest_point(density: Function, quantile: Function) -> float:
     A bounded prior gives a combination a spike at the bound that may hold almost no mass. So the
     search leaves the central 95% only if the density is highest at its edge.
     """
-    z = np.linspace(-2, 2, 21)
-    x = quantile(z)
-    if x[10] in (x[0], x[-1]) and x[10] in quantile(np.array([-6.0, 6.0])):
-        return float(x[10])
+    x = quantile(_CENTRAL)
+    median = x[len(x) // 2]
+    if median in (x[0], x[-1]) and median in quantile(_OUTER[-1] * np.array([-1, 1])):
+        return float(median)
     x = np.unique(x[np.isfinite(x)])
     best = int(np.argmax(density(x)))
     if best in (0, len(x) - 1):
-        x = np.append(x, quantile(np.linspace(2, 6, 9) * (1 if best else -1)))
+        x = np.append(x, quantile(_OUTER * (1 if best else -1)))
     return zoom_in(density, x)
 
 
@@ -82,8 +87,8 @@ def zoom_in(function: Function, x: Array) -> float:
     It takes five calls, where `scipy.optimize.minimize_scalar` takes one for each point.
     """
     x = np.unique(x[np.isfinite(x)])
-    for _ in range(4):
+    for _ in range(_ROUNDS):
         best = int(np.argmax(function(x)))
         low, high = x[max(best - 1, 0)], x[min(best + 1, len(x) - 1)]
-        x = np.union1d(np.linspace(low, x[best], 11), np.linspace(x[best], high, 11))
+        x = np.union1d(np.linspace(low, x[best], _POINTS), np.linspace(x[best], high, _POINTS))
     return float(x[np.argmax(function(x))])

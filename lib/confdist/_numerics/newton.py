@@ -30,8 +30,10 @@ _STRIDING = 0.5
 #: Towards a supremum at infinity, each step gains 1/e of the last. Once that shows, and the gain
 #: is this small, up to so many steps are taken as one.
 _TAIL_RATIO, _TAIL_GAIN, _LEAP = (0.33, 0.41), 0.05, 10.0
-#: A step is downhill if it loses more than rounding can, and is given up once this short.
-_ROUNDING, _GIVE_UP = 1e-9, 1e-14
+#: A step is downhill if it loses more than rounding can: this much, and this share of the height.
+_NOISE, _ROUNDING = 1e-7, 1e-9
+#: A step is given up once it is this short.
+_GIVE_UP = 1e-14
 
 
 class Status(IntEnum):
@@ -117,7 +119,7 @@ def maximise(
                 information = information + dot(normal, score)[:, None, None] * bend
             step, log_det = along_constraint(normal, score, information)
         gain, length = np.abs(dot(step, score)), np.sqrt(dot(step, step))
-        uphill = (loglik - best >= -_ROUNDING * (100 + np.abs(loglik))) & (gain < np.inf)
+        uphill = (loglik - best >= -_NOISE - _ROUNDING * np.abs(loglik)) & (gain < np.inf)
         done = uphill & (gain < max(converged, _NEARLY_CONVERGED, model.plateau))
         if done.any():
             lingered[rows] += done

@@ -6,9 +6,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Rows
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 #: After so many halvings a panel is narrower than a float can tell.
@@ -18,7 +17,7 @@ _MAX_PANELS_A_ROW = 2000
 
 
 def integrate(
-    f: Callable[[Array, NDArray[np.intp]], Array],
+    f: Callable[[Array, Rows], Array],
     edges: Array,
     tolerance: float,
     known: Array | float = 0.0,
@@ -32,7 +31,7 @@ def integrate(
     """
     count, width = edges.shape[0], edges.shape[1] - 1
 
-    def gauss(low: Array, high: Array, panel: NDArray[np.intp]) -> Array:
+    def gauss(low: Array, high: Array, panel: Rows) -> Array:
         half = (high - low) / 2
         return f((low + half)[:, None] + half[:, None] * _NODES, panel // width) @ _WEIGHTS * half
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.linalg import lagrange_weights
-from confdist._numerics.roots import find_roots
+from confdist._numerics.roots import invert
 
 #: Distances from the centre, in scales.
 _FIRST_RUNGS = np.arange(-3.0, 4.0)
@@ -27,6 +27,8 @@ _OUTER_RUNGS = [
 ]
 # A flat stretch nearer than this many scales may be a gap with more mass beyond it.
 _LEVELLED_OFF_BEYOND = 1e15
+#: Rungs stop here, so that the width of a bracket cannot overflow.
+_LAST = 1e305
 #: Many quantiles are read from this many cells, which puts them within a thousandth of an SD.
 _CELLS = 512
 #: A cell whose middle is off its chord by more than this share holds a jump or a kink.
@@ -78,27 +80,21 @@ class Ladder:
             self._extend(-1)
         while self._z[-1] < z.max() and self._unused[1]:
             self._extend(1)
-        above = np.searchsorted(np.maximum.accumulate(self._z), z)
-        result = np.where(above == 0, *self._support)
-        inside = (above > 0) & (above < len(self._x))
-        above, targets = above[inside], z[inside]
-        with np.errstate(all="ignore"):
-            guess = lagrange_weights(self._first[1][None], targets) @ self._first[0]
-        result[inside] = find_roots(
-            lambda x, rows: self._score(x) - targets[rows],
-            self._x[above - 1],
-            self._x[above],
-            self._z[above - 1] - targets,
-            self._z[above] - targets,
-            guess=guess,
-            ftol=self._tolerance,
+        rising = np.maximum.accumulate(self._z)
+        result, inside = (
+            np.where(z <= rising[0], *self._support),
+            (rising[0] < z) & (z <= rising[-1]),
         )
+        with np.errstate(all="ignore"):
+            guess = lagrange_weights(self._first[1][None], z[inside]) @ self._first[0]
+        options = {"guess": guess, "ftol": self._tolerance}
+        result[inside] = invert(self._score, self._x, rising, z[inside], **options)
         return result
 
     def _place(self, rungs: Array) -> Array:
         with np.errstate(over="ignore"):
             x = self._center + self._scale * rungs
-        return np.unique(x.clip(max(self._support[0], -1e305), min(self._support[1], 1e305)))
+        return np.unique(x.clip(max(self._support[0], -_LAST), min(self._support[1], _LAST)))
 
     def _extend(self, side: int) -> None:
         end = 0 if side < 0 else -1

@@ -5,11 +5,12 @@ our whole budget of about 1 ms an interval. The tests hold this version to SciPy
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Function, Rows
 
 _EPS = float(np.finfo(float).eps)
 _TINY = float(np.finfo(float).tiny)
@@ -19,11 +20,11 @@ _MAX_STEPS = _PLAIN_STEPS + 2 * 66
 
 
 def find_roots(
-    f: Callable[[Array, NDArray[np.intp]], Array],
+    f: Callable[[Array, Rows], Array],
     low: ArrayLike,
     high: ArrayLike,
-    f_low: ArrayLike,
-    f_high: ArrayLike,
+    f_low: ArrayLike | None = None,
+    f_high: ArrayLike | None = None,
     *,
     guess: ArrayLike | None = None,
     ftol: float = 1e-10,
@@ -40,6 +41,8 @@ def find_roots(
     >>> find_roots(lambda x, rows: x**2 - targets[rows], 0, 4, -targets, 16 - targets).round(6)
     array([1.414214, 3.      ])
     """
+    if f_low is None or f_high is None:
+        f_low, f_high = (f(np.asarray(end), np.arange(np.size(end))) for end in (low, high))
     ends = np.array(np.broadcast_arrays(low, high, f_low, f_high), dtype=float).reshape(4, -1)
     roots = np.where(ends[2] >= -ftol, ends[0], ends[1])
     roots[np.isnan(ends).any(axis=0)] = np.nan
@@ -74,6 +77,13 @@ def find_roots(
             else:
                 x = _next_point(a, b, c, fa, fb, fc)
     return roots
+
+
+def invert(f: Function, x: Array, y: Array, targets: Array, **options: Any) -> Array:
+    """Where an increasing f meets each target, from its values y at rising x: or else an end."""
+    above = y.searchsorted(targets).clip(1, len(x) - 1)
+    ends = x[above - 1], x[above], y[above - 1] - targets, y[above] - targets
+    return find_roots(lambda points, rows: f(points) - targets[rows], *ends, **options)
 
 
 def _inside(x: Array, a: Array, b: Array, otherwise: Array) -> Array:

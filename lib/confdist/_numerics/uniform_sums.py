@@ -13,7 +13,7 @@ import math
 import numpy as np
 from scipy.special import bernoulli, exprel, gammaln, log_ndtr, ndtr, ndtri_exp
 
-from confdist._numerics.arrays import Array, blocks
+from confdist._numerics.arrays import Array, Rows, blocks
 from confdist._numerics.roots import find_roots
 
 #: Each term taken out doubles the work, and after this many the inversion is always quick.
@@ -21,8 +21,16 @@ _MOST_TAKEN_OUT = 8
 _BERNOULLI = bernoulli(_MOST_TAKEN_OUT)
 # The trapezoid rule's step, in inverse standard deviations, puts aliases 32 of them away.
 _STEP = 2 * np.pi / 32
-#: Nodes are added this many at a time, until the integrand has died away.
-_BLOCK = 48
+#: Nodes are added this many at a time, until the integrand is below this.
+_BLOCK, _SPENT = 48, 1e-14
+#: Inversion is quick if, so many inverse SDs out, the log of the transform has fallen this far.
+_REACH, _DECAYED = 150, 30
+#: The sum is sub-Gaussian, so less than 1e-17 of it lies so many SDs above its mean.
+_TOP = 9
+#: Any line will do that passes this many of its widths from the saddlepoint.
+_NEAR_SADDLE = 0.05
+#: The formulas for a tilted term cancel below this tilt, and hardly change.
+_LEAST_TILT = 1e-3
 
 
 def uniform_scores(scores: Array, weights: Array) -> Array:
@@ -47,8 +55,7 @@ def _log_cdf(x: Array, weights: Array) -> Array:
     for order in range(min(len(weights), _MOST_TAKEN_OUT) + 1):
         rest = weights[order:]
         total, sd = rest.sum(axis=0), np.sqrt((rest**2).sum(axis=0) / 12)
-        # The sum is sub-Gaussian, so less than 1e-17 of it lies 9 SD above its mean.
-        past = y >= np.minimum(total, total / 2 + 9 * sd)[column]
+        past = y >= np.minimum(total, total / 2 + _TOP * sd)[column]
         done = past | _inverts_quickly(rest, sd, order)[column]
         log_value = np.empty(len(y))
         log_value[past] = _log_polynomial(y[past], rest[:, column[past]], order)
@@ -74,11 +81,11 @@ def _log_cdf(x: Array, weights: Array) -> Array:
 
 
 def _inverts_quickly(weights: Array, sd: Array, order: int) -> np.ndarray:
-    """Whether the transform is negligible at 150 inverse standard deviations."""
+    """Whether the transform soon becomes negligible."""
     if order + len(weights) <= _MOST_TAKEN_OUT or order == _MOST_TAKEN_OUT:
         return np.full(len(sd), order == _MOST_TAKEN_OUT)
-    decay = np.log1p((150 * weights / sd) ** 2 / 12).sum(axis=0) / 2 + order * math.log(50)
-    return decay > 30
+    decay = np.log1p((_REACH * weights / sd) ** 2 / 12).sum(axis=0) / 2
+    return decay + order * math.log(_REACH / 3) > _DECAYED
 
 
 def _log_polynomial(y: Array, weights: Array, order: int) -> Array:
@@ -101,17 +108,17 @@ def _log_inverse(y: Array, weights: Array, *, order: int) -> Array:
     def tilted(rate: Array, rows: np.ndarray | slice = slice(None)) -> tuple[Array, Array]:
         """The means and variances of the terms under the weight e^(−rate·R)."""
         w = weights[:, rows]
-        a = np.maximum(w * rate, 1e-3)  # The formulas cancel below this, and hardly change.
+        a = np.maximum(w * rate, _LEAST_TILT)
         odds = np.exp(-a) / -np.expm1(-a)
         return w * (1 / a - odds), w**2 * (1 / a**2 - odds * (1 + odds))
 
-    def imbalance(length: Array, rows: np.ndarray | slice = slice(None)) -> Array:
+    def imbalance(length: Array, rows: Rows) -> Array:
         means, variances = tilted(1 / length, rows)
         excess = means.sum(axis=0) + power * length - 1
         return excess / np.sqrt(variances.sum(axis=0) + power * length**2)
 
     low, high = np.full(len(y), 1 / (len(weights) + power)), np.full(len(y), 1 / power)
-    rate = 1 / find_roots(imbalance, low, high, imbalance(low), imbalance(high), ftol=0.05)
+    rate = 1 / find_roots(imbalance, low, high, ftol=_NEAR_SADDLE)
     variances = tilted(rate)[1]
     step = _STEP / np.sqrt(variances.sum(axis=0) + power / rate**2)
     heights = exprel(-weights * rate)
@@ -126,6 +133,6 @@ def _log_inverse(y: Array, weights: Array, *, order: int) -> Array:
         area[rows] += (transform * kernel).real.sum(axis=1)
         # The transform has zeros, so stop by a bound on it rather than by its last value.
         bound = np.exp(-np.log1p(variances[:, rows] * t[:, -1] ** 2).sum(axis=0) / 2)
-        rows, nodes = rows[bound * np.abs(kernel[:, -1]) > 1e-14], nodes + _BLOCK
+        rows, nodes = rows[bound * np.abs(kernel[:, -1]) > _SPENT], nodes + _BLOCK
     log_height = rate + np.log(heights).sum(axis=0) - power * np.log(rate)
     return log_height + np.log(area * step / np.pi) + order * np.log(y)

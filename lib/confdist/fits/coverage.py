@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.newton import Status
-from confdist.checks import check_choice, check_vector
+from confdist.checks import check_choice, check_vector, critical_value
 from confdist.distribution import Distribution
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
@@ -32,6 +31,8 @@ MAX_REPLICATES = 10**9
 _BLOCK, _FEWEST, _MOST = 400_000, 4, 4000
 #: A long study is cut into about this many tasks, of at most this many blocks each.
 _TASKS, _BLOCKS_A_TASK = 64, 16
+#: A true value this near a bound, for its size or its standard error, is on it.
+_ON_BOUND = 1e-12
 
 #: (rng, size) ↦ the normal scores of H(true value): a row per method, NaN where it failed.
 Simulation = Callable[[np.random.Generator, int], Array]
@@ -42,8 +43,12 @@ def block_size(model: Model) -> int:
     return int(np.clip(_BLOCK // (len(model.y) + len(model.start) ** 2), _FEWEST, _MOST))
 
 
-def critical_value(level: float) -> float:
-    return float(-ndtri((1 - level) / 2))
+def method_names(methods: Sequence[str], choices: Sequence[str]) -> list[str]:
+    """The distinct names of one method or several."""
+    names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
+    if not [check_choice("method", name, choices) for name in names]:
+        raise ValueError("methods is empty. Name at least one, such as 'default'.")
+    return names
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class AtFixedTruth:
         profile, psi = self.profile(y), self.interest.value(self.theta)
         scores = np.array([method.scores(profile, psi, self.options) for method in self.methods])
         # No interval lies wholly beyond a true value that is on a bound.
-        low, high = np.isclose(self.interest.support, psi, rtol=1e-12, atol=1e-12 * self._se)
+        low, high = np.isclose(self.interest.support, psi, _ON_BOUND, _ON_BOUND * self._se)
         return scores.clip(0 if high else -np.inf, 0 if low else np.inf)
 
     @property

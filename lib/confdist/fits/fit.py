@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.newton import Status
-from confdist.checks import check_choice, check_level, check_number, check_vector
+from confdist.checks import check_choice, check_level, check_number, check_vector, critical_value
 from confdist.display import Table
 from confdist.distribution import Distribution
 from confdist.fits import coverage, reports
@@ -191,10 +191,7 @@ class Fit:
 
         Results depend on `rng`, but not on `n_jobs` or on a Dask `scheduler`'s address.
         """
-        names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
-        choices = [*self.methods, *["bayes"] * (prior is not None)]
-        if not [check_choice("method", name, choices) for name in names]:
-            raise ValueError("methods is empty. Name at least one, such as 'rstar'.")
+        names = coverage.method_names(methods, [*self.methods, *["bayes"] * (prior is not None)])
         simulation: coverage.Simulation
         if prior is None:
             if weights is not None or not (isinstance(link, str) and link == "normal"):
@@ -218,7 +215,7 @@ class Fit:
             names,
             replicates=replicates,
             block=coverage.block_size(self.model),
-            level=check_level(level),
+            level=level,
             rng=rng,
             n_jobs=n_jobs,
             scheduler=scheduler,
@@ -255,7 +252,7 @@ class Fit:
                 f"Cannot simulate: a true value is infinite or out of range. The estimates are "
                 f"{self.estimates}. Give possible values by name in at=."
             )
-        options = Options(continuity, critical=coverage.critical_value(check_level(level)))
+        options = Options(continuity, critical=critical_value(level))
         chosen = [self.methods[check_choice("method", name, self.methods)] for name in methods]
         return AtFixedTruth(model, profile.interest, theta, start, chosen, options)
 

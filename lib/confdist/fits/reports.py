@@ -12,7 +12,8 @@ from confdist._numerics.arrays import Array
 from confdist.display import Table, method_label, percent
 from confdist.interval import format_number
 from confdist.likelihood.curve import Curve
-from confdist.likelihood.profile import BreakdownError, Point, Profile
+from confdist.likelihood.model import BreakdownError
+from confdist.likelihood.profile import Point, Profile
 from confdist.likelihood.rstar import bayesian, corrections, frequentist, nuisance
 from confdist.methods import Method, Options
 from confdist.progress import progress

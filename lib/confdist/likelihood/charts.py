@@ -11,7 +11,10 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.roots import find_roots
+from confdist._numerics.roots import invert
+
+#: The step of a central difference, on a free scale that is in standard errors.
+_STEP = 1e-4
 
 
 class Chart(Protocol):
@@ -80,18 +83,9 @@ class Inverted:
 
     def inverse(self, value: Array) -> Array:
         target = np.ravel(value)
-        above = self.values.searchsorted(target).clip(1, len(self.grid) - 1)
-        free = find_roots(
-            lambda u, rows: self.forward(u) - target[rows],
-            self.grid[above - 1],
-            self.grid[above],
-            self.values[above - 1] - target,
-            self.values[above] - target,
-            ftol=0,
-        )
+        free = invert(self.forward, self.grid, self.values, target, ftol=0)
         beyond = [target <= self.values[0], target >= self.values[-1]]
         return np.select(beyond, [-np.inf, np.inf], free).reshape(np.shape(value))
 
     def log_slope(self, free: Array) -> Array:
-        step = 1e-4  # The grid is in standard errors.
-        return np.log((self.forward(free + step) - self.forward(free - step)) / (2 * step))
+        return np.log((self.forward(free + _STEP) - self.forward(free - _STEP)) / (2 * _STEP))

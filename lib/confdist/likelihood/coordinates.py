@@ -17,6 +17,9 @@ from confdist.likelihood.charts import Range
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]
 
+#: Sums taken in another order agree to this share, or if they cancel, to this much.
+_AGREE, _CANCELLED = 1e-9, 1e-12
+
 
 class _ByName(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
@@ -109,9 +112,9 @@ class Coordinates:
         return one_by_one
 
 
-def same_numbers(found: Array, expected: Array, floor: float = 1e-12) -> bool:
+def same_numbers(found: Array, expected: Array, floor: float = _CANCELLED) -> bool:
     """Whether two calls of a user's function agree, but for the order of their sums."""
-    return np.allclose(found, expected, rtol=1e-9, atol=floor, equal_nan=True)
+    return np.allclose(found, expected, rtol=_AGREE, atol=floor, equal_nan=True)
 
 
 @contextmanager

@@ -12,13 +12,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from confdist._numerics.arrays import Array, Mask, Rows, blocks, quietly
 from confdist._numerics.linalg import dot, lagrange_weights
 from confdist._numerics.newton import Status
 from confdist._numerics.roots import find_roots
-from confdist.checks import check_level
+from confdist.checks import critical_value
 from confdist.distribution import Distribution, Noise
 from confdist.interval import Interval
 from confdist.likelihood.interest import Linear
@@ -78,11 +77,11 @@ class Curve(Distribution):
     @quietly
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
         """The values not rejected. Where r itself turns, they can form several pieces."""
-        critical = -ndtri((1 - check_level(level)) / 2)
+        critical = critical_value(level)
         table = self._with_every_piece(critical)
         above = table.raw > np.array([[-critical], [critical]])
         upper, cells = np.nonzero(above[:, 1:] != above[:, :-1])
-        crossings = self._cross(table, table.raw, cells, critical * (2 * upper - 1))
+        crossings = self._cross(table, table.raw, cells, np.where(upper, critical, -critical))
         ends: list[tuple[float, str | None]] = [(end, None) for end in np.sort(crossings)]
         if above[0, 0] and not above[1, 0]:
             ends.insert(0, (self.support[0], self._open_status(table, -1, critical)))
@@ -189,7 +188,7 @@ class Curve(Distribution):
         """The cells on one side in which r comes back towards 0."""
         drop = -nodes["r"] * np.abs(nodes["r"]) / 2
         outside = side * (nodes["u"] - self.profile.axis.origin) >= 0
-        return (drop[:-1] - drop[1:] > self.profile.noise) & outside[1:] & outside[:-1]
+        return (drop[:-1] - drop[1:] > self.profile.model.resolution) & outside[1:] & outside[:-1]
 
     def _is_mirrored(self, nodes: Nodes, side: int) -> bool:
         """Whether a side has a copy of the top, as when two terms of a model can swap labels."""

@@ -17,7 +17,6 @@ import numpy as np
 from confdist._numerics.arrays import Array, pick
 from confdist._numerics.differences import first_derivatives, second_derivatives
 from confdist._numerics.linalg import dot, solve_definite, unit
-from confdist.checks import check_choice
 from confdist.interval import REAL_LINE
 from confdist.likelihood.charts import Arc, Chart, Range
 from confdist.likelihood.coordinates import Coordinates
@@ -121,13 +120,6 @@ class Interest(ABC):
         normal = unit(self.gradient(theta[None]))
         return not bool((np.abs(normal @ directions) < _ROUNDING).all())
 
-    @staticmethod
-    def named(coordinates: Coordinates, name: str) -> Linear:
-        index = coordinates.names.index(check_choice("parameter", name, coordinates.names))
-        bounds = coordinates.range_of(index)
-        top = np.append(coordinates.basis[index], coordinates.origin[index])
-        return Linear(name, top, bounds, (bounds.low, bounds.high))
-
 
 @dataclass(frozen=True, eq=False)
 class Linear(Interest):
@@ -157,13 +149,15 @@ class Linear(Interest):
         return unit(self.top[None, :-1])
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
-        distance = (self.outer.inverse(psi) - _affine(self.top, theta)) / (
-            direction @ self.top[:-1]
-        )
+        distance = (self.level(psi) - theta @ self.top[:-1]) / (direction @ self.top[:-1])
         return theta + distance[:, None] * direction
 
     def on_plane(self, origin: Array, basis: Array) -> Linear:
         return replace(self, top=_restrict(self.top, origin, basis))
+
+    def level(self, psi: Array) -> Array:
+        """The value of a·θ at which the interest is `psi`."""
+        return self.outer.inverse(psi) - self.top[-1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,29 +4,35 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows, pick
-from confdist._numerics.linalg import dot, solve_definite, unit
+from confdist._numerics.arrays import Array, Function, Mask, Rows, pick, quietly
+from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, maximise
-from confdist.likelihood.charts import Range
+from confdist.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.interest import Interest
+from confdist.likelihood.interest import Interest, Linear
 
 #: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).
 Canonical = Callable[[Array], tuple[Array, Array]]
 
+#: Rounding in a log-likelihood of ordinary size.
+_ROUNDING = 1e-9
 # On the log or logit scale of a bounded parameter, from a regular value:
 #: so far along is the bound itself to every digit, and so far is as good as the bound;
 _AT_BOUND, _TO_BOUND = 40.0, 8.0
 #: a standard error under this leaves the bound four or more of them away.
 _TIGHT = 0.25
 #: A fall in log-likelihood under this, an r of 3, leaves a value plausible.
-_PLAUSIBLE = 4.5
-#: An information under this is flat, and a parameter that moves this share as far lies along it.
-_FLAT, _ALONG = 1e-4, 0.1
+PLAUSIBLE = 4.5
+
+_FIRST_ORDER_ONLY = 'This needs simulate= in fit. A log-likelihood alone gives method="r".'
+
+
+class BreakdownError(ValueError):
+    """A method does not exist for these data."""
 
 
 class Limit(NamedTuple):
@@ -40,19 +46,21 @@ class Limit(NamedTuple):
     lost: Array  #: Columns span the directions of θ that the data do not pin down.
 
 
-class ExactLaw(Protocol):
-    """The exact law of a statistic that grows with the interest, for a batch of data sets."""
+class ExactLaw(NamedTuple):
+    """The exact law of a statistic T that grows with the interest, for a batch of data sets."""
 
-    #: What the law is, for displays: "t", or "conditional".
-    name: str
+    #: ψ ↦ rows of log P(T < t), log P(T = t) and log P(T > t), or NaN where they are out of reach.
+    #: There is one ψ for each data set, or many for a single one, or one for them all.
+    log_chances: Function
     #: For each data set, whether the law has outcomes enough to serve as the default.
-    fine: Mask
+    fine: Mask | np.bool_ = np.True_
 
-    def log_chances(self, psi: Array) -> Array:
-        """Rows: log P(T < t), log P(T = t) and log P(T > t). NaN where it is out of reach.
-
-        There is one ψ for each data set, or many for a single one, or one for them all.
-        """
+    @classmethod
+    def linear(cls, interest: Linear, slope: float, chances: Function) -> ExactLaw:
+        """From the `chances` of a statistic that grows with x, where a·θ = `slope` × x."""
+        return cls(
+            quietly(lambda psi: chances(interest.level(psi) / slope)[:: int(np.sign(slope))])
+        )
 
 
 class Model(ABC):
@@ -81,21 +89,26 @@ class Model(ABC):
     #: Whether the default uses the exact law wherever there is one, even if r* would do.
     prefers_exact = False
 
+    @property
+    def resolution(self) -> float:
+        """A change in log-likelihood that is too small to tell from the error of a fit."""
+        return _ROUNDING + 10 * self.plateau
+
     @abstractmethod
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The log-likelihood, score and observed information. Impossible θ may give NaN."""
 
     @abstractmethod
-    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
-        """The local canonical parameter φ, for data `y` with the estimate `theta_hat`."""
-
-    @abstractmethod
     def expected_information(self, theta: Array) -> Array:
         """The Fisher information."""
 
-    @abstractmethod
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """The local canonical parameter φ at the estimate for data `y`, unless θ is `natural`."""
+        raise BreakdownError(_FIRST_ORDER_ONLY)
+
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         """`size` data sets. `theta` has one row, or a row for each."""
+        raise BreakdownError(_FIRST_ORDER_ONLY)
 
     def fit(self, y: Array, start: Array) -> Optimum:
         """The maximum-likelihood estimate."""
@@ -107,7 +120,11 @@ class Model(ABC):
 
     def parameter(self, name: str) -> Interest:
         """One named parameter as the interest."""
-        return Interest.named(self.coordinates, name)
+        coordinates = self.coordinates
+        index = coordinates.names.index(check_choice("parameter", name, coordinates.names))
+        bounds = coordinates.range_of(index)
+        form = np.append(coordinates.basis[index], coordinates.origin[index])
+        return Linear(name, form, bounds, (bounds.low, bounds.high))
 
     def bounded(self, interest: Interest) -> Interest:
         """A user's interest, with any range that the parameters' own ranges give it."""
@@ -119,9 +136,8 @@ class Model(ABC):
         free, regular = coordinates.unbounded(values), coordinates.free(self.start)
         on_bound = np.isinf(free) & np.isin(np.arange(len(free)), list(coordinates.ranges))
         theta = np.where(on_bound, regular + np.sign(free) * _AT_BOUND, free)
-        return coordinates.working(theta)[None], coordinates.working(
-            np.where(on_bound, regular, free)
-        )[None]
+        start = np.where(on_bound, regular, free)
+        return coordinates.working(theta)[None], coordinates.working(start)[None]
 
     def near_bound(self, mle: Optimum, y: Array) -> Mask:
         """For each regular estimate, whether the data leave a parameter's bound plausible."""
@@ -132,7 +148,7 @@ class Model(ABC):
             alone = np.linalg.solve(self.coordinates.basis, np.eye(row.shape[1])[index])
             for move in (-_TO_BOUND, _TO_BOUND) if loose.size else ():
                 loglik = self.evaluate(mle.theta[loose] + move * alone, pick(y, loose))[0]
-                near[loose] |= mle.loglik[loose] - loglik < _PLAUSIBLE
+                near[loose] |= mle.loglik[loose] - loglik < PLAUSIBLE
         return near
 
     def check_unchanged(self) -> None:  # noqa: B027
@@ -144,17 +160,8 @@ class Model(ABC):
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         """The parameters that keep an estimate from being regular, and where each is heading."""
-        coordinates = self.coordinates
-        information = np.nan_to_num(self.evaluate(mle.theta, self.y[None])[2][0])
-        values, axes = np.linalg.eigh(information)
-        flattest = axes[:, np.abs(values) <= max(np.abs(values).min(), _FLAT)]
-        moves = np.linalg.norm(unit(coordinates.basis) @ flattest, axis=1)
-        free = coordinates.basis @ (mle.theta[0] - self.start)
-        return {
-            name: float(coordinates.ranges.get(i, Range()).forward(np.sign(free[i]) * np.inf))
-            for i, name in enumerate(coordinates.names)
-            if not moves[i] < _ALONG * moves.max()
-        }
+        values = self.coordinates.values(mle.theta[0]).tolist()
+        return dict(zip(self.coordinates.names, values, strict=True))
 
     def describe_edge(self, names: str) -> str:
         """A sentence on why the estimate is not regular, given the unsettled parameters."""

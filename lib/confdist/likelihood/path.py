@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from confdist._numerics.arrays import Array, Mask, Rows
-from confdist.likelihood.profile import NEGLIGIBLE, BreakdownError, Profile
+from confdist.likelihood.model import BreakdownError
+from confdist.likelihood.profile import NEGLIGIBLE, Profile
 
 #: Records in increasing order of u, the interest on its chart. The score is −r − correction.
 #: r is infinite where ψ is impossible, and NaN where its fit did not converge. `theta` is the
@@ -127,7 +128,7 @@ class Path:
         It may lie still for a while around the estimate, but not once it has begun to move.
         """
         drop, first = nodes["r"] ** 2 / 2, self._core["r"][::side][0] ** 2 / 2
-        noise, remote = self.profile.noise, self._remote(nodes)[:-1]
+        noise, remote = self.profile.model.resolution, self._remote(nodes)[:-1]
         coarse = max(self.profile.interest.resolution, _FAR * noise)
         still = np.abs(np.diff(drop)) < np.where(remote, coarse, noise)
         under_way = remote | (np.abs(drop[:-1] - first) > noise)
@@ -178,7 +179,7 @@ class Path:
         r, u, known = nodes["r"], nodes["u"], np.isfinite(nodes["correction"])
         larger = np.maximum(np.abs(rises[1:]), np.abs(rises[:-1]))
         turns = (rises[1:] * rises[:-1] < 0) & (larger > _TURN)
-        turns &= larger * np.abs(r[1:-1]) > self.profile.noise
+        turns &= larger * np.abs(r[1:-1]) > self.profile.model.resolution
         # In an outermost cell no neighbour can show a turn, but a score that stalls hints at one.
         stalls = (rises > 0) & (rises < _STALLED * np.abs(np.diff(r)))
         near = (np.abs(u[:, None] - u[known]) < _TREND * self.axis.stride).any(axis=1)

@@ -1,32 +1,32 @@
 """Learn the kind of a user's interest from its values, so that the exact routes can serve it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Function
 from confdist._numerics.linalg import unit
 from confdist.interval import REAL_LINE
 from confdist.likelihood.charts import Inverted, Range
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 
-Function = Callable[[Array], Array]
-
 #: A form is fitted to probes about a standard error away, and checked at these distances.
 _CHECKS = np.array([[0.1], [0.1], [30], [30], [1000], [1000]])
+#: Bounds are judged at these distances, and a function of one combination along this line.
 _RADII = np.array([1, 3, 10, 30, 100, 1e3, 1e5, 1e8, 1e12])
 _LINE = np.sinh(np.linspace(-28, 28, 561))
 #: How closely a form must give the function's values; well above the rounding in fitting it.
 _AGREES = 1e-6
+#: A function has levelled off if it moves by less than this share, and a value this small is 0.
 _LEVEL, _TINY = 1e-10, float(np.finfo(float).tiny)
+#: Beyond a logit or a log of this size, a value has lost its digits.
 _LOGIT_DIGITS, _LOG_DIGITS = 15, 600
 
 
 def from_function(name: str, function: Function, near: Array) -> Interest:
     """Wrap a function of θ as the simplest kind of interest that gives the same values."""
     size, fitted = len(near), slice(-len(_CHECKS))
-    moves = np.random.default_rng(0).normal(size=(3 * size + 12 + len(_CHECKS), size))
+    moves = np.random.default_rng(0).normal(size=(3 * (size + 4) + len(_CHECKS), size))
     moves[fitted.stop :] *= _CHECKS
     terms, values = np.column_stack([moves, np.ones(len(moves))]), function(near + moves)
     finite = values[fitted][np.isfinite(values[fitted])]
@@ -60,7 +60,6 @@ def _on_chart(curved: Curved, terms: Array, values: Array, fitted: slice) -> Int
     """A linear form or a ratio on the log or logit scale, such as an odds ratio."""
     outer = Range(*curved.support)
     free = outer.inverse(values)
-    # Far out on that scale the values have lost their digits.
     usable = np.abs(free) < (_LOGIT_DIGITS if np.isfinite(curved.support).all() else _LOG_DIGITS)
     if usable[fitted].sum() <= 2 * terms.shape[1]:
         return None
@@ -92,10 +91,14 @@ def _monotone(curved: Curved, near: Array, moves: Array, values: Array) -> Inter
 
 
 def _evident_support(function: Function, near: Array, moves: Array) -> tuple[float, float]:
-    """Bounds among −1, 0 and 1 that the function respects at probes of every size."""
+    """The bounds that the function respects at probes of every size, if it is defined nearby."""
     values = function(near + np.outer(_RADII, [1, -1]).reshape(-1, 1, 1) * moves)
-    if np.isnan(values[:4]).any():
-        return REAL_LINE
-    low = max(bound for bound in (-np.inf, -1.0, 0.0) if bound <= np.nanmin(values))
+    low, high = REAL_LINE if np.isnan(values[:4]).any() else evident_bounds(values)
+    return min(low, 0.0), high  # A distance can stay above 1 at every probe, and yet reach 0.
+
+
+def evident_bounds(values: Array) -> tuple[float, float]:
+    """The closest bounds among −1, 0 and 1 that hold all the values."""
+    low = max(bound for bound in (-np.inf, -1.0, 0.0, 1.0) if bound <= np.nanmin(values))
     high = min(bound for bound in (0.0, 1.0, np.inf) if bound >= np.nanmax(values))
     return low, high

@@ -11,6 +11,7 @@ import numpy as np
 from confdist._numerics.arrays import Array, Mask, Rows, pick
 from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, Status
+from confdist._numerics.scouting import SLIGHT
 from confdist.likelihood.interest import Axis, Interest
 from confdist.likelihood.model import Canonical, Model
 
@@ -18,8 +19,10 @@ from confdist.likelihood.model import Canonical, Model
 NEGLIGIBLE = 8.0
 #: Rounding in a log-likelihood of ordinary size.
 _ROUNDING = 1e-9
+#: Two searches that approach one supremum stop within this share of `plateau` of each other.
+_STOPPED = 0.1
 #: A constrained fit this much higher than the estimate shows that to be a lesser peak...
-_HIGHER = 0.01
+_HIGHER = SLIGHT
 #: ...unless it is so many standard errors out that the likelihood's own rounding could do it.
 _REMOTE = 1e3
 #: log |φ̂_θ| should be near log |ĵ|. This far below it, the model is not regular at the estimate.
@@ -28,10 +31,6 @@ _DEGENERATE = 20
 _FLAT_TOP = 1e12
 #: A fit that ends within this many standard errors of its start was foreseen by it.
 _FORESEEN = 0.02
-
-
-class BreakdownError(ValueError):
-    """A method does not exist for these data."""
 
 
 class Point(NamedTuple):
@@ -56,8 +55,6 @@ class Profile:
         self.model, self.y, self.mle, self.interest = model, y, mle, interest
         self.fallback = model.start[None] if fallback is None else fallback
         self.estimate = interest.value(mle.theta)
-        #: A change in log-likelihood that is too small to tell from the error of a fit.
-        self.noise = _ROUNDING + 10 * model.plateau
         gradient = interest.gradient(mle.theta)
         length = np.sqrt(dot(gradient, gradient))
         normal = gradient / length[:, None]
@@ -70,8 +67,8 @@ class Profile:
         self.memo: dict[Any, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        """φ is a closure, which cannot be pickled. It is made again when needed."""
-        return {name: value for name, value in vars(self).items() if name != "phi"}
+        """φ and exact laws are closures, which cannot be pickled. They are made again."""
+        return {name: value for name, value in vars(self).items() if name != "phi"} | {"memo": {}}
 
     @property
     def ray(self) -> Array:
@@ -159,7 +156,7 @@ class Profile:
             )
         drop = self.mle.loglik - optimum.loglik
         # Beside a supremum that is never attained, a tiny drop is only where two searches stopped.
-        drop[drop < np.where(self.regular, 0, _ROUNDING + self.model.plateau / 10)] = 0
+        drop[drop < np.where(self.regular, 0, _ROUNDING + _STOPPED * self.model.plateau)] = 0
         return Point(psi, optimum, np.copysign(np.sqrt(2 * drop), self.estimate - psi))
 
     def shared(self, psi: Array) -> Point:
@@ -221,4 +218,6 @@ class Profile:
         others = self.model.fit_at(pick(self.y, rows), start, self.interest, psi[rows])
         for rival in range(len(starts)):
             best = np.nan_to_num(optimum.loglik[rows], nan=-np.inf)
-            optimum.put(rows, others, (which == rival) & (others.loglik > best + self.noise))
+            optimum.put(
+                rows, others, (which == rival) & (others.loglik > best + self.model.resolution)
+            )

@@ -7,6 +7,7 @@ import numpy as np
 from confdist._numerics.arrays import Array, blocks, pick, quietly
 from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Status
+from confdist._numerics.special_functions import HUGE
 from confdist.combining import capped, meeting_point
 from confdist.distribution import Distribution, Noise
 from confdist.likelihood.profile import Profile
@@ -104,7 +105,7 @@ def spreads_with_prior(profile: Profile, prior: Distribution, observed: bool) ->
     at = meeting_point([prior], (max(low, prior.support[0]), min(high, prior.support[1])))
     data = profile.se if observed else spread(profile, np.array([at]))
     # Data that say nothing still need a weight above 0.
-    at_prior = np.array([np.full(count, prior.spread(at)), np.minimum(data, 1e100)])
+    at_prior = np.array([np.full(count, prior.spread(at)), np.minimum(data, HUGE)])
     own = np.full(count, np.nan)
     if profile.regular.any():
         estimates = profile.estimate[profile.regular]

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.convolution import LARGEST, Sums
 from confdist._numerics.level_curves import Spline, tabulate
 from confdist._numerics.roots import find_roots
 from confdist.distribution import Distribution
+from confdist.sources.analytic import CENTRAL
 
-#: Beyond this score, SciPy's inverses are not to be trusted.
-_CENTRAL = 6
 # Probabilities round to 0 below the first score, and to 1 above the second.
 _SCORE_RANGE = (-37.5, 8.2)
+#: Above this score, too few digits of 1 − p are left for a table of the null distribution.
+_HIGHEST = 6.5
+#: A function must rise, to within this share, across these probabilities. The last is nearly 1.
+_ROUNDING, _GRID = 1e-12, ndtr(np.linspace(-4, 4, 33))
 
 
 class FunctionLink:
@@ -29,8 +32,7 @@ class FunctionLink:
                 "For a quantile function, pass its distribution: stats.norm(), not stats.norm.ppf."
             )
         self._function = function
-        grid = ndtr(np.linspace(-4, 4, 33))
-        u, v = (axis.ravel() for axis in np.meshgrid(grid, grid))
+        u, v = (axis.ravel() for axis in np.meshgrid(_GRID, _GRID))
         try:
             values = np.asarray(function(u, v), dtype=float).reshape(u.shape)
         except (TypeError, ValueError):  # Written for numbers, like max or math.log.
@@ -41,10 +43,10 @@ class FunctionLink:
                 raise ValueError(
                     f"link must map two probabilities to one number, as g(u, v) ({error})."
                 ) from error
-        table, rounding = values.reshape(33, 33), 1e-12 * np.abs(values).max()
+        table, rounding = values.reshape(len(_GRID), -1), _ROUNDING * np.abs(values).max()
         if not all((np.diff(table, axis=axis) >= -rounding).all() for axis in (0, 1)):
             raise ValueError("link must be defined on (0, 1)² and never fall in either argument.")
-        self._null = Spline(*tabulate(self._of_scores, highest=6.5))
+        self._null = Spline(*tabulate(self._of_scores, highest=_HIGHEST))
         self.vetoes = self._settles(0.0), self._settles(1.0)
 
     def __call__(self, scores: Array, weights: Array) -> Array:
@@ -56,16 +58,16 @@ class FunctionLink:
         scores = scores.clip(*_SCORE_RANGE)
         level = self._of_scores(*scores)
 
-        def excess(d: Array, rows: np.ndarray | slice = slice(None)) -> Array:
+        def excess(d: Array, rows: Rows) -> Array:
             with np.errstate(invalid="ignore"):
                 return np.nan_to_num(self._of_scores(d, d) - level[rows])
 
         low, high = scores.min(axis=0), scores.max(axis=0)
-        return self._null(find_roots(excess, low, high, excess(low), excess(high), ftol=0))
+        return self._null(find_roots(excess, low, high, ftol=0))
 
     def _settles(self, end: float) -> bool:
         """Whether either probability at this end takes g to its extreme, whatever the other."""
-        other = abs(end - 0.999)
+        other = abs(end - _GRID[-1])
         try:
             with np.errstate(all="ignore"):
                 values = self._function(np.array([end, end, other]), np.array([end, other, end]))
@@ -104,7 +106,7 @@ class QuantileLink:
     def __call__(self, scores: Array, weights: Array) -> Array:
         if weights.shape[1] > 1:
             raise ValueError("Weights that vary by replicate need a named link, such as 'normal'.")
-        terms, central = np.where(scores < 0, *self._ends), np.abs(scores) < _CENTRAL
+        terms, central = np.where(scores < 0, *self._ends), np.abs(scores) < CENTRAL
         terms[central] = self._quantile(scores[central])
         if (far := np.isfinite(scores) & ~central).any():
             terms[far] = self._sums.far_quantile(scores[far])

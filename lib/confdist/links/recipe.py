@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array, blocks
+from confdist._numerics.arrays import Array, blocks, pick
 from confdist._numerics.exponential_sums import fisher_scores, laplace_scores
+from confdist._numerics.special_functions import TINY
 from confdist._numerics.uniform_sums import uniform_scores
 from confdist.checks import check_choice, check_numbers
 from confdist.sources.from_scipy import as_distribution, family
 
-# Caps that keep squares and ratios within floating point. No result can show them.
+#: A cap that keeps fourth powers within floating point. No result can show it.
 _LARGEST_SCORE = 1e50
-_SMALLEST_WEIGHT = 1e-100
 #: The named links' integrals hold about this many numbers for each score.
 _NODES = 200
 
@@ -41,7 +41,7 @@ class Link:
         """Combine scores. A column with NaN gives NaN, and a veto by H = 0 beats one by H = 1."""
         if len(scores) == 1:
             return scores[0]
-        weights = np.maximum(weights / weights.max(axis=0), _SMALLEST_WEIGHT)
+        weights = np.maximum(weights / weights.max(axis=0), TINY)
         infinite = np.isinf(scores)
         plain = np.where(infinite, scores, scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
         if np.isfinite(plain).all():
@@ -53,18 +53,12 @@ class Link:
         result[np.isnan(scores).any(axis=0)] = np.nan
         rest = result == 0
         if rest.any():
-            weights = weights if weights.shape[1] == 1 else weights[:, rest]
-            result[rest] = self._in_blocks(plain[:, rest], weights)
+            result[rest] = self._in_blocks(plain[:, rest], pick(weights.T, rest).T)
         return result
 
     def _in_blocks(self, scores: Array, weights: Array) -> Array:
-        parts = list(blocks(scores.shape[1], len(scores) * self.nodes))
-        if len(parts) == 1:
-            return self.apply(scores, weights)
-        own = weights.shape[1] > 1
-        return np.concatenate(
-            [self.apply(scores[:, part], weights[:, part] if own else weights) for part in parts]
-        )
+        parts = blocks(scores.shape[1], len(scores) * self.nodes)
+        return np.concatenate([self.apply(scores[:, at], pick(weights.T, at).T) for at in parts])
 
 
 def _normal_scores(scores: Array, weights: Array) -> Array:

@@ -4,8 +4,8 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows
 from confdist.likelihood.curve import Curve, Table
-from confdist.likelihood.model import ExactLaw
-from confdist.likelihood.profile import BreakdownError, Profile
+from confdist.likelihood.model import BreakdownError, ExactLaw
+from confdist.likelihood.profile import Profile
 from confdist.methods.mid_p import either_way, tail_score
 from confdist.methods.record import Method, Options
 

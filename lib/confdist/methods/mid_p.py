@@ -3,9 +3,9 @@
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import ndtri_exp
 
 from confdist._numerics.arrays import Array, quietly
+from confdist._numerics.special_functions import normal_score
 from confdist.distribution import Distribution, Wrapper, step_score
 from confdist.likelihood.profile import Profile
 from confdist.methods.record import Maker, Options
@@ -18,14 +18,10 @@ def tail_score(log_chances: Array, continuity: bool) -> Array:
     """
     below, tied, above = log_chances
     if continuity:
-        with_tie = _score(np.logaddexp(above, tied), below)
-        return step_score(_score(above, np.logaddexp(below, tied)), with_tie)
+        with_tie = normal_score(np.logaddexp(above, tied), below)
+        return step_score(normal_score(above, np.logaddexp(below, tied)), with_tie)
     half = tied - np.log(2)
-    return _score(np.logaddexp(above, half), np.logaddexp(below, half))
-
-
-def _score(log_cdf: Array, log_sf: Array) -> Array:
-    return np.where(log_cdf < log_sf, 1, -1) * ndtri_exp(np.minimum(log_cdf, log_sf))
+    return normal_score(np.logaddexp(above, half), np.logaddexp(below, half))
 
 
 class Conservative(Wrapper):

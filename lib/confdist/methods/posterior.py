@@ -13,7 +13,8 @@ from confdist._numerics.newton import Optimum
 from confdist.distribution import Distribution
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Curved
-from confdist.likelihood.profile import NEGLIGIBLE, BreakdownError, Profile
+from confdist.likelihood.model import BreakdownError
+from confdist.likelihood.profile import NEGLIGIBLE, Profile
 from confdist.likelihood.rstar import LogPrior, bayesian, corrected
 from confdist.methods import priors, propriety
 from confdist.methods.priors import Density

@@ -11,7 +11,7 @@ from confdist._numerics.differences import STEP, second_derivatives
 from confdist._numerics.linalg import solve_definite, times
 from confdist._numerics.newton import Optimum
 from confdist.likelihood.interest import Linear
-from confdist.likelihood.model import Canonical, Model
+from confdist.likelihood.model import Model
 from confdist.likelihood.profile import Profile
 
 #: A log density of batches of θ, with respect to a prior flat in the named parameters.
@@ -67,15 +67,9 @@ class Penalised(Model):
             gradient[rows] = inner - times(hessian[rows], inwards)
         return loglik + value, score + gradient, information - hessian
 
-    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
-        return self._model.canonical(theta_hat, y)
-
     def expected_information(self, theta: Array) -> Array:
         prior_information = -second_derivatives(self._log_prior, theta)[2]
         return self._model.expected_information(theta) + prior_information
-
-    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        return self._model.simulate(theta, size, rng)
 
     def check_unchanged(self) -> None:
         self._model.check_unchanged()

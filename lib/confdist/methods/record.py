@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from confdist._numerics.arrays import Array, pick
 from confdist.distribution import Distribution
-from confdist.likelihood.profile import BreakdownError, Profile
+from confdist.likelihood.model import BreakdownError
+from confdist.likelihood.profile import Profile
 
 #: With so many draws, a 2.5% tail has a simulation error of a third of a point.
 SIMULATIONS = 2000

@@ -13,14 +13,16 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtr
 
-from confdist._numerics.arrays import Array, Rows, pick
+from confdist._numerics.arrays import Array, Rows, distinct
 from confdist._numerics.newton import Status
+from confdist._numerics.special_functions import CERTAIN
 from confdist.likelihood.curve import Curve, Table, never
+from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.path import Nodes
-from confdist.likelihood.profile import NEGLIGIBLE, BreakdownError, Profile
+from confdist.likelihood.profile import NEGLIGIBLE, Profile
 from confdist.methods.mid_p import either_way
 from confdist.methods.record import Method, Options
-from confdist.methods.tally import Cases, Tally, distinct
+from confdist.methods.tally import Cases, Tally
 from confdist.progress import progress
 
 #: A node is simulated once r has moved this far: less for sums, which are cheap and uneven.
@@ -29,8 +31,6 @@ _SPACING = {"summed": 0.3, "drawn": 0.75}
 _REACH = 3.6
 #: Once r has less than this still to move, the score is held where it is.
 _STILL = 0.02
-#: Scores are capped here for interpolation, where a tail underflows.
-_CAP = 40.0
 #: In a coverage study, draws come in these stages...
 _STAGES = (24, 76, 300)
 #: ...and stop once a tail is this many standard errors from its nominal size.
@@ -58,7 +58,7 @@ class Simulated(Curve):
         self._whole = self._from_nodes(nodes)
         # A dip in simulated scores is noise, and no turn to report.
         nodes["correction"] = -nodes["r"] - self._whole.raw
-        self._cubic = PchipInterpolator(nodes["u"], self._whole.raw.clip(-_CAP, _CAP))
+        self._cubic = PchipInterpolator(nodes["u"], self._whole.raw.clip(-CERTAIN, CERTAIN))
         self._draws = options.simulations if tally.drawn.any() else math.inf
         failures = [f"{tally.failed.sum()} of the simulated data sets had no fit."]
         self.notes = (*options.notes, *failures * bool(tally.failed.any()))
@@ -69,7 +69,7 @@ class Simulated(Curve):
     def _corrections(self, nodes: Nodes, tally: Tally, options: Options) -> Array:
         """Simulate outwards at the nodes that matter, and interpolate by how far r has moved."""
         r, found = nodes["r"], np.full(len(nodes), np.nan)
-        moved = np.append(0, np.abs(np.diff(r.clip(-_CAP, _CAP))).cumsum())
+        moved = np.append(0, np.abs(np.diff(r.clip(-CERTAIN, CERTAIN))).cumsum())
         possible = np.flatnonzero(np.isfinite(r))
         right = nodes["u"][possible] >= self.profile.axis.origin
         likely = np.unique(moved[np.abs(r) < _REACH] // _SPACING["drawn"]).size
@@ -117,7 +117,8 @@ def _scores(profile: Profile, psi: Array, options: Options) -> Array:
     cases = Cases(np.broadcast_to(psi, found.shape), point.r, theta, guide)
     if not (rows := np.flatnonzero(np.isfinite(point.r))).size:
         return found
-    unique, copies = distinct(pick(profile.y, rows), cases.psi[rows])
+    y = np.broadcast_to(profile.y, (len(found), profile.y.shape[1]))
+    unique, copies = distinct(np.column_stack([y, cases.psi])[rows])
     tally = Tally(profile, cases.take(rows[unique]), options.continuity)
     undecided = tally.list_outcomes(np.arange(len(unique)), options.simulations)
     # Each block of a study draws afresh, so that simulation errors average out.

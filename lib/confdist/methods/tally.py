@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows, blocks
+from confdist._numerics.arrays import Array, Mask, Rows, blocks, distinct
 from confdist.likelihood.profile import Profile
 from confdist.methods.mid_p import tail_score
 
@@ -102,7 +102,7 @@ class Tally:
         failed = ~np.isfinite(r)
         r, weight = np.where(failed, 0, r), np.where(failed, 0, weight)
         gap = (r * np.abs(r) - observed * np.abs(observed)) / 2
-        tied = np.abs(gap) <= max(_TIE, self._profile.noise)
+        tied = np.abs(gap) <= max(_TIE, self._model.resolution)
         tied |= np.abs(r - observed) < _MARGIN * self._continuity
         terms = np.array([(gap < 0) & ~tied, tied, (gap > 0) & ~tied, r, r**2])
         for total, term in zip(self.sums, terms, strict=True):
@@ -112,7 +112,9 @@ class Tally:
     def _roots(self, y: Array, cases: Cases) -> Array:
         """r at each data set's own ψ. Discrete data repeat, and each is then fitted once."""
         model = self._model
-        rows, copies = distinct(y, cases.psi) if model.discrete else 2 * [np.arange(len(y))]
+        rows = copies = np.arange(len(y))
+        if model.discrete:
+            rows, copies = distinct(np.column_stack([y, cases.psi]))
         if (r := model.roots(y[rows], self._profile.interest, cases.psi[rows])) is not None:
             return r[copies]
         r = np.empty(len(rows))
@@ -122,11 +124,3 @@ class Tally:
             # Other branches would cost ten times as much, and leaving them errs on the safe side.
             r[block] = refits.at(psi, local=True).r
         return r[copies]
-
-
-def distinct(y: Array, psi: Array) -> tuple[Rows, Rows]:
-    """One row for each distinct pair of data and ψ, and for every row the number of its pair."""
-    pairs = np.column_stack([np.broadcast_to(y, (len(psi), y.shape[1])), psi])
-    keys = np.ascontiguousarray(pairs).view(f"V{pairs.shape[1] * pairs.itemsize}").ravel()
-    _, rows, copies = np.unique(keys, return_index=True, return_inverse=True)
-    return rows, copies

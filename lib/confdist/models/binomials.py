@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from confdist._numerics.arrays import BLOCK, Array, Mask
+from confdist._numerics.arrays import BLOCK, Array, Mask, distinct
+from confdist._numerics.lattice import LatticeLaw, Support, convolve
 from confdist._numerics.newton import Optimum
+from confdist._numerics.outcomes import binomial_chances, likely_counts, log_choose
 from confdist.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 from confdist.likelihood.model import ExactLaw
-from confdist.methods.tally import distinct
+from confdist.likelihood.probing import evident_bounds
 from confdist.models import risks
-from confdist.models.cells import Cells, likely_counts
-from confdist.models.direct import Sole, SoleLaw
-from confdist.models.glm.lattice import LatticeLaw, binomial_chances, log_choose
+from confdist.models.cells import Cells
+from confdist.models.direct import only
 from confdist.models.risks import INSIDE
 
 #: Tables with more possible counts than this in all are left to r*, whose error is then negligible.
@@ -73,17 +74,14 @@ class Binomials(Cells):
         return np.abs(theta * self.unit - 0.5).max(axis=1) >= 0.5 - INSIDE
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
-        if not (sole := Sole.of(interest)):
-            return None
-        chances = partial(self._chances, sole.index, y[:, 2 * sole.index])
-        return SoleLaw(sole, chances, "binomial", np.ones(len(y), dtype=bool))
+        for i, trials in enumerate(self.trials):
+            if only(interest, i):
+                chances = partial(binomial_chances, y[:, 2 * i], trials)
+                return ExactLaw.linear(interest, interest.top[i] / self.unit[i], chances)
+        return None
 
     def describe_edge(self, names: str) -> str:
         return f"With no successes or no failures, the estimate of {names} is on a boundary."
-
-    def _chances(self, sample: int, successes: Array, entry: Array) -> Array:
-        p = (entry * self.unit[sample]).clip(0, 1)
-        return binomial_chances(*np.broadcast_arrays(successes, self.trials[sample], p))
 
     def _cells(self, successes: Array) -> Array:
         return np.stack([successes, self.trials - successes], axis=2).reshape(len(successes), -1)
@@ -123,14 +121,12 @@ class TwoBinomials(Binomials):
             return OddsRatio(interest.name, interest.function)
         # A probed ratio is too rough to be trusted in the corner where it is 0/0.
         values = values[np.abs(theta * self.unit - 0.5).max(axis=1) < 0.5 - risks.ROUNDING**0.5]
-        low = max(bound for bound in (-np.inf, -1.0, 0.0, 1.0) if bound <= np.nanmin(values))
-        high = min(bound for bound in (0.0, 1.0, np.inf) if bound >= np.nanmax(values))
-        return replace(interest, support=(low, high))  # type: ignore[type-var]
+        return replace(interest, support=evident_bounds(values))  # type: ignore[type-var]
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
         if isinstance(interest, OddsRatio):
             law = tables_law(y[:, None])
-            return _OddsLaw(law, interest, law.fine)
+            return ExactLaw(lambda psi: law.log_chances(interest.chart.inverse(psi)), law.sizes > 0)
         return super().exact_law(interest, y)
 
     def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
@@ -161,17 +157,6 @@ class OddsRatio(Curved):
         """Each level set has one peak."""
 
 
-@dataclass
-class _OddsLaw:
-    law: LatticeLaw
-    interest: OddsRatio
-    fine: Mask
-    name = "conditional"
-
-    def log_chances(self, psi: Array) -> Array:
-        return self.law.log_chances(self.interest.chart.inverse(psi))
-
-
 def tables_law(y: Array) -> LatticeLaw:
     """The law of the first samples' total, given every table's margins (Cornfield, 1956).
 
@@ -179,14 +164,14 @@ def tables_law(y: Array) -> LatticeLaw:
     """
     first, second = y[0].reshape(-1, 2, 2).sum(axis=2).T[:, :, None]
     margins, totals = y[..., 0] + y[..., 2], y[..., 0].sum(axis=1)
-    rows, index = distinct(margins, totals)
+    rows, index = distinct(np.column_stack([margins, totals]))
 
-    def law(observed: float, events: Array) -> LatticeLaw:
+    def law(observed: float, events: Array) -> Support | None:
         least, most = np.maximum(events - second, 0), np.minimum(events, first)
         if (most - least).sum() > MAX_COUNTS or (most - least).max() * len(most) > BLOCK:
-            return LatticeLaw([None], np.zeros(1, dtype=int))
+            return None
         a = least + np.arange((most - least).max() + 1)
         ways = log_choose(first, a) + log_choose(second, events - a)
-        return LatticeLaw.of_sum(np.where(a <= most, ways, -np.inf), observed - least.sum())
+        return convolve(np.where(a <= most, ways, -np.inf), observed - least.sum())
 
-    return LatticeLaw.stack([law(totals[row], margins[row, :, None]) for row in rows], index)
+    return LatticeLaw([law(totals[row], margins[row, :, None]) for row in rows], index)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.newton import Optimum
-from confdist._numerics.outcomes import joint_outcomes
 from confdist.likelihood.model import Canonical
 from confdist.models.direct import Direct
 
@@ -17,8 +15,6 @@ from confdist.models.direct import Direct
 EMPTY = 1e-9
 #: An estimate that rounds to a bound at this many decimals is on it.
 _EDGE_DIGITS = 14
-#: A count more than this many times (1 + its SD) above its mean is too unlikely to list.
-_REACH = 7
 
 
 class Cells(Direct):
@@ -73,19 +69,3 @@ class Cells(Direct):
         log_ratio = np.where(excess > -0.5, np.log1p(excess), np.log(means / y))
         terms = np.where(y > 0, y * (log_ratio - excess), -means)
         return np.where(means >= 0, terms, np.nan).sum(axis=-1)
-
-
-def likely_top(means: Array | float) -> Array:
-    """The largest count worth listing."""
-    return np.asarray(np.ceil(means + _REACH * (np.sqrt(means) + 1)))
-
-
-def likely_counts(
-    means: Array, chances: Callable[[Array, int], Array], most: int, tops: Array | float = np.inf
-) -> tuple[Array, Array] | None:
-    """The joint outcomes of counts up to `tops`, given count i's log `chances` of k, as a law's."""
-    tops = np.minimum(tops, likely_top(means))
-    if tops.max() > _REACH * most:
-        return None
-    marginals = (np.exp(chances(np.arange(top + 1), i)[1]) for i, top in enumerate(tops))
-    return joint_outcomes(marginals, most)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -99,34 +99,6 @@ def involved(interest: Linear) -> Rows:
     return np.flatnonzero(np.abs(unit(interest.top[:-1])) > _UNUSED)
 
 
-@dataclass(frozen=True)
-class Sole:
-    """An interest that is a monotone function of one entry of θ."""
-
-    interest: Linear
-    index: int
-
-    @classmethod
-    def of(cls, interest: Interest) -> Sole | None:
-        if isinstance(interest, Linear) and len(used := involved(interest)) == 1:
-            return cls(interest, int(used[0]))
-        return None
-
-    def entry(self, psi: Array) -> Array:
-        """That entry's value where the interest is `psi`."""
-        top = self.interest.top
-        return (self.interest.outer.inverse(psi) - top[-1]) / top[self.index]
-
-
-@dataclass
-class SoleLaw:
-    """The exact law for such an interest, from the log `chances` at values of its entry."""
-
-    sole: Sole
-    chances: Callable[[Array], Array]
-    name: str
-    fine: Mask
-
-    def log_chances(self, psi: Array) -> Array:
-        chances = self.chances(self.sole.entry(psi))
-        return chances if self.sole.interest.top[self.sole.index] > 0 else chances[::-1]
+def only(interest: Interest | None, index: int) -> TypeGuard[Linear]:
+    """Whether the interest is a monotone function of this one entry of θ."""
+    return isinstance(interest, Linear) and involved(interest).tolist() == [index]

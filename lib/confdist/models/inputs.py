@@ -1,8 +1,5 @@
 """Checks of data that several models share."""
 
-from itertools import pairwise
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -30,23 +27,6 @@ def per_row(name: str, values: ArrayLike, rows: int) -> Array:
     if numbers.shape not in ((), (rows,)):
         raise ValueError(f"{name} has shape {numbers.shape}. Give a number, or {rows} of them.")
     return np.broadcast_to(numbers, rows)
-
-
-def check_same_index(**inputs: object) -> None:
-    """Rows are paired by position, so any pandas objects of one length must agree in their index.
-
-    >>> import pandas as pd
-    >>> check_same_index(design=pd.DataFrame({"x": [1, 2]})[::-1], y=pd.Series([3, 5]), trials=9)
-    Traceback (most recent call last):
-    ValueError: y has another index than design...
-    """
-    labelled: list[tuple[str, Any]] = [item for item in inputs.items() if hasattr(item[1], "iloc")]
-    for (first, one), (second, other) in pairwise(labelled):
-        if len(one) == len(other) and not one.index.equals(other.index):
-            raise ValueError(
-                f"{second} has another index than {first}, so their rows may not match. Put them "
-                "in one order with .loc, or pass .to_numpy() to pair them by position."
-            )
 
 
 def check_size(rows: int, coefficients: int) -> None:

@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.roots import find_roots
+from confdist._numerics.special_functions import HUGE
 
 #: A risk this near 0 or 1 stands in for it, so that logs and ratios of risks stay finite.
 INSIDE = 2.0**-50
@@ -22,8 +23,6 @@ _NEIGHBOURS = slice(-1), slice(1, None)
 ROUNDING = 1e-12
 #: The log-likelihood's slope in a risk at which a search stops: under 1e-6 standard errors.
 _LEVEL = 1e-6
-#: Odds ratios of 0 and ∞ are taken as this and its inverse, whose squares are still floats.
-_HUGE = 1e100
 
 
 def best_on_line(y: Array, line: Array) -> Array:
@@ -57,7 +56,7 @@ def best_on_line(y: Array, line: Array) -> Array:
 
 def best_at_odds_ratio(y: Array, odds_ratio: Array) -> Array:
     """The risks with that odds ratio. They keep the total of events, which gives a quadratic."""
-    psi = odds_ratio.clip(1 / _HUGE, _HUGE)
+    psi = odds_ratio.clip(1 / HUGE, HUGE)
     first, second, events = y[:, 0] + y[:, 1], y[:, 2] + y[:, 3], y[:, 0] + y[:, 2]
 
     def risk(own: Array, other: Array, against: Array) -> Array:

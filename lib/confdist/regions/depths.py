@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from confdist._numerics.arrays import Array, blocks
+from confdist._numerics.arrays import IN_CACHE, Array, blocks
 from confdist.checks import check_choice
 from confdist.regions.geometry import Ellipsoid, as_points, as_sample
 
@@ -13,7 +13,6 @@ Counts = NDArray[np.int64]
 
 DEPTHS = ("mahalanobis", "tukey", "simplicial")
 MAX_PLANAR_DRAWS = 10_000  # ranking n draws by Tukey or simplicial depth costs n² log n
-_CACHED = 30_000  # pairs of a point and a draw handled at once, to stay in the cache
 
 
 def depth(points: ArrayLike, draws: ArrayLike, kind: str = "mahalanobis") -> Array:
@@ -95,7 +94,7 @@ def planar_counts(points: Array, draws: Array, kind: str) -> Counts:
     near = np.flatnonzero(((flat >= draws.min(axis=0)) & (flat <= draws.max(axis=0))).all(axis=1))
     count = _tukey if kind == "tukey" else _simplicial
     x, y = np.ascontiguousarray(draws.T)
-    for block in blocks(len(near), len(draws), most=_CACHED):
+    for block in blocks(len(near), len(draws), IN_CACHE):
         rows = near[block]
         counts[rows] = count(*_sweep(x - flat[rows, :1], y - flat[rows, 1:]))
     return counts.reshape(points.shape[:-1])

@@ -8,24 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_numbers
+from confdist.checks import check_finite
 
 # For a correlation matrix, beyond what rounding explains.
 _ASYMMETRY = 1e-8
 _SINGULAR = 1e-12
 
 
-def as_finite(values: ArrayLike, name: str) -> Array:
-    """A copy of the values as finite floats."""
-    array = check_numbers(name, values)
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} has missing or infinite values. Remove them.")
-    return array
-
-
 def as_points(points: ArrayLike, dimension: int) -> Array:
     """Points with their coordinates on the last axis."""
-    array = as_finite(points, "points")
+    array = check_finite("points", points)
     if array.shape[-1:] != (dimension,):
         raise ValueError(
             f"points must have {dimension} coordinates on their last axis, not shape {array.shape}."
@@ -35,7 +27,7 @@ def as_points(points: ArrayLike, dimension: int) -> Array:
 
 def as_sample(sample: ArrayLike, name: str) -> Array:
     """A table with more rows than columns."""
-    array = as_finite(sample, name)
+    array = check_finite(name, sample)
     if array.ndim != 2 or not len(array) > array.shape[1] > 0:
         raise ValueError(
             f"{name} must have a column for each parameter and more rows than columns, "
@@ -54,7 +46,7 @@ class Ellipsoid:
     @classmethod
     def around(cls, center: ArrayLike, covariance: ArrayLike, name: str) -> "Ellipsoid":
         """Check and factorise the covariance matrix, which errors call `name`."""
-        middle, matrix = as_finite(center, "The centre"), as_finite(covariance, name)
+        middle, matrix = check_finite("The centre", center), check_finite(name, covariance)
         if middle.ndim != 1 or matrix.shape != 2 * middle.shape:
             raise ValueError(
                 f"{name} must be k by k for a vector of k parameters. "

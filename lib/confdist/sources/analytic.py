@@ -8,6 +8,13 @@ from scipy.special import ndtr, ndtri_exp
 from confdist._numerics.arrays import Array
 from confdist.distribution import Distribution
 
+#: Beyond this score SciPy's inverses are unreliable, where a root of the score is not.
+CENTRAL = 6
+#: A tail whose log lies between these came from a subnormal number, and has lost digits.
+_SUBNORMAL = -750, -700
+#: The share of the way to the centre or a bound over which a density's decay is measured.
+_STEP = 1e-4
+
 
 class Analytic(Distribution):
     """A distribution with formulas for its log density, its tails and their inverses.
@@ -35,8 +42,7 @@ class Analytic(Distribution):
 
     def _quantile(self, z: Array) -> Array:
         x, p = np.full(z.shape, np.nan), ndtr(-np.abs(z))
-        # Library inverses are unreliable far out, where a root of the score is not.
-        for side, chosen in [(-1, (z <= 0) & (z > -6)), (1, (z > 0) & (z < 6))]:
+        for side, chosen in [(-1, (z <= 0) & (z > -CENTRAL)), (1, (z > 0) & (z < CENTRAL))]:
             if chosen.any():
                 x[chosen] = self._tail_point(p[chosen], side)
         far = np.isnan(x)
@@ -58,7 +64,7 @@ class Analytic(Distribution):
         bound = self.support[side > 0]
         with np.errstate(all="ignore"):
             log_tail = np.array(self._log_tail(x, side), dtype=float)
-            subnormal = (log_tail < -700) & (log_tail > -750)
+            subnormal = (_SUBNORMAL[0] < log_tail) & (log_tail < _SUBNORMAL[1])
             lost = (subnormal | ~np.isfinite(log_tail)) & (x != bound)
             if lost.any():
                 log_tail[lost] = self._integrated_log_tail(x[lost], side, bound)
@@ -69,7 +75,7 @@ class Analytic(Distribution):
         from scipy.integrate import tanhsinh
 
         room, height = np.abs(bound - x), self._log_density(x)
-        step = 1e-4 * np.minimum(np.abs(x - self.center), room)
+        step = _STEP * np.minimum(np.abs(x - self.center), room)
         decay = np.fmin(step / np.abs(height - self._log_density(x + side * step)), room)
 
         def relative_density(t: Array, x: Array, decay: Array, height: Array) -> Array:

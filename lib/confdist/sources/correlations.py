@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import hyp2f1, poch
 
-from confdist._numerics.arrays import Array, blocks
+from confdist._numerics.arrays import IN_CACHE, Array, blocks
 from confdist._numerics.quadrature import integrate
-from confdist.checks import check_number, check_numbers, check_sample
+from confdist.checks import check_number, check_numbers, check_same_index, check_sample
 from confdist.distribution import Distribution
 from confdist.sources.analytic import Analytic
 
@@ -49,10 +49,7 @@ def correlation(
 
 
 def _pairs(x: ArrayLike | None, y: ArrayLike | None) -> tuple[Array, list[str]]:
-    import pandas as pd
-
-    if isinstance(x, pd.Series) and isinstance(y, pd.Series) and not x.index.equals(y.index):
-        raise ValueError("x and y have different indexes. Take both from one table.")
+    check_same_index(x=x, y=y)
     first, second = check_numbers("x", np.asanyarray(x)), check_numbers("y", np.asanyarray(y))
     if first.ndim != 1 or first.shape != second.shape:
         raise ValueError(
@@ -83,7 +80,8 @@ class _FisherZ(Analytic):
         return shape + np.log(series * poch(df + 0.5, 0.5) / math.sqrt(2 * math.pi))
 
     def _log_tail(self, x: Array, side: int) -> Array:
-        return np.concatenate([self._integral(x[rows], side) for rows in blocks(len(x), 1000)])
+        parts = blocks(len(x), len(_PANELS), IN_CACHE // 4)
+        return np.concatenate([self._integral(x[rows], side) for rows in parts])
 
     def _integral(self, x: Array, side: int) -> Array:
         height = self._log_density(x)

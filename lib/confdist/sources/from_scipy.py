@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_number, check_positive, check_vector
+from confdist.checks import check_number, check_positive
 from confdist.distribution import Distribution, Role
 from confdist.sources.analytic import Analytic
 from confdist.sources.parametric import Normal
@@ -49,16 +48,6 @@ def as_distribution(source: Any) -> Distribution:
     if family(source) == "normal":
         return _normal_prior(source.mu, source.sigma)
     return FromSciPy(source)
-
-
-def check_weights(weights: ArrayLike | None, count: int) -> Array:
-    """Return one weight for each of `count` sources, equal if none are given."""
-    weights = np.ones(count) if weights is None else check_vector("weights", weights)
-    if len(weights) != count:
-        raise ValueError(f"weights has {len(weights)} entries for {count} sources.")
-    if (weights < 0).any() or not weights.any():
-        raise ValueError("weights must not be negative, and at least one must be above 0.")
-    return weights
 
 
 def shared_name(sources: Iterable[Distribution]) -> str:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, logsumexp, ndtr, ndtri, ndtri_exp
+from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_vector
+from confdist._numerics.special_functions import normal_score
+from confdist.checks import check_vector, check_weights
 from confdist.distribution import Distribution, Role
 from confdist.sources.analytic import Analytic
-from confdist.sources.from_scipy import as_distribution, check_weights, gathered_notes, shared_name
+from confdist.sources.from_scipy import as_distribution, gathered_notes, shared_name
 from confdist.sources.parametric import from_scale, to_scale
 from confdist.sources.steps import Smooth
 
@@ -21,6 +22,8 @@ from confdist.sources.steps import Smooth
 _POINTS = 64
 #: An expert states a handful of quantiles. The work grows as the cube of their number.
 _MOST_QUANTILES = 200
+#: The relative rounding in a histogram's running sums.
+_ROUNDING = 1e-14
 
 
 def histogram(edges: ArrayLike, weights: ArrayLike, *, name: str = "ψ") -> Distribution:
@@ -153,8 +156,7 @@ class Pool(Distribution):
 
     def _mix(self, scores: list[Array]) -> Array:
         weights, z = self.weights[:, None], np.array(scores)
-        below, above = (logsumexp(log_ndtr(side * z), axis=0, b=weights) for side in (1, -1))
-        return np.where(below < above, 1, -1) * ndtri_exp(np.minimum(below, above))
+        return normal_score(*(logsumexp(log_ndtr(side * z), axis=0, b=weights) for side in (1, -1)))
 
     def _density(self, x: Array) -> Array:
         return self.weights @ np.array([source.pdf(x) for source in self.sources])
@@ -211,6 +213,6 @@ class Histogram(Analytic):
     def _tail_point(self, p: Array, side: int) -> Array:
         tail, edges = self._tails[side], self._edges[::-side]
         # Across empty bins the quantile is the gap's left end, from whichever tail.
-        end = np.searchsorted(tail, p * (1 + side * 1e-14))
+        end = np.searchsorted(tail, p * (1 + side * _ROUNDING))
         share = ((p - tail[end - 1]) / (tail[end] - tail[end - 1])).clip(0, 1)
         return edges[end - 1] + share * (edges[end] - edges[end - 1])

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_level
+from confdist.checks import critical_value
 from confdist.distribution import Distribution, Noise, step_score
 from confdist.interval import Interval
 from confdist.sources.rounding import varied_sample
@@ -65,7 +65,7 @@ class SignedRank(Stepped):
 
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
         """The values that neither one-sided test rejects."""
-        z = np.array([ndtri((1 - check_level(level)) / 2)])
+        z = np.array([-critical_value(level)])
         mirrored = SignedRank(WalshAverages(-self._walsh.values), self._atom, self.name, [])
         return [Interval(self._quantile(z)[0], -mirrored._quantile(z)[0])]
 

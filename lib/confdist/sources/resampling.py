@@ -18,8 +18,8 @@ Statistic = Callable[..., Any]
 
 #: Blocks of resamples that stay in the processor's cache are the quickest.
 _VALUES_A_BLOCK = 250_000
-#: The draws are kept, and this many take 80 MB.
-_MAX_REPLICATES = 10_000_000
+#: Fewer draws than the first have no 5% tail. They are kept, and the second number take 80 MB.
+_LEAST, _MOST = 20, 10_000_000
 #: More groups cost a pass over every resample each, and hardly steady the standard error.
 _MAX_JACKKNIFE_GROUPS = 50
 
@@ -52,8 +52,8 @@ def bootstrap(
     values, notes = check_sample(sample, columns=True)
     if not callable(statistic) or not (se is None or callable(se)):
         raise ValueError("statistic and se must be functions of the sample, such as np.median.")
-    if check_number("replicates", replicates) % 1 or not 20 <= replicates <= _MAX_REPLICATES:
-        raise ValueError(f"replicates must be a whole number from 20 to {_MAX_REPLICATES:,}.")
+    if check_number("replicates", replicates) % 1 or not _LEAST <= replicates <= _MOST:
+        raise ValueError(f"replicates must be a whole number from {_LEAST} to {_MOST:,}.")
     estimate_of = _batched(statistic, "statistic", values)
     estimate = check_number("statistic(sample)", estimate_of(values[None])[0])
     error_of = _batched(se, "se", values) if se else lambda batch: _jackknife(estimate_of, batch)

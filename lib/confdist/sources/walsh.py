@@ -11,8 +11,8 @@ from confdist._numerics.arrays import Array, Mask
 
 # Averages that differ only by rounding are ties: (0.1 + 0.2)/2 is 0.15.
 _ROUNDING = 4 * np.finfo(float).eps
-#: Up to this size, listing the averages is quicker than counting them at many points.
-_LISTED_UP_TO = 300
+#: Up to this size, listing the averages is quicker than counting them at points for this share.
+_LISTED_UP_TO, _SHARE = 300, 1 / 8
 
 
 class WalshAverages:
@@ -29,7 +29,7 @@ class WalshAverages:
     def count(self, x: Array, side: int = 1) -> Array:
         """How many averages lie below each x."""
         halves, n = self._halves[side], len(self.values)
-        if n <= _LISTED_UP_TO and len(x) > n // 8:
+        if n <= _LISTED_UP_TO and len(x) > n * _SHARE:
             listed = np.sort((halves[:, None] + halves)[_triangle(n)])
             return np.searchsorted(listed, x, side="right" if side > 0 else "left").astype(float)
         # A pair below x has its smaller value below x, so work from the nearer end.

@@ -82,7 +82,9 @@ def test_units_of_a_users_parameter(factor, bounds):
     )
 
 
-@pytest.mark.parametrize(("factor", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e8)])
+@pytest.mark.parametrize(
+    ("factor", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e8), (1e8, -1e8 * np.log(HOURS).mean())]
+)
 def test_a_start_in_the_wrong_units(factor, shift):
     y = np.log(HOURS)
     expected = cd.glm("y ~ 1", {"y": y}, "gaussian").confidence("Intercept", "rstar").interval()

@@ -184,7 +184,7 @@ def test_the_bootstraps_simulation_error_is_that_between_seeds():
         (lambda: cd.correlation([1, 2, 3], [2, 2, 2]), "no variation"),
         (lambda: cd.correlation([1, 2, 4], [0.1, 0.2, 0.4]), "strictly between"),
         (lambda: cd.correlation(r=0.5), "either"),
-        (lambda: cd.correlation(pd.Series([1, 2, 4]), pd.Series([1, 3, 2])[::-1]), "indexes"),
+        (lambda: cd.correlation(pd.Series([1, 2, 4]), pd.Series([1, 3, 2])[::-1]), "another index"),
         (lambda: cd.normal(0, 1).rvs(-1), "whole numbers"),
     ],
 )

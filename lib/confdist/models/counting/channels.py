@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.special import pdtr
 
 from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.newton import Optimum
+from confdist._numerics.outcomes import likely_counts, likely_top, poisson_chances
 from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
-from confdist.models.cells import EMPTY, Cells, likely_counts, likely_top
-from confdist.models.direct import Sole, SoleLaw
-from confdist.models.glm.lattice import poisson_chances
+from confdist.likelihood.model import ExactLaw
+from confdist.models.cells import EMPTY, Cells
+from confdist.models.direct import only
 
 #: Up to this mean, a table of a count's distribution function is cheap.
 _MOST_INVERTED = 1000
@@ -109,17 +109,16 @@ class Channels(Cells):
         means = self._true_means(theta.reshape(1, -1))[0]
         return likely_counts(means, lambda k, i: poisson_chances(k, means[i]), most)
 
-    def exact_law(self, interest: Interest, y: Array) -> SoleLaw | None:
+    def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
         """With known rates in one proportion, the total of events is sufficient and Poisson."""
         b, epsilon = self.background.values, self.acceptance.values
-        if self.exposure.size or not (sole := Sole.of(interest)):
+        if self.exposure.size or not only(interest, 0):
             return None
         seen = epsilon > 0
         if not np.allclose(b[seen] * epsilon.sum(), epsilon[seen] * b[seen].sum(), atol=0):
             return None
-        rates = b[seen].sum(), epsilon.sum() * self._unit[0]
-        chances = partial(_total_chances, y[:, seen].sum(axis=1), *rates)
-        return SoleLaw(sole, chances, "Poisson", np.ones(len(y), dtype=bool))
+        total, slope = y[:, seen].sum(axis=1), interest.top[0] / self._unit[0] / epsilon.sum()
+        return ExactLaw.linear(interest, slope, lambda s: poisson_chances(total, b[seen].sum() + s))
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         """If no parameter is 0, the signal is so negative that a channel's mean nearly is."""
@@ -144,20 +143,17 @@ class Channels(Cells):
         u, zero = self.acceptance.exposure, np.zeros(len(rows))
         reach = np.where(epsilon > 0, 2 * b / epsilon, 0).max(axis=1)
         low = zero - np.minimum(reach, np.inf if u is None else u.min() * (1 - _LEVEL))
-        ends = (falling(end, np.arange(len(rows))) for end in (low, zero))
-        signal = find_roots(falling, low, zero, *ends, ftol=_LEVEL)
+        signal = find_roots(falling, low, zero, ftol=_LEVEL)
         # The rest end where a mean reaches 0, and are left at no signal.
         peak = (falling(signal, np.arange(len(rows))) <= _LEVEL) | (signal == low)
         theta[rows[peak]] = self._constrained(signal[peak], data[peak])
         return theta
 
     def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
-        if not (sole := Sole.of(interest)) or sole.index:
+        if not only(interest, 0):
             return None
-        signal = np.broadcast_to(sole.entry(psi) * self._unit[0], max(len(y), len(psi)))
-        theta = self._constrained(
-            np.where(np.abs(signal) < _ROUNDING * self._unit[0], 0, signal), y
-        )
+        first = np.broadcast_to(interest.level(psi) / interest.top[0], max(len(y), len(psi)))
+        theta = self._constrained(np.where(np.abs(first) < _ROUNDING, 0, first) * self._unit[0], y)
         return np.where(((theta[:, 0] < 0) & self.on_edge(theta))[:, None], np.nan, theta)
 
     def on_edge(self, theta: Array, interest: Interest | None = None) -> Mask:
@@ -184,8 +180,7 @@ class Channels(Cells):
         rising = falling_slope(grid[rows, best], rows) < 0
         low = grid[rows, np.maximum(best - 1 + rising, 0)]
         high = grid[rows, np.minimum(best + rising, len(_SCAN) - 1)]
-        ends = falling_slope(low, rows), falling_slope(high, rows)
-        found = find_roots(falling_slope, low, high, *ends, ftol=_LEVEL)
+        found = find_roots(falling_slope, low, high, ftol=_LEVEL)
         return np.where(best == len(_SCAN) - 1, high, found)
 
     def split(self, y: Array) -> tuple[Array, Array, Array]:
@@ -236,7 +231,3 @@ class Channels(Cells):
         if u is not None:
             parts.append((epsilon + m) / (u + s))
         return np.hstack(parts) / self._unit
-
-
-def _total_chances(total: Array, background: float, slope: float, signal: Array) -> Array:
-    return poisson_chances(*np.broadcast_arrays(total, np.maximum(background + slope * signal, 0)))

@@ -11,20 +11,17 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import gammaln, ndtri_exp, roots_sh_legendre, xlogy
 
-from confdist._numerics.arrays import Array, Mask, blocks, pick, quietly
+from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
+from confdist._numerics.special_functions import LOST, log_sum
 from confdist.distribution import Distribution
 from confdist.models.counting.channels import Channels
 
 #: A longer sum over signal events keeps `_END_TERMS` at each end, and integrates between them.
 _MOST_TERMS, _END_TERMS = 200, 8
-#: Terms this far below the largest, in logs, are lost to rounding.
-_NEGLIGIBLE = 36
 #: The posterior's width is the first of these multiples of its size at which the log falls so far.
 _OFFSETS, _FALL = np.append(0, 2.0 ** np.arange(-28, 8)), 1.5
 #: The narrowest stretch, relative to x, that floats still divide into distinct nodes.
 _RESOLVED = 1e-9
-#: Blocks of this many numbers stay in the processor's cache.
-_CACHE = 100_000
 
 _NODES, _WEIGHTS = roots_sh_legendre(48)
 _SPLITS, _SPLIT_WEIGHTS = roots_sh_legendre(_MOST_TERMS - 2 * _END_TERMS)
@@ -66,11 +63,10 @@ class FlatPosteriors:
         v = top * _NODES[:, None]
         s = x + side * width * v / (1 - v)
         terms = int(min(self.y[:, : self.model.count].max() + 1, _MOST_TERMS))
-        parts = blocks(len(x), len(s) * self.model.count * terms, _CACHE)
+        parts = blocks(len(x), len(s) * self.model.count * terms, 2 * IN_CACHE)
         log_density = np.hstack([self._log_density(s[:, at], pick(self.y, at)) for at in parts])
-        return _log_sum(log_density + np.log(_WEIGHTS[:, None] / (1 - v) ** 2)) + np.log(
-            top * width
-        )
+        log_weights = np.log(top * width * _WEIGHTS[:, None] / (1 - v) ** 2)
+        return log_sum(log_density + log_weights, axis=0)
 
     def _log_density(self, s: Array, y: Array) -> Array:
         """`s` has a column for each row of `y`. Within, the axes are m, row, channel and point."""
@@ -103,7 +99,7 @@ class FlatPosteriors:
             most = np.broadcast_to(n, log_rate.shape)
             m, weights = _summation_rule(*_window(log_term, most * (t is None) * (b == 0), most))
             terms = log_term(m) + np.log(weights)
-        return (_log_sum(terms) + log_none).sum(axis=1).T
+        return (log_sum(terms, axis=0) + log_none).sum(axis=1).T
 
 
 def _summation_rule(low: Array, high: Array) -> tuple[Array, Array]:
@@ -132,19 +128,9 @@ def _window(log_term: Callable[[Array], Array], least: Array, most: Array) -> tu
         return low
 
     peak = first(lambda m: log_term(m + 1) <= log_term(m), least, most)
-    floor = log_term(peak) - _NEGLIGIBLE
+    floor = log_term(peak) - LOST
     low = first(lambda m: log_term(m) > floor, least, peak)
     return low, first(lambda m: log_term(m + 1) <= floor, peak, most)
-
-
-def _log_sum(terms: Array) -> Array:
-    """`logsumexp` on the first axis, in place. SciPy's is slower, and this is the inner loop."""
-    top = np.nan_to_num(terms.max(axis=0))
-    terms -= top
-    # The exponential is slow where it underflows.
-    return top + np.log(
-        np.exp(terms.clip(-2 * _NEGLIGIBLE, None, out=terms), out=terms).sum(axis=0)
-    )
 
 
 class ExactPosterior(Distribution):

@@ -13,9 +13,10 @@ import numpy as np
 from scipy.special import chdtri, gammaln, log_ndtr, logsumexp, ndtri_exp, xlogy
 
 from confdist._numerics.arrays import Array, Rows, blocks, quietly
+from confdist._numerics.outcomes import likely_top
 from confdist._numerics.saddlepoint import score_below_zero
+from confdist._numerics.special_functions import TINY
 from confdist.distribution import Distribution
-from confdist.models.cells import likely_top
 from confdist.models.counting.channels import Channels
 
 #: With more outcomes than this, channels of known rates are added up like the others.
@@ -24,8 +25,6 @@ MAX_OUTCOMES = 300_000
 MAX_EVENTS = 300
 #: Channels count as alike until a χ² test of their subsidiary counts says otherwise at this level.
 _ALIKE = 0.001
-#: It stands in for 0 as a known background or a known rate's gamma scale, to keep logs finite.
-_TINY = 1e-100
 #: Two likelihood ratios that agree this closely are tied.
 _TIED = 1e-10
 
@@ -40,7 +39,7 @@ class Gamma(NamedTuple):
     def of_sum(cls, counts: Array, weights: Array, *, known: bool = False) -> Gamma:
         """With the mean and variance of a weighted sum of Poisson counts (Fay and Feuer, 1997)."""
         mean, variance = (counts * weights).sum(axis=1), (counts * weights**2).sum(axis=1)
-        return cls(mean, np.fmax(variance / mean * (not known), _TINY))
+        return cls(mean, np.fmax(variance / mean * (not known), TINY))
 
     def log_chances(self, size: int) -> Array:
         """Those of a Poisson count with such a mean being 0, 1, …, `size` − 1."""
@@ -95,7 +94,7 @@ def _added_up(model: Channels, y: Array, s: Array) -> Array:
 
     def weights(b: Array, epsilon: Array) -> Array:
         """A channel's acceptance, over the variance of its events less their estimated mean."""
-        return epsilon / (b * (1 + per_b) + s * epsilon * (1 + s * per_epsilon) + _TINY)
+        return epsilon / (b * (1 + per_b) + s * epsilon * (1 + s * per_epsilon) + TINY)
 
     w = weights(b_rate, rate)
     # As for one Poisson count, an upper limit allows for one more event. It has the top weight.
@@ -109,7 +108,7 @@ def _added_up(model: Channels, y: Array, s: Array) -> Array:
     )
     with_signal, without = (
         _log_chance_of_fewer(events.mean / events.scale, background, part)
-        for part in (signal, Gamma(0 * signal.mean, 0 * signal.scale + _TINY))
+        for part in (signal, Gamma(0 * signal.mean, 0 * signal.scale + TINY))
     )
     return np.where(signal.mean > 0, with_signal - without, 0)
 
@@ -157,11 +156,11 @@ def _by_saddlepoint(events: Array, background: Gamma, signal: Gamma) -> Array:
 
     def cumulants(t: Array, rows: Rows) -> tuple[Array, Array, Array]:
         mean, scale = means[:, rows], scales[:, rows]
-        rest = np.maximum(1 - scale * t, _TINY)
+        rest = np.maximum(1 - scale * t, TINY)
         value = -(mean / scale * np.log1p(-scale * t)).sum(axis=0)
         return value, (mean / rest).sum(axis=0), (mean * scale / rest**2).sum(axis=0)
 
-    high = np.minimum(1 / scales.max(axis=0), events / np.maximum(means[1:].sum(axis=0), _TINY))
+    high = np.minimum(1 / scales.max(axis=0), events / np.maximum(means[1:].sum(axis=0), TINY))
     return log_ndtr(score_below_zero(cumulants, -np.ones(len(events)), high, None))
 
 
@@ -170,7 +169,7 @@ def _enumerated(model: Channels, events: Array, signal: float) -> float:
     if signal <= 0:
         return 0.0
     used = model.acceptance.values > 0
-    b, epsilon = np.maximum(model.background.values[used], _TINY), model.acceptance.values[used]
+    b, epsilon = np.maximum(model.background.values[used], TINY), model.acceptance.values[used]
     # Channels with one ratio of signal to background are added up, which loses nothing.
     group = np.unique(np.round(np.log(b / epsilon) / _TIED), return_inverse=True)[1]
     b, epsilon, events = np.array([b, epsilon, events[used]]) @ np.eye(group.max() + 1)[group]

@@ -8,12 +8,13 @@ import numpy as np
 from scipy import special
 
 from confdist._numerics.arrays import Array, Mask, pick
+from confdist._numerics.conditioning import Measures
 from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum, Status, maximise
+from confdist._numerics.outcomes import binomial_chances, log_choose
+from confdist._numerics.special_functions import TINY
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
-from confdist.models.glm import lattice
-from confdist.models.glm.conditioning import Pool
 from confdist.models.glm.counts import Additive, Counts
 from confdist.models.glm.families import Regression
 from confdist.models.glm.predictor import Data
@@ -36,7 +37,7 @@ class Binomial(Additive):
     def log_density(self, y: Array, mean: Array) -> Array:
         p, failures = np.minimum(mean / self.trials, 1), self.trials - y
         kernel = special.xlogy(y, p) + special.xlog1py(failures, -p)
-        return kernel + lattice.log_choose(self.trials, y)
+        return kernel + log_choose(self.trials, y)
 
     def variance(self, mean: Array) -> Array:
         return mean * (1 - mean / self.trials)
@@ -61,11 +62,11 @@ class Binomial(Additive):
             return Risks(_LogBinomial(self.link, data), *self.whitened(data))
         return Proportions(self, *self.whitened(data))
 
-    def pool(self, offset: Array) -> Pool:
-        return Pool(_log_measure, self.trials, offset, self.trials)
+    def measures(self, offset: Array) -> Measures:
+        return Measures(_log_measure, self.trials, offset, self.trials)
 
     def total_chances(self, y: Array, size: float, eta: Array) -> Array:
-        return lattice.binomial_chances(y, size, np.minimum(self.link.forward(eta), 1))
+        return binomial_chances(y, size, self.link.forward(eta))
 
     def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         if self.link.name == "logit":
@@ -108,7 +109,7 @@ class Binomial(Additive):
             log_p, log_q = np.where(eta < 0, smaller, larger), np.where(eta < 0, larger, smaller)
             return log_p, log_q, np.exp(log_slope - log_p), np.exp(log_slope - log_q), -eta
         hazard = np.exp(np.minimum(eta, _LARGE_ETA / 2))
-        log_p = np.where(hazard < 1e-17, eta, np.log(-np.expm1(-hazard)))
+        log_p = np.where(hazard < TINY, eta, np.log(-np.expm1(-hazard)))
         return log_p, -hazard, np.exp(eta - hazard - log_p), hazard, 1 - hazard
 
 
@@ -206,4 +207,4 @@ class Risks(Counts):
 
 
 def _log_measure(y: Array, trials: Array) -> Array:
-    return lattice.log_choose(trials, y)
+    return log_choose(trials, y)

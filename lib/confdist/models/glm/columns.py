@@ -10,9 +10,9 @@ import pandas as pd
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_choice
+from confdist.checks import check_choice, check_same_index
 from confdist.models.glm.syntax import FUNCTIONS, python_of
-from confdist.models.inputs import check_same_index, per_row
+from confdist.models.inputs import per_row
 from confdist.reading import meant_as_numbers
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"

@@ -9,21 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from confdist._numerics import conditioning
 from confdist._numerics.arrays import Array
-from confdist._numerics.outcomes import joint_outcomes
+from confdist._numerics.conditioning import Measures
+from confdist._numerics.outcomes import likely_counts, likely_top
 from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.model import ExactLaw
-from confdist.models.glm import conditioning
-from confdist.models.glm.conditioning import Pool
 from confdist.models.glm.families import ROUNDING, Family, Regression
-from confdist.models.glm.lattice import LinearLaw
 
 #: Given more than strata's totals, a law with fewer outcomes is too coarse for a default. Over
 #: 17 enumerated designs of 8 to 40 trials, such laws gave mean tails as low as 0.7%; passing
 #: them to the bootstrap gave 1.4% to 2.1%, and no tail above 4.7%.
 _ENOUGH_OUTCOMES = 10
-#: A count lies within this many standard deviations, plus as many units, of its mean.
-_RANGE = 12
 
 
 class Additive(Family):
@@ -33,12 +30,12 @@ class Additive(Family):
     natural_link: str
 
     @abstractmethod
-    def pool(self, offset: Array) -> Pool:
+    def measures(self, offset: Array) -> Measures:
         """The counts' measures, apart from what the coefficients add."""
 
     @abstractmethod
     def total_chances(self, y: Array, size: float, eta: Array) -> Array:
-        """Rows: log P(Y < y), log P(Y = y) and log P(Y > y), for a count of a `Pool`."""
+        """Rows: log P(Y < y), log P(Y = y) and log P(Y > y), for a count of a `Measures`."""
 
 
 class Counts(Regression):
@@ -66,23 +63,20 @@ class Counts(Regression):
 
     def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
         """Only the total of like rows bears on the likelihood, so one data set stands for each."""
-        each = self.family.pool(self.predictor.offset)
-        order, starts, pool = each.merged(self.data.columns)
+        each = self.family.measures(self.predictor.offset)
+        order, starts, measures = each.merged(self.data.columns)
         first = order[starts]
         eta = self.predictor(theta.reshape(1, -1))[0]
         means = np.add.reduceat(self.family.mean(eta)[order], starts)
-        tops = np.minimum(pool.most, np.ceil(means + _RANGE * (np.sqrt(means) + 1)))
-        if not tops.max() <= most * _RANGE:
-            return None
-        eta = (eta - self.predictor.offset)[first] + pool.offset
-        marginals = (
-            np.exp(self.family.total_chances(np.arange(top + 1), size, at)[1])
-            for top, size, at in zip(tops, pool.size, eta, strict=True)
-        )
-        if (found := joint_outcomes(marginals, most)) is None:
+        eta = (eta - self.predictor.offset)[first] + measures.offset
+
+        def chances(counts: Array, i: int) -> Array:
+            return self.family.total_chances(counts, measures.size[i], eta[i])
+
+        if (found := likely_counts(means, chances, most, measures.most)) is None:
             return None
         group = np.searchsorted(starts, np.arange(len(order)), "right") - 1
-        room = np.minimum(each.most[order], tops[group])
+        room = np.minimum(each.most[order], likely_top(means)[group])
         before = np.cumsum(room) - room
         y = np.clip(found[0][:, group] - (before - before[starts][group]), 0, room)
         return y[:, np.argsort(order)], found[1]
@@ -116,38 +110,34 @@ def exact_law(
     family: Additive, columns: Array, offset: Array, contrast: Array, interest: Linear, y: Array
 ) -> ExactLaw | None:
     """The law of one total if the interest decides it, or else the conditional law."""
-    order, starts, pool = family.pool(offset).merged(columns)
+    order, starts, measures = family.measures(offset).merged(columns)
     if len(starts) > conditioning.MAX_ROWS:
         return None
     columns, y = columns[order[starts]], np.add.reduceat(y[:, order], starts, axis=1)
     pivot = np.argmax(np.abs(contrast))
     statistic = columns[:, pivot] / contrast[pivot]
     nuisance = columns - np.outer(columns[:, pivot], list(map(_simple, contrast / contrast[pivot])))
-    nuisance[np.abs(nuisance) < 1e-9 * np.abs(columns).max(axis=0)] = 0
+    nuisance[np.abs(nuisance) < conditioning.ZERO * np.abs(columns).max(axis=0)] = 0
     echelon, statistic = conditioning.eliminate(nuisance, statistic)
 
     rows = np.flatnonzero(statistic)
     if len(rows) == 1 and not echelon[rows].any():
         i = rows[0]
-        chances = partial(_total, family, y[:, i], pool.size[i], statistic[i], pool.offset[i])
-        return LinearLaw(interest, chances, type(family).__name__.lower(), np.ones(len(y), bool))
+        chances = partial(family.total_chances, y[:, i], measures.size[i])
+        return ExactLaw.linear(
+            interest, 1 / statistic[i], lambda x: chances(measures.offset[i] + x)
+        )
     if family.link.name != family.natural_link or not rows.size:
         return None
-    law = conditioning.conditional_law(pool, nuisance, echelon, statistic, y)
+    law = conditioning.conditional_law(measures, nuisance, echelon, statistic, y)
     if law is None:
         return None
     only_strata = np.count_nonzero(echelon, axis=1).max() <= 1
     fine = law.sizes >= (1 if only_strata else _ENOUGH_OUTCOMES)
-    return LinearLaw(interest, law.log_chances, law.name, fine)
+    return ExactLaw(lambda psi: law.log_chances(interest.level(psi)), fine)
 
 
 def _simple(ratio: float) -> float:
     """The simple fraction that a ratio of weights, found numerically, stands for."""
     fraction = float(Fraction(ratio).limit_denominator(conditioning.MAX_STEPS))
     return fraction if abs(fraction - ratio) < ROUNDING * abs(ratio) else ratio
-
-
-def _total(
-    family: Additive, y: Array, size: float, slope: float, offset: float, value: Array
-) -> Array:
-    return family.total_chances(y, size, offset + slope * value)[:: int(np.sign(slope))]

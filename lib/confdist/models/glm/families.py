@@ -28,6 +28,10 @@ _STEP = 1e-5
 _EXACT_FIT = 1e-8
 #: In a whitened design, what is this small beside the rest is rounding.
 ROUNDING = 1e-7
+#: A singular value below the first share is 0. A heading below the second may be its noise.
+_SINGULAR, _AIMLESS = 1e-8, 1e-6
+#: A user's density must have the slope that its variance implies, to within this share.
+_AGREES = 1e-3
 
 
 class Family(ABC):
@@ -81,7 +85,7 @@ class Family(ABC):
         step = self._step(eta)
         up, down = (self.log_density(data.y, self.mean(eta + move)) for move in (step, -step))
         expected = 2 * step * self.terms(eta[None], data.y)[1][0]
-        if not np.allclose(up - down, expected, rtol=1e-3, atol=_STEP * 1e-3):
+        if not np.allclose(up - down, expected, rtol=_AGREES, atol=_STEP * _AGREES):
             raise ValueError(
                 f"{type(self).__name__} is not an exponential family with this variance, or a "
                 "response is impossible in it. Check both. For any other model, use fit."
@@ -233,13 +237,13 @@ class Regression(Model):
 
     def _exactly_fitted(self, theta: Array, y: Array) -> Mask:
         miss = np.abs(y - self.family.mean(self.predictor(theta)))
-        return (miss < _EXACT_FIT + 10 * self.plateau) & self.family.extreme(y)
+        return (miss < _EXACT_FIT + self.resolution) & self.family.extreme(y)
 
     def _lost(self, exact: Mask) -> Array:
         """The directions of θ on which the other observations have no bearing."""
         size = self.predictor.design.shape[1]
         others = np.linalg.qr(self.predictor.design[~exact], mode="r")
-        lost = null_space(others, rcond=ROUNDING / 10) if len(others) else np.eye(size)
+        lost = null_space(others, rcond=_SINGULAR) if len(others) else np.eye(size)
         return np.pad(lost, [(0, len(self.start) - size), (0, 0)])
 
 
@@ -247,7 +251,7 @@ def headings(coordinates: Coordinates, lost: Array, theta: Array) -> dict[str, f
     """The parameters that move along the `lost` directions: ±∞, or NaN where any value fits."""
     shares = unit(coordinates.basis) @ lost
     heading = shares @ (lost.T @ theta)
-    moving = np.abs(heading) > 10 * ROUNDING * np.abs(heading).max()
+    moving = np.abs(heading) > _AIMLESS * np.abs(heading).max()
     values = np.where(moving, np.copysign(np.inf, heading), np.nan)
     affected = np.flatnonzero(np.linalg.norm(shares, axis=1) > ROUNDING)
     return {coordinates.names[i]: float(values[i]) for i in affected}

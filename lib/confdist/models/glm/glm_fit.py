@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, Mask, quietly
-from confdist.checks import check_choice, check_numbers, missing_note
+from confdist.checks import check_choice, check_numbers, check_same_index, missing_note
 from confdist.models.glm.binomial import Binomial
 from confdist.models.glm.families import Family
 from confdist.models.glm.fitted import GLMFit
@@ -18,7 +18,7 @@ from confdist.models.glm.matched import matched_fit
 from confdist.models.glm.measurements import Gamma, Gaussian
 from confdist.models.glm.poisson import NegativeBinomial, Poisson
 from confdist.models.glm.predictor import Data
-from confdist.models.inputs import check_counts, check_same_index, check_size, per_row
+from confdist.models.inputs import check_counts, check_size, per_row
 
 FAMILIES: dict[str, type[Family]] = {
     "binomial": Binomial,

@@ -10,8 +10,7 @@ import numpy as np
 from scipy import special
 
 from confdist._numerics.arrays import Array
-
-LOG_ROOT_2PI = np.log(2 * np.pi) / 2
+from confdist._numerics.special_functions import LOG_ROOT_2PI
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import special
 
-from confdist._numerics.arrays import BLOCK, Array, Rows, blocks
+from confdist._numerics.arrays import BLOCK, Array, Rows, blocks, distinct
 from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
-from confdist.likelihood.model import Canonical, ExactLaw, Limit, Model
+from confdist.likelihood.model import ExactLaw, Limit, Model
 from confdist.models.glm import counts
 from confdist.models.glm.binomial import Binomial, UntilSeparated
 from confdist.models.glm.families import ROUNDING, Family, Regression, headings
@@ -69,7 +69,6 @@ class Matched(Model):
     """Binary rows, of which each stratum has a fixed number of cases."""
 
     natural = discrete = flat_is_proper = True
-    several_hills = False
 
     def __init__(self, data: Data, strata: Rows, coordinates: Coordinates) -> None:
         self.data, self.y, self.strata, self.coordinates = data, data.y, strata, coordinates
@@ -85,7 +84,7 @@ class Matched(Model):
                 "strata need no conditioning, so put C(stratum) in the formula instead."
             )
         mixed = np.flatnonzero(fewer)
-        shapes = np.ceil(np.log([size[mixed], fewer[mixed]]) / np.log(_ALIKE)).T @ [1000, 1]
+        shapes = distinct(np.ceil(np.log([size[mixed], fewer[mixed]]) / np.log(_ALIKE)).T)[1]
         order, firsts = np.argsort(strata, kind="stable"), np.cumsum(size) - size
         self._groups = []
         for sets in (mixed[shapes == shape] for shape in np.unique(shapes)):
@@ -107,10 +106,6 @@ class Matched(Model):
 
     def fit(self, y: Array, start: Array) -> Optimum:
         return super().fit(y, start) if self.offset.any() else UntilSeparated(self).fit(y, start)
-
-    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
-        eye = np.eye(len(self.start))
-        return lambda theta: (theta, np.broadcast_to(eye, (len(theta), *eye.shape)))
 
     def expected_information(self, theta: Array) -> Array:
         return self.evaluate(theta, self.y[None])[2]
@@ -140,7 +135,7 @@ class Matched(Model):
             lost, basis = _axes(information)
             if lost.size and basis.size:
                 keys = np.column_stack([self.strata, np.round(self.design @ lost / ROUNDING)])
-                strata = np.unique(keys, axis=0, return_inverse=True)[1]
+                strata = distinct(keys)[1]
                 origin = lost @ (lost.T @ theta[row])
                 coordinates = self.coordinates.on_plane(origin, basis)
                 model = Matched(self.data._replace(y=y[row]), strata, coordinates)
@@ -153,13 +148,9 @@ class Matched(Model):
         if not (isinstance(interest, Linear) and 0 < len(strata) * len(labels) <= 4 * BLOCK):
             return None
         columns = np.column_stack([data.columns, strata[:, None] == labels])
-        contrast, family = (
-            np.pad(self._contrast(interest), (0, len(labels))),
-            Binomial(LINKS["logit"], data),
-        )
-        return counts.exact_law(
-            family, columns, data.offset, contrast, interest, y[:, self._informative]
-        )
+        contrast = np.pad(self._contrast(interest), (0, len(labels)))
+        family, y = Binomial(LINKS["logit"], data), y[:, self._informative]
+        return counts.exact_law(family, columns, data.offset, contrast, interest, y)
 
     def lattice_step(self, interest: Interest) -> float:
         if not isinstance(interest, Linear):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,43 +11,23 @@ import numpy as np
 from scipy import special
 from scipy.linalg import block_diag
 
-from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.linalg import dot
+from confdist._numerics.special_functions import LOG_ROOT_2PI, stirling_error
 from confdist.interval import REAL_LINE
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear, Ratio
 from confdist.likelihood.model import Canonical, ExactLaw
 from confdist.models.glm.families import ROUNDING, Family, Regression
-from confdist.models.glm.lattice import LinearLaw
-from confdist.models.glm.link_functions import LOG_ROOT_2PI
 from confdist.models.glm.predictor import Data, Predictor, bordered
 
-#: The coefficients of 1/x, 1/x³, … in Stirling's series, which has 13 digits from this x on.
-_STIRLING, _LARGE = np.array([1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188]), 10
-_POWERS = np.arange(1, 10, 2)
-_SERIES = (_STIRLING * [_POWERS**0, -_POWERS, _POWERS * (_POWERS + 1)]).T
+#: A density below this is about to underflow.
+_UNDERFLOW = 1e-280
 #: The relative step of the difference that gives a gamma quantile's change with the shape.
 _SHAPE_STEP = 1e-4
-
-
-def stirling_error(x: Array) -> Array:
-    """Rows: log Γ(x) less Stirling's formula, and its first two derivatives."""
-    small = x < _LARGE
-    z = 1 / (x + _LARGE * small)
-    square, error = z * z, np.zeros((3, *x.shape))
-    for term in _SERIES[::-1].reshape(-1, 3, *[1] * x.ndim):
-        error *= square
-        error += term
-    error *= [z, square, square * z]
-    if small.any():
-        x, z, log_x = x[small], z[small], np.log(x[small])
-        error[0][small] = special.gammaln(x) - (x - 0.5) * log_x + x - LOG_ROOT_2PI
-        error[1][small] = special.digamma(x) - log_x + 0.5 / x
-        # By the recurrence, since SciPy's trigamma would be half the time of a whole fit.
-        steps = 1 / (x + np.arange(_LARGE)[:, None])
-        error[2][small] += (steps * steps).sum(axis=0) + z + z * z / 2 - (1 + 0.5 / x) / x
-    return error
+#: Rounding leaves this relative spread in an exact fit, and its root in a gamma deviance.
+_EXACT_FIT = 1e-14
 
 
 def with_log_parameter(base: Coordinates, name: str, value: float, unit: float) -> Coordinates:
@@ -123,7 +103,7 @@ class Gaussian(Dispersed):
         return rng.normal(mean, self.extra)
 
     def rounding(self, y: Array) -> float:
-        return 1e-14 * np.abs(y).max()
+        return _EXACT_FIT * np.abs(y).max()
 
     def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         residual = y - eta
@@ -161,7 +141,7 @@ class Gamma(Dispersed):
             raise ValueError(f"A gamma response must be above 0, but {name!r} has {y.min():g}.")
 
     def rounding(self, y: Array) -> float:
-        return 1e-7
+        return _EXACT_FIT**0.5
 
     def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         mean = self.link.forward(eta)
@@ -195,7 +175,7 @@ class Gamma(Dispersed):
         # Where a tail underflows, use the limit of the direction, that of the signed deviance.
         far = 2 * _SHAPE_STEP * (1 + np.log(ratio) - ratio) / (ratio - 1)
         far *= np.exp(self.normaliser(np.log(k))[0])
-        return ratio * self.mean_slope(eta), y * np.where(height > 1e-280, change / height, far)
+        return ratio * self.mean_slope(eta), y * np.where(height > _UNDERFLOW, change / height, far)
 
 
 class Measurements(Regression):
@@ -260,45 +240,33 @@ class LeastSquares(Measurements):
         length, centred = np.linalg.norm(design[:, 0]), y - self.predictor.offset
         estimates = centred @ design / length**2
         residuals = centred - estimates @ design.T
-        squares, everywhere = dot(residuals, residuals), np.ones(len(y), dtype=bool)
+        squares = dot(residuals, residuals)
         forms = np.array(
-            [interest.top, *([interest.bottom] if isinstance(interest, Ratio) else [])]
+            [interest.top, interest.bottom] if isinstance(interest, Ratio) else [interest.top]
         )
         along, across = np.linalg.norm(forms[:, :size], axis=1), forms[:, size]
         if (np.abs(across) <= ROUNDING * np.linalg.norm(forms, axis=1)).all():
-            se = np.sqrt(squares / (n - size)) / length
-            return _Student(interest, n - size, np.pad(estimates, [(0, 0), (0, 1)]), se, everywhere)
+            theta, se = np.pad(estimates, [(0, 0), (0, 1)]), np.sqrt(squares / (n - size)) / length
+            return ExactLaw(partial(_student, interest, n - size, theta, se))
         if isinstance(interest, Linear) and along[0] <= ROUNDING * abs(across[0]):
             scaled = squares * np.exp(self._log_precision(self.start[None]))
-            chances = partial(_chi_squared, n - size, scaled, self._unit / across[0])
-            return LinearLaw(interest, chances, "χ²", everywhere)
+            chances = partial(_chi_squared, n - size, scaled)
+            return ExactLaw.linear(interest, -across[0] / self._unit, chances)
         return None
 
 
-@dataclass
-class _Student:
-    """The t test of the plane on which the interest is ψ. For a ratio, that is Fieller's (1954)."""
+@quietly
+def _student(interest: Interest, df: int, theta: Array, se: Array, psi: Array) -> Array:
+    """The t test of the plane on which the interest is ψ. For a ratio, that is Fieller's (1954).
 
-    interest: Linear | Ratio
-    df: int
-    theta: Array
-    #: The standard error of each coordinate of the coefficients.
-    se: Array
-    fine: Mask
-    name: str = "t"
-
-    def log_chances(self, psi: Array) -> Array:
-        with np.errstate(all="ignore"):
-            normal = self.interest.normal_at(self.theta, psi)
-            moves = self.theta - self.interest.project(self.theta, psi, normal)
-            # Where the plane is at infinity, a move of 0 × ∞ is none.
-            distance = np.sqrt(np.nansum(moves**2, axis=1))
-            t = np.sign(self.interest.value(self.theta) - psi) * distance / self.se
-            return np.log([special.stdtr(self.df, t), np.zeros_like(t), special.stdtr(self.df, -t)])
+    `se` is the standard error of each coordinate of the coefficients.
+    """
+    # Where the plane is at infinity, a move of 0 × ∞ is none.
+    distance = np.sqrt(np.nansum((theta - interest.nearest(theta, psi)) ** 2, axis=1))
+    t = np.sign(interest.value(theta) - psi) * distance / se
+    return np.log([special.stdtr(df, t), np.zeros_like(t), special.stdtr(df, -t)])
 
 
-def _chi_squared(df: int, squares: Array, slope: float, value: Array) -> Array:
-    """log k grows by `slope` with each unit of `value`, and the sum of squares falls with k."""
-    x = squares * np.exp(slope * value)
-    chances = np.log([special.chdtr(df, x), np.zeros_like(x), special.chdtrc(df, x)])
-    return chances[:: -int(np.sign(slope))]
+def _chi_squared(df: int, squares: Array, log_variance: Array) -> Array:
+    x = squares * np.exp(-log_variance)
+    return np.log([special.chdtr(df, x), np.zeros_like(x), special.chdtrc(df, x)])

@@ -7,20 +7,23 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from confdist._numerics.arrays import Array, Mask, blocks, pick
+from confdist._numerics.arrays import IN_CACHE, Array, blocks, pick
+from confdist._numerics.conditioning import Measures
 from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum
+from confdist._numerics.outcomes import poisson_chances
+from confdist._numerics.special_functions import HUGE, stirling_error
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Canonical
-from confdist.models.glm import lattice
-from confdist.models.glm.conditioning import Pool
 from confdist.models.glm.counts import Additive, Counts
 from confdist.models.glm.families import Family, Regression
-from confdist.models.glm.measurements import stirling_error, with_log_parameter
+from confdist.models.glm.measurements import with_log_parameter
 from confdist.models.glm.predictor import Data, bordered
 
-#: This much more log(size) is as good as infinity, and a fall of this much is an r of 3.
-_TO_POISSON, _PLAUSIBLE = 15.0, 4.5
+#: This much more log(size) is as good as infinity.
+_TO_POISSON = 15.0
+#: NumPy draws no Poisson count with a larger mean than this.
+_LARGEST_MEAN = 1e18
 #: The log-likelihood is concave at each size. With fewer rows a parameter than this, the size is
 #: loose enough for a second hill to be looked for, which makes an interval ten times as slow.
 _ROWS_TO_FIX_SIZE = 10
@@ -49,12 +52,12 @@ class Poisson(Additive):
     def model(self, data: Data) -> Regression:
         return Counts(self, *self.whitened(data))
 
-    def pool(self, offset: Array) -> Pool:
+    def measures(self, offset: Array) -> Measures:
         nothing = np.zeros(len(offset))
-        return Pool(_log_measure, np.exp(offset), nothing, nothing + np.inf)
+        return Measures(_log_measure, np.exp(offset), nothing, nothing + np.inf)
 
     def total_chances(self, y: Array, size: float, eta: Array) -> Array:
-        return lattice.poisson_chances(y, size * np.exp(eta))
+        return poisson_chances(y, size * np.exp(eta))
 
     def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The log-likelihood is measured from means near y, which keeps digits in large counts."""
@@ -79,8 +82,8 @@ class NegativeBinomial(Family):
         return mean + mean**2 / self.extra
 
     def draw(self, mean: Array, rng: np.random.Generator) -> Array:
-        k = np.minimum(self.extra, 1e30)
-        return rng.poisson(np.minimum(rng.gamma(k, mean / k), 1e18)).astype(float)
+        k = np.minimum(self.extra, HUGE)
+        return rng.poisson(np.minimum(rng.gamma(k, mean / k), _LARGEST_MEAN)).astype(float)
 
     def check(self, name: str, y: Array) -> None:
         super().check(name, y)
@@ -110,7 +113,7 @@ class Overdispersed(Regression):
         self.several_hills = len(self.y) < _ROWS_TO_FIX_SIZE * len(self.start)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        parts = blocks(len(theta), 20 * len(self.y))
+        parts = blocks(len(theta), len(self.y), IN_CACHE)
         found = [self._evaluate(theta[block], pick(y, block)) for block in parts]
         loglik, score, information = map(np.concatenate, zip(*found, strict=True))
         return loglik, score, information
@@ -132,7 +135,7 @@ class Overdispersed(Regression):
         design, (mean_hat, k_hat) = self.predictor.design, self._mean_and_size(theta_hat)
         t = _NODES / k_hat
         table = np.empty((*t.shape, theta_hat.shape[1]))
-        for block in blocks(len(_NODES), 8 * mean_hat.size):
+        for block in blocks(len(_NODES), mean_hat.size, 2 * IN_CACHE):
             a, k, mean = -np.expm1(-t[:, block, None]), k_hat[:, None], mean_hat[:, None]
             x = mean * a / k
             log = np.log1p(x)
@@ -144,9 +147,7 @@ class Overdispersed(Regression):
         def phi(theta: Array) -> tuple[Array, Array]:
             mean, k = self._mean_and_size(theta)
             weights = _NODE_STEP * np.exp(-k * t)
-            value, by_size = np.matmul(np.stack([weights, -k * t * weights], 1), table).swapaxes(
-                0, 1
-            )
+            value, by_size = (np.stack([weights, -k * t * weights], 1) @ table).swapaxes(0, 1)
             value[:, :-1] += mean_hat * np.log(mean * (mean_hat + k) / (mean + k)) @ design
             by_size[:, :-1] += mean_hat * (k / (mean_hat + k) - k / (mean + k)) @ design
             inner, by_size = self.predictor.gram(mean_hat * k / (mean + k)), self._unit * by_size
@@ -157,21 +158,15 @@ class Overdispersed(Regression):
     def expected_information(self, theta: Array) -> Array:
         return self.canonical(theta, self.y[None])(theta)[1]
 
-    def near_bound(self, mle: Optimum, y: Array) -> Mask:
-        return self._fall_to_poisson(mle, y) < _PLAUSIBLE
-
     def unsettled(self, mle: Optimum) -> dict[str, float]:
-        poisson = self._fall_to_poisson(mle, self.y[None])[0] < 10 * self.plateau
+        further = mle.theta + np.eye(len(self.start))[-1] * _TO_POISSON / self._unit
+        poisson = mle.loglik[0] - self.evaluate(further, self.y[None])[0][0] < self.resolution
         return super().unsettled(mle) | ({self.coordinates.names[-1]: np.inf} if poisson else {})
 
     def describe_edge(self, names: str) -> str:
         if names != repr(self.coordinates.names[-1]):
             return super().describe_edge(names)
         return f"The counts vary no more than Poisson ones, so the estimate of {names} is infinite."
-
-    def _fall_to_poisson(self, mle: Optimum, y: Array) -> Array:
-        poisson = mle.theta + np.eye(len(self.start))[-1] * _TO_POISSON / self._unit
-        return mle.loglik - self.evaluate(poisson, y)[0]
 
     def _mean_and_size(self, theta: Array) -> tuple[Array, Array]:
         log_size = self.coordinates.origin[-1] + self._unit * theta[:, -1:]

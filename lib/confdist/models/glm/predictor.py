@@ -9,14 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from confdist._numerics.arrays import Array, Mask, Rows, blocks, pick
+from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks, pick
 
-#: Element-wise work goes in blocks of about this many numbers, which stay in the cache.
-_IN_CACHE = 16_000
+#: Element-wise work goes in blocks of about this many numbers, which stay in the fastest cache.
+_FEW = 16_000
 #: The most entries in the table of products of columns: 64 MB.
 _MAX_PRODUCTS = 8_000_000
-#: A column this close to the span of the others has lost all but five of its digits.
-_COLLINEAR = 1e-11
+#: So many rows of weights repay building that table, using it once built, and reading it a block.
+_TO_BUILD, _TO_USE, _TO_READ = 24, 3, 40
+#: A column this close to the span of the others has lost all but five of its digits. Those with
+#: less than this share in it go unnamed.
+_COLLINEAR, _NO_SHARE = 1e-11, 1e-7
 
 #: (η, y) ↦ each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η².
 Terms = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -50,8 +53,7 @@ class Predictor:
 
     def evaluate(self, terms: Terms, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         count, (n, size) = len(theta), self.design.shape
-        # The table of products is read once a block, which a few dozen rows must repay.
-        most = max(_IN_CACHE, n * (40 if self._products_fit else 1))
+        most = max(_FEW, n * (_TO_READ if self._products_fit else 1))
         if count * n <= most:
             loglik, residual, weight = terms(self(theta), y)
             return loglik, residual @ self.design, self.gram(weight)
@@ -67,10 +69,12 @@ class Predictor:
 
     def gram(self, weight: Array) -> Array:
         """X′WX for each row of weights."""
-        # The table of products pays for itself with many rows, or once it has been built.
-        if len(weight) > (3 if "_products" in vars(self) else 24) and self._products_fit:
+        if (
+            len(weight) > (_TO_USE if "_products" in vars(self) else _TO_BUILD)
+            and self._products_fit
+        ):
             return self._unpack(self._packed_gram(weight))
-        parts = blocks(len(weight), self.design.size, 8 * _IN_CACHE)
+        parts = blocks(len(weight), self.design.size, 2 * IN_CACHE)
         return np.concatenate([(self._transposed * weight[b, None]) @ self.design for b in parts])
 
     def _packed_gram(self, weight: Array) -> Array:
@@ -113,7 +117,7 @@ def whiten(columns: Array, names: list[str], target: Array, root: Array) -> tupl
     if not lengths[last]:
         raise ValueError(f"The column {names[last]!r} is all zeros. Remove it from the model.")
     shares = np.linalg.solve(triangle[:last, :last], triangle[:last, last]) * lengths[:last]
-    others = [names[i] for i in np.flatnonzero(np.abs(shares) > 1e-7 * np.abs(shares).max())]
+    others = [names[i] for i in np.flatnonzero(np.abs(shares) > _NO_SHARE * np.abs(shares).max())]
     raise ValueError(
         f"Collinear columns: {names[last]!r} is a linear combination of "
         f"{', '.join(map(repr, others))}. Remove one of them from the model."

@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, blocks
+from confdist._numerics.arrays import IN_CACHE, Array, blocks
 from confdist._numerics.roots import find_roots
 
 #: The relative error in v + τ² at which a search stops.
 SETTLED = 1e-9
 #: The scan for peaks multiplies the least v + τ² by this. A peak is wider, or else very shallow.
 _SCAN_RATIO = 1.6
-#: Blocks of this many numbers stay in the processor's cache.
-_CACHE = 50_000
 
 
 class Regression(NamedTuple):
@@ -58,7 +56,7 @@ def best_tau2(design: Array, y: Array, v: Array, *, restricted: bool = False) ->
     nodes = v.min() * (
         _SCAN_RATIO ** np.arange(np.log1p(top / v.min()) / np.log(_SCAN_RATIO) + 2) - 1
     )
-    parts = blocks(y.shape[1], len(v) * len(nodes), _CACHE)
+    parts = blocks(y.shape[1], len(v) * len(nodes), IN_CACHE)
     scan = np.hstack([falling(nodes[:, None], y[:, None, part]) for part in parts])
 
     node, owner = np.nonzero((scan[:-1] < 0) & (scan[1:] >= 0))

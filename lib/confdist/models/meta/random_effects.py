@@ -9,10 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, log_ndtr, logsumexp, ndtr, ndtri, ndtri_exp, softmax
+from scipy.special import chdtrc, log_ndtr, logsumexp, ndtr, ndtri_exp, softmax
 
 from confdist._numerics.arrays import Array, blocks, quietly
-from confdist.checks import check_choice, check_level, check_number, check_vector
+from confdist.checks import (
+    check_choice,
+    check_number,
+    check_same_index,
+    check_vector,
+    critical_value,
+)
 from confdist.display import Table
 from confdist.distribution import Distribution, Wrapper
 from confdist.fits.fit import Fit
@@ -20,7 +26,6 @@ from confdist.likelihood.charts import Range
 from confdist.likelihood.interest import Linear
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
-from confdist.models.inputs import check_same_index
 from confdist.models.meta.least_squares import regress
 from confdist.models.meta.studies import Studies
 from confdist.sources import student_t
@@ -135,7 +140,7 @@ class MetaFit(Fit):
         """
         from confdist import plots
 
-        model, reach = self.model, -ndtri((1 - check_level(level)) / 2)
+        model, reach = self.model, critical_value(level)
         names = model.coordinates.names[1:-1]
         at = dict(zip(names, model.averages[1:].tolist(), strict=True))
         mean = self.confidence({"mean": 1, **at} if at else "mean")
@@ -144,7 +149,7 @@ class MetaFit(Fit):
         return plots.forest(
             self.labels,
             model.y[:, None] + np.outer(model.se, [-reach, 0, reach]),
-            {label: forest_row(H, level) for label, H in results.items()},
+            {label: plots.forest_row(H, level) for label, H in results.items()},
             xlabel="Effect",
             level=level,
             shares=1 / (model.se**2 + self.estimates["tau2"]),
@@ -211,11 +216,6 @@ def study_labels(labels: ArrayLike | None, count: int) -> list[str]:
     if np.shape(labels) != (count,):
         raise ValueError(f"labels must be a list with one entry for each of {count} studies.")
     return [str(label) for label in np.asarray(labels, dtype=object)]
-
-
-def forest_row(distribution: Distribution, level: float) -> tuple[float, float, float]:
-    low, high = distribution.interval(level)
-    return low, distribution.median(), high
 
 
 def _design(moderators: Any, count: int) -> tuple[list[str], Array]:

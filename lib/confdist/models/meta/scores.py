@@ -26,7 +26,7 @@ class CommonTest:
     def __init__(self, measure: str, y: Array) -> None:
         self.measure, self.y = measure, y
         self.law = tables_law(y) if measure == "odds_ratio" else None
-        self.exact = self.law.fine if self.law else np.zeros(len(y), dtype=bool)
+        self.exact = self.law.sizes > 0 if self.law else np.zeros(len(y), dtype=bool)
 
     def scores(self, psi: Array, continuity: bool) -> Array:
         """The normal score of H(ψ). There is one data set, or one ψ."""

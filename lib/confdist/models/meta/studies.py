@@ -21,12 +21,10 @@ from confdist._numerics.roots import find_roots
 from confdist.likelihood.charts import Inverted
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
-from confdist.likelihood.model import Canonical
-from confdist.models.direct import Direct, Sole, SoleLaw, involved
+from confdist.likelihood.model import PLAUSIBLE, Canonical, ExactLaw
+from confdist.models.direct import Direct, involved, only
 from confdist.models.meta.least_squares import SETTLED, best_tau2, regress
 
-#: A fall in log-likelihood under this, an r of 3, leaves τ² = 0 plausible.
-_PLAUSIBLE = 4.5
 #: Values of τ², in working units: to start a search from, and to tabulate a function of it.
 _TRIALS, _LINE = 4.0 ** np.arange(-4, 8), np.append(0, np.geomspace(1e-12, 1e20, 100))
 #: The relative error of a function whose form was found by probing.
@@ -96,25 +94,25 @@ class Studies(Direct):
 
     def near_bound(self, mle: Optimum, y: Array) -> Mask:
         common = self._given(self._standard(y), self.design, np.zeros(len(y)))
-        return mle.loglik - self.loglik(common, y) < _PLAUSIBLE
+        return mle.loglik - self.loglik(common, y) < PLAUSIBLE
 
     def best(self, y: Array) -> Array:
         return self._estimate(self._standard(y), self.design)
 
     def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
-        if sole := self._tau2(interest):
-            tau2 = np.broadcast_to(sole.entry(psi), max(len(y), len(psi)))
+        if only(interest, len(self.start) - 1):
+            tau2 = np.broadcast_to(interest.level(psi) / interest.top[-2], max(len(y), len(psi)))
             tau2 = np.where(tau2 < -SETTLED, np.nan, tau2.clip(0))
             return self._given(self._standard(y), self.design, tau2)
         if not self.is_effect(interest):
             return None
-        normal, level = interest.top[:-2], interest.outer.inverse(psi) - interest.top[-1]
+        normal, level = interest.top[:-2], interest.level(psi)
         held, free = np.outer(level, normal) / (normal @ normal), null_space(normal[None])
         rest = self._estimate(self._standard(y) - self.design @ held.T, self.design @ free)
         return np.column_stack([held + rest[:, :-1] @ free.T, rest[:, -1]])
 
     def on_edge(self, theta: Array, interest: Interest | None) -> Mask:
-        return (theta[:, -1] == 0) & (interest is None or self._tau2(interest) is None)
+        return (theta[:, -1] == 0) & (not only(interest, len(self.start) - 1))
 
     def search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
         """Scan τ², moving β to meet the constraint. Then climb from the best, and at τ² = 0."""
@@ -182,12 +180,12 @@ class Studies(Direct):
         inflation = self._q(self._standard(y), theta[:, -1]) / self.df
         return theta, inflation * self.variance(theta, slopes)
 
-    def exact_law(self, interest: Interest, y: Array) -> SoleLaw | None:
+    def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
         """For τ², the Q-profile method (Viechtbauer, 2007)."""
-        if not (sole := self._tau2(interest)):
+        if not only(interest, len(self.start) - 1):
             return None
         chances = partial(self._q_chances, self._standard(y))
-        return SoleLaw(sole, chances, "χ²", np.ones(len(y), dtype=bool))
+        return ExactLaw.linear(interest, interest.top[-2], chances)
 
     def exceeded(self, chances: Array) -> Array:
         """θ at the values that τ² exceeds with these chances, by the law of the observed Q."""
@@ -197,17 +195,12 @@ class Studies(Direct):
             return targets[rows] / self._q(data, tau2) - 1
 
         # Q is less than the plain sum of squares over τ².
-        ends, rows = np.outer([0, np.sum(data**2)], 1 / targets), np.arange(len(targets))
-        tau2 = find_roots(shortfall, *ends, *(shortfall(end, rows) for end in ends), ftol=SETTLED)
+        tau2 = find_roots(shortfall, 0 * targets, np.sum(data**2) / targets, ftol=SETTLED)
         return self._given(data, self.design, tau2)
 
     def is_effect(self, interest: Interest) -> TypeGuard[Linear]:
         """Whether the interest is a function of one linear combination of β."""
         return isinstance(interest, Linear) and involved(interest)[-1] < len(self.start) - 1
-
-    def _tau2(self, interest: Interest) -> Sole | None:
-        sole = Sole.of(interest)
-        return sole if sole and sole.index == len(self.start) - 1 else None
 
     def _q(self, data: Array, tau2: Array) -> Array:
         """The weighted sum of squared residuals. At the true τ² it is χ² on `df`."""

@@ -13,11 +13,12 @@ from scipy.special import expit, logit, softmax
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.roots import find_roots
-from confdist.checks import check_choice, check_level, check_number, check_vector
+from confdist._numerics.special_functions import CERTAIN
+from confdist.checks import check_choice, check_number, check_same_index, check_vector
 from confdist.distribution import Distribution
-from confdist.fits.coverage import tail_errors
-from confdist.models.inputs import check_counts, check_same_index, per_row
-from confdist.models.meta.random_effects import forest_row, study_labels
+from confdist.fits.coverage import method_names, tail_errors
+from confdist.models.inputs import check_counts, per_row
+from confdist.models.meta.random_effects import study_labels
 from confdist.models.meta.scores import CommonTest, constrained_risks, inverse_variance
 
 if TYPE_CHECKING:
@@ -28,8 +29,8 @@ MAX_TABLES = 10_000
 _NAMES = {"odds_ratio": "odds ratio", "ratio": "risk ratio", "difference": "risk difference"}
 #: A block of a coverage study holds about this many tables.
 _BLOCK = 20_000
-#: A log ratio beyond this is infinite to every digit, and a score beyond this is certainty.
-_ENDLESS, _CERTAIN = 60.0, 40.0
+#: A log ratio beyond this is infinite to every digit.
+_ENDLESS = 60.0
 #: So many nodes put a limit within about a thousandth of a standard error.
 _NODES = 161
 
@@ -85,12 +86,12 @@ class CommonEffect(Distribution):
         from confdist import plots
 
         alone = (CommonEffect(y[None], self.measure, [], self._continuity) for y in self.tables)
-        rows = np.array([forest_row(H, level) for H in alone])
+        rows = np.array([plots.forest_row(H, level) for H in alone])
         rows[(rows[:, ::2] == self.support).all(axis=1)] = np.nan
         return plots.forest(
             self.labels,
             rows,
-            {"Common": forest_row(self, level)},
+            {"Common": plots.forest_row(self, level)},
             xlabel=self.name.capitalize(),
             level=level,
             shares=inverse_variance(self.measure, self.tables[:, None])[1] ** -2,
@@ -117,9 +118,7 @@ class CommonEffect(Distribution):
         "wald" is the usual inverse-variance interval, with ½ added to tables that have a zero.
         The true `effect` and the second arms' risks, `baselines`, default to their estimates.
         """
-        names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
-        if not [check_choice("method", name, ["default", "wald"]) for name in names]:
-            raise ValueError("methods is empty. Name at least one, such as 'default'.")
+        names = method_names(methods, ["default", "wald"])
         psi = np.array([self.median() if effect is None else check_number("effect", effect)])
         p = constrained_risks(self.measure, self.tables[None], psi)[0]
         if baselines is not None:
@@ -136,7 +135,7 @@ class CommonEffect(Distribution):
             names,
             replicates=replicates,
             block=_BLOCK // len(p),
-            level=check_level(level),
+            level=level,
             rng=rng,
             n_jobs=n_jobs,
             scheduler=scheduler,
@@ -158,7 +157,7 @@ class CommonEffect(Distribution):
         first, last = np.arcsinh((np.array([-end, end]) - centre) / se)
         nodes = (centre + se * np.sinh(np.linspace(first, last, _NODES))).clip(-end, end)
         z = self._test.scores(np.exp(nodes) if self.log_axis else nodes, self._continuity)
-        z = z.clip(-_CERTAIN, _CERTAIN)
+        z = z.clip(-CERTAIN, CERTAIN)
         middle = np.abs(z).argmin()
         left, right = np.minimum.accumulate(z[middle::-1]), np.maximum.accumulate(z[middle:])
         return PchipInterpolator(nodes, np.append(left[:0:-1], right))

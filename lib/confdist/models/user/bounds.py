@@ -11,6 +11,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.scouting import SLIGHT
+from confdist._numerics.special_functions import HUGE
 from confdist.checks import check_choice, check_number
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates
@@ -18,14 +19,13 @@ from confdist.models.user.numerical import ASIDE, Numerical
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 
-#: A bound this far out means none, and its square would overflow.
-_ENDLESS = 1e100
 #: The model is tried so far to each side of a bound that it may imply.
 _HAIR = 1e-9
 #: Each bounded parameter's log is moved by these, which reach the bound to every digit.
 _SURVEY = np.arange(-38.0, 39, 2)
-#: A start is on a plateau if no move of one place changes the likelihood by this much.
-_BRINK = 0.1
+#: A start is on a plateau if one place changes the likelihood by less than the first of these.
+#: It has levelled off for good once two places in a row change it by less than the second.
+_BRINK, _LEVEL = 0.1, 1e-3
 #: So many places before it grows rough, rounding is 20,000 times smaller.
 _CALM = 5
 
@@ -64,7 +64,7 @@ def around(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
         if not (isinstance(pair, Sized) and len(pair) == 2):
             raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
         low, high = (
-            s * math.inf if b is None or s * b > _ENDLESS else float(b)
+            s * math.inf if b is None or s * b > HUGE else float(b)
             for s, b in zip((-1, 1), pair, strict=True)
         )
         if not low < free[index] < high:
@@ -117,7 +117,7 @@ def survey(model: Numerical) -> None:
         for sign in (-1, 1):
             changes = np.abs(np.diff(heights[middle::sign]))
             pairs = np.maximum(changes[:-1], changes[1:])
-            level = np.maximum.accumulate(pairs < SLIGHT / 10)
+            level = np.maximum.accumulate(pairs < _LEVEL)
             rough = level & (pairs > SLIGHT) & np.isfinite(pairs)
             if rough.any() and not level[0]:
                 calm = max(rough.argmax() - _CALM, level.argmax())

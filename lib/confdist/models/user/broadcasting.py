@@ -13,6 +13,8 @@ from confdist.likelihood.coordinates import Coordinates, Parameters, impossible_
 
 #: (p, x) ↦ a term for each observation.
 Terms = Callable[[Parameters, Array], Any]
+#: Probes lie within about this share of the start, where the model is sure to exist.
+_NEAR = 0.01
 
 
 class _Column(np.ndarray):
@@ -38,8 +40,10 @@ class Caller:
         self._by_name = coordinates.by_name
         # With as many probes as there are entries along another axis, mixed-up axes could line up.
         size = len(coordinates.names)
-        count = min(set(range(3, 6 + x.ndim)) - {size, *x.shape})
-        self.probes = coordinates.values(np.random.default_rng(0).normal(size=(count, size)) / 100)
+        count = min(set(range(3, 3 + x.ndim + 2)) - {size, *x.shape})
+        self.probes = coordinates.values(
+            np.random.default_rng(0).normal(size=(count, size)) * _NEAR
+        )
         self.way, x = "singly", x[..., None, :]
         #: The terms at the second probe. If the rows were mixed up, it would feel its neighbours.
         self.expected = self(terms, self.probes[1:2], x)

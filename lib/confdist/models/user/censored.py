@@ -21,6 +21,8 @@ from confdist.models.user.numerical import ASIDE
 _FEW_NODES, _MANY = 7, 300
 # A chance that stands for 0, and keeps the running hazard finite.
 _NEVER = 1e-17
+# A rise in the running hazard that is more than its rounding.
+_RISE = 1e-6
 
 
 class Censored(Independent):
@@ -117,6 +119,6 @@ def _kaplan_meier(times: Array, hidden: Mask, groups: Rows, shares: Array | floa
     group, place = groups.ravel()[order], order.argsort().reshape(times.shape)
     at_risk = group.searchsorted(group, side="right") - np.arange(len(group))
     hazard = -np.log(np.maximum(1 - hidden.ravel()[order] / at_risk, _NEVER)).cumsum()
-    later = hazard.searchsorted(hazard[place] - np.log(shares) + 1e-6)
+    later = hazard.searchsorted(hazard[place] - np.log(shares) + _RISE)
     found = np.append(times.ravel()[order], np.inf)[later]
     return np.where(np.append(group, -1)[later] == groups, found, np.inf)

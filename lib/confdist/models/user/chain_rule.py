@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import BLOCK, Array, Mask
+from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.differences import STEP, THREE_POINTS, stencil
 from confdist._numerics.linalg import dot
 from confdist.models.user.laws import Law
@@ -24,6 +24,12 @@ _MOVE = 2.0**-10
 _OVERFLOW = 700
 # The rounding error of a second difference, relative to the value.
 _ROUNDING = 1e-15 / STEP**2
+# The relative step in z, at which a second difference loses as much to rounding as to curvature.
+_Z_STEP = 2e-4
+# A predictor must give an argument to within this share, at probes of all these sizes.
+_AGREES, _SIZES = 1e-10, np.geomspace(1, 1e9, 8)[:, None]
+# The most numbers in one stencil of arguments: 80 MB.
+_MOST = 10_000_000
 
 
 class _Jet(NamedTuple):
@@ -140,7 +146,7 @@ class Chained(Law):
 
     def can_hold(self, points: int) -> bool:
         """Whether the arguments on one stencil fit in memory."""
-        return bool(self.predictors) or points * len(self.kept) < 10 * BLOCK
+        return bool(self.predictors) or points * len(self.kept) < _MOST
 
     def _arguments(self, values: Array) -> list[Array]:
         """The shapes, the location and the scale, each of shape (rows or 1, n or 1)."""
@@ -226,7 +232,7 @@ class Chained(Law):
     def _step(self, z: Array, shapes: list[Array]) -> Array:
         """A step in z that suits a standard distribution, and stays inside its support."""
         low, high = self._family._get_support(*shapes)
-        return 2e-4 * np.minimum(1 + np.abs(z), np.minimum(z - low, high - z))
+        return _Z_STEP * np.minimum(1 + np.abs(z), np.minimum(z - low, high - z))
 
     def _as_predictors(self) -> list[_Predictor]:
         """Each argument as a linear or log-linear predictor, if all are so at every magnitude.
@@ -236,8 +242,8 @@ class Chained(Law):
         """
         centre, lengths = self.caller.probes[0], np.ptp(self.caller.probes, axis=0)
         size = len(centre)
-        noise = np.geomspace(1, 1e9, 8)[:, None] * np.random.default_rng(0).normal(size=(8, size))
-        probes = centre + np.vstack([lengths * noise, -noise / 100])
+        noise = _SIZES * np.random.default_rng(0).normal(size=(len(_SIZES), size))
+        probes = centre + np.vstack([lengths * noise, -noise * _MOVE])
         values = np.vstack([np.zeros(size), _MOVE * np.eye(size), probes])
         found = []
         for table in self._arguments(values):
@@ -246,9 +252,8 @@ class Chained(Law):
                 linear, most = (np.log(table), _OVERFLOW) if logged else (table, np.inf)
                 moved = linear[1 : size + 1]
                 design = np.where(moved == linear[0], 0, moved - linear[0]) / _MOVE
-                error = 1e-10 * (
-                    np.abs(linear[0]) + np.abs(values) @ (np.abs(design) + logged * (design != 0))
-                )
+                slack = np.abs(design) + logged * (design != 0)
+                error = _AGREES * (np.abs(linear[0]) + np.abs(values) @ slack)
                 predicted = (linear[0] + values @ design).clip(-most, most)
                 given = linear.clip(-most, most)
                 if ((predicted == given) | (np.abs(predicted - given) < error)).all():

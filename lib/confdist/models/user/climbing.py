@@ -23,6 +23,10 @@ _ROUNDS, _MOST_CALLS = 16, 1000
 _RESTARTS = 4
 #: A fit that moves less than this, in standard errors, began in its own coordinates.
 _ARRIVED = 1e-3
+#: A round that gains less than this is idle. Along a curved valley, each gains more.
+_IDLE = 1e-3
+#: So many idle rounds can find a scale 1e12 times that of the start.
+_IDLE_ROUNDS = 3
 #: A higher hill is sought so many standard errors along each axis, unless the data are this many.
 _LOOKS, _MANY = np.geomspace(3, 40, 8), 1000
 #: A second hill that is further below the top than this, an r of 4, is of no account.
@@ -122,7 +126,7 @@ def _highest(model: Numerical, first: Coordinates, starts: list[Array]) -> Optim
 
 
 def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
-    """Fit in ever new coordinates, until a regular fit stays put or two rounds gain nothing."""
+    """Fit in ever new coordinates, until a regular fit stays put or several rounds gain nothing."""
     idle, first = 0, model.coordinates
     for _ in range(_ROUNDS):
         height = _whiten(model)
@@ -131,13 +135,13 @@ def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
         top.loglik[:] = top.loglik if regular else model.heights(top.theta)
         if not top.loglik[0] > to_beat:
             break
-        idle = idle + 1 if top.loglik[0] - height < SLIGHT / 10 else 0
-        if np.abs(theta).max() < _ARRIVED if regular else idle > 1:
+        idle = idle + 1 if top.loglik[0] - height < _IDLE else 0
+        if np.abs(theta).max() < _ARRIVED if regular else idle >= _IDLE_ROUNDS:
             if (higher := _higher_hill(model, top)) is None:
                 return top
-            theta, regular = higher, False
+            theta, regular, idle = higher, False, 0
         # The axes of a plateau, or of one hill, are no guide to another place.
-        basis = model.coordinates.basis if regular else first.basis
+        basis = model.coordinates.basis if regular or idle else first.basis
         model.coordinates = replace(first, origin=model.coordinates.free(theta), basis=basis)
     return None
 

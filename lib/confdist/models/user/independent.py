@@ -27,6 +27,11 @@ Rule = tuple[Array, Mask | None, Array]
 _SHARPEST_CHAINED = 400.0
 #: A chance this near 1 leaves its complement four digits. That matters above this weight in φ.
 _CERTAIN, _FELT = 1e-12, 1e-6
+#: Predictors must give the log densities at the estimate to within this.
+_AGREES = 1e-6
+#: A density's fading is judged between these two tails. An end that moves by less than this share
+#: of the values there is fixed.
+_NEAR_END, _NEARER_END, _FIXED = 1e-5, 1e-7, 1e-11
 
 
 class Independent(Numerical):
@@ -58,7 +63,7 @@ class Independent(Numerical):
         if not (isinstance(law, Chained) and law.predictors):
             return False
         found = law.at(law.density, values, self.split(self.y[None, None])[0])
-        if not np.allclose(found, self._remembered, 1e-6, 1e-6, equal_nan=True):
+        if not np.allclose(found, self._remembered, _AGREES, _AGREES, equal_nan=True):
             law.predictors = []
         return not law.predictors
 
@@ -165,15 +170,15 @@ class Independent(Numerical):
     def check_ends(self) -> None:
         """An end of the support may move with θ only if the density fades fast enough there."""
         values = self.values(np.outer([0, ASIDE], np.sqrt(1 + np.arange(len(self.start)))))
-        shares = np.array([0, 1, 1e-5, 1 - 1e-5, 1e-7, 1 - 1e-7])[:, None, None]
+        shares = np.abs(np.add.outer([0, _NEAR_END, _NEARER_END], [0, -1])).reshape(-1, 1, 1)
         points = self.law.at("ppf", values, shares)
-        ends, rounding = points[:2], 1e-11 * np.abs(points[2:4, 0]).sum(axis=0)
+        ends, rounding = points[:2], _FIXED * np.abs(points[2:4, 0]).sum(axis=0)
         moving = np.isfinite(ends[:, 0]) & (np.abs(ends[:, 1] - ends[:, 0]) > rounding)
         if not moving.any():
             return
         near, nearer = np.split(self.law.at(self.law.density, values[:1], points[2:, :1])[:, 0], 2)
         # If the density is below this power of the tail's mass, the information is infinite.
-        if (moving & (near - nearer <= 0.5 * np.log(100))).any():
+        if (moving & (near - nearer <= np.log(_NEAR_END / _NEARER_END) / 2)).any():
             raise ValueError(
                 "The distribution's support depends on the parameters, and the density does not "
                 "fade there. Neither r nor r* is valid for such a model. Fix the support's ends."

@@ -16,6 +16,8 @@ from confdist.models.user.broadcasting import Caller
 
 # SciPy's newer distribution classes have other names for these.
 _NEWER = {"sf": "ccdf", "logsf": "logccdf", "ppf": "icdf"}
+# A step in x, as a share of its local scale.
+_X_STEP = 3e-3
 
 
 @dataclass(eq=False)
@@ -58,7 +60,7 @@ class Law:
         density = np.exp(self.at("logpdf", values[:, 0], x))
         slopes = np.where((lower < upper)[..., None, :], -lower_slopes, upper_slopes)
         # A tail's mass over the density is a local scale.
-        return slopes / density[..., None, :], 3e-3 * np.minimum(lower, upper) / density
+        return slopes / density[..., None, :], _X_STEP * np.minimum(lower, upper) / density
 
     def _in_use(self, table: Array) -> Array:
         return table if table.shape[-1] == 1 or self.kept.all() else table[..., self.kept]

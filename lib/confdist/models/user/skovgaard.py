@@ -21,6 +21,12 @@ Simulator = Callable[[Parameters, np.random.Generator], Any]
 
 # The spread of r* over this many batches of the simulations shows its error.
 _PARTS = 8
+# A simulator is refused if, over so many draws, a mean score is so many standard errors from 0.
+_TRIAL_DRAWS, _OFF_CENTRE = 500, 6
+# Probes lie this far along each axis, and at random between these distances, in standard errors.
+_ALONG, _DISTANCES = 0.1, (0.3, 3)
+# A log-likelihood that adds less than this share to the span of the others is not needed.
+_SPANNED = 1e-7
 
 
 class Bare(Numerical):
@@ -41,16 +47,6 @@ class Bare(Numerical):
     def expected_information(self, theta: Array) -> Array:
         """The observed information stands in for it."""
         return self.evaluate(theta, self.y[None])[2]
-
-    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
-        raise _needs_simulator()
-
-    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        raise _needs_simulator()
-
-
-def _needs_simulator() -> ValueError:
-    return ValueError('This needs simulate= in fit. A log-likelihood alone gives method="r".')
 
 
 class Simulated(Bare):
@@ -103,8 +99,9 @@ class Simulated(Bare):
             raise ValueError(
                 "simulate must draw from its rng alone. In SciPy, pass random_state=rng."
             )
-        scores = self._draws(self.start, 500)[1]
-        if not (np.abs(scores.mean(axis=0)) <= 6 * scores.std(axis=0) / np.sqrt(len(scores))).all():
+        scores = self._draws(self.start, _TRIAL_DRAWS)[1]
+        errors = scores.std(axis=0) / np.sqrt(len(scores))
+        if not (np.abs(scores.mean(axis=0)) <= _OFF_CENTRE * errors).all():
             raise ValueError(
                 "simulate does not match the log-likelihood: on its data the score is not finite, "
                 "or does not average 0. Check that the two use the same parameters, and the same "
@@ -143,16 +140,18 @@ class Simulated(Bare):
             return undefined
         data, scores = self._draws(centre, self._simulations)
         scores -= scores.mean(axis=0)
-        moves = np.random.default_rng(0).normal(size=(4 * size + 12, size))
-        moves *= np.geomspace(0.3, 3, len(moves))[:, None]
-        table = self._table(centre + np.vstack([np.zeros(size), 0.1 * np.eye(size), moves]), data)
+        moves = np.random.default_rng(0).normal(size=(4 * (size + 3), size))
+        moves *= np.geomspace(*_DISTANCES, len(moves))[:, None]
+        table = self._table(
+            centre + np.vstack([np.zeros(size), _ALONG * np.eye(size), moves]), data
+        )
         table = table[1:][np.isfinite(table[1:]).all(axis=1)] - table[0]
         table /= np.linalg.norm(table, axis=1, keepdims=True)
         if not (len(table) and np.isfinite(table).all() and np.isfinite(scores).all()):
             return undefined
         triangle, order = qr(table, mode="r", pivoting=True)
         pivots = np.abs(triangle.diagonal())
-        chosen = order[: (pivots > 1e-7 * pivots[0]).sum()]
+        chosen = order[: (pivots > _SPANNED * pivots[0]).sum()]
         table, basis = table - table.mean(axis=1, keepdims=True), table[:, chosen]
         sums = [table[:, k::_PARTS] @ scores[k::_PARTS] * _PARTS / len(data) for k in range(_PARTS)]
         rule = data[chosen], np.linalg.pinv(basis) @ sums

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
-from confdist.checks import check_number, check_numbers, missing_note
+from confdist.checks import check_number, check_numbers, check_same_index, missing_note
 from confdist.fits.fit import Fit
 from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Parameters
+from confdist.methods.record import SIMULATIONS
 from confdist.models.user.bounds import Bounds, around, implied, survey
 from confdist.models.user.broadcasting import Caller
 from confdist.models.user.censored import Censored
@@ -26,6 +27,8 @@ from confdist.models.user.skovgaard import Bare, Simulated, Simulator
 MAX_PARAMETERS = 50
 #: The limit on observations × parameters², to which the time of one derivative is proportional.
 MAX_WORK = 50_000_000
+#: A covariance needs so many simulations a parameter, and their values in all are at most so many.
+_LEAST_DRAWS, _MOST_VALUES = 10, 10**8
 
 _SLOW = (
     "The model is called for one parameter value at a time, which is 10 times slower or more. "
@@ -152,9 +155,11 @@ def _by_loglik(
     if simulate is None:
         engine, notes = Bare(loglik, y, near), []
     else:
-        count = 2000 if simulations is None else int(check_number("simulations", simulations))
-        if not 10 * size <= count <= 10**8 // y.size:
-            raise ValueError(f"simulations must be from {10 * size} to {10**8 // y.size:,} here.")
+        count = (
+            SIMULATIONS if simulations is None else int(check_number("simulations", simulations))
+        )
+        if not (least := _LEAST_DRAWS * size) <= count <= (most := _MOST_VALUES // y.size):
+            raise ValueError(f"simulations must be from {least} to {most:,} here.")
         seed = int(np.random.default_rng(0 if rng is None else rng).integers(2**63))
         engine = Simulated(loglik, y, near, simulate, count, seed)
         notes = [f"Any r* is Skovgaard's version, from {count:,} simulations."]
@@ -215,8 +220,7 @@ def _status(observed: Any, y: Any, count: int) -> Array:
             f"observed must hold {count} values: 1 or True for a failure that was seen, and 0 or "
             "False for a censored time. For R's coding of 1 and 2, pass status == 2."
         )
-    if all(hasattr(each, "iloc") for each in (observed, y)) and not y.index.equals(observed.index):
-        raise ValueError("y and observed have different indexes. Take both from one table.")
+    check_same_index(y=y, observed=observed)
     return status
 
 

@@ -9,7 +9,11 @@ from scipy import optimize, special, stats
 
 import confdist as cd
 from confdist._numerics.arrays import quietly
-from confdist.models.glm.lattice import LatticeLaw
+from confdist._numerics.lattice import LatticeLaw, convolve
+
+
+def law_of_sum(log_weights, observed):
+    return LatticeLaw([convolve(log_weights, observed)], np.zeros(1, dtype=int))
 
 
 def law(fit, interest, y=None):
@@ -135,7 +139,7 @@ def test_a_batch_has_the_laws_of_its_data_sets(family):
 def test_a_convolution_keeps_its_far_tails():
     """Binomial counts with one chance add up to a binomial count."""
     weights = stats.binom.logpmf(np.arange(3001), np.array([[1000], [2000], [3000]]), 0.5)
-    found = LatticeLaw.of_sum(weights, 300).log_chances(special.logit(np.array([0.01, 0.1])))
+    found = law_of_sum(weights, 300).log_chances(special.logit(np.array([0.01, 0.1])))
     count = stats.binom(6000, [0.01, 0.1])
     assert_allclose(found, [count.logcdf(299), count.logpmf(300), count.logsf(300)], atol=1e-8)
 
@@ -144,7 +148,7 @@ def test_a_convolution_keeps_its_far_tails():
 def test_a_convolution_at_the_end_of_its_range(observed):
     weights = stats.binom.logpmf(np.arange(301), np.array([[100], [200], [300]]), 0.5)
     p = np.clip(observed / 600, 0.005, 0.995)
-    found, count = LatticeLaw.of_sum(weights, observed), stats.binom(600, p)
+    found, count = law_of_sum(weights, observed), stats.binom(600, p)
     right = [count.cdf(observed - 1), count.pmf(observed), count.sf(observed)]
     assert_allclose(np.exp(found.log_chances(special.logit([p]))[:, 0]), right)
 

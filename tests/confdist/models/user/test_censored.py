@@ -144,7 +144,7 @@ def test_counts_can_be_censored():
         (SEEN + 1, "status == 2"),
         (SEEN[1:], "must hold 12 values"),
         (0 * SEEN, "Every observation is censored"),
-        (pd.Series(SEEN)[::-1], "different indexes"),
+        (pd.Series(SEEN)[::-1], "another index"),
     ],
 )
 def test_a_bad_status_is_refused(observed, message):

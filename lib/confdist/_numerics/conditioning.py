@@ -2,7 +2,7 @@
 
 The rows fall into parts that share no nuisance statistic. Within a part, a recursion over the
 rows adds up all ways to the observed statistics (Hirji, Mehta and Patel 1987, JASA 82, 1110).
-The parts' laws are then convolved.
+The parts' laws are then convolved. SciPy has no such law beyond one 2×2 table.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from confdist._numerics.arrays import BLOCK, Array, Rows
-from confdist.models.glm.lattice import LatticeLaw, Support, convolve
+from confdist._numerics.arrays import BLOCK, Array, Rows, distinct
+from confdist._numerics.lattice import LatticeLaw, Support, convolve
 
 #: The limit of work for one data set: rows of a part, times partial sums at any one row.
 #: A part counts as at least 40 rows, which bounds the memory, and the time to refuse.
@@ -24,10 +24,12 @@ MAX_ROWS = 5000
 #: A column that spans more steps than this is as good as continuous.
 MAX_STEPS = 10_000
 #: Elimination leaves errors far below this, in columns whose largest entry was 1.
-_ZERO = 1e-9
+ZERO = 1e-9
+#: A limit on a count that is this near a whole number is that number.
+_WHOLE = 1e-6
 
 
-class Pool(NamedTuple):
+class Measures(NamedTuple):
     """Independent counts. Count i weighs y as exp(`log_measure`(y, size) + y offset), to `most`."""
 
     log_measure: Callable[[Array, Array], Array]
@@ -35,10 +37,10 @@ class Pool(NamedTuple):
     offset: Array
     most: Array
 
-    def take(self, rows: Rows) -> Pool:
-        return Pool(self.log_measure, self.size[rows], self.offset[rows], self.most[rows])
+    def take(self, rows: Rows) -> Measures:
+        return Measures(self.log_measure, self.size[rows], self.offset[rows], self.most[rows])
 
-    def merged(self, columns: Array) -> tuple[Rows, Rows, Pool]:
+    def merged(self, columns: Array) -> tuple[Rows, Rows, Measures]:
         """Add up counts that are alike, putting those of one stratum next to each other.
 
         Returns an order of the rows, where each group starts in it, and the groups' totals.
@@ -48,7 +50,7 @@ class Pool(NamedTuple):
         order = np.lexsort(keys)
         starts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
         size, most = (np.add.reduceat(part[order], starts) for part in (self.size, self.most))
-        return order, starts, Pool(self.log_measure, size, self.offset[order[starts]], most)
+        return order, starts, Measures(self.log_measure, size, self.offset[order[starts]], most)
 
 
 def common_step(values: Array) -> float:
@@ -58,7 +60,7 @@ def common_step(values: Array) -> float:
     while step * MAX_STEPS >= top > 0:
         step = top / np.round(top / step)
         left = np.abs(values - step * np.round(values / step))
-        if not (left := left[left > _ZERO * top]).size:
+        if not (left := left[left > ZERO * top]).size:
             return float(step)
         step = left.min()
     return 0.0
@@ -77,17 +79,17 @@ def eliminate(nuisance: Array, statistic: Array) -> tuple[Array, Array]:
         if not waiting.any():
             break
         pivot = np.argmax(np.abs(entries) * waiting)
-        if waiting[pivot] and abs(entries[pivot]) > _ZERO:
+        if waiting[pivot] and abs(entries[pivot]) > ZERO:
             waiting[pivot], column = False, matrix[pivot] / entries[pivot]
             touched = np.flatnonzero(entries)
             matrix[touched] -= np.outer(entries[touched], column)
             matrix[pivot] = column
-    matrix[np.abs(matrix) < _ZERO] = 0
+    matrix[np.abs(matrix) < ZERO] = 0
     return matrix[:-1][~waiting[:-1]].T, matrix[-1] * scales[-1]
 
 
 def conditional_law(
-    pool: Pool, nuisance: Array, echelon: Array, statistic: Array, y: Array
+    measures: Measures, nuisance: Array, echelon: Array, statistic: Array, y: Array
 ) -> LatticeLaw | None:
     """The law of y·`statistic` given y·`nuisance`, for each data set. None without a lattice."""
     steps = [common_step(column) for column in (*echelon.T, statistic)]
@@ -102,18 +104,18 @@ def conditional_law(
     kinds: dict[bytes, tuple[_Part, list[Rows]]] = {}
     for label in np.unique(labels[statistic != 0]):
         rows = np.flatnonzero(labels == label)
-        part = _Part(pool.take(rows), whole[rows], nuisance[rows])
+        part = _Part(measures.take(rows), whole[rows], nuisance[rows])
         kinds.setdefault(part.signature, (part, []))[1].append(rows)
     pieces: list[Support | None] = []
     places = []
     for part, members in kinds.values():
         counts = y[:, np.array(members)].reshape(-1, len(members[0]))
-        first, index = _distinct(counts @ part.echelon)
+        first, index = distinct(counts @ part.echelon)
         places.append(len(pieces) + index.reshape(len(y), -1))
         pieces += part.laws(counts[first])
 
     cases = np.column_stack([np.sort(np.hstack(places)), y @ whole[:, -1]])
-    first, index = _distinct(cases)
+    first, index = distinct(cases)
     sums = [_sum([pieces[int(i)] for i in case[:-1]], case[-1]) for case in cases[first]]
     return LatticeLaw([law and (law[0] * steps[-1], law[1]) for law in sums], index)
 
@@ -121,11 +123,11 @@ def conditional_law(
 class _Part:
     """Rows that are tied together by their nuisance statistics."""
 
-    def __init__(self, pool: Pool, whole: Array, nuisance: Array) -> None:
+    def __init__(self, measures: Measures, whole: Array, nuisance: Array) -> None:
         """`whole` has the echelon columns and then the statistic, each in whole steps."""
-        self.pool, self.statistic = pool, whole[:, -1]
+        self.measures, self.statistic = measures, whole[:, -1]
         self.echelon = whole[:, :-1][:, whole[:, :-1].any(axis=0)]
-        self.signature = np.vstack([*pool[1:], self.statistic, self.echelon.T]).tobytes()
+        self.signature = np.vstack([*measures[1:], self.statistic, self.echelon.T]).tobytes()
         self._nuisance = nuisance
 
     def laws(self, y: Array) -> list[Support | None]:
@@ -138,7 +140,7 @@ class _Part:
 
     def _recursion(self, y: Array) -> list[Support | None] | None:
         """None if the data sets together have too many partial sums."""
-        log_measure, size, offset, most = self.pool
+        log_measure, size, offset, most = self.measures
         # The design's own columns are mostly of one sign, and so rule out more partial sums.
         columns = np.unique(np.column_stack([self.echelon, self._nuisance]), axis=1)
         targets, limit = y @ columns, MAX_WORK // max(len(columns), _LEAST_ROWS)
@@ -157,8 +159,8 @@ class _Part:
             for k in np.flatnonzero(row):
                 ends = (left.setdefault(k, targets[owner, k]) - later[:, i, k, None]) / row[k]
                 low, high = np.maximum(low, ends.min(axis=0)), np.minimum(high, ends.max(axis=0))
-            low = np.ceil(low - 1e-6)
-            choices = np.maximum(np.floor(high + 1e-6) - low + 1, 0)
+            low = np.ceil(low - _WHOLE)
+            choices = np.maximum(np.floor(high + _WHOLE) - low + 1, 0)
             if not choices.sum() <= limit:
                 return None
             parent = np.repeat(np.arange(len(key)), choices.astype(int))
@@ -190,9 +192,3 @@ def _sum(pieces: list[Support | None], observed: float) -> Support | None:
     for row, (values, log_weights) in zip(table, laws, strict=True):
         row[(values - values[0]).astype(int)] = log_weights
     return convolve(table, observed - sum(values[0] for values, _ in laws))
-
-
-def _distinct(rows: Array) -> tuple[Rows, Rows]:
-    """The first place of each distinct row, and which of those each row is."""
-    _, first, index = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-    return first, index

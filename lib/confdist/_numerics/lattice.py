@@ -1,16 +1,18 @@
-"""Exact laws: of one count, of a sum of independent counts, and of a statistic for any interest."""
+"""The law of a sum of independent counts, under any exponential tilt.
+
+`scipy.stats.nchypergeom_fisher` has it for one 2×2 table only, and takes one tilt at a time.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from confdist._numerics.arrays import Array, Mask, Rows, blocks
+from confdist._numerics.arrays import Array, Rows, blocks, quietly
 from confdist._numerics.roots import find_roots
-from confdist.likelihood.interest import Linear
+from confdist._numerics.special_functions import HUGE, log_sum
 
 #: The most products in one convolution, which then takes about a second.
 MAX_PRODUCTS = 4e9
@@ -29,31 +31,17 @@ class LatticeLaw:
 
     supports: Sequence[Support | None]
     index: Rows
-    name = "conditional"
-
-    @classmethod
-    def of_sum(cls, log_weights: Array, observed: float) -> LatticeLaw:
-        """The law of a sum of counts. Row k weighs count k's values 0, 1, …, padded with −∞."""
-        return cls([convolve(log_weights, observed)], np.zeros(1, dtype=int))
-
-    @classmethod
-    def stack(cls, laws: Sequence[LatticeLaw], index: Rows) -> LatticeLaw:
-        """A batch from single laws, in which data set i has `laws[index[i]]`."""
-        return cls([law.supports[0] for law in laws], index)
 
     @property
     def sizes(self) -> Rows:
         """Each data set's number of outcomes, or 0 where its law is out of reach."""
-        return np.array([len(support[0]) if support else 0 for support in self.supports])[
-            self.index
-        ]
+        sizes = [len(support[0]) if support else 0 for support in self.supports]
+        return np.array(sizes)[self.index]
 
-    @property
-    def fine(self) -> Mask:
-        return self.sizes > 0
-
+    @quietly
     def log_chances(self, psi: Array) -> Array:
-        index, psi = np.broadcast_arrays(self.index, np.clip(psi, -1e100, 1e100))
+        """Rows: log P(T < t), log P(T = t) and log P(T > t), at the observed t."""
+        index, psi = np.broadcast_arrays(self.index, np.clip(psi, -HUGE, HUGE))
         sums, order = np.full((3, len(psi)), np.nan), np.argsort(index, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(index[order])) + 1):
             if not rows.size or (support := self.supports[index[rows[0]]]) is None:
@@ -63,27 +51,15 @@ class LatticeLaw:
             for block in blocks(len(rows), len(gaps)):
                 terms = log_weights + psi[rows[block], None] * gaps
                 parts = terms[:, :at], terms[:, at : at + 1], terms[:, at + 1 :]
-                sums[:, rows[block]] = [_log_sum(part) for part in parts]
+                sums[:, rows[block]] = [log_sum(part, axis=1) for part in parts]
         return sums - np.logaddexp.reduce(sums)
 
 
-@dataclass
-class LinearLaw:
-    """The law for ψ = outer(a·θ + a₀), from `chances` of a statistic that grows with a·θ."""
-
-    interest: Linear
-    chances: Callable[[Array], Array]
-    name: str
-    fine: Mask
-
-    def log_chances(self, psi: Array) -> Array:
-        outer, constant = self.interest.outer, self.interest.top[-1]
-        with np.errstate(all="ignore"):
-            return self.chances(outer.inverse(psi) - constant)
-
-
 def convolve(log_weights: Array, observed: float) -> Support | None:
-    """The weights of a sum of counts, to 300 digits below those near the `observed` sum."""
+    """The weights of a sum of counts, to 300 digits below those near the `observed` sum.
+
+    Row k weighs count k's values 0, 1, …, padded with −∞.
+    """
     values = np.arange(log_weights.shape[1], dtype=float)
 
     def tilted(tilt: float) -> tuple[Array, float]:
@@ -115,32 +91,3 @@ def convolve(log_weights: Array, observed: float) -> Support | None:
     kept = np.flatnonzero(total)
     gaps = kept + (firsts.sum() - float(observed))
     return (gaps, np.log(total[kept]) - tilt * gaps) if 0 in gaps else None
-
-
-def binomial_chances(y: Array, trials: Array | float, p: Array) -> Array:
-    """Rows: log P(Y < y), log P(Y = y) and log P(Y > y)."""
-    rest = trials - y
-    below = np.where(y > 0, special.betaincc(y, rest + 1, p), 0)
-    above = np.where(rest > 0, special.betainc(y + 1, rest, p), 0)
-    at = log_choose(trials, y) + special.xlogy(y, p) + special.xlog1py(rest, -p)
-    with np.errstate(divide="ignore"):
-        return np.array([np.log(below), at, np.log(above)])
-
-
-def poisson_chances(y: Array, mean: Array) -> Array:
-    """Rows: log P(Y < y), log P(Y = y) and log P(Y > y)."""
-    mean = np.minimum(mean, np.finfo(float).max)
-    below, above = np.where(y > 0, special.gammaincc(y, mean), 0), special.gammainc(y + 1, mean)
-    at = special.xlogy(y, mean) - mean - special.gammaln(y + 1)
-    with np.errstate(divide="ignore"):
-        return np.array([np.log(below), at, np.log(above)])
-
-
-def log_choose(n: Array | float, k: Array) -> Array:
-    return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
-
-
-def _log_sum(terms: Array) -> Array:
-    """SciPy's logsumexp takes 100 µs a call, which would be most of an interval's time."""
-    top = terms.max(axis=1, initial=-np.inf)
-    return top + np.log(np.exp(terms - top[:, None]).sum(axis=1)) if terms.size else top
