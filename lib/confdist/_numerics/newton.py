@@ -7,7 +7,7 @@ be a hundred times slower.
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from confdist._numerics.arrays import Array, Mask, Rows, pick
 from confdist._numerics.linalg import dot, solve_definite, times
 
-_MAX_STEPS = 150
+#: Separation takes up to 40 steps, and a regular fit about 5.
+_MAX_STEPS = 60
 # The gain of a step, or Newton decrement, is the squared distance to the top in standard errors.
 # A batch of data sets serves a simulation, which needs fewer digits than an interval does.
 _CONVERGED, _CONVERGED_IN_A_BATCH = 1e-12, 1e-5
@@ -106,12 +107,14 @@ def maximise(
     theta = base = np.broadcast_to(start, (count, size))
     best, last_gain = np.full(count, -np.inf), np.full(count, np.inf)
     last_step, lingered = np.zeros((count, size)), np.zeros(count, dtype=int)
+    normal: Any = None
+    across: Any = last_step  # The normal at `base`, along which a step returns to a curved set.
     converged = _CONVERGED if len(y) == 1 else _CONVERGED_IN_A_BATCH
 
     for _ in range(max_steps):
         loglik, score, information = model.evaluate(theta, y)
         if interest is None or psi is None:
-            normal, curved = None, False
+            curved = False
             step, log_det = solve_definite(information, score)
         else:
             normal, bend = interest.constraint(theta, psi)
@@ -151,9 +154,11 @@ def maximise(
             leap = np.where(tail & (gain < _TAIL_GAIN), leap, 1)
             step *= np.minimum(leap, (model.reach + np.sqrt(dot(theta, theta))) / length)[:, None]
         if uphill.all():
-            base, best, last_gain, last_step = theta, loglik, gain, step
+            base, best, last_gain, last_step, across = theta, loglik, gain, step, normal
         else:
             base = np.where(uphill[:, None], theta, base)
+            if curved:
+                across = np.where(uphill[:, None], normal, across)
             best, last_gain = np.where(uphill, loglik, best), np.where(uphill, gain, last_gain)
             last_step = np.where(uphill[:, None], step, last_step / 4)
             stuck = ~uphill & ~(dot(last_step, last_step) > _GIVE_UP**2)
@@ -165,11 +170,11 @@ def maximise(
                 break
             rows, base, last_step = rows[left], base[left], last_step[left]
             best, last_gain, y = best[left], last_gain[left], pick(y, left)
-            if normal is not None and psi is not None:
-                normal, psi = pick(normal, left), pick(psi, left)
+            if psi is not None:
+                psi, across = pick(psi, left), across[left] if curved else None
         theta = base + last_step
-        if curved and interest is not None and normal is not None and psi is not None:
-            theta = interest.project(theta, psi, normal)
+        if curved and interest is not None and psi is not None:
+            theta = interest.project(theta, psi, across)
     else:
         result.theta[rows] = base
     return result

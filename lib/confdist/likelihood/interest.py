@@ -23,7 +23,7 @@ from confdist.likelihood.coordinates import Coordinates
 
 # Working coordinates are in standard errors, and so are these.
 _DIFFERENCE_STEP = 1e-3
-_ARRIVED, _FIRST_LEAP = 1e-7, 4.0
+_ARRIVED, _FIRST_LEAP = 1e-5, 4.0
 #: A projection whose step has been cut to this share has met a peak of ψ along its line.
 _STUCK = 0.01
 _MOST_PROJECTION_STEPS = 60
@@ -96,9 +96,10 @@ class Interest(ABC):
         """The constrained estimate to first order. It sets out from θ̂ along `ray`."""
         return self.project(theta, psi, ray)
 
-    def rivals(self, theta: Array, information: Array) -> Array | None:
-        """Starts near each θ for other branches of the level sets, which planes do not have.
+    def rivals(self, theta: Array, information: Array, edge: Array) -> Array | None:
+        """Starts for other branches of the level sets, which planes do not have.
 
+        They lie near each regular θ, and at the estimates on an `edge`, which are else NaN.
         Axes: lower or higher ψ, start, row, parameter. NaN where none is needed.
         """
         return None
@@ -252,7 +253,7 @@ class Curved(Interest):
         length = np.sqrt(dot(gradient, gradient))[:, None]
         return gradient / length, hessian / length[:, None]
 
-    def rivals(self, theta: Array, information: Array) -> Array | None:
+    def rivals(self, theta: Array, information: Array, edge: Array) -> Array | None:
         """A product's branches, for one, lie either way along its axes of greatest curvature."""
         normal, curvature = self.constraint(theta, theta[:, 0])
         values, axes = np.linalg.eigh(information)
@@ -263,7 +264,8 @@ class Curved(Interest):
         directions = np.where(tight, np.moveaxis(in_errors @ axes[..., [0, -1]], 2, 0), np.nan)
         # Past a pole, ψ comes back from the side that it was bending away from.
         directions = np.where(tight, directions, directions[::-1])
-        return theta + _RIVALS[:, None, None] * directions[:, None] if tight.any() else None
+        starts = np.hstack([theta + _RIVALS[:, None, None] * directions[:, None], [[edge], [edge]]])
+        return None if np.isnan(starts).all() else starts
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
         """Newton's method along the line, halving any step that misses by more or passes a turn."""

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from confdist._numerics.arrays import Array, Mask, Rows
+from confdist.likelihood.interest import Curved
 from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.profile import NEGLIGIBLE, Profile
 
@@ -54,6 +55,8 @@ _WEIGHTY = 5.0
 _STEEP = 3.0
 #: Noise can make every cell look rough, so a round takes only the likeliest few.
 _MOST_CELLS = 4
+#: On an asymptote, r is above this and changes by less than this share in a stride.
+_CREEP = 0.02
 #: The score is known this well at a turn.
 _TURN = 1e-3
 #: A score has stalled if it rises by less than this share of r's move.
@@ -74,6 +77,7 @@ class Path:
         self._range = self.axis.chart.inverse(np.array(profile.interest.support))
         #: By side, why the search stopped short: r became "level", or its fits were "lost".
         self.ends: dict[int, str] = {}
+        self._asymptotic = isinstance(profile.interest, Curved) and not profile.regular[0]
         core = self._settle(self._fit(core_places(profile), None))
         if np.isfinite(core["r"]).sum() < 2:
             raise ValueError(
@@ -154,12 +158,15 @@ class Path:
         """Refine the rough cells, but not between `fixed` nodes. Then account for what failed."""
         low, high = (np.inf, -np.inf) if fixed is None else (fixed.min(), fixed.max())
         for _ in range(_ROUNDS):
+            if self._asymptotic:
+                nodes = self._cut_at_asymptotes(nodes)
             rough = self._rough(nodes) & ((nodes["u"][:-1] < low) | (nodes["u"][1:] > high))
             if not rough.any():
                 break
             nodes = self._refine(nodes, np.flatnonzero(rough))
             if self.profile.regular[0]:
                 self._cut_at_jumps(nodes)
+        nodes = self._without_poles(nodes)
         if not np.isfinite(nodes["r"]).all():
             nodes = self._without_failures(nodes)
         return _with_corrections(nodes, self.axis.stride)
@@ -199,6 +206,20 @@ class Path:
         nodes = nodes[np.lexsort([_badness(nodes), nodes["u"]])]
         return nodes[np.unique(nodes["u"], return_index=True)[1]]
 
+    def _cut_at_asymptotes(self, nodes: Nodes) -> Nodes:
+        """With an estimate at infinity, curved level sets can all run out to one limit.
+
+        r is level from there on, and a fit that says otherwise has only found a lesser branch.
+        """
+        for side in (-1, 1):
+            u, r = nodes["u"][::side], np.abs(nodes["r"][::side])
+            strides = np.minimum(np.abs(np.diff(u)) / self.axis.stride, 1)
+            level = (np.abs(np.diff(r)) < _CREEP * strides * r[:-1]) & (r[:-1] > _CREEP)
+            level &= side * (u[:-1] - self.axis.origin) > 0
+            if level.any() and np.isinf(self._range[int(side > 0)]):
+                nodes, self.ends[side] = nodes[::side][: level.argmax() + 2][::side], "level"
+        return nodes
+
     def _cut_at_jumps(self, nodes: Nodes) -> None:
         """A regular profile is continuous. Past a jump the fits have lost it, converged or not."""
         u, r, least = nodes["u"], nodes["r"], _least_size(nodes)
@@ -206,6 +227,12 @@ class Path:
         jumps = (rises > 1 + least / 2) & np.isfinite(rises) & (least < _STEEP)
         for cell in np.flatnonzero(jumps & (np.diff(u) <= _FINEST * self.axis.stride)):
             r[u <= u[cell] if u[cell] < self.axis.origin else u > u[cell]] = np.nan
+
+    def _without_poles(self, nodes: Nodes) -> Nodes:
+        """Under separation, r can jump at a ratio's pole, which no finite value shares."""
+        at_pole = np.isin(nodes["u"], self._range[np.isinf(self.profile.interest.support)])
+        abrupt = np.diff(nodes["u"]) <= _FINEST * self.axis.stride
+        return nodes[~(at_pole & (np.append(abrupt, False) | np.append(False, abrupt)))]
 
     def _without_failures(self, nodes: Nodes) -> Nodes:
         """Reject a failed ψ that is impossible or follows a negligible one. Drop the others.

@@ -29,8 +29,6 @@ _REMOTE = 1e3
 _DEGENERATE = 20
 #: A variance should be near 1. One this large shows a top that is flat to second order.
 _FLAT_TOP = 1e12
-#: A fit that ends within this many standard errors of its start was foreseen by it.
-_FORESEEN = 0.02
 
 
 class Point(NamedTuple):
@@ -151,9 +149,7 @@ class Profile:
             again = model.fit_at(pick(self.y, rows), pick(second(psi), rows), self.interest, level)
             optimum.put(rows, again, ~np.isnan(again.theta[:, 0]))
         if not local and self._rivals is not None:
-            self._try_rivals(
-                self._rivals, np.broadcast_to(psi, len(optimum.status)), start, optimum
-            )
+            self._try_rivals(self._rivals, np.broadcast_to(psi, len(optimum.status)), optimum)
         drop = self.mle.loglik - optimum.loglik
         # Beside a supremum that is never attained, a tiny drop is only where two searches stopped.
         drop[drop < np.where(self.regular, 0, _ROUNDING + _STOPPED * self.model.plateau)] = 0
@@ -204,14 +200,15 @@ class Profile:
         """Starts on other branches of the level sets. See `Interest.rivals`."""
         regular, identity = self.regular[:, None], np.eye(self.fallback.shape[1])
         information = np.where(regular[:, None], self.mle.information, identity)
-        return self.interest.rivals(np.where(regular, self.mle.theta, self.fallback), information)
+        theta = np.where(regular, self.mle.theta, self.fallback)
+        return self.interest.rivals(theta, information, np.where(regular, np.nan, self.mle.theta))
 
-    def _try_rivals(self, rivals: Array, psi: Array, start: Array, optimum: Optimum) -> None:
+    def _try_rivals(self, rivals: Array, psi: Array, optimum: Optimum) -> None:
         """Keep the fit on another branch of a level set wherever that is the higher."""
         starts: Array = np.where((psi > self.estimate)[:, None], rivals[1], rivals[0])
-        # A start that was all but right came from neighbouring fits, which have had their rivals.
-        moved = ~(np.abs(optimum.theta - start).max(axis=1) < _FORESEEN)
-        which, rows = np.nonzero(~np.isnan(starts[..., 0]) & moved)
+        # Where the Lagrangian is concave, no branch of a quadratic is higher (Moré, 1993).
+        concave = np.isfinite(solve_definite(optimum.information, optimum.theta)[1])
+        which, rows = np.nonzero(~np.isnan(starts[..., 0]) & ~(concave & self.regular))
         if not rows.size:
             return
         start = self.interest.nearest(starts[which, rows], psi[rows])

@@ -153,7 +153,7 @@ class TwoBinomials(Binomials):
 class OddsRatio(Curved):
     """The odds ratio or its log. Either way, its chart is the log odds ratio."""
 
-    def rivals(self, theta: Array, information: Array) -> None:
+    def rivals(self, theta: Array, information: Array, edge: Array) -> None:
         """Each level set has one peak."""
 
 

@@ -186,3 +186,47 @@ def test_a_correction_keeps_its_trend_where_a_probability_rounds_to_1():
     own = cd.fit(model, y, {"a": 0, "b": 0}).confidence("b", "rstar")
     built_in = cd.glm("y ~ x", {"x": x, "y": y}, link="cloglog").confidence("x", "rstar")
     assert_allclose(own.interval(), built_in.interval(), atol=5e-4)
+
+
+def sparse_regression(family, seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(6, 13)
+    design = np.column_stack([np.ones(n), rng.normal(size=n), rng.integers(0, 2, n)])
+    mean = np.exp(design @ rng.normal(size=3) / 2)
+    draws = {"binomial": rng.random(n) < mean / (1 + mean), "poisson": rng.poisson(mean / 2)}
+    return design, draws[family], cd.glm_arrays(design, draws[family], family)
+
+
+@pytest.mark.parametrize(("family", "seed"), [("binomial", 6), ("binomial", 18), ("poisson", 46)])
+def test_a_ratio_with_an_infinite_numerator_has_no_limit_beside_its_pole(family, seed):
+    fit = sparse_regression(family, seed)[2]
+    pieces = fit.confidence(lambda p: -p["x0"] / p["x1"], "r").confidence_set()
+    ends = np.ravel(pieces)
+    assert np.isinf(ends).any()
+    assert np.abs(ends[np.isfinite(ends)]).max() < 10
+    # The same hypothesis is linear, and is fitted without the ratio's chart.
+    far = np.sign(ends[np.isinf(ends)][0]) * 300
+    assert fit.confidence({"x0": 1, "x1": far}, "r").pvalue(0) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [("binomial", 7), ("binomial", 21), ("poisson", 17), ("poisson", 44), ("poisson", 56)],
+)
+def test_a_product_keeps_every_value_that_a_grid_finds_likely(family, seed):
+    """In 21, 17 and 56 one factor is infinite, so the other can give any product from beside 0."""
+    design, y, fit = sparse_regression(family, seed)
+    (piece,) = fit.confidence(lambda p: p["x1"] * p["x2"], "r").confidence_set()
+    slopes = np.outer([-1, 1], np.geomspace(1e-3, 100, 150)).reshape(-1, 1, 1)
+    likely = 0
+    for product in np.outer([-1, 1], np.geomspace(0.1, 30, 8)).ravel():
+        eta = slopes * design[:, 1] + product / slopes * design[:, 2]
+        # The intercept suits one group or the other.
+        for level in 0, -product / slopes:
+            each = (eta + level + np.linspace(-6, 6, 49)[:, None]).clip(None, 100)
+            binomial = y * each - np.logaddexp(0, each)
+            terms = binomial if family == "binomial" else stats.poisson.logpmf(y, np.exp(each))
+            if 2 * (fit.loglik - terms.sum(axis=2).max()) < Z**2:
+                assert piece.low <= product <= piece.high
+                likely += 1
+    assert likely > 4

@@ -29,6 +29,8 @@ _IDLE = 1e-3
 _IDLE_ROUNDS = 3
 #: A higher hill is sought so many standard errors along each axis, unless the data are this many.
 _LOOKS, _MANY = np.geomspace(3, 40, 8), 1000
+#: It is also sought at these moves of each log from its start, since a bound can be a hill too.
+_LOG_LOOKS = np.arange(-10, 10, 0.5)
 #: A second hill that is further below the top than this, an r of 4, is of no account.
 _LOW_HILL = 8
 #: Whitening lengthens an axis at most 10,000 times, and sees no bend below the largest's rounding.
@@ -58,8 +60,8 @@ def climb(model: Numerical, curve: Callable[[Array], Array] | None = None) -> No
     if edge.heading and edge.higher is None:
         model.coordinates, model.heading = first.moved_to(edge.inside), edge.heading
         _whiten(model)
-        information = np.nan_to_num(unit(model.expected_information(model.start[None] + ASIDE)[0]))
-        if np.linalg.matrix_rank(information, tol=_COLLINEAR) == len(free):
+        information = unit(model.expected_information(model.start + np.array([[0], [ASIDE]])))
+        if len(free) in np.linalg.matrix_rank(np.nan_to_num(information), tol=_COLLINEAR):
             top.theta[0], top.status[0] = model.coordinates.working(free), Status.EDGE
             return model.remember(top)
     raise ValueError(
@@ -137,7 +139,7 @@ def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
             break
         idle = idle + 1 if top.loglik[0] - height < _IDLE else 0
         if np.abs(theta).max() < _ARRIVED if regular else idle >= _IDLE_ROUNDS:
-            if (higher := _higher_hill(model, top)) is None:
+            if (higher := _higher_hill(model, top, first.origin)) is None:
                 return top
             theta, regular, idle = higher, False, 0
         # The axes of a plateau, or of one hill, are no guide to another place.
@@ -146,17 +148,19 @@ def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
     return None
 
 
-def _higher_hill(model: Numerical, top: Optimum) -> Array | None:
-    """A higher point along one of the axes. It also notes any second hill."""
+def _higher_hill(model: Numerical, top: Optimum, home: Array) -> Array | None:
+    """A higher point along an axis, or along a log around `home`. It also notes any second hill."""
     if len(model.y) > _MANY:
         return None
-    size = len(model.start)
-    others = top.theta + np.kron(np.append(-_LOOKS, _LOOKS)[:, None], np.eye(size))
+    coordinates, size = model.coordinates, len(model.start)
+    moves = [np.kron(np.append(-_LOOKS, _LOOKS)[:, None], np.eye(size))]
+    gaps, alone = home - coordinates.free(top.theta[0]), np.linalg.inv(coordinates.basis).T
+    moves += [np.outer(gaps[index] + _LOG_LOOKS, alone[index]) for index in coordinates.ranges]
+    others = top.theta + np.vstack(moves)
     rises = model.heights(others) - top.loglik
-    rays = rises.reshape(2, -1, size)
-    model.several_hills |= bool(
-        ((np.diff(rays, axis=1) > SLIGHT) & (rays[:, 1:] > -_LOW_HILL)).any()
-    )
+    rays = rises[: len(moves[0])].reshape(2, -1, size)
+    second = (np.diff(rays, axis=1) > SLIGHT) & (rays[:, 1:] > -_LOW_HILL)
+    model.several_hills |= bool(second.any())
     return others[rises.argmax()] if rises.max() > SLIGHT else None
 
 

@@ -325,3 +325,13 @@ def test_the_spike_of_an_extreme_value_likelihood_is_no_top(seed):
         assert 2 * (fit.loglik - stats.genextreme.logpdf(y, c, end, s).sum()) == pytest.approx(
             CHI2, abs=1e-3
         )
+
+
+def test_a_hill_inside_is_found_from_a_lower_one_on_the_bound():
+    rng = np.random.default_rng(100)
+    se = rng.uniform(0.1, 0.5, rng.integers(2, 8))
+    y = rng.normal(0, se + rng.choice([0, 0.3]))
+    model = lambda p: stats.norm(p["mean"], np.sqrt(se**2 + p["tau2"]))  # noqa: E731
+    fit = cd.fit(model, y, {"mean": 0, "tau2": 1e-9}, bounds={"tau2": POSITIVE})
+    assert fit.estimates == pytest.approx(cd.meta(y, se).estimates, rel=1e-4)
+    assert fit.estimates["tau2"] > 0.05
