@@ -194,6 +194,10 @@ class Combined(Distribution):
         return np.sqrt(variance)
 
     def _quantile(self, z: Array) -> Array:
+        if self._link.name == "normal" and not self._others:
+            pulls = (self._weights / self._weights.max() / self._sds)[:, 0]
+            length = self.widening * np.hypot.reduce(self._weights[:, 0] / self._weights.max())
+            return (pulls @ self._means[:, 0] + length * z) / pulls.sum()
         if any(self._link.vetoes) or z.all():
             return super()._quantile(z)
         # Under conflict, a bounded link is ½ to every digit over a long stretch. Take its middle.

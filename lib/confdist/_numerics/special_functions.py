@@ -14,6 +14,8 @@ CERTAIN = 40.0
 LOST = 36
 #: The coefficients of 1/x, 1/x³, … in Stirling's series, which has 13 digits from this x on.
 _STIRLING, _LARGE = np.array([1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188]), 10
+#: For fewer values than this, SciPy's trigamma is quicker than the series.
+_FEW = 100
 _POWERS = np.arange(1, 10, 2)
 _SERIES = (_STIRLING * [_POWERS**0, -_POWERS, _POWERS * (_POWERS + 1)]).T
 
@@ -33,6 +35,8 @@ def log_sum(terms: Array, axis: int) -> Array:
 def stirling_error(x: Array) -> Array:
     """Rows: log Γ(x) less Stirling's formula, and its first two derivatives."""
     small = x < _LARGE
+    if x.size < _FEW and small.all():
+        return np.array([*_by_gamma(x), special.zeta(2, x) - (1 + 0.5 / x) / x])
     z = 1 / (x + _LARGE * small)
     square, error = z * z, np.zeros((3, *x.shape))
     for term in _SERIES[::-1].reshape(-1, 3, *[1] * x.ndim):
@@ -40,10 +44,15 @@ def stirling_error(x: Array) -> Array:
         error += term
     error *= [z, square, square * z]
     if small.any():
-        x, z, log_x = x[small], z[small], np.log(x[small])
-        error[0][small] = special.gammaln(x) - (x - 0.5) * log_x + x - LOG_ROOT_2PI
-        error[1][small] = special.digamma(x) - log_x + 0.5 / x
+        x, z = x[small], z[small]
+        error[0][small], error[1][small] = _by_gamma(x)
         # By the recurrence, since SciPy's trigamma would be half the time of a whole fit.
         steps = 1 / (x + np.arange(_LARGE)[:, None])
         error[2][small] += (steps * steps).sum(axis=0) + z + z * z / 2 - (1 + 0.5 / x) / x
     return error
+
+
+def _by_gamma(x: Array) -> tuple[Array, Array]:
+    log_x = np.log(x)
+    error = special.gammaln(x) - (x - 0.5) * log_x + x - LOG_ROOT_2PI
+    return error, special.digamma(x) - log_x + 0.5 / x

@@ -169,7 +169,7 @@ class Curve(Distribution):
             start = self.profile.first_guess(psi) if start is None else start
             # A fit at infinity is a poor start for the next, unless it is as high as the top.
             guide = np.where((irregular & (r != 0))[:, None], start, theta)
-        r[self.profile.above_the_top(point)] = np.nan
+        self.profile.check_top(point.optimum)
         return r, correction, theta, guide
 
     def _with_every_piece(self, critical: float) -> Table:

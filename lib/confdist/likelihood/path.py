@@ -27,7 +27,7 @@ Measure = Callable[[Array, Array | None], tuple[Array, Array, Array, Array]]
 # Distances in strides: close where limits usually lie, then ever wider, as far as floats can go.
 _CORE = np.array([0.3, 0.85, 1.4, 2.0, 2.7, 3.6])
 #: With this many observations each fit is dear and r is nearly straight, so the core is thinner.
-_MANY, _THIN_CORE = 1000, np.array([0.6, 2.0, 3.2])
+_MANY, _THIN_CORE = 1000, np.array([0.6, 2.0, 3.6])
 _SHELLS = [
     np.array(shell)
     for shell in (

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows, pick
+from confdist._numerics.arrays import Array, Rows, pick
 from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, Status
 from confdist._numerics.scouting import SLIGHT
@@ -21,10 +21,6 @@ NEGLIGIBLE = 8.0
 _ROUNDING = 1e-9
 #: Two searches that approach one supremum stop within this share of `plateau` of each other.
 _STOPPED = 0.1
-#: A constrained fit this much higher than the estimate shows that to be a lesser peak...
-_HIGHER = SLIGHT
-#: ...unless it is so many standard errors out that the likelihood's own rounding could do it.
-_REMOTE = 1e3
 #: log |φ̂_θ| should be near log |ĵ|. This far below it, the model is not regular at the estimate.
 _DEGENERATE = 20
 #: A variance should be near 1. One this large shows a top that is flat to second order.
@@ -178,14 +174,9 @@ class Profile:
     def nearest_fallback(self, psi: Array) -> Array:
         return self.interest.nearest(self.fallback, psi)
 
-    def above_the_top(self, point: Point) -> Mask:
-        """Which remote fits seem to beat the estimate. Raise if a nearer one does."""
-        optimum, (chart, origin, stride) = point.optimum, self.axis
-        higher = optimum.loglik - self.mle.loglik > _HIGHER + _ROUNDING * np.abs(self.mle.loglik)
-        if (
-            higher.any()
-            and (np.abs(chart.inverse(point.psi[higher]) - origin) < _REMOTE * stride).any()
-        ):
+    def check_top(self, optimum: Optimum) -> None:
+        """Raise if a constrained fit beats the estimate, which is then only a lesser peak."""
+        if (optimum.loglik - self.mle.loglik > SLIGHT + _ROUNDING * np.abs(self.mle.loglik)).any():
             coordinates = self.model.coordinates
             best = coordinates.values(optimum.theta[np.nanargmax(optimum.loglik)])
             start = {k: float(f"{v:.6g}") for k, v in zip(coordinates.names, best, strict=True)}
@@ -193,7 +184,6 @@ class Profile:
                 f"The fit is only a local maximum: the likelihood is higher at {start}. "
                 "Fit again with that as the start, or with bounds if it is impossible."
             )
-        return higher
 
     @cached_property
     def _rivals(self) -> Array | None:

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from confdist._numerics.arrays import Array, pick
-from confdist._numerics.linalg import dot, lagrange_weights, solve_general
+from confdist._numerics.linalg import dot, lagrange_weights, solve_general, times
 from confdist._numerics.newton import Optimum, Status
 from confdist.likelihood.profile import Point, Profile
 
@@ -48,13 +48,9 @@ def _corrected(term: Term, profile: Profile, point: Point) -> tuple[Array, Array
 
 def frequentist(profile: Profile, point: Point) -> Array:
     """log(q_F / r), with q_F = |φ̂ − φ̃, φ̃_λ| / |φ̂_θ| · (|ĵ| / |j̃_λλ|)^½."""
-    mle, tilde = profile.mle, point.optimum
-    if profile.model.natural:
-        log_ratio = _log_volume(profile, point, mle.theta - tilde.theta)
-    else:
-        phi, jacobian = _phi_at(profile, point)
-        log_ratio = _log_volume(profile, point, profile.phi_hat[0] - phi, jacobian)
-    return log_ratio + (mle.log_det - tilde.log_det) / 2 - np.log(np.abs(point.r))
+    (gap, _, normal, log_ratio), tilde = _in_phi(profile, point), point.optimum
+    log_ratio = log_ratio + np.log(np.abs(dot(normal, gap) / point.r))
+    return log_ratio + (profile.mle.log_det - tilde.log_det) / 2
 
 
 def nuisance(profile: Profile, point: Point) -> Array:
@@ -62,13 +58,9 @@ def nuisance(profile: Profile, point: Point) -> Array:
 
     C = |ℓ_λ;λ̂| / (|ĵ_λλ| |j̃_λλ|)^½, and ℓ_p − log C is the modified profile log-likelihood.
     """
-    mle, tilde = profile.mle, point.optimum
-    if profile.model.natural:
-        log_ratio = _log_volume(profile, point, profile.direction)
-    else:
-        moved = np.einsum("bij,bj->bi", profile.phi_hat[1], profile.direction)
-        log_ratio = _log_volume(profile, point, moved, _phi_at(profile, point)[1])
-    return log_ratio + (mle.log_det - np.log(profile.variance) - tilde.log_det) / 2
+    (_, direction, normal, log_ratio), tilde = _in_phi(profile, point), point.optimum
+    log_ratio = log_ratio + np.log(np.abs(dot(normal, direction)))
+    return log_ratio + (profile.mle.log_det - np.log(profile.variance) - tilde.log_det) / 2
 
 
 def bayesian(log_prior: LogPrior) -> Term:
@@ -132,20 +124,22 @@ def _bridge(profile: Profile, terms: Sequence[Term]) -> tuple[Array, Array]:
     return offsets, known
 
 
-def _phi_at(profile: Profile, point: Point) -> tuple[Array, Array]:
-    """φ and its Jacobian at the constrained fits, kept for the next term."""
-    if profile.memo.get("phi", (None,))[0] is not point:
-        profile.memo["phi"] = point, profile.phi(point.optimum.theta)
-    return profile.memo["phi"][1]
+def _in_phi(profile: Profile, point: Point) -> tuple[Array, Array, Array, Array]:
+    """φ̂ − φ̃, the profile's direction and the level set's normal in φ, and log |φ̃_θ| / |φ̂_θ|.
 
-
-def _log_volume(
-    profile: Profile, point: Point, column: Array, jacobian: Array | None = None
-) -> Array:
-    """log of |column, φ̃_λ| / |φ̂_θ|. No Jacobian means that φ = θ."""
+    With that normal n, a determinant |v, φ̃_λ| is |n·v| |φ̃_θ|. They are kept for the next term.
+    """
     theta = point.optimum.theta
-    normal = profile.interest.normal_at(theta, point.psi)
-    if jacobian is None:
-        return np.log(np.abs(dot(normal, column)))
-    solution, log_det = solve_general(jacobian, np.broadcast_to(column, theta.shape))
-    return np.log(np.abs(dot(normal, solution))) + log_det - profile.phi_hat[2]
+    if profile.memo.get("phi", (None,))[0] is not point:
+        normal = profile.interest.normal_at(theta, point.psi)
+        found = profile.mle.theta - theta, profile.direction, normal, np.zeros(1)
+        if not profile.model.natural:
+            (phi, jacobian), (phi_hat, jacobian_hat, log_det_hat) = (
+                profile.phi(theta),
+                profile.phi_hat,
+            )
+            normal, log_det = solve_general(jacobian.mT, np.broadcast_to(normal, theta.shape))
+            direction = times(jacobian_hat, profile.direction)
+            found = phi_hat - phi, direction, normal, log_det - log_det_hat
+        profile.memo["phi"] = point, found
+    return profile.memo["phi"][1]

@@ -10,12 +10,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, gammaln, log_ndtr, logsumexp, ndtri_exp, xlogy
+from scipy.special import chdtri, gammaln, log_ndtr, ndtri_exp, xlogy
 
-from confdist._numerics.arrays import Array, Rows, blocks, quietly
+from confdist._numerics.arrays import Array, Rows, blocks, distinct, quietly
 from confdist._numerics.outcomes import likely_top
 from confdist._numerics.saddlepoint import score_below_zero
-from confdist._numerics.special_functions import TINY
+from confdist._numerics.special_functions import TINY, log_sum
 from confdist.distribution import Distribution
 from confdist.models.counting.channels import Channels
 
@@ -72,8 +72,8 @@ def limit_scores(model: Channels, y: Array, signal: Array) -> Array:
     y, signal = np.broadcast_to(y, (count, y.shape[1])), np.broadcast_to(signal, count)
     log_cls = np.full(count, np.nan)
     if not model.exposure.size and model.count > 1:
-        cases, copies = np.unique(np.column_stack([y, signal]), axis=0, return_inverse=True)
-        log_cls = np.array([_enumerated(model, case[:-1], case[-1]) for case in cases])[copies]
+        rows, copies = distinct(np.column_stack([y, signal]))
+        log_cls = np.array([_enumerated(model, y[row], signal[row]) for row in rows])[copies]
     left = np.flatnonzero(np.isnan(log_cls))
     for block in blocks(len(left), MAX_EVENTS + y.shape[1]):
         rows = left[block]
@@ -145,7 +145,7 @@ def _by_sum(events: Array, background: Gamma, signal: Gamma) -> Array:
     at_most = np.logaddexp.accumulate(background.log_chances(size), axis=1)
     room = whole[:, None] - np.arange(size) - np.array([1, 0])[:, None, None]
     terms = signal.log_chances(size) + np.take_along_axis(at_most[None], room.clip(0), axis=2)
-    below, above = logsumexp(np.where(room >= 0, terms, -np.inf), axis=2)
+    below, above = log_sum(np.where(room >= 0, terms, -np.inf), axis=2)
     return below + np.maximum(events - whole, 0) * (above - below)
 
 
@@ -186,5 +186,5 @@ def _enumerated(model: Channels, events: Array, signal: float) -> float:
         log_pmf = xlogy(counts, mean) - mean - gammaln(counts + 1)
         room = np.maximum(room[parent] - n * weights[k], 0)
         log_chances = log_chances[:, parent] + log_pmf[:, n]
-    with_signal, without = logsumexp(log_chances, axis=1)
+    with_signal, without = log_sum(log_chances, axis=1)
     return float(with_signal - without)

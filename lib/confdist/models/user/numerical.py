@@ -11,8 +11,8 @@ import numpy as np
 
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks, pick, quietly
 from confdist._numerics.differences import STEP, principal_bends, stencil
-from confdist._numerics.linalg import dot, solve_definite, times
-from confdist._numerics.newton import Optimum, Status, along_constraint, maximise
+from confdist._numerics.linalg import times
+from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.scouting import SLIGHT, scout
 from confdist.likelihood.coordinates import Coordinates, same_numbers
 from confdist.likelihood.interest import Interest
@@ -23,10 +23,6 @@ from confdist.sources.from_scipy import allow_pickling
 ASIDE = 0.0123
 #: Nearly every regular fit ends within the first of these. The second confirms one from its top.
 _STEPS, _LAST_STEPS = 12, 5
-#: Beside a direction this steep, rounding hides the others, and a search only seems to converge.
-_STEEPEST = 1e12
-#: A log with a greater variance than this is on its plateau.
-_LOOSEST = 1000
 #: Differences that are too long are taken again so many times, each up to 100 times shorter.
 _RETAKES, _SHRINK = 3, 0.01
 #: The noise that differences leave in r*: this much for each value, within these limits.
@@ -115,14 +111,14 @@ class Numerical(Model):
         self, y: Array, start: Array, interest: Interest | None, psi: Array | None
     ) -> Optimum:
         """Newton's method, and then `scout` for the fits that it leaves in doubt."""
-        result = self._newton(y, start, interest, psi, _STEPS)
+        result = maximise(self, y, start, interest, psi, max_steps=_STEPS)
         # A simulation's fits start from regular points, and so can be believed at an edge.
         doubtful = result.status > (Status.REGULAR if len(y) == 1 else Status.EDGE)
         if (rows := np.flatnonzero(doubtful)).size:
             start = np.where(np.isnan(result.theta), start, result.theta)[rows]
             y, psi = pick(y, rows), None if psi is None else pick(psi, rows)
             theta, heights = self._scout(y, start, interest, psi)
-            found = self._newton(y, theta, interest, psi, _LAST_STEPS)
+            found = maximise(self, y, theta, interest, psi, max_steps=_LAST_STEPS)
             edge = (found.status != Status.REGULAR) | (found.loglik < heights - SLIGHT)
             found.theta[edge], found.loglik[edge] = theta[edge], heights[edge]
             found.status[edge] = np.where(np.isnan(heights[edge]), Status.FAILED, Status.EDGE)
@@ -157,24 +153,6 @@ class Numerical(Model):
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(cloudpickle.loads(state))
-
-    def _newton(
-        self, y: Array, start: Array, interest: Interest | None, psi: Array | None, steps: int
-    ) -> Optimum:
-        """A bounded parameter whose log has no information is at its bound."""
-        result = maximise(self, y, start, interest, psi, max_steps=steps)
-        blind = np.abs(result.information).max(axis=(1, 2)) > _STEEPEST
-        result.status[blind], result.loglik[blind] = Status.FAILED, np.nan
-        for log in self.coordinates.logs:
-            log = np.broadcast_to(log, result.theta.shape)
-            if interest is None or psi is None:
-                spread = solve_definite(result.information, log)[0]
-            else:
-                normal = interest.normal_at(result.theta, psi)
-                spread = along_constraint(normal, log, result.information)[0]
-            level = (dot(log, spread) > _LOOSEST) & (result.status == Status.REGULAR)
-            result.status[level] = Status.EDGE
-        return result
 
     def _scout(
         self, y: Array, start: Array, interest: Interest | None, psi: Array | None
