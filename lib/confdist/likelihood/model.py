@@ -145,7 +145,7 @@ class Model(ABC):
         for index in self.coordinates.ranges:
             row = np.broadcast_to(self.coordinates.basis[index], mle.theta.shape)
             loose = np.flatnonzero(dot(row, solve_definite(mle.information, row)[0]) > _TIGHT**2)
-            alone = np.linalg.solve(self.coordinates.basis, np.eye(row.shape[1])[index])
+            alone = np.linalg.pinv(self.coordinates.basis)[:, index]
             for move in (-_TO_BOUND, _TO_BOUND) if loose.size else ():
                 loglik = self.evaluate(mle.theta[loose] + move * alone, pick(y, loose))[0]
                 near[loose] |= mle.loglik[loose] - loglik < PLAUSIBLE

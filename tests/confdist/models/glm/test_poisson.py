@@ -87,3 +87,14 @@ def test_an_empty_groups_rate_has_one_piece():
     H = cd.glm("y ~ x", table, "poisson", offset=offset).confidence("Intercept", "r")
     high = np.log(stats.chi2.ppf(0.95, 1) / 2 / np.exp(offset[[0, 3]]).sum())
     assert_allclose(H.confidence_set(), [(-np.inf, high)], rtol=1e-5)
+
+
+def test_a_group_with_no_events_leaves_the_default_of_the_other_rows():
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=30), np.arange(30) < 6
+    y = rng.negative_binomial(2, 0.4, 30) * ~w
+    whole = cd.glm("y ~ x + w", {"x": x, "w": w, "y": y}, "negative_binomial")
+    rest = cd.glm("y ~ x", {"x": x[~w], "y": y[~w]}, "negative_binomial")
+    found, right = (fit.confidence("x", simulations=300) for fit in (whole, rest))
+    assert found.method == right.method
+    assert found.interval() == pytest.approx(right.interval(), abs=0.02)
