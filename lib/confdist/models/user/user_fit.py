@@ -158,7 +158,8 @@ def _by_loglik(
         count = (
             SIMULATIONS if simulations is None else int(check_number("simulations", simulations))
         )
-        if not (least := _LEAST_DRAWS * size) <= count <= (most := _MOST_VALUES // y.size):
+        least, most = _LEAST_DRAWS * size, _MOST_VALUES // y.size
+        if not least <= count <= most:
             raise ValueError(f"simulations must be from {least} to {most:,} here.")
         seed = int(np.random.default_rng(0 if rng is None else rng).integers(2**63))
         engine = Simulated(loglik, y, near, simulate, count, seed)

@@ -335,3 +335,21 @@ def test_a_hill_inside_is_found_from_a_lower_one_on_the_bound():
     fit = cd.fit(model, y, {"mean": 0, "tau2": 1e-9}, bounds={"tau2": POSITIVE})
     assert fit.estimates == pytest.approx(cd.meta(y, se).estimates, rel=1e-4)
     assert fit.estimates["tau2"] > 0.05
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_peak_is_found_from_a_start_that_misses_it_altogether(seed):
+    """The first climb often ends on a plateau, with the curve flat at 0 or at the mean."""
+    rng, x, true = np.random.default_rng(seed), np.linspace(0, 10, 15), np.array([5, 4, 1.5])
+
+    def curve(a, b, c):
+        return a * np.exp(-(((x - b) / c) ** 2))
+
+    def loglik(p, y):
+        return stats.norm.logpdf(y, curve(p["a"], p["b"], p["c"]), p["sd"])
+
+    y = curve(*true) + rng.normal(0, 0.2, len(x))
+    start = dict(zip("abc", true * np.exp(rng.normal(0, 1.5, 3)), strict=True))
+    best = optimize.least_squares(lambda b: y - curve(*b), true)
+    fit = cd.fit(loglik, y, start | {"sd": y.std()})
+    assert fit.estimates["sd"] ** 2 == pytest.approx(2 * best.cost / len(x), rel=1e-4)
