@@ -74,7 +74,7 @@ def surely_proper(profile: Profile, density: Density | None) -> bool:
 def check_proper(curve: Curve, log_prior: LogPrior) -> None:
     """Raise if Laplace's marginal (Tierney and Kadane, 1986) does not die away on either side.
 
-    It is judged at fixed points, by the outermost few that can be fitted.
+    It is judged at fixed points, of which some may have no fit.
     """
     profile, centre = curve.profile, curve.center
     for side, limit in zip((-1, 1), curve.support, strict=True):
@@ -96,7 +96,7 @@ def check_proper(curve: Curve, log_prior: LogPrior) -> None:
 def _diverges(curve: Curve, log_prior: LogPrior, psi: Array, distance: Array) -> bool:
     """Whether the mass per unit of log distance fails to fall away."""
     profile, fits = curve.profile, curve.constrained(psi).optimum
-    rows = np.flatnonzero(np.isfinite(fits.loglik + fits.log_det))[-4:]
+    rows = np.flatnonzero(np.isfinite(fits.loglik + fits.log_det))
     if len(rows) < 3:
         return False
     fits, distance = fits.take(rows), distance[rows]
@@ -105,5 +105,5 @@ def _diverges(curve: Curve, log_prior: LogPrior, psi: Array, distance: Array) ->
     falls, slopes = np.diff([fits.loglik, volume]) / np.abs(np.diff(np.log(distance)))
     # A likelihood whose fall has halved in one step is levelling off, and will soon add nothing.
     fall = 0 if abs(falls[-1]) < abs(falls[-2]) / 2 else falls[-1]
-    # The median, because rounding can spoil the outermost determinant.
+    # The median, because the inner slopes have not settled, and rounding can spoil the outer ones.
     return bool(fall + np.median(slopes) > -_SLOWEST_POWER)

@@ -1,4 +1,4 @@
-"""The slower routes that take over where a model's own algebra stops, each against another route."""
+"""The slower routes that take over where a model's algebra stops, each against another route."""
 
 import math
 

@@ -170,7 +170,7 @@ class Independent(Numerical):
     def check_ends(self) -> None:
         """An end of the support may move with θ only if the density fades fast enough there."""
         values = self.values(np.outer([0, ASIDE], np.sqrt(1 + np.arange(len(self.start)))))
-        shares = np.abs(np.add.outer([0, _NEAR_END, _NEARER_END], [0, -1])).reshape(-1, 1, 1)
+        shares = np.abs(np.array([[0], [_NEAR_END], [_NEARER_END]]) - [0, 1]).reshape(-1, 1, 1)
         points = self.law.at("ppf", values, shares)
         ends, rounding = points[:2], _FIXED * np.abs(points[2:4, 0]).sum(axis=0)
         moving = np.isfinite(ends[:, 0]) & (np.abs(ends[:, 1] - ends[:, 0]) > rounding)
