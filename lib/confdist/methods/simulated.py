@@ -35,6 +35,8 @@ _STILL = 0.02
 _STAGES = (24, 76, 300)
 #: ...and stop once a tail is this many standard errors from its nominal size.
 _CLEAR = 3.0
+#: So many values tell one block of a study from another.
+_SEED_VALUES = 1000
 
 
 class Simulated(Curve):
@@ -121,8 +123,9 @@ def _scores(profile: Profile, psi: Array, options: Options) -> Array:
     unique, copies = distinct(np.column_stack([y, cases.psi])[rows])
     tally = Tally(profile, cases.take(rows[unique]), options.continuity)
     undecided = tally.list_outcomes(np.arange(len(unique)), options.simulations)
-    # Each block of a study draws afresh, so that simulation errors average out.
-    rng = np.random.default_rng(np.sum(profile.y, axis=0).view(np.uint32))
+    # Each block of a study draws afresh, so that simulation errors average out. Its seed is the
+    # ranks of its first values, which do not rest on their last digits.
+    rng = np.random.default_rng(profile.y.ravel()[:_SEED_VALUES].argsort(kind="stable"))
     if options.critical is None:
         tally.draw(undecided, options.simulations, rng)
     else:
