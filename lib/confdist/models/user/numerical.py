@@ -113,11 +113,15 @@ class Numerical(Model):
         """Newton's method, and then `scout` for the fits that it leaves in doubt."""
         result = maximise(self, y, start, interest, psi, max_steps=_STEPS)
         # A simulation's fits start from regular points, and so can be believed at an edge.
-        doubtful = result.status > (Status.REGULAR if len(y) == 1 else Status.EDGE)
+        simulation = len(y) > 1
+        doubtful = result.status > (Status.EDGE if simulation else Status.REGULAR)
         if (rows := np.flatnonzero(doubtful)).size:
             start = np.where(np.isnan(result.theta), start, result.theta)[rows]
             y, psi = pick(y, rows), None if psi is None else pick(psi, rows)
             theta, heights = self._scout(y, start, interest, psi)
+            if simulation:
+                # Those still climbing are on a ridge with no end, and to drop them is a bias.
+                heights = self.loglik(theta[:, None], y)[:, 0]
             found = maximise(self, y, theta, interest, psi, max_steps=_LAST_STEPS)
             edge = (found.status != Status.REGULAR) | (found.loglik < heights - SLIGHT)
             found.theta[edge], found.loglik[edge] = theta[edge], heights[edge]

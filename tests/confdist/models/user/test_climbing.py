@@ -294,6 +294,20 @@ def test_a_saturating_curve_is_followed_until_it_is_a_line(seed, as_loglik):
     assert "unsettled" not in H.interval().status
 
 
+def test_simulated_curves_that_never_saturate_are_counted():
+    """Half of these data sets are fitted best by a line, which the curve only approaches."""
+    dose = np.array([0.1, 0.3, 1, 3, 10, 10])
+    y = 5 * dose / (20 + dose) + np.random.default_rng(0).normal(0, 0.4, 6)
+    fit = cd.fit(
+        lambda p: stats.norm(p["top"] * dose / (p["half"] + dose), p["sd"]),
+        y,
+        {"half": 1, "top": 5, "sd": 1},
+        bounds={"half": POSITIVE},
+    )
+    table = fit.coverage("half", ["r"], 200, at={"half": 200, "top": 40, "sd": 0.4})
+    assert table.failed["r"] == 0
+
+
 def test_a_plateau_that_one_long_step_reaches_is_not_the_top():
     x, y = np.array([1, 2, 3, 5, 7, 10]), np.array([105, 152, 160, 188, 215, 221])
 
