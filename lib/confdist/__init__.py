@@ -15,18 +15,12 @@ from confdist.models.meta.tables import CommonEffect, meta_tables
 from confdist.models.two_binomials import binomial_difference, proportion, rate, two_binomials
 from confdist.models.user.user_fit import fit
 from confdist.reading import read_table
-from confdist.sources import (
-    as_distribution,
-    bootstrap,
-    correlation,
-    from_interval,
-    from_quantiles,
-    histogram,
-    normal,
-    pool,
-    signed_rank,
-    student_t,
-)
+from confdist.sources.correlations import correlation
+from confdist.sources.from_scipy import as_distribution
+from confdist.sources.opinions import from_quantiles, histogram, pool
+from confdist.sources.parametric import from_interval, normal, student_t
+from confdist.sources.ranks import signed_rank
+from confdist.sources.resampling import bootstrap
 
 __all__ = [
     "CommonEffect",

@@ -35,6 +35,31 @@ def check_positive(name: str, value: Any) -> float:
     return number
 
 
+def check_whole(name: str, value: Any, least: int, most: int) -> int:
+    """Return `value` as an integer within these limits. It may be written as 1e5."""
+    number = check_number(name, value)
+    if number % 1 or not least <= number <= most:
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value}.")
+    return int(number)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Return `value` if it is a truth value. Any text, even "no", would count as True."""
+    if np.ndim(value) or value not in (True, False, None):
+        raise ValueError(f"{name} must be True or False, not {value!r:.60}.")
+    return bool(value)
+
+
+def check_rng(rng: Any) -> np.random.Generator:
+    """Return the generator for a seed, a generator or None."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"rng must be a whole number from 0 or a NumPy generator, not {rng!r:.60}."
+        ) from None
+
+
 def check_level(level: float) -> float:
     """Return a confidence level as a float strictly between 0 and 1.
 

@@ -16,7 +16,7 @@ from confdist._numerics.arrays import Array
 from confdist._numerics.moments import highest_point, mean_and_std
 from confdist._numerics.quantiles import Ladder, many_quantiles
 from confdist._numerics.special_functions import CERTAIN
-from confdist.checks import check_choice, check_number, check_numbers, critical_value
+from confdist.checks import check_choice, check_number, check_numbers, check_rng, critical_value
 from confdist.display import Table, method_label, percent
 from confdist.interval import REAL_LINE, Interval, format_number
 from confdist.transform import Identity, Monotone
@@ -135,10 +135,11 @@ class Distribution:
 
         Two distributions' draws with one seed rise and fall together, so share a generator.
         """
+        generator = check_rng(rng)
         try:
-            z = np.asarray(np.random.default_rng(rng).standard_normal(size))
+            z = np.asarray(generator.standard_normal(size))
         except (TypeError, ValueError) as error:
-            raise ValueError(f"size and rng must be whole numbers, 0 or more ({error}).") from None
+            raise ValueError(f"size must be whole numbers, 0 or more ({error}).") from None
         return many_quantiles(self._quantile, z.ravel()).reshape(z.shape)[()] if z.size else z
 
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
@@ -461,7 +462,9 @@ class Wrapper(Distribution):
         if base is self.base:
             return self
         change = self._change if isinstance(self._change, Monotone) else None
-        return Wrapper(base, change, method=self.method, name=self.name)
+        other = Wrapper(base, change, method=self.method, name=self.name)
+        other.log_axis = self.log_axis
+        return other
 
 
 def step_score(below: Array, above: Array) -> Array:

@@ -67,3 +67,28 @@ def test_a_masked_value_is_left_out_of_a_sample():
     assert tuple(cd.student_t(masked).interval()) == tuple(
         cd.student_t([7.5, 6.1, 8.2, 6.9]).interval()
     )
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda fit: fit.coverage("x", rng=1.5), "rng"),
+        (lambda fit: fit.coverage("x", replicates=10.5), "replicates must be a whole number"),
+        (lambda fit: fit.coverage("x", continuity="no"), "True or False"),
+        (lambda fit: fit.coverage("x", prior=cd.normal(0, 1), continuity=True), "mid-p"),
+        (lambda fit: fit.confidence("x", continuity="no"), "True or False"),
+        (lambda fit: fit.confidence("x").rvs(3, rng="a"), "rng"),
+        (lambda fit: cd.meta_tables([1], [9], [2], [9], continuity="no"), "True or False"),
+        (lambda fit: cd.bootstrap([1, 2, 4], rng="a"), "rng"),
+        (lambda fit: cd.bootstrap([1, 2, 4], studentized="no"), "True or False"),
+        (lambda fit: cd.fit(lambda p, y: y, [1, 2], {"m": 1}, bounds={"m": ("a", None)}), "bounds"),
+    ],
+)
+def test_an_option_of_the_wrong_kind_is_named(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call(cd.glm("y ~ x", {"y": [3, 5, 9], "x": [0, 1, 2]}, "poisson"))
+
+
+def test_a_count_may_be_written_as_a_power_of_ten():
+    tables = cd.meta_tables([1, 3], [9, 9], [2, 4], [9, 9])
+    assert "in 100 data sets" in repr(tables.coverage(replicates=1e2))

@@ -99,6 +99,32 @@ def test_the_identity_transform_changes_nothing(source):
     assert (same.interval().status, same.notes) == (H.interval().status, H.notes)
 
 
+@pytest.mark.parametrize("source", sorted(set(SOURCES) - {"pieces"}))
+def test_a_pool_of_one_is_that_source_even_in_a_conflict(source):
+    def answers(H):
+        posterior = cd.combine([H, rival], weights=[1, 1])
+        return [*H.ppf([0.1, 0.9]), *H.simulation_error(), *posterior.interval()]
+
+    H = SOURCES[source]()
+    rival = cd.normal(H.ppf(0.99) + 2 * H.scale, H.scale / 3)
+    np.testing.assert_allclose(answers(cd.pool([H])), answers(H), rtol=1e-4, atol=1e-6)
+
+
+def test_a_pool_has_the_simulation_error_that_other_draws_show():
+    pools = [
+        cd.pool([cd.bootstrap(SAMPLE, replicates=499, rng=seed), cd.normal(3, 0.3)])
+        for seed in range(150)
+    ]
+    scatter = np.std([H.interval() for H in pools], axis=0)
+    stated = np.mean([H.simulation_error() for H in pools[:30]], axis=0)
+    np.testing.assert_allclose(stated, scatter, rtol=0.25)
+
+
+def test_a_ratio_keeps_its_log_axis_when_combined():
+    ratio = cd.bootstrap(SAMPLE, replicates=199).transform(np.exp)
+    assert cd.combine([ratio, ratio]).log_axis
+
+
 @pytest.mark.parametrize("wrapper", ["bare", "falling"])
 @pytest.mark.parametrize("source", sorted(set(SOURCES) - STEPS))
 def test_all_routes_to_a_quantity_agree(source, wrapper):

@@ -1,8 +1,7 @@
 """The array types, and the ways to work with a batch: by rows, in blocks, and quietly."""
 
 from collections.abc import Callable, Iterator
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +10,9 @@ Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
 Function = Callable[[Array], Array]
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
+
+#: A decorator that silences floating-point warnings, in a function that looks for NaN itself.
+quietly = np.errstate(all="ignore")
 
 #: A block of this many numbers takes 8 MB, and is large enough to hide Python's overhead.
 BLOCK = 1_000_000
@@ -49,14 +49,3 @@ def distinct(table: NDArray[Any]) -> tuple[Rows, Rows]:
     keys = padded.view(f"V{padded.strides[0]}").ravel()
     _, first, index = np.unique(keys, return_index=True, return_inverse=True)
     return first, index
-
-
-def quietly(function: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Silence floating-point warnings, in a function that looks for NaN itself."""
-
-    @wraps(function)
-    def quiet(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-        with np.errstate(all="ignore"):
-            return function(*args, **kwargs)
-
-    return quiet

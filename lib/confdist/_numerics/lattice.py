@@ -3,8 +3,6 @@
 `scipy.stats.nchypergeom_fisher` has it for one 2×2 table only, and takes one tilt at a time.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.newton import Status
-from confdist.checks import check_choice, check_vector, critical_value
+from confdist.checks import check_choice, check_rng, check_vector, check_whole, critical_value
 from confdist.distribution import Distribution
+from confdist.fits.reports import coverage_table
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
 from confdist.likelihood.profile import Profile
@@ -165,15 +166,13 @@ def tail_errors(
     rng: int | np.random.Generator | None,
     n_jobs: int,
     scheduler: str | None,
+    notes: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Run a simulation in blocks, each with its own seed, so that workers change nothing."""
     import pandas as pd
 
-    if not (isinstance(replicates, int | np.integer) and 1 <= replicates <= MAX_REPLICATES):
-        raise ValueError(
-            f"replicates must be a whole number from 1 to {MAX_REPLICATES:,}, not {replicates!r}."
-        )
-    entropy, critical = int(np.random.default_rng(rng).integers(2**63)), critical_value(level)
+    replicates = check_whole("replicates", replicates, 1, MAX_REPLICATES)
+    entropy, critical = int(check_rng(rng).integers(2**63)), critical_value(level)
     # In a long study a task holds several blocks, so that less time goes on sending the model.
     span = block * int(np.clip(replicates // block // _TASKS, 1, _BLOCKS_A_TASK))
     tasks = (
@@ -189,4 +188,5 @@ def tail_errors(
     used = np.where(failed < replicates, replicates - failed, np.nan)
     shares = {"left": left / used, "center": (used - left - right) / used, "right": right / used}
     errors = {f"{name}_se": np.sqrt(p * (1 - p) / used) for name, p in shares.items()}
-    return pd.DataFrame(shares | errors | {"failed": failed}, pd.Index(methods, name="method"))
+    table = pd.DataFrame(shares | errors | {"failed": failed}, pd.Index(methods, name="method"))
+    return coverage_table(table, replicates, level, notes)

@@ -11,7 +11,15 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.newton import Status
-from confdist.checks import check_choice, check_level, check_number, check_vector, critical_value
+from confdist.checks import (
+    check_choice,
+    check_flag,
+    check_level,
+    check_number,
+    check_vector,
+    check_whole,
+    critical_value,
+)
 from confdist.display import Table
 from confdist.distribution import Distribution
 from confdist.fits import coverage, reports
@@ -25,7 +33,7 @@ from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
 from confdist.methods.posterior import under
 from confdist.methods.record import SIMULATIONS, require_regular
-from confdist.sources import as_distribution
+from confdist.sources.from_scipy import as_distribution
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,10 +99,8 @@ class Fit:
         tails are mid-p values, and with `continuity` they keep to their nominal size or less.
         A simulated distribution draws `simulations` data sets at each of about ten values.
         """
-        count = int(check_number("simulations", simulations))
-        if not MIN_SIMULATIONS <= count <= MAX_SIMULATIONS:
-            raise ValueError(f"simulations must be from {MIN_SIMULATIONS} to {MAX_SIMULATIONS:,}.")
-        options = Options(continuity, count, notes=tuple(self.notes))
+        count = check_whole("simulations", simulations, MIN_SIMULATIONS, MAX_SIMULATIONS)
+        options = Options(check_flag("continuity", continuity), count, notes=tuple(self.notes))
         chosen = self._method("method", "default" if method is None else method, bayesian=False)
         return chosen.distribution(self._profile(interest), options)
 
@@ -200,6 +206,8 @@ class Fit:
         else:
             if at is not None:
                 raise ValueError("A prior draws the true values itself. Leave out at.")
+            if continuity:
+                raise ValueError("A prior is combined with the mid-p value. Leave out continuity.")
             profile = self._profile(interest).reduced
             require_regular(profile, "A true value to simulate from")
             simulation = coverage.UnderPrior(
@@ -210,7 +218,7 @@ class Fit:
                 link,
                 coverage.weight_rule(weights),
             )
-        errors = coverage.tail_errors(
+        return coverage.tail_errors(
             simulation,
             names,
             replicates=replicates,
@@ -219,8 +227,8 @@ class Fit:
             rng=rng,
             n_jobs=n_jobs,
             scheduler=scheduler,
+            notes=self.notes,
         )
-        return reports.coverage_table(errors, replicates, level, self.notes)
 
     @quietly
     def study(
@@ -252,7 +260,7 @@ class Fit:
                 f"Cannot simulate: a true value is infinite or out of range. The estimates are "
                 f"{self.estimates}. Give possible values by name in at=."
             )
-        options = Options(continuity, critical=critical_value(level))
+        options = Options(check_flag("continuity", continuity), critical=critical_value(level))
         chosen = [self.methods[check_choice("method", name, self.methods)] for name in methods]
         return AtFixedTruth(model, profile.interest, theta, start, chosen, options)
 

@@ -1,7 +1,5 @@
 """Charts: increasing maps from a free scale, on which likelihood roots are nearly straight."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

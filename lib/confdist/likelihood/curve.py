@@ -4,8 +4,6 @@ The confidence set is where the score is small, H is its running maximum from th
 limit that the table never reaches is the end of the interest's range.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -38,7 +36,7 @@ _COPY = 0.05
 _JUMP = 1e-8
 
 
-class Table(NamedTuple):
+class ScoreTable(NamedTuple):
     """Nodes, with the test's `raw` score at each and its running maximum, the `monotone` one."""
 
     nodes: Nodes
@@ -46,7 +44,7 @@ class Table(NamedTuple):
     monotone: Array
 
 
-def never(table: Table, side: int) -> bool:
+def never(table: ScoreTable, side: int) -> bool:
     return False
 
 
@@ -71,7 +69,7 @@ class Curve(Distribution):
         )
         self.tolerance, self._chart = profile.model.noise, profile.axis.chart
         self.log_axis = self.support == (0, np.inf) and not isinstance(profile.interest, Linear)
-        self._tables: dict[tuple[int, int], Table] = {}
+        self._tables: dict[tuple[int, int], ScoreTable] = {}
         self._path = Path(profile, self._measure, self._leap)
 
     @quietly
@@ -101,7 +99,7 @@ class Curve(Distribution):
         """How noisy `spread` is, through the nuisance parameters."""
         return spread_noise(self.profile, exact=self.method == "exact")
 
-    def table(self, enough: Callable[[Table, int], bool] = never) -> Table:
+    def table(self, enough: Callable[[ScoreTable, int], bool] = never) -> ScoreTable:
         """The smallest table that has `enough` on each side; by default, the whole one."""
         self.profile.model.check_unchanged()
         depth = {-1: 0, 1: 0}
@@ -120,11 +118,11 @@ class Curve(Distribution):
         stop = self._chart.inverse(np.array(before))
         side = 1 if stop > self.profile.axis.origin else -1
 
-        def reached(table: Table) -> bool:
+        def reached(table: ScoreTable) -> bool:
             near = table.nodes[side * table.nodes["u"] <= side * stop]
             return bool((-side * near["r"] >= size).any())
 
-        def enough(table: Table, at: int) -> bool:
+        def enough(table: ScoreTable, at: int) -> bool:
             return (
                 at != side or reached(table) or side * table.nodes["u"][::side][-1] >= side * stop
             )
@@ -172,11 +170,11 @@ class Curve(Distribution):
         self.profile.check_top(point.optimum)
         return r, correction, theta, guide
 
-    def _with_every_piece(self, critical: float) -> Table:
+    def _with_every_piece(self, critical: float) -> ScoreTable:
         """One hill can give a second piece only by way of infinity, as a ratio's does."""
         least = critical + self.profile.interest.clearance
 
-        def closed(table: Table, side: int) -> bool:
+        def closed(table: ScoreTable, side: int) -> bool:
             r = table.nodes["r"][::side][-1]
             return side * table.raw[::side][-1] > critical and -side * r > least
 
@@ -197,16 +195,16 @@ class Curve(Distribution):
         copies = (size < _COPY) & (np.minimum(inner, outer) > 1)
         return bool(copies.any()) and not self.profile.model.several_hills
 
-    def _tabulate(self, left: int, right: int) -> Table:
+    def _tabulate(self, left: int, right: int) -> ScoreTable:
         if (left, right) not in self._tables:
             self._tables[left, right] = self._from_nodes(self._path.nodes(left, right))
         return self._tables[left, right]
 
-    def _from_nodes(self, nodes: Nodes) -> Table:
+    def _from_nodes(self, nodes: Nodes) -> ScoreTable:
         """Hold the score level where it falls and r does not: that is the correction failing."""
         raw = -nodes["r"] - nodes["correction"]
         if (raw[1:] >= raw[:-1]).all():
-            return Table(nodes, raw, raw)
+            return ScoreTable(nodes, raw, raw)
         split = int(nodes["u"].searchsorted(self.profile.axis.origin))
         if 0 < split < len(raw) and raw[split - 1] > raw[split]:
             raw[split - 1 : split + 1] = raw[split - 1 : split + 1].mean()
@@ -216,16 +214,16 @@ class Curve(Distribution):
                 if not falls[min(inner, outer)]:
                     raw[outer] = side * max(side * raw[inner], side * raw[outer])
         left, right = np.minimum.accumulate(raw[:split][::-1]), np.maximum.accumulate(raw[split:])
-        return Table(nodes, raw, np.concatenate([left[::-1], right]))
+        return ScoreTable(nodes, raw, np.concatenate([left[::-1], right]))
 
-    def _locate(self, x: Array) -> tuple[Table, Array, Rows]:
+    def _locate(self, x: Array) -> tuple[ScoreTable, Array, Rows]:
         """A table that covers every x, with each one's place on the chart and its cell."""
         u = self._chart.inverse(x)
         most = {-1: -u.min(), 1: u.max()}
         table = self.table(lambda table, side: side * table.nodes["u"][::side][-1] >= most[side])
         return table, u, (table.nodes["u"].searchsorted(u) - 1).clip(0, len(table.raw) - 2)
 
-    def _read(self, table: Table, u: Array, cells: Rows) -> Array:
+    def _read(self, table: ScoreTable, u: Array, cells: Rows) -> Array:
         """The raw score anywhere. It never leaves the range of its cell's ends."""
         places, low, high = table.nodes["u"], table.raw[cells], table.raw[cells + 1]
         scores = np.where(u <= places[cells], low, high)
@@ -236,7 +234,7 @@ class Curve(Distribution):
             scores[rows] = self._between(table, u[rows], cells[rows])
         return scores.clip(np.minimum(low, high), np.maximum(low, high))
 
-    def _between(self, table: Table, u: Array, cells: Rows) -> Array:
+    def _between(self, table: ScoreTable, u: Array, cells: Rows) -> Array:
         """The score inside cells. What cannot be computed there is interpolated."""
         nodes = table.nodes
         r, correction, *_ = self._measure(self._chart.forward(u), self._start(nodes, u, cells))
@@ -263,7 +261,7 @@ class Curve(Distribution):
         straight = self._path.start(nodes, u, cells + right, cells + ~right)
         return np.where(tame[:, None], smooth, straight)
 
-    def _cross(self, table: Table, scores: Array, cells: Rows, targets: Array) -> Array:
+    def _cross(self, table: ScoreTable, scores: Array, cells: Rows, targets: Array) -> Array:
         """Where the score passes each target, within its cell."""
         places, window = table.nodes["u"], _window(cells, len(scores))
         sign = np.where(scores[cells + 1] > scores[cells], 1, -1)
@@ -290,7 +288,7 @@ class Curve(Distribution):
         )
         return self._chart.forward(roots)
 
-    def _open_status(self, table: Table, side: int, critical: float) -> str | None:
+    def _open_status(self, table: ScoreTable, side: int, critical: float) -> str | None:
         """Why the set runs to the end of the range on one side, unless the data simply allow it."""
         last = table.nodes[::side][-1]
         held = not np.isclose(table.raw[::side][-1], -last["r"] - last["correction"])

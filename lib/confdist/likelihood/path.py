@@ -4,8 +4,6 @@ Nodes come in shells, outwards from the estimate. A shell is made from the ones 
 never changed, so no answer depends on what was asked before.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -4,8 +4,6 @@ Each has the form N/r, where N vanishes at the estimate: N = log(q/r) for r* (Ba
 1986). The formulas for q_F and q_B are those of Reid's (2008) slides.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The default: r* where it is accurate, and else an exact or simulated distribution."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows, pick

@@ -3,10 +3,10 @@
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows
-from confdist.likelihood.curve import Curve, Table
+from confdist.likelihood.curve import Curve, ScoreTable
 from confdist.likelihood.model import BreakdownError, ExactLaw
 from confdist.likelihood.profile import Profile
-from confdist.methods.mid_p import either_way, tail_score
+from confdist.methods.mid_p import tail_score
 from confdist.methods.record import Method, Options
 
 #: An exact score has no noise from fits, so its limits are found this closely.
@@ -37,7 +37,7 @@ class Exact(Curve):
         theta = self.profile.fallback
         return -_scores(self.profile, psi, self._options), np.zeros(len(psi)), theta, theta
 
-    def _between(self, table: Table, u: Array, cells: Rows) -> Array:
+    def _between(self, table: ScoreTable, u: Array, cells: Rows) -> Array:
         return _scores(self.profile, self._chart.forward(u), self._options)
 
 
@@ -54,4 +54,4 @@ def _unknown(profile: Profile) -> BreakdownError:
     )
 
 
-EXACT = Method("exact", either_way(Exact), _scores, conservative=True, reduces=False)
+EXACT = Method("exact", Exact, _scores, conservative=True, reduces=False)

@@ -1,14 +1,13 @@
 """The two ways to count the observed outcome of discrete data: half in each tail, or all of it."""
 
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.special_functions import normal_score
 from confdist.distribution import Distribution, Wrapper, step_score
-from confdist.likelihood.profile import Profile
-from confdist.methods.record import Maker, Options
 
 
 def tail_score(log_chances: Array, continuity: bool) -> Array:
@@ -27,10 +26,9 @@ def tail_score(log_chances: Array, continuity: bool) -> Array:
 class Conservative(Wrapper):
     """H is ½ wherever neither tail rejects, so the median and `combine` use the mid-p version."""
 
-    def __init__(self, make: Maker, profile: Profile, options: Options) -> None:
-        base = make(profile, options)
+    def __init__(self, base: Distribution, mid_p: Callable[[], Distribution]) -> None:
         super().__init__(base, method=f"{base.method} with a continuity correction")
-        self._mid_p = partial(make, profile, options._replace(continuity=False))
+        self._mid_p = mid_p
 
     def median(self) -> float:
         return self._for_combining.median()
@@ -39,12 +37,3 @@ class Conservative(Wrapper):
     @quietly
     def _for_combining(self) -> Distribution:
         return self._mid_p()
-
-
-def either_way(make: Maker) -> Maker:
-    """Wrap what `make` gives whenever it has a continuity correction."""
-    return partial(_either_way, make)
-
-
-def _either_way(make: Maker, profile: Profile, options: Options) -> Distribution:
-    return Conservative(make, profile, options) if options.continuity else make(profile, options)

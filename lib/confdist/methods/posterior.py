@@ -1,7 +1,5 @@
 """The marginal posterior of the interest by r*_B, with no sampling."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Priors on all the parameters, as r*_B needs them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

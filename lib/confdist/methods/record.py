@@ -1,15 +1,15 @@
 """What a method is: a name, a distribution for one data set, and a score for a batch of them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from confdist._numerics.arrays import Array, pick
 from confdist.distribution import Distribution
 from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.profile import Profile
+from confdist.methods.mid_p import Conservative
 
 #: With so many draws, a 2.5% tail has a simulation error of a third of a point.
 SIMULATIONS = 2000
@@ -30,16 +30,13 @@ class Options(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-Maker = Callable[[Profile, Options], Distribution]
-
-
 @dataclass(frozen=True)
 class Method:
     """A row of the table of methods."""
 
     name: str
     #: Raises `BreakdownError` if the method does not exist for these data.
-    make: Maker
+    make: Callable[[Profile, Options], Distribution]
     #: The normal score of H(ψ) for each data set, with NaN where the method does not exist.
     score: Callable[[Profile, Array, Options], Array]
     #: Whether it is asked for as the prior of a `posterior`, and not by `confidence`.
@@ -51,7 +48,12 @@ class Method:
 
     def distribution(self, profile: Profile, options: Options) -> Distribution:
         self._check(profile, options)
-        return self.make(profile.reduced if self.reduces else profile, options)
+        H = self.make(profile.reduced if self.reduces else profile, options)
+        if not options.continuity or isinstance(H, Conservative):
+            return H
+        return Conservative(
+            H, partial(self.distribution, profile, options._replace(continuity=False))
+        )
 
     def scores(self, profile: Profile, psi: Array, options: Options) -> Array:
         self._check(profile, options)

@@ -5,8 +5,6 @@ order in regular models (DiCiccio, Martin and Stern, 2001; Lee and Young, 2005),
 finite estimate nor an interior one. Where the outcomes are few, they are summed over.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 
@@ -16,11 +14,10 @@ from scipy.special import ndtr
 from confdist._numerics.arrays import Array, Rows, distinct
 from confdist._numerics.newton import Status
 from confdist._numerics.special_functions import CERTAIN
-from confdist.likelihood.curve import Curve, Table, never
+from confdist.likelihood.curve import Curve, ScoreTable, never
 from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.path import Nodes
 from confdist.likelihood.profile import NEGLIGIBLE, Profile
-from confdist.methods.mid_p import either_way
 from confdist.methods.record import Method, Options
 from confdist.methods.tally import Cases, Tally
 from confdist.progress import progress
@@ -49,7 +46,7 @@ class Simulated(Curve):
 
         _require_simulator(profile)
         super().__init__(profile, method="simulated")
-        self._whole: Table | None = None
+        self._whole: ScoreTable | None = None
         # With p parameters, the centre of r can lie some √p from 0.
         nodes = self._with_every_piece(NEGLIGIBLE + np.sqrt(len(profile.model.start))).nodes.copy()
         psi = self._chart.forward(nodes["u"])
@@ -65,7 +62,7 @@ class Simulated(Curve):
         failures = [f"{tally.failed.sum()} of the simulated data sets had no fit."]
         self.notes = (*options.notes, *failures * bool(tally.failed.any()))
 
-    def table(self, enough: Callable[[Table, int], bool] = never) -> Table:
+    def table(self, enough: Callable[[ScoreTable, int], bool] = never) -> ScoreTable:
         return super().table(enough) if self._whole is None else self._whole
 
     def _corrections(self, nodes: Nodes, tally: Tally, options: Options) -> Array:
@@ -94,7 +91,7 @@ class Simulated(Curve):
             raise BreakdownError("No simulated data set could be fitted. Check the model's bounds.")
         return np.interp(moved, moved[known], found[known])
 
-    def _between(self, table: Table, u: Array, cells: Rows) -> Array:
+    def _between(self, table: ScoreTable, u: Array, cells: Rows) -> Array:
         return self._cubic(u)
 
     def _score_error(self, x: Array) -> Array:
@@ -144,4 +141,4 @@ def _require_simulator(profile: Profile) -> None:
         raise BreakdownError('This model has no simulator. Give simulate, or ask for method="r".')
 
 
-SIMULATED = Method("simulated", either_way(Simulated), _scores, conservative=True)
+SIMULATED = Method("simulated", Simulated, _scores, conservative=True)

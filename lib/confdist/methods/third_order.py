@@ -10,7 +10,6 @@ from confdist.distribution import step_score
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.profile import Point, Profile
 from confdist.likelihood.rstar import Rule, Term, corrected, corrections, frequentist
-from confdist.methods.mid_p import either_way
 from confdist.methods.record import Method, Options, require_regular
 
 
@@ -62,4 +61,4 @@ def _lattice_tail(step: float, profile: Profile, point: Point) -> Array:
     return frequentist(profile, point) + np.log(-np.expm1(-size) / size) + np.maximum(-tilt, 0)
 
 
-RSTAR = Method("rstar", either_way(ThirdOrder), _scores, conservative=True)
+RSTAR = Method("rstar", ThirdOrder, _scores, conservative=True)

@@ -1,7 +1,5 @@
 """The model of one or two binomial samples, whose risks may be 0 or 1."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

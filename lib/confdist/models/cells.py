@@ -1,7 +1,5 @@
 """Counts in cells whose means are smooth in θ: the shared part of counting and two binomials."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 
 import numpy as np

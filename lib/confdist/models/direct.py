@@ -1,7 +1,5 @@
 """Models that find their own maxima, since those can lie on a boundary."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import replace
 from typing import TypeGuard

@@ -3,8 +3,6 @@
 A row of `y` holds the events and non-events of the first sample, then those of the second.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One proportion, one rate, and two binomial samples."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from confdist._numerics.arrays import Array

@@ -1,13 +1,14 @@
 """Combine p-value functions by the same recipe as distribution functions."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_vector
+from confdist.checks import check_weights
 from confdist.links import as_link, combine_scores
 from confdist.regions.centralities import centrality
 from confdist.regions.function import PValueFunction
@@ -28,7 +29,7 @@ def combine(
         links give p_c = 1 wherever any one source does, so their regions hold every source's
         centre however unlikely the others find it, and they have no point estimate.
     weights
-        One for each source, fixed before seeing the data. Equal by default.
+        One for each source, fixed before seeing the data. Equal by default; 0 leaves one out.
 
     Examples
     --------
@@ -43,10 +44,10 @@ def combine(
     dimensions = [part.dimension for part in parts]
     if len(set(dimensions)) > 1:
         raise ValueError(f"The sources have {dimensions} parameters. All must have the same.")
-    used = np.ones(len(parts)) if weights is None else check_vector("weights", weights)
-    if len(used) != len(parts) or (used <= 0).any():
-        raise ValueError(f"weights must be {len(parts)} positive numbers, one for each source.")
-    link = as_link(link)
+    used = check_weights(weights, len(parts))
+    parts, used, link = list(compress(parts, used)), used[used > 0], as_link(link)
+    if len(parts) == 1:
+        return parts[0]
 
     def score(points: Array) -> Array:
         return combine_scores([part.score(points) for part in parts], used, link)

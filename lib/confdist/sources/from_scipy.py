@@ -110,9 +110,6 @@ class FromSciPy(Analytic):
             raise ValueError(f"{label} has invalid parameters. Check its shapes and scale.")
         super().__init__(method=label, center=median, scale=(right - left) / 2, support=(low, high))
 
-    def median(self) -> float:
-        return self.center
-
     def mean(self) -> float:
         return float(self._source.mean())
 

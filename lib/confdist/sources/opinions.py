@@ -154,6 +154,16 @@ class Pool(Distribution):
     def _score_below(self, x: Array) -> Array:
         return self._mix([source._score_below(x) for source in self.sources])
 
+    def _score_error(self, x: Array) -> Array:
+        """Each source's error in H, added as independent, on the scale of the score."""
+        variance, z = np.zeros(len(x)), self._score(x)
+        for weight, source in zip(self.weights, self.sources, strict=True):
+            own = source._score_within(x, self.support)
+            if (inside := np.isfinite(own)).any():
+                error = weight * source._score_error(x[inside])
+                variance[inside] += error**2 * np.exp(z[inside] ** 2 - own[inside] ** 2)
+        return np.sqrt(variance)
+
     def _mix(self, scores: list[Array]) -> Array:
         weights, z = self.weights[:, None], np.array(scores)
         return normal_score(*(logsumexp(log_ndtr(side * z), axis=0, b=weights) for side in (1, -1)))
@@ -168,8 +178,14 @@ class Pool(Distribution):
 
     @cached_property
     def _smoothed(self) -> Distribution:
-        smooth = [source._smoothed for source in self.sources]
-        return self if smooth == self.sources else Pool(smooth, self.weights, self.name)
+        return self._of([source._smoothed for source in self.sources])
+
+    @cached_property
+    def _for_combining(self) -> Distribution:
+        return self._of([source._for_combining for source in self.sources])
+
+    def _of(self, versions: list[Distribution]) -> Distribution:
+        return self if versions == self.sources else Pool(versions, self.weights, self.name)
 
 
 class Histogram(Analytic):

@@ -116,9 +116,6 @@ class Normal(Distribution):
     def __init__(self, mean: float, sd: float, name: str = "ψ") -> None:
         super().__init__(method=f"normal({mean:.4g}, {sd:.4g})", center=mean, scale=sd, name=name)
 
-    def median(self) -> float:
-        return self.center
-
     def mean(self) -> float:
         return self.center
 

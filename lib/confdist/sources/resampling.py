@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array, blocks
-from confdist.checks import check_number, check_sample
+from confdist.checks import check_flag, check_number, check_rng, check_sample, check_whole
 from confdist.distribution import Distribution, Noise
 from confdist.sources.steps import Stepped
 
@@ -52,18 +52,16 @@ def bootstrap(
     values, notes = check_sample(sample, columns=True)
     if not callable(statistic) or not (se is None or callable(se)):
         raise ValueError("statistic and se must be functions of the sample, such as np.median.")
-    if check_number("replicates", replicates) % 1 or not _LEAST <= replicates <= _MOST:
-        raise ValueError(f"replicates must be a whole number from {_LEAST} to {_MOST:,}.")
+    draws = np.empty(check_whole("replicates", replicates, _LEAST, _MOST))
     estimate_of = _batched(statistic, "statistic", values)
     estimate = check_number("statistic(sample)", estimate_of(values[None])[0])
     error_of = _batched(se, "se", values) if se else lambda batch: _jackknife(estimate_of, batch)
-    studentized = studentized or se is not None
+    studentized = check_flag("studentized", studentized) or se is not None
     error = error_of(values[None])[0] if studentized else 1.0
     if not 0 < error < np.inf:
         raise ValueError(f"The sample's standard error is {error:g}. Use the plain bootstrap.")
 
-    generator, n = np.random.default_rng(rng), len(values)
-    draws = np.empty(int(replicates))
+    generator, n = check_rng(rng), len(values)
     with np.errstate(all="ignore"):
         for rows in blocks(len(draws), values.size, _VALUES_A_BLOCK):
             part = draws[rows]

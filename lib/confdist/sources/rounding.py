@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, quietly
 from confdist.checks import check_sample
 
 #: Numbers with no more significant digits than this were typed, not computed.
@@ -46,7 +46,7 @@ def _error(value: float) -> float:
     return 4.0 * ((top & -top) / bottom)
 
 
-@np.errstate(all="ignore")
+@quietly
 def _as_written(values: Array, size: float) -> Array:
     first = -math.floor(math.log10(size))
     if (values.round(first + _TYPED_DIGITS - 1) == values).all():

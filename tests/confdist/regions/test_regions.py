@@ -223,7 +223,7 @@ def test_the_plot_follows_the_contour_and_names_empty_regions():
         (lambda p: p.test(low=[1, 2, 3]), "a list of 2"),
         (lambda p: p.test(np.linalg.norm, high=-1), "No point"),
         (lambda p: regions.combine([p]), "at least two"),
-        (lambda p: regions.combine([p, p], weights=[1, -1]), "positive"),
+        (lambda p: regions.combine([p, p], weights=[1, -1]), "negative"),
         (lambda p: regions.combine([p, p], link="fischer"), "fisher"),
         (lambda p: regions.combine([p, regions.wald([0], [[1]])]), "must have the same"),
         (lambda p: regions.wald([0, 0], [[1, 2], [2, 1]]), "positive definite"),
@@ -273,3 +273,10 @@ def test_the_answer_tells_the_priors_objection_from_the_datas():
     found = regions.combine([data, prior, other], "normal", [1, 2, 3]).test(**same)
     studies = regions.combine([data, other], "normal", [1, 3]).test(**same)
     assert found.data_pvalue == pytest.approx(studies.pvalue)
+
+
+def test_a_weight_of_zero_leaves_a_source_out():
+    first, second, third = (regions.wald([shift, 0], EYE) for shift in (0, 1, 9))
+    both = regions.combine([first, second, third], weights=[1, 1, 0])
+    assert both([1, 1]) == pytest.approx(regions.combine([first, second])([1, 1]))
+    assert regions.combine([first, third], weights=[1, 0])([1, 1]) == pytest.approx(np.exp(-1))

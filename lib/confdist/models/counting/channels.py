@@ -1,7 +1,5 @@
 """Heinrich's (2005) model: a channel has n ~ Poisson(εs + b), y ~ Poisson(tb), z ~ Poisson(uε)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Counting experiments: a Poisson signal over a background, in any number of channels."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

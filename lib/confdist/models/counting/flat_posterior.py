@@ -4,8 +4,6 @@ Given the subsidiary counts, a channel's signal and background events are each n
 or Poisson where the rate is known. Their sum gives the density, and one integral is left.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -29,14 +29,14 @@ _ALIKE = 0.001
 _TIED = 1e-10
 
 
-class Gamma(NamedTuple):
+class GammaLaw(NamedTuple):
     """A gamma distribution for each data set. Its variance is `mean` times `scale`."""
 
     mean: Array
     scale: Array
 
     @classmethod
-    def of_sum(cls, counts: Array, weights: Array, *, known: bool = False) -> Gamma:
+    def of_sum(cls, counts: Array, weights: Array, *, known: bool = False) -> GammaLaw:
         """With the mean and variance of a weighted sum of Poisson counts (Fay and Feuer, 1997)."""
         mean, variance = (counts * weights).sum(axis=1), (counts * weights**2).sum(axis=1)
         return cls(mean, np.fmax(variance / mean * (not known), TINY))
@@ -98,17 +98,17 @@ def _added_up(model: Channels, y: Array, s: Array) -> Array:
 
     w = weights(b_rate, rate)
     # As for one Poisson count, an upper limit allows for one more event. It has the top weight.
-    events = Gamma.of_sum(np.column_stack([n, np.ones(len(n))]), np.c_[w, w.max(axis=1)])
+    events = GammaLaw.of_sum(np.column_stack([n, np.ones(len(n))]), np.c_[w, w.max(axis=1)])
     unit = 1 / events.scale[:, None]
-    background = Gamma.of_sum(
+    background = GammaLaw.of_sum(
         b, weights(b_less, rate) * unit / (1 if t is None else t), known=t is None
     )
-    signal = Gamma.of_sum(
+    signal = GammaLaw.of_sum(
         epsilon, s * weights(b_rate, less) * unit / (1 if u is None else u), known=u is None
     )
     with_signal, without = (
         _log_chance_of_fewer(events.mean / events.scale, background, part)
-        for part in (signal, Gamma(0 * signal.mean, 0 * signal.scale + TINY))
+        for part in (signal, GammaLaw(0 * signal.mean, 0 * signal.scale + TINY))
     )
     return np.where(signal.mean > 0, with_signal - without, 0)
 
@@ -128,17 +128,17 @@ def _shrunk(counts: Array, exposure: Array | None) -> tuple[Array, Array]:
     return rates * (1 + spread * counts), rates * (1 + spread * np.maximum(counts - 1, 0))
 
 
-def _log_chance_of_fewer(events: Array, background: Gamma, signal: Gamma) -> Array:
+def _log_chance_of_fewer(events: Array, background: GammaLaw, signal: GammaLaw) -> Array:
     """log P(N < `events`), for a Poisson N whose mean is the sum of two gammas."""
     found, few = np.empty(len(events)), events <= MAX_EVENTS
     for rows, method in (few, _by_sum), (~few, _by_saddlepoint):
         if rows.any():
-            parts = (Gamma(part.mean[rows], part.scale[rows]) for part in (background, signal))
+            parts = (GammaLaw(part.mean[rows], part.scale[rows]) for part in (background, signal))
             found[rows] = method(events[rows], *parts)
     return found
 
 
-def _by_sum(events: Array, background: Gamma, signal: Gamma) -> Array:
+def _by_sum(events: Array, background: GammaLaw, signal: GammaLaw) -> Array:
     """Exact for whole numbers of events, and interpolated between them."""
     whole = np.maximum(events, 1).astype(int)
     size = whole.max() + 1
@@ -149,7 +149,7 @@ def _by_sum(events: Array, background: Gamma, signal: Gamma) -> Array:
     return below + np.maximum(events - whole, 0) * (above - below)
 
 
-def _by_saddlepoint(events: Array, background: Gamma, signal: Gamma) -> Array:
+def _by_saddlepoint(events: Array, background: GammaLaw, signal: GammaLaw) -> Array:
     """Fewer than n events come just when a gamma with shape n exceeds their mean."""
     means = np.array([-events, background.mean, signal.mean])
     scales = np.array([-np.ones(len(events)), background.scale, signal.scale])

@@ -1,7 +1,5 @@
 """The binomial family, and the bounded model that its log link needs."""
 
-from __future__ import annotations
-
 from copy import copy
 
 import numpy as np

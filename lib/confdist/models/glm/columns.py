@@ -80,8 +80,13 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
 
 
-def checked_column(name: str, column: pd.Series, declared_factor: bool) -> pd.Series:
-    """A column as plain numbers, or as a factor that is surely meant as one."""
+def checked_column(
+    name: str, column: pd.Series, declared_factor: bool = False, declare: str = ""
+) -> pd.Series:
+    """A column as plain numbers, or as a factor that is surely meant as one.
+
+    `declare` tells the user how to insist on a factor, where there is no formula.
+    """
     column = column.infer_objects() if column.dtype == object else column
     if is_numeric(column):
         plain = column if isinstance(column.dtype, np.dtype) else column.astype(column.dtype.type)
@@ -91,11 +96,12 @@ def checked_column(name: str, column: pd.Series, declared_factor: bool) -> pd.Se
         return column.cat.remove_unused_categories()
     codes, levels = pd.factorize(column.astype(str).to_numpy(), sort=True)
     if not declared_factor:
-        _check_labels(name, levels, np.bincount(codes), is_time=column.dtype.kind in "mM")
+        is_time, declare = column.dtype.kind in "mM", declare or f"write C({name})"
+        _check_labels(name, levels, np.bincount(codes), is_time, declare)
     return pd.Series(pd.Categorical.from_codes(codes, levels, validate=False), column.index)
 
 
-def _check_labels(name: str, levels: Any, counts: Any, is_time: bool) -> None:
+def _check_labels(name: str, levels: Any, counts: Any, is_time: bool, declare: str) -> None:
     """Refuse dates, numbers and misspellings, each of which would make a level of its own."""
 
     def most(found: Any) -> bool:
@@ -104,18 +110,18 @@ def _check_labels(name: str, levels: Any, counts: Any, is_time: bool) -> None:
     if is_time or most([bool(_DATE_OR_TIME.match(level)) for level in levels]):
         raise ValueError(
             f"The column {name!r} holds dates or times. Convert them to numbers, such as days "
-            f"from the first, or write C({name}) for a level for each."
+            f"from the first, or {declare} for a level for each."
         )
     if most(meant_as_numbers(levels, units=True)):
         example = levels[np.isnan(pd.to_numeric(levels, errors="coerce")).argmax()]
         raise ValueError(
             f"The column {name!r} looks numeric but holds text, such as {example!r}. Correct it "
-            f"(for decimal commas, read it with read_table), or write C({name}) for a factor."
+            f"(for decimal commas, read it with read_table), or {declare} for a factor."
         )
     spellings: dict[str, str] = {}
     for level in levels:
         if (twin := spellings.setdefault(level.strip().casefold(), level)) != level:
             raise ValueError(
                 f"The column {name!r} has levels that differ only in case or spaces: "
-                f"{[twin, level]}. Spell them alike, or write C({name}) if they really differ."
+                f"{[twin, level]}. Spell them alike, or {declare} if they really differ."
             )

@@ -1,7 +1,5 @@
 """What is exact in binomial and Poisson regression: laws, lattices and lists of outcomes."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from fractions import Fraction
 from functools import partial

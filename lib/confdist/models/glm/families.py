@@ -18,7 +18,7 @@ from confdist._numerics.linalg import unit
 from confdist._numerics.newton import Optimum
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.model import Canonical, Limit, Model
-from confdist.models.glm.link_functions import Link
+from confdist.models.glm.link_functions import LinkFunction
 from confdist.models.glm.predictor import Data, Predictor, whiten
 from confdist.models.inputs import check_counts, check_size
 
@@ -50,7 +50,7 @@ class Family(ABC):
     #: The family's further parameter, if it has one. See `with_`.
     extra: Any = 1.0
 
-    def __init__(self, link: Link, data: Data) -> None:
+    def __init__(self, link: LinkFunction, data: Data) -> None:
         self.link, self.trials = link, data.trials
         self._two_responses = np.array([[data.y.min()], [max(data.y.max(), data.y.min() + 1)]])
 

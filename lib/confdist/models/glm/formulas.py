@@ -1,7 +1,5 @@
 """From a formula and a table to a design matrix, and to its rows at new covariates."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Iterable, Mapping

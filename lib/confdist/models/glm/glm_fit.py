@@ -1,7 +1,5 @@
 """Generalised linear models, from a formula or from arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

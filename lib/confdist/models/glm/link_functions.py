@@ -1,7 +1,5 @@
 """Links, each an increasing map from the linear predictor η to the mean of one trial."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +12,7 @@ from confdist._numerics.special_functions import LOG_ROOT_2PI
 
 
 @dataclass(frozen=True)
-class Link:
+class LinkFunction:
     """`forward` takes η to the mean, and `log_slope` is log ∂mean/∂η."""
 
     name: str
@@ -29,23 +27,25 @@ class Link:
         return _named, (self.name,)
 
 
-def _named(name: str) -> Link:
+def _named(name: str) -> LinkFunction:
     return LINKS[name]
 
 
 LINKS = {
     link.name: link
     for link in (
-        Link("logit", special.expit, special.logit, lambda x: 2 * special.log_expit(x) - x),
-        Link("probit", special.ndtr, special.ndtri, lambda x: -(x**2) / 2 - LOG_ROOT_2PI),
-        Link(
+        LinkFunction("logit", special.expit, special.logit, lambda x: 2 * special.log_expit(x) - x),
+        LinkFunction("probit", special.ndtr, special.ndtri, lambda x: -(x**2) / 2 - LOG_ROOT_2PI),
+        LinkFunction(
             "cloglog",
             lambda x: -np.expm1(-np.exp(x)),
             lambda p: np.log(-np.log1p(-p)),
             lambda x: x - np.exp(x),
         ),
-        Link("log", np.exp, np.log, np.positive),
-        Link("identity", np.positive, np.positive, np.zeros_like),
-        Link("inverse", lambda x: -1 / x, lambda m: -1 / m, lambda x: -2 * np.log(-x), sign=-1),
+        LinkFunction("log", np.exp, np.log, np.positive),
+        LinkFunction("identity", np.positive, np.positive, np.zeros_like),
+        LinkFunction(
+            "inverse", lambda x: -1 / x, lambda m: -1 / m, lambda x: -2 * np.log(-x), sign=-1
+        ),
     )
 }

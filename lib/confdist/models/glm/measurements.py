@@ -1,7 +1,5 @@
 """Gaussian and gamma regression, which have a parameter for the precision."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The Poisson family, and the negative binomial for counts that vary more."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Parse a formula, and refuse any part that would be read otherwise than it was meant."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import os

@@ -16,7 +16,7 @@ SETTLED = 1e-9
 _SCAN_RATIO = 1.6
 
 
-class Regression(NamedTuple):
+class WeightedFit(NamedTuple):
     """Weighted least squares. `leverage` is each study's, and `log_det` is log |X′WX|."""
 
     residuals: Array
@@ -24,7 +24,7 @@ class Regression(NamedTuple):
     log_det: Array
 
 
-def regress(design: Array, y: Array, weights: Array) -> Regression:
+def regress(design: Array, y: Array, weights: Array) -> WeightedFit:
     """Gram and Schmidt's method, which broadcasts over the later axes of `y` and `weights`."""
     rest = [*design.T.reshape(*design.T.shape, *[1] * (y.ndim - 1)), y]
     leverage, log_det = np.zeros(weights.shape), np.zeros(weights.shape[1:])
@@ -34,7 +34,7 @@ def regress(design: Array, y: Array, weights: Array) -> Regression:
         reader = weights * column / norm
         rest = [other - column * (reader * other).sum(axis=0) for other in rest]
         leverage, log_det = leverage + reader * column, log_det + np.log(norm)
-    return Regression(rest[0], leverage, log_det)
+    return WeightedFit(rest[0], leverage, log_det)
 
 
 def best_tau2(design: Array, y: Array, v: Array, *, restricted: bool = False) -> Array:

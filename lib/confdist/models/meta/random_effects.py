@@ -28,7 +28,7 @@ from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
 from confdist.models.meta.least_squares import regress
 from confdist.models.meta.studies import Studies
-from confdist.sources import student_t
+from confdist.sources.parametric import student_t
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -223,15 +223,21 @@ def _design(moderators: Any, count: int) -> tuple[list[str], Array]:
     if moderators is not None:
         import pandas as pd
 
+        from confdist.models.glm.columns import checked_column
+
         table = pd.DataFrame(moderators)
         if len(table) != count:
             raise ValueError(f"moderators has {len(table)} rows for {count} studies.")
         if table.isna().any(axis=None):
             raise ValueError("moderators has a missing value. Fill it in, or leave the study out.")
-        table = table.rename(columns=lambda c: c if isinstance(c, str) else f"x{c}")
-        for name, column in pd.get_dummies(table, drop_first=True, dtype=float).items():
-            names.append(str(name))
-            columns.append(check_vector(f"The moderator {name!r}", column))
+        for label, given in table.items():
+            label = label if isinstance(label, str) else f"x{label}"
+            checked = checked_column(label, given, declare="make it a pd.Categorical")
+            # A lone level is kept, to be refused below as a constant.
+            coded = pd.get_dummies(checked.to_frame(label), drop_first=checked.nunique() > 1)
+            for name, column in coded.items():
+                names.append(str(name))
+                columns.append(check_vector(f"The moderator {name!r}", column))
     if count <= len(names):
         raise ValueError(
             f"There are {count} studies, and estimating tau2 takes at least {len(names) + 1}: "

@@ -1,7 +1,5 @@
 """Tests of a common effect in 2×2 tables. The axes of `y` are data set, table and cell."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import log_ndtr
 

@@ -3,8 +3,6 @@
 Given τ², β comes from weighted least squares, so every fit is a search over τ² alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -14,7 +14,7 @@ from scipy.special import expit, logit, softmax
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.roots import find_roots
 from confdist._numerics.special_functions import CERTAIN
-from confdist.checks import check_choice, check_number, check_same_index, check_vector
+from confdist.checks import check_choice, check_flag, check_number, check_same_index, check_vector
 from confdist.distribution import Distribution
 from confdist.fits.coverage import method_names, tail_errors
 from confdist.models.inputs import check_counts, per_row
@@ -222,4 +222,6 @@ def meta_tables(
             "The order is a, n1, c, n2: events, then the arm's size."
         )
     counts[:, 1::2] -= counts[:, ::2]
-    return CommonEffect(counts, measure, study_labels(labels, count), continuity)
+    return CommonEffect(
+        counts, measure, study_labels(labels, count), check_flag("continuity", continuity)
+    )

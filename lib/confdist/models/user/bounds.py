@@ -1,7 +1,5 @@
 """The ranges of a user's parameters: those that are declared, and those that the model implies."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sized
 from contextlib import suppress
@@ -12,7 +10,8 @@ import numpy as np
 from confdist._numerics.arrays import Array
 from confdist._numerics.scouting import SLIGHT
 from confdist._numerics.special_functions import HUGE
-from confdist.checks import check_choice, check_number
+from confdist.checks import check_choice, check_number, check_numbers
+from confdist.interval import REAL_LINE
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates
 from confdist.models.user.numerical import ASIDE, Numerical
@@ -63,10 +62,9 @@ def around(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
         index = names.index(check_choice("parameter", name, names))
         if not (isinstance(pair, Sized) and len(pair) == 2):
             raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
-        low, high = (
-            s * math.inf if b is None or s * b > HUGE else float(b)
-            for s, b in zip((-1, 1), pair, strict=True)
-        )
+        # None, and a bound too large to mean anything, leave that side open.
+        ends = check_numbers(f"bounds[{name!r}]", np.array(pair, dtype=object))
+        low, high = np.where(ends * [-1, 1] < HUGE, ends, REAL_LINE).tolist()
         if not low < free[index] < high:
             raise ValueError(f"start[{name!r}] must lie strictly inside its bounds, {pair}.")
         if math.isfinite(low) or math.isfinite(high):

@@ -1,7 +1,5 @@
 """Call a user's function for many parameter values at once, if it was written so that we can."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any

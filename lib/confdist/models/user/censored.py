@@ -6,15 +6,13 @@ fixed number of failures (type II). Otherwise we use the Kaplan–Meier law of c
 it came after the failure (the conditional bootstrap of Davison and Hinkley 1997).
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows
-from confdist.models.user.independent import NODES, Independent, Rule, quantile_rule
+from confdist.models.user.independent import NODES, Independent, Quadrature, quantile_rule
 from confdist.models.user.numerical import ASIDE
 
 # So few points move a limit by under 0.1% of the interval's length. Many units need only 3.
@@ -32,7 +30,7 @@ class Censored(Independent):
         count = y.shape[-1] // 2
         return y[..., :count], y[..., count:] == 1
 
-    def canonical_rule(self, theta: Array, y: Array) -> Rule:
+    def canonical_rule(self, theta: Array, y: Array) -> Quadrature:
         """Each unit's covariance of score and log-likelihood (Skovgaard 1996), by quadrature."""
         if self._stopped_together:
             return super().canonical_rule(theta, y)
@@ -48,7 +46,7 @@ class Censored(Independent):
             leaders = np.where(group & hidden, last[:, None], leaders)
         return np.take_along_axis(directions, leaders[None, :, None], axis=3)
 
-    def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Rule:
+    def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Quadrature:
         """Points before each unit's median time of censoring, and that time itself."""
         values, (shares, weights) = self.values(theta), quantile_rule(nodes)
         limits = self._limits(y, 0.5)[None]

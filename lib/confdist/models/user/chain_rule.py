@@ -5,8 +5,6 @@ and its standardised value z = (x − loc) / scale. Differences in those few nee
 SciPy's slow evaluations, and stay accurate in a narrow, curved valley of the likelihood.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple

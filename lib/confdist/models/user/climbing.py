@@ -1,7 +1,5 @@
 """Find the top of a user's likelihood, and working coordinates in which its units do not matter."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Independent observations from a SciPy distribution that depends on named parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -21,7 +19,7 @@ from confdist.models.user.numerical import ASIDE, Numerical
 NODES = 48
 
 #: Points (j, rows, n), which of them are censored, and a weight or a vector of them for each.
-Rule = tuple[Array, Mask | None, Array]
+Quadrature = tuple[Array, Mask | None, Array]
 
 #: The chain rule stays accurate with steps five times too long, and in a linear model with any.
 _SHARPEST_CHAINED = 400.0
@@ -95,7 +93,7 @@ class Independent(Numerical):
 
         return phi
 
-    def canonical_rule(self, theta: Array, y: Array) -> Rule:
+    def canonical_rule(self, theta: Array, y: Array) -> Quadrature:
         """Differentiate ℓ in the directions that hold each F(y) fixed (Fraser and Reid 1995).
 
         For counts, take each one's covariance of score and log-likelihood (Skovgaard 1996).
@@ -115,7 +113,9 @@ class Independent(Numerical):
         """How the values move with θ, given how each would on its own."""
         return directions
 
-    def covariance_rule(self, theta: Array, points: Array, hidden: Any, chances: Array) -> Rule:
+    def covariance_rule(
+        self, theta: Array, points: Array, hidden: Any, chances: Array
+    ) -> Quadrature:
         """Weights that give the covariance of the score at θ with a function of the points."""
         scores = np.empty((len(points), *theta.shape, points.shape[2]))
         for part, rows, _, block in self._scores(theta, points, hidden):
@@ -123,7 +123,7 @@ class Independent(Numerical):
         chances = chances[..., None, :]
         return points, hidden, chances * (scores - (chances * scores).sum(axis=0))
 
-    def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Rule:
+    def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Quadrature:
         """Points across each observation's support, with their chances."""
         values = self.values(theta)
         if self.discrete:

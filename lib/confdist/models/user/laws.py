@@ -1,7 +1,5 @@
 """The functions of a user's distribution and their derivatives, whatever its class."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

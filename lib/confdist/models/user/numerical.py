@@ -1,7 +1,5 @@
 """Models known only by the value of their log-likelihood, and differentiated numerically."""
 
-from __future__ import annotations
-
 import copy
 from abc import abstractmethod
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A user's log-likelihood, which with a simulator gives Skovgaard's (1996) version of r*."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -49,7 +47,7 @@ class Bare(Numerical):
         return self.evaluate(theta, self.y[None])[2]
 
 
-class Simulated(Bare):
+class Skovgaard(Bare):
     """φ(θ) is the covariance, over data simulated at θ̂, of the score at θ̂ and ℓ(θ)."""
 
     can_simulate = True

@@ -3,8 +3,6 @@
 Each is judged by profile fits at fixed distances, and not by where a search happened to stop.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fit a user's own model."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -11,7 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
-from confdist.checks import check_number, check_numbers, check_same_index, missing_note
+from confdist.checks import (
+    check_numbers,
+    check_rng,
+    check_same_index,
+    check_whole,
+    missing_note,
+)
 from confdist.fits.fit import Fit
 from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Parameters
 from confdist.methods.record import SIMULATIONS
@@ -22,7 +26,7 @@ from confdist.models.user.chain_rule import fastest
 from confdist.models.user.climbing import climb
 from confdist.models.user.independent import Independent
 from confdist.models.user.laws import Law, call
-from confdist.models.user.skovgaard import Bare, Simulated, Simulator
+from confdist.models.user.skovgaard import Bare, Simulator, Skovgaard
 
 MAX_PARAMETERS = 50
 #: The limit on observations × parameters², to which the time of one derivative is proportional.
@@ -122,7 +126,7 @@ def fit(
             engine.check_ends()
     else:
         climb(engine)
-    if isinstance(engine, Simulated):
+    if isinstance(engine, Skovgaard):
         engine.check_simulator()
     return UserFit(engine, description, notes + [_SLOW] * (caller.way == "singly"))
 
@@ -155,14 +159,10 @@ def _by_loglik(
     if simulate is None:
         engine, notes = Bare(loglik, y, near), []
     else:
-        count = (
-            SIMULATIONS if simulations is None else int(check_number("simulations", simulations))
-        )
-        least, most = _LEAST_DRAWS * size, _MOST_VALUES // y.size
-        if not least <= count <= most:
-            raise ValueError(f"simulations must be from {least} to {most:,} here.")
-        seed = int(np.random.default_rng(0 if rng is None else rng).integers(2**63))
-        engine = Simulated(loglik, y, near, simulate, count, seed)
+        count = SIMULATIONS if simulations is None else simulations
+        count = check_whole("simulations", count, _LEAST_DRAWS * size, _MOST_VALUES // y.size)
+        seed = int(check_rng(0 if rng is None else rng).integers(2**63))
+        engine = Skovgaard(loglik, y, near, simulate, count, seed)
         notes = [f"Any r* is Skovgaard's version, from {count:,} simulations."]
     if not np.isfinite(engine.loglik(np.zeros((1, 1, size)), engine.y[None])).all():
         cause = "y has missing values. Remove them" if np.isnan(y).any() else "Change start"

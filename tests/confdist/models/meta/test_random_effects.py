@@ -82,6 +82,26 @@ def test_a_text_moderator_compares_its_levels():
     assert fit.standard_errors["dose_low"] == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize(
+    ("dose", "cause"),
+    [
+        (["5", "5", "10", "10", "20", "20"], "looks numeric.*pd.Categorical"),
+        (["low", "Low", "low", "high", "high", "high"], "differ only in case"),
+        (["low"] * 6, "constant"),
+        (pd.date_range("2020-01-01", periods=6), "dates"),
+    ],
+)
+def test_a_moderator_that_would_be_misread_is_refused(dose, cause):
+    with pytest.raises(ValueError, match=cause):
+        cd.meta([0, 0.2, 1, 1.2, 2, 1], [0.5] * 6, moderators={"dose": dose})
+
+
+def test_numbers_are_levels_if_they_are_declared_so():
+    dose = pd.Categorical([5, 5, 10, 10], categories=[1, 5, 10])
+    fit = cd.meta([0, 0.2, 1, 1.2], [0.5] * 4, moderators={"dose": dose})
+    assert fit.estimates == pytest.approx({"mean": 0.1, "dose_10": 1, "tau2": 0})
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_awkward_studies_give_ordered_answers(seed):
     rng, k = np.random.default_rng(seed), 2 + seed % 3
