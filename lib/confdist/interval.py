@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple, Self
 
 REAL_LINE = (-math.inf, math.inf)
-#: A value below this share of an interval is shown as 0, and a float has at most so many digits.
+#: A value below this share of its interval and of 1 is shown as 0. A float has so many digits.
 _ROUNDING, _MOST_DIGITS = 1e-9, 17
 
 #: What each status of an end means. An ordinary limit needs no words.
@@ -65,7 +65,7 @@ def format_number(value: float, width: float = math.inf, digits: int = 4) -> str
     """So many significant digits, or as many more as it takes to resolve `width`."""
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    if abs(value) < _ROUNDING * width < math.inf:
+    if abs(value) < _ROUNDING * min(width, 1) and width < math.inf:
         return "0"
     extra = math.ceil(math.log10(abs(value) / width)) - 1 if 0 < width < abs(value) else 0
     return f"{value:z.{min(digits + extra, _MOST_DIGITS)}g}"

@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.roots import invert
+from confdist.pickling import Portable
 
 #: Where the function is checked, in scales from the middle: closely nearby, then out to overflow.
 _DISTANCES = np.concatenate([np.linspace(0.05, 10, 200), np.geomspace(11, 1e300, 1500)])
@@ -37,7 +38,7 @@ class Identity:
         return np.ones(x.shape)
 
 
-class Monotone(Identity):
+class Monotone(Portable, Identity):
     """A user's function, on the `domain` around `middle` where it is strictly monotone.
 
     `harmless` says for each end of the domain that nothing is lost by stopping there.

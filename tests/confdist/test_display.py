@@ -84,3 +84,7 @@ def test_a_forest_marks_open_ends_with_arrows():
     ax = plots.forest("abc", rows, {"all": [0.4, 0.6, 0.9]}, xlabel="ratio", log=True)
     left, right = (arrows.get_offsets().tolist() for arrows in ax.collections[2:])
     assert (left, right) == ([[ax.get_xlim()[0], 0]], [[ax.get_xlim()[1], 2]])
+
+
+def test_a_small_limit_of_a_vast_interval_is_not_shown_as_0():
+    assert repr(cd.Interval(0.45, 9e8)) == "(0.45, 9e+08)"

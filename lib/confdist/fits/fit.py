@@ -246,13 +246,16 @@ class Fit:
         score there, for each row of y. An interval lies left of the truth if that exceeds 1.96.
         Simulation stops once it is clear whether a score passes that critical value.
         """
-        profile = self._profile(interest) if at else self._profile(interest).reduced
+        profile = self._profile(interest)
+        profile = profile.reduced if not at and profile.reduced.regular[0] else profile
         model, theta = profile.model, profile.mle.theta
         start = theta
         if at or not profile.regular[0]:
             values = self.estimates
             for name, value in (at or {}).items():
-                values[check_choice("parameter", name, values)] = check_number(name, value)
+                infinite = isinstance(value, float) and np.isinf(value)  # A bound, as of a size.
+                number = value if infinite else check_number(name, value)
+                values[check_choice("parameter", name, values)] = number
             theta, start = model.truth(np.array(list(values.values())))
         low, high = profile.interest.support
         if not (np.isfinite(theta).all() and low <= profile.interest.value(theta)[0] <= high):

@@ -10,6 +10,7 @@ from scipy.special import expit, log_expit, logit
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.roots import invert
+from confdist.pickling import Portable
 
 #: The step of a central difference, on a free scale that is in standard errors.
 _STEP = 1e-4
@@ -72,7 +73,7 @@ class Arc:
 
 
 @dataclass(frozen=True, eq=False)
-class Inverted:
+class Inverted(Portable):
     """Any increasing function, inverted numerically between its `values` on a `grid`."""
 
     forward: Callable[[Array], Array]

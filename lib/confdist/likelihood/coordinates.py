@@ -13,6 +13,7 @@ import numpy as np
 from confdist._numerics.arrays import Array
 from confdist.checks import check_choice
 from confdist.likelihood.charts import Range
+from confdist.pickling import PortableFunction
 
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]
@@ -108,8 +109,8 @@ class Coordinates:
         expected = one_by_one(probes)
         with suppress(ValueError, TypeError, IndexError):
             if same_numbers(all_at_once(probes), expected, floor=0):
-                return all_at_once
-        return one_by_one
+                return PortableFunction(all_at_once)
+        return PortableFunction(one_by_one)
 
 
 def same_numbers(found: Array, expected: Array, floor: float = _CANCELLED) -> bool:

@@ -108,6 +108,7 @@ class Curve(Distribution):
                 table = self._tabulate(*depth.values())
                 # What a fall in r means shows only at the end of its side.
                 finished = enough(table, side) and not self._falls(table.nodes, side).any()
+                finished = finished or (depth[side] > 0 and self._is_mirrored(table.nodes, side))
                 if finished or not self._path.reaches(side, depth[side] + 1):
                     break
                 depth[side] += 1
@@ -190,10 +191,11 @@ class Curve(Distribution):
 
     def _is_mirrored(self, nodes: Nodes, side: int) -> bool:
         """Whether a side has a copy of the top, as when two terms of a model can swap labels."""
-        size = np.abs(nodes["r"][side * (nodes["u"] - self.profile.axis.origin) >= 0])[::side]
+        nodes = nodes[side * (nodes["u"] - self.profile.axis.origin) >= 0][::side]
+        size = np.abs(nodes["r"])
         inner, outer = np.maximum.accumulate(size), np.maximum.accumulate(size[::-1])[::-1]
         copies = (size < _COPY) & (np.minimum(inner, outer) > 1)
-        return bool(copies.any()) and not self.profile.model.several_hills
+        return bool(copies.any()) and self.profile.model.copies_top(nodes["theta"][copies])
 
     def _tabulate(self, left: int, right: int) -> ScoreTable:
         if (left, right) not in self._tables:

@@ -10,6 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ _POLE = 1e30
 #: A level set that bends within so many standard errors may have another branch that matters...
 _TIGHT_BEND = 4.0
 #: ...which is sought from this far to either side.
-_RIVALS = np.array([-2.5, 2.5])
+_RIVAL = 2.5
 _HALVINGS = 0.5 ** np.arange(40)
 
 
@@ -100,7 +101,7 @@ class Interest(ABC):
         """Starts for other branches of the level sets, which planes do not have.
 
         They lie near each regular θ, and at the estimates on an `edge`, which are else NaN.
-        Axes: lower or higher ψ, start, row, parameter. NaN where none is needed.
+        Axes: start, row, parameter. NaN where none is needed.
         """
         return None
 
@@ -260,11 +261,9 @@ class Curved(Interest):
         in_errors = axes / np.sqrt(values)[:, None]
         slope = np.linalg.norm(normal[:, None] @ in_errors, axis=2, keepdims=True)
         bends, axes = np.linalg.eigh(np.nan_to_num(in_errors.mT @ curvature @ in_errors / slope))
-        tight = (bends[:, [0, -1]] * [-1, 1] > 1 / _TIGHT_BEND).T[..., None]
-        directions = np.where(tight, np.moveaxis(in_errors @ axes[..., [0, -1]], 2, 0), np.nan)
-        # Past a pole, ψ comes back from the side that it was bending away from.
-        directions = np.where(tight, directions, directions[::-1])
-        starts = np.hstack([theta + _RIVALS[:, None, None] * directions[:, None], [[edge], [edge]]])
+        tight = np.abs(bends).max(axis=1, keepdims=True) > 1 / _TIGHT_BEND
+        moves = _RIVAL * np.where(tight, np.moveaxis(in_errors @ axes[..., [0, -1]], 2, 0), np.nan)
+        starts = np.vstack([theta - moves, theta + moves, [edge]])
         return None if np.isnan(starts).all() else starts
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
@@ -297,7 +296,7 @@ class Curved(Interest):
         return found
 
     def on_plane(self, origin: Array, basis: Array) -> Curved:
-        return replace(self, function=lambda u: self.function(origin + u @ basis.T))
+        return replace(self, function=partial(_on_plane, self.function, origin, basis))
 
     def _along(self, theta: Array, direction: Array) -> tuple[Array, Array]:
         """The value, and the slope along a unit direction."""
@@ -307,6 +306,10 @@ class Curved(Interest):
             _DIFFERENCE_STEP,
         )
         return value, slope[:, 0]
+
+
+def _on_plane(function: Callable[[Array], Array], origin: Array, basis: Array, u: Array) -> Array:
+    return function(origin + u @ basis.T)
 
 
 def _affine(form: Array, theta: Array) -> Array:

@@ -151,6 +151,10 @@ class Model(ABC):
                 near[loose] |= mle.loglik[loose] - loglik < PLAUSIBLE
         return near
 
+    def copies_top(self, theta: Array) -> bool:
+        """Whether any row of θ, as high as the top, is the same fit under other values."""
+        return False
+
     def check_unchanged(self) -> None:  # noqa: B027
         """Raise if the likelihood is no longer the one that was fitted."""
 

@@ -220,11 +220,14 @@ class Path:
 
     def _cut_at_jumps(self, nodes: Nodes) -> None:
         """A regular profile is continuous. Past a jump the fits have lost it, converged or not."""
-        u, r, least = nodes["u"], nodes["r"], _least_size(nodes)
-        rises = np.abs(np.diff(r))
+        fitted = np.flatnonzero(~np.isnan(nodes["r"]))
+        u, least = nodes["u"][fitted], _least_size(nodes[fitted])
+        rises = np.abs(np.diff(nodes["r"][fitted]))
+        # Beside a failed fit, cells are refined no further than `_BESIDE`.
+        finest = np.where(np.diff(fitted) > 1, _BESIDE, _FINEST) * self.axis.stride
         jumps = (rises > 1 + least / 2) & np.isfinite(rises) & (least < _STEEP)
-        for cell in np.flatnonzero(jumps & (np.diff(u) <= _FINEST * self.axis.stride)):
-            r[u <= u[cell] if u[cell] < self.axis.origin else u > u[cell]] = np.nan
+        for place in u[:-1][jumps & (np.diff(u) <= finest)]:
+            nodes["r"][(nodes["u"] > place) == (place >= self.axis.origin)] = np.nan
 
     def _without_poles(self, nodes: Nodes) -> Nodes:
         """Under separation, r can jump at a ratio's pole, which no finite value shares."""
@@ -242,17 +245,19 @@ class Path:
         beside = np.abs(distance[:, None] - distance[np.isinf(r)]) < _BESIDE * self.axis.stride
         dropped = np.zeros(len(nodes), dtype=bool)
         for side in (-1, 1):
-            negligible = adrift = False
+            negligible = adrift = rising = False
             for node in np.flatnonzero(side * distance >= 0)[::side]:
                 impossible = beside[node].any() and not (remote[node] or adrift)
                 if np.isfinite(r[node]):
                     negligible, adrift = abs(r[node]) >= NEGLIGIBLE, False
+                    # A profile that still rises so far out has its top at the end of the range.
+                    rising = remote[node] and side * r[node] >= 0
                 elif negligible or impossible:
                     r[node], negligible = -side * np.inf, True
                 else:
                     dropped[node] = adrift = True
             if adrift:
-                self.ends.setdefault(side, "lost")
+                self.ends.setdefault(side, "level" if rising else "lost")
         return nodes[~dropped]
 
 

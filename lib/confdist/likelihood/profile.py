@@ -193,14 +193,10 @@ class Profile:
         theta = np.where(regular, self.mle.theta, self.fallback)
         return self.interest.rivals(theta, information, np.where(regular, np.nan, self.mle.theta))
 
-    def _try_rivals(self, rivals: Array, psi: Array, optimum: Optimum) -> None:
+    def _try_rivals(self, starts: Array, psi: Array, optimum: Optimum) -> None:
         """Keep the fit on another branch of a level set wherever that is the higher."""
-        starts: Array = np.where((psi > self.estimate)[:, None], rivals[1], rivals[0])
-        # Where the Lagrangian is concave, no branch of a quadratic is higher (Moré, 1993).
-        concave = np.isfinite(solve_definite(optimum.information, optimum.theta)[1])
-        which, rows = np.nonzero(~np.isnan(starts[..., 0]) & ~(concave & self.regular))
-        if not rows.size:
-            return
+        starts = np.broadcast_to(starts, (len(starts), *optimum.theta.shape))
+        which, rows = np.nonzero(~np.isnan(starts[..., 0]))
         start = self.interest.nearest(starts[which, rows], psi[rows])
         others = self.model.fit_at(pick(self.y, rows), start, self.interest, psi[rows])
         for rival in range(len(starts)):

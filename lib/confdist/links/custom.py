@@ -12,6 +12,7 @@ from confdist._numerics.convolution import LARGEST, Sums
 from confdist._numerics.level_curves import Spline, tabulate
 from confdist._numerics.roots import find_roots
 from confdist.distribution import Distribution
+from confdist.pickling import Portable
 from confdist.sources.analytic import CENTRAL
 
 # Probabilities round to 0 below the first score, and to 1 above the second.
@@ -22,7 +23,7 @@ _HIGHEST = 6.5
 _ROUNDING, _GRID = 1e-12, ndtr(np.linspace(-4, 4, 33))
 
 
-class FunctionLink:
+class FunctionLink(Portable):
     """Combine two sources by a non-decreasing function of their probabilities."""
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import NonlinearConstraint, minimize
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, quietly
 from confdist.regions.geometry import Ellipsoid, as_points
 
 #: How far a point breaks each limit of a hypothesis: at most 0 inside it.
@@ -47,6 +47,7 @@ class Surface:
         """A point with the largest p-value, and its score."""
         return self._highest(lambda point: np.array([-1.0]))
 
+    @quietly
     def _highest(self, excess: Excess) -> tuple[Array, float]:
         """The best of the tops of all the hills, each climbed in its own guide's units."""
         ends = np.array([end for guide in self.guides for end in self._climb(guide, excess)])
@@ -73,7 +74,14 @@ class Surface:
             return (cost(u + _STEP * axes) - cost(u - _STEP * axes)) / (2 * _STEP)
 
         def nearest(u: Array) -> Array:
-            return minimize(lambda u: (u @ u, 2 * u), u, jac=True, constraints=inside).x
+            # Not quite to the centre, where a hypothesis about a ratio may have no meaning.
+            aim, start = _NUDGE * u, u if np.isfinite(gaps[0]) else _NUDGE * u
+            return minimize(
+                lambda v: (np.square(v - aim).sum(), 2 * (v - aim)),
+                start,
+                jac=True,
+                constraints=inside,
+            ).x
 
         def top(u: Array) -> Array:
             if self.smooth:

@@ -1,6 +1,5 @@
 """SciPy's distributions, in either style, as sources."""
 
-import copyreg
 import math
 import textwrap
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ from scipy.special import ndtr
 from confdist._numerics.arrays import Array
 from confdist.checks import check_number, check_positive
 from confdist.distribution import Distribution, Role
+from confdist.pickling import allow_pickling
 from confdist.sources.analytic import Analytic
 from confdist.sources.parametric import Normal
 
@@ -79,13 +79,6 @@ def _normal_prior(loc: float = 0, scale: float = 1) -> Normal:
     prior = Normal(check_number("The normal's mean", loc), check_positive("The normal's SD", scale))
     prior.role = Role.PRIOR
     return prior
-
-
-def allow_pickling() -> None:
-    """SciPy unpickles a `Normal` by calling it with no arguments, which makes it standard."""
-    from scipy import stats  # Slow to import.
-
-    copyreg.pickle(stats.Normal, lambda normal: (object.__new__, (type(normal),), vars(normal)))
 
 
 class FromSciPy(Analytic):

@@ -138,3 +138,16 @@ def test_continuity_lowers_the_tails_and_notes_are_shown():
     assert mid_p.right.item() == pytest.approx(stats.poisson.sf(8, 4), abs=0.005)
     assert whole.center.item() >= mid_p.center.item()
     assert "Missing values" in repr(whole)
+
+
+def test_an_infinite_size_is_a_true_value_and_gives_poisson_data():
+    fit = cd.glm("y ~ 1", {"y": [0, 5, 1, 9, 2]}, "negative_binomial")
+    study = fit.study("Intercept", ["r"], at={"size": np.inf})
+    y = study.model.simulate(study.theta, 2000, np.random.default_rng(0))
+    assert y.var() == pytest.approx(3.4, rel=0.1)
+
+
+def test_a_fit_that_is_on_a_bound_and_at_infinity_asks_for_true_values():
+    table = {"x": [3, 2, 2, 3, 1, 1], "g": [0, 1] * 3, "y": [1, 0, 1, 0, 0, 0]}
+    with pytest.raises(ValueError, match="Give possible values"):
+        cd.glm("y ~ x + g", table, "binomial", "log").coverage("x", replicates=20)

@@ -230,3 +230,30 @@ def test_a_product_keeps_every_value_that_a_grid_finds_likely(family, seed):
                 assert piece.low <= product <= piece.high
                 likely += 1
     assert likely > 4
+
+
+def test_the_side_of_an_infinite_estimate_is_open_and_not_in_doubt():
+    """One count, at the largest x. The profile rises for ever, but its fits overflow."""
+    for seed in range(25):
+        x = np.sort(np.random.default_rng(seed).normal(size=8))
+        fit = cd.glm("y ~ x + w", {"y": [0] * 7 + [2], "x": x, "w": [0, 1] * 4}, "poisson")
+        assert fit.confidence("x", "r").interval().status[1] == "infinite"
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [1, 2, 0, 0, 0, 1, 2, 0],
+        [2, 0, 4, 0, 0, 0, 1, 4],
+        [1, 0, 2, 1, 0, 1, 0, 0],
+        [0, 3] + [0] * 6,
+    ],
+)
+def test_a_product_of_two_weak_coefficients_takes_the_higher_branch(y):
+    x = np.array([-1, -0.6, -0.2, 0.1, 0.5, 1, 1.3, 2])
+    fit = cd.glm("y ~ x", {"x": x, "y": y}, "poisson")
+    first = np.outer([-1, 1], np.geomspace(0.02, 20, 4000)).reshape(-1, 1)
+    for limit in fit.confidence(lambda p: p["Intercept"] * p["x"], "r").interval():
+        means = np.exp((first + limit / first * x).clip(max=50))
+        best = stats.poisson.logpmf(y, means).sum(axis=1).max()
+        assert 2 * (fit.loglik - best) == pytest.approx(3.8415, abs=0.01)

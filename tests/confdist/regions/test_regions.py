@@ -280,3 +280,11 @@ def test_a_weight_of_zero_leaves_a_source_out():
     both = regions.combine([first, second, third], weights=[1, 1, 0])
     assert both([1, 1]) == pytest.approx(regions.combine([first, second])([1, 1]))
     assert regions.combine([first, third], weights=[1, 0])([1, 1]) == pytest.approx(np.exp(-1))
+
+
+def test_a_ratio_is_tested_beside_a_prior_centred_where_it_has_no_value():
+    data = regions.wald([-0.3, -1], 0.04 * np.array([[1, 0.995], [0.995, 1]]))
+    p = regions.combine([stats.multivariate_normal([0, 0]), data], link="uniform")
+    on_a_grid = p(np.outer(np.linspace(-5, 5, 2000), [0.9, 1])).max()
+    found = p.test(lambda x: x[0] / x[1], low=0.9, high=0.9)
+    assert found.pvalue == pytest.approx(on_a_grid, abs=1e-3)

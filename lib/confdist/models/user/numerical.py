@@ -4,30 +4,27 @@ import copy
 from abc import abstractmethod
 from contextlib import suppress
 
-import cloudpickle
 import numpy as np
 
-from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks, pick, quietly
+from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
 from confdist._numerics.differences import STEP, principal_bends, stencil
 from confdist._numerics.linalg import times
-from confdist._numerics.newton import Optimum, Status, maximise
-from confdist._numerics.scouting import SLIGHT, scout
+from confdist._numerics.newton import Optimum
 from confdist.likelihood.coordinates import Coordinates, same_numbers
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
-from confdist.sources.from_scipy import allow_pickling
+from confdist.models.user.searching import search
+from confdist.pickling import Portable
 
 #: A small move of every coordinate, off special values: a slope of 0 would hide its covariate.
 ASIDE = 0.0123
-#: Nearly every regular fit ends within the first of these. The second confirms one from its top.
-_STEPS, _LAST_STEPS = 12, 5
 #: Differences that are too long are taken again so many times, each up to 100 times shorter.
 _RETAKES, _SHRINK = 3, 0.01
 #: The noise that differences leave in r*: this much for each value, within these limits.
 _NOISE, _NOISE_LIMITS = 5e-9, (1e-7, 1e-4)
 
 
-class Numerical(Model):
+class Numerical(Portable, Model):
     """`climb` must run before use: it finds coordinates in which units do not matter."""
 
     reach = 8.0
@@ -108,27 +105,16 @@ class Numerical(Model):
     def fit_at(
         self, y: Array, start: Array, interest: Interest | None, psi: Array | None
     ) -> Optimum:
-        """Newton's method, and then `scout` for the fits that it leaves in doubt."""
-        result = maximise(self, y, start, interest, psi, max_steps=_STEPS)
-        # A simulation's fits start from regular points, and so can be believed at an edge.
-        simulation = len(y) > 1
-        doubtful = result.status > (Status.EDGE if simulation else Status.REGULAR)
-        if (rows := np.flatnonzero(doubtful)).size:
-            start = np.where(np.isnan(result.theta), start, result.theta)[rows]
-            y, psi = pick(y, rows), None if psi is None else pick(psi, rows)
-            theta, heights = self._scout(y, start, interest, psi)
-            if simulation:
-                # Those still climbing are on a ridge with no end, and to drop them is a bias.
-                heights = self.loglik(theta[:, None], y)[:, 0]
-            found = maximise(self, y, theta, interest, psi, max_steps=_LAST_STEPS)
-            edge = (found.status != Status.REGULAR) | (found.loglik < heights - SLIGHT)
-            found.theta[edge], found.loglik[edge] = theta[edge], heights[edge]
-            found.status[edge] = np.where(np.isnan(heights[edge]), Status.FAILED, Status.EDGE)
-            result.put(rows, found)
-        return result
+        return search(self, y, start, interest, psi)
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         return self.heading
+
+    def copies_top(self, theta: Array) -> bool:
+        """It is if the terms agree one by one. Two real hills favour different observations."""
+        assert self.top
+        terms = self.terms(self.values(np.vstack([self.top.theta, theta])), self.y[None])
+        return bool((np.linalg.norm(terms[1:] - terms[0], axis=1) < 1).any())
 
     def fingerprint(self) -> Array:
         """Numbers that move if anything does that the user's functions read."""
@@ -147,29 +133,3 @@ class Numerical(Model):
             "The likelihood has changed since the fit: the model reads a variable that now "
             "has another value, perhaps from a later cell. Restore it, or fit again."
         )
-
-    def __getstate__(self) -> bytes:
-        """Plain `pickle` refuses a lambda."""
-        allow_pickling()
-        return cloudpickle.dumps(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(cloudpickle.loads(state))
-
-    def _scout(
-        self, y: Array, start: Array, interest: Interest | None, psi: Array | None
-    ) -> tuple[Array, Array]:
-        """It moves in the plane that touches a level set, and is judged on the set itself."""
-        logs = self.coordinates.logs
-        if interest is None or psi is None:
-            return scout(lambda points, rows: self.loglik(points, pick(y, rows)), start, logs)
-        levels = np.broadcast_to(psi, len(start))
-
-        def heights(points: Array, rows: Rows) -> Array:
-            flat = points.reshape(-1, start.shape[1])
-            held = interest.nearest(flat, levels[rows].repeat(points.shape[1]))
-            return self.loglik(held.reshape(points.shape), pick(y, rows))
-
-        normals = np.broadcast_to(interest.normal_at(start, psi), start.shape)
-        theta, found = scout(heights, start, logs, normals)
-        return interest.nearest(theta, levels), found
