@@ -239,7 +239,8 @@ class Curve(Distribution):
     def _between(self, table: ScoreTable, u: Array, cells: Rows) -> Array:
         """The score inside cells. What cannot be computed there is interpolated."""
         nodes = table.nodes
-        r, correction, *_ = self._measure(self._chart.forward(u), self._start(nodes, u, cells))
+        start = self._start(nodes, u, cells)
+        r, correction, theta, _ = self._measure(self._chart.forward(u), start)
         if np.isfinite(r + correction).all():
             return -r - correction
         low, high = nodes[cells], nodes[cells + 1]
@@ -248,7 +249,10 @@ class Curve(Distribution):
             np.where(np.isfinite(own), own, (1 - share) * low[name] + share * high[name])
             for name, own in (("r", r), ("correction", correction))
         )
-        return -r - correction
+        # Even a fit that failed shows that the profile is at least as high as it reached.
+        reached = self.profile.model.evaluate(theta, self.profile.y)[0]
+        most = np.sqrt(2 * (self.profile.mle.loglik - reached))
+        return -np.copysign(np.fmin(np.abs(r), most), r) - correction
 
     def _start(self, nodes: Nodes, u: Array, cells: Rows) -> Array:
         """A polynomial through the nearby guides where that is tame, and else a straight line."""

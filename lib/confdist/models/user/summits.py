@@ -16,6 +16,8 @@ from confdist.models.user.numerical import Numerical
 #: So many standard errors from a peak, a profile has fallen as the information says, to within
 #: this factor. At a kink it has fallen a tenth as far, and along a ridge not at all.
 _BESIDE, _FACTOR = 0.05, 2
+#: A fall of less than this share of the log-likelihood may be only rounding.
+_ROUNDING = 1e-12
 #: A parameter is held so far past the top and the start: in logs, or in units of its start's size.
 _BEYOND = 3
 #: The strengths of a pull towards the start, from one that pins a parameter to one that is slight.
@@ -49,6 +51,8 @@ def is_a_peak(model: Numerical, top: Optimum) -> bool:
         shares = (top.loglik - model.heights(points)) / expected
         return bool(((shares > 1 / _FACTOR) & (shares < _FACTOR)).all())
 
+    if (expected < _ROUNDING * (1 + np.abs(top.loglik))).any():
+        return False
     # A straight move leaves a curved valley, so a fall that looks wrong is taken again.
     return as_expected(beside) or as_expected(_scouted(model, beside, normals))
 
@@ -67,8 +71,8 @@ def explore_edge(model: Numerical, theta: Array, height: float) -> Edge:
     pulled = _pulled_back(model, theta, loose)
     heights = model.heights(pulled)
     inside = pulled[np.argmax(heights >= min(height - _BELOW, heights.max()))]
-    # An edge may be only a plateau that one long step has reached, so climb again by short ones.
-    rivals = np.vstack([far, _scouted(model, pulled)])
+    # An edge may be only a plateau that one long step has reached, or a pole with a top beyond it.
+    rivals = _scouted(model, np.vstack([pulled, far]))
     rises = model.heights(rivals) - height
     return Edge(heading, inside, rivals[rises.argmax()] if rises.max() > SLIGHT else None)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import confdist as cd
 
@@ -77,3 +77,37 @@ def test_two_equal_hills_that_favour_different_observations_are_two_pieces():
     fit = cd.fit(lambda p: stats.cauchy(p["centre"]), y, {"centre": 5})
     left, right = fit.confidence("centre", "r").confidence_set()
     assert left == pytest.approx((-right.high, -right.low), abs=1e-3)
+
+
+def test_a_limit_among_fits_that_are_in_doubt_is_that_of_the_built_in_model():
+    table = {"x": np.array([1.4, 0.2, -1.5, 0.1, 0.1, -0.6]), "w": np.arange(6) % 2}
+    y = [0, 1, 0, 0, 0, 0]
+    own = cd.fit(
+        lambda p: stats.bernoulli(special.ndtr(p["a"] + p["x"] * table["x"] + p["w"] * table["w"])),
+        y,
+        {"a": 0, "x": 0, "w": 0},
+    )
+    built_in = cd.glm("y ~ x + w", {**table, "y": y}, link="probit")
+    limits = [fit.confidence("x", "r").interval().low for fit in (own, built_in)]
+    assert limits[0] == pytest.approx(limits[1], abs=0.01)
+
+
+def test_a_ridge_is_never_taken_for_a_peak_in_its_rounding():
+    for seed in range(60, 70):
+        y = np.random.default_rng(seed).normal(5, 2, 8)
+        with pytest.raises(ValueError, match="ridge"):
+            cd.fit(lambda p: stats.norm(p["a"] + p["b"], p["sd"]), y, {"a": 1, "b": 2, "sd": 1})
+
+
+def test_the_top_is_found_beyond_a_pole():
+    """The fit heads for a line, at a rate of 0, and the best curve bends the other way."""
+    t, y = np.arange(8), np.array([4.23, 6.57, 4.81, 5.22, 3.85, 4.76, 2.86, 2.15])
+    fit = cd.fit(
+        lambda p: stats.norm(p["a"] + p["b"] * np.exp(-p["rate"] * t), p["sd"]),
+        y,
+        {"a": 1, "b": 4, "rate": 0.5, "sd": 1},
+    )
+    best = optimize.minimize_scalar(
+        lambda rate: least_squares([np.ones(8), np.exp(-rate * t)], y), bounds=(-2, -0.01)
+    )
+    assert fit.estimates["rate"] == pytest.approx(best.x, abs=1e-3)
