@@ -1,6 +1,6 @@
 """One fit of a user's likelihood: Newton's method, and slower searches where it is in doubt."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,50 +24,65 @@ class ByValues(Objective, Protocol):
     def loglik(self, theta: Array, y: Array) -> Array: ...
 
 
+class _Problems(NamedTuple):
+    """A batch of fits to make, each with the interest held at `psi` if there is one."""
+
+    model: ByValues
+    y: Array
+    interest: Interest | None
+    psi: Array | None
+    simulated: bool
+
+    def take(self, rows: Rows | Mask) -> "_Problems":
+        psi = None if self.psi is None else pick(self.psi, rows)
+        return self._replace(y=pick(self.y, rows), psi=psi)
+
+    def newton(self, start: Array, steps: int) -> Optimum:
+        return maximise(self.model, self.y, start, self.interest, self.psi, max_steps=steps)
+
+    def held(self, points: Array) -> Array:
+        """Each row's points, moved onto its level set."""
+        if self.interest is None or self.psi is None:
+            return points
+        levels = np.broadcast_to(self.psi, len(points)).repeat(points.shape[1])
+        return self.interest.nearest(points.reshape(len(levels), -1), levels).reshape(points.shape)
+
+    def heights(self, points: Array, rows: Rows) -> Array:
+        """The log-likelihood on the level set. It is NaN if impossible, and −∞ off the set."""
+        chosen = self.take(rows)
+        points = chosen.held(points)
+        return np.where(np.isnan(points[..., 0]), -np.inf, self.model.loglik(points, chosen.y))
+
+
 def search(
     model: ByValues, y: Array, start: Array, interest: Interest | None, psi: Array | None
 ) -> Optimum:
     """The top from `start`, or from across a pole if that is higher."""
-    simulation = len(y) > 1
-    result, doubted = _climb(model, y, start, interest, psi, simulation)
+    problems = _Problems(model, y, interest, psi, simulated=len(y) > 1)
+    result, doubted = _climb(problems, start)
     rows = doubted[result.status[doubted] != Status.REGULAR]
     if not (model.top and rows.size):
         return result
-    y, psi = pick(y, rows), None if psi is None else pick(psi, rows)
     start = np.broadcast_to(start, result.theta.shape)[rows]
-    others, worthwhile = _across_poles(model, y, start, interest, psi)
-    if worthwhile.any():
-        rows, y, psi = (
-            rows[worthwhile],
-            pick(y, worthwhile),
-            None if psi is None else pick(psi, worthwhile),
-        )
-        again = _climb(model, y, others[worthwhile], interest, psi, simulation)[0]
-        # Even a search that is in doubt overrules one that it has passed.
-        old, new = np.fmax(
-            model.loglik(np.stack([result.theta[rows], again.theta], 1), y), -np.inf
-        ).T
-        result.put(rows, again, new > old + np.where(np.isnan(again.loglik), SLIGHT, 0))
+    others, worthwhile = _across_poles(problems.take(rows), start)
+    if (rows := rows[worthwhile]).size:
+        again = _climb(problems.take(rows), others[worthwhile])[0]
+        ends = np.stack([result.theta[rows], again.theta], axis=1)
+        old, new = np.fmax(model.loglik(ends, pick(y, rows)), -np.inf).T
+        # Even a search that is in doubt overrules one that it has clearly passed.
+        result.put(rows, again, new > old + SLIGHT * np.isnan(again.loglik))
     return result
 
 
-def _climb(
-    model: ByValues,
-    y: Array,
-    start: Array,
-    interest: Interest | None,
-    psi: Array | None,
-    simulation: bool,
-) -> tuple[Optimum, Rows]:
+def _climb(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
     """The top from one start, and the rows that Newton's method left in doubt."""
-    result = maximise(model, y, start, interest, psi, max_steps=_STEPS)
+    result = problems.newton(start, _STEPS)
     # A simulation's fits start from regular points, and so can be believed at an edge.
-    rows = np.flatnonzero(result.status > (Status.EDGE if simulation else Status.REGULAR))
+    rows = np.flatnonzero(result.status > (Status.EDGE if problems.simulated else Status.REGULAR))
     if rows.size:
         start = np.where(np.isnan(result.theta), start, result.theta)[rows]
-        y, psi = pick(y, rows), None if psi is None else pick(psi, rows)
-        theta, heights = _scouted(model, y, start, interest, psi, simulation)
-        found = maximise(model, y, theta, interest, psi, max_steps=_LAST_STEPS)
+        theta, heights = _scouted(problems.take(rows), start)
+        found = problems.take(rows).newton(theta, _LAST_STEPS)
         edge = (found.status != Status.REGULAR) | (found.loglik < heights - SLIGHT)
         found.theta[edge], found.loglik[edge] = theta[edge], heights[edge]
         found.status[edge] = np.where(np.isnan(heights[edge]), Status.FAILED, Status.EDGE)
@@ -75,64 +90,35 @@ def _climb(
     return result, rows
 
 
-def _across_poles(
-    model: ByValues, y: Array, start: Array, interest: Interest | None, psi: Array | None
-) -> tuple[Array, Mask]:
+def _scouted(problems: _Problems, start: Array) -> tuple[Array, Array]:
+    """It moves in the plane that touches a level set, and is judged on the set itself."""
+    (model, y, interest, psi, simulated), normals = problems, None
+    if interest is not None and psi is not None:
+        normals = np.broadcast_to(interest.normal_at(start, psi), start.shape)
+    theta, found = scout(problems.heights, start, model.coordinates.logs, normals)
+    lost = np.flatnonzero(np.isnan(found))
+    if lost.size and model.top and normals is not None and not simulated:
+        start, floor = np.where(np.isnan(theta), start, theta), model.top.loglik[0] - _HOPELESS
+        heights = problems.take(lost).heights
+        theta[lost], found[lost] = along_cliff(heights, start[lost], normals[lost], floor)
+    ends = problems.held(theta[:, None])
+    # Simulated fits that still climb are on a ridge with no end, and to drop them is a bias.
+    return ends[:, 0], model.loglik(ends, y)[:, 0] if simulated else found
+
+
+def _across_poles(problems: _Problems, start: Array) -> tuple[Array, Mask]:
     """Second starts, and which are worth a search.
 
     A parameter that runs off to +∞ may come back from −∞, as an asymptote does at a rate of 0.
     So this is the highest of the start's mirror images: in the estimate, and in each sign.
+    A free fit has only the estimate itself to try.
     """
-    coordinates, (count, size) = model.coordinates, start.shape
-    if interest is None or psi is None:
+    coordinates, (count, size) = problems.model.coordinates, start.shape
+    if problems.psi is None:
         return np.zeros((count, size)), np.linalg.norm(start, axis=1) > 1
     unbounded = [index for index in range(size) if index not in coordinates.ranges]
     alone = np.linalg.inv(coordinates.basis).T[unbounded]
     flipped = start[:, None] - 2 * coordinates.free(start)[:, unbounded, None] * alone
-    images = np.hstack([start[:, None], -start[:, None], flipped])
-    images = _held(images, interest, np.broadcast_to(psi, count))
-    heights = np.fmax(model.loglik(images, y), -np.inf)
+    images = problems.held(np.hstack([start[:, None], -start[:, None], flipped]))
+    heights = np.fmax(problems.model.loglik(images, problems.y), -np.inf)
     return images[np.arange(count), heights.argmax(axis=1)], heights.max(axis=1) > heights[:, 0] + 1
-
-
-def _scouted(
-    model: ByValues,
-    y: Array,
-    start: Array,
-    interest: Interest | None,
-    psi: Array | None,
-    simulation: bool,
-) -> tuple[Array, Array]:
-    """It moves in the plane that touches a level set, and is judged on the set itself."""
-
-    def held(points: Array, rows: Rows) -> Array:
-        if interest is None or psi is None:
-            return points
-        return _held(points, interest, np.broadcast_to(psi, len(start))[rows])
-
-    def heights(points: Array, rows: Rows) -> Array:
-        points = held(points, rows)
-        # To miss the level set is not to be impossible.
-        return np.where(np.isnan(points[..., 0]), -np.inf, model.loglik(points, pick(y, rows)))
-
-    normals, everyone = None, np.arange(len(start))
-    if interest is not None and psi is not None:
-        normals = np.broadcast_to(interest.normal_at(start, psi), start.shape)
-    theta, found = scout(heights, start, model.coordinates.logs, normals)
-    if simulation:
-        # Those still climbing are on a ridge with no end, and to drop them is a bias.
-        found = model.loglik(held(theta[:, None], everyone), y)[:, 0]
-    elif model.top and normals is not None and (lost := np.flatnonzero(np.isnan(found))).size:
-        theta[lost], found[lost] = along_cliff(
-            lambda points, rows: heights(points, lost[rows]),
-            np.where(np.isnan(theta), start, theta)[lost],
-            normals[lost],
-            model.top.loglik[0] - _HOPELESS,
-        )
-    return held(theta[:, None], everyone)[:, 0], found
-
-
-def _held(points: Array, interest: Interest, psi: Array) -> Array:
-    """Each row's points, moved onto its level set."""
-    flat = points.reshape(-1, points.shape[2])
-    return interest.nearest(flat, psi.repeat(points.shape[1])).reshape(points.shape)
