@@ -14,12 +14,17 @@ from confdist._numerics.scouting import SLIGHT, Heights, scout
 _RADII = np.geomspace(1e-3, 3, 200)
 #: The brink is sought within the first distance, by so many rounds of cutting a stretch in 32.
 _REACH, _ROUNDS, _CUTS = 6.0, 8, np.arange(1, 32) / 32
+#: A brink is followed unless it is this much lower than the best point of the cloud.
+_FALL = 2
 
 
 def along_cliff(
     heights: Heights, start: Array, normals: Array, floor: float
 ) -> tuple[Array, Array]:
-    """Like `scout`, from starts that may be impossible. Any below `floor` is left where it is."""
+    """Like `scout`, from starts that may be impossible. Any below `floor` is left where it is.
+
+    Where the top is not on a brink, its height is NaN, but the point is a possible one.
+    """
     count, size = start.shape
     moves = _RADII[:, None] * np.random.default_rng(0).normal(size=(len(_RADII), size))
     moves = np.vstack([np.zeros(size), moves, -moves])
@@ -46,20 +51,15 @@ def along_cliff(
             inside, stretch = inside + last * stretch, stretch * _CUTS[0]
         return inside
 
-    places, tops = scout(
-        lambda places, rows: heights(brink(places, rows), chosen[rows]),
-        np.zeros((len(chosen), size - 2)),
-        np.empty((0, size - 2)),
-    )
-    ends = brink(places[:, None], np.arange(len(chosen)))[:, 0]
-    # The likelihood may instead fall towards the cliff, from a top inside.
-    inner, inner_tops = scout(
-        lambda points, rows: heights(points, chosen[rows]),
-        theta[chosen],
-        np.empty((0, size)),
-        normals[chosen],
-    )
-    on_brink = tops > heights(inner[:, None], chosen)[:, 0] - SLIGHT
-    theta[chosen] = np.where(on_brink[:, None], ends, inner)
-    found[chosen] = np.where(on_brink, tops, inner_tops)
+    # Mostly the likelihood falls away towards a cliff, and the top lies inside.
+    places, everyone = np.zeros((len(chosen), size - 2)), np.arange(len(chosen))
+    rises = heights(brink(places[:, None], everyone), chosen)[:, 0] - values[chosen].max(axis=1)
+    if (near := np.flatnonzero(rises > -_FALL)).size:
+        places, found[chosen[near]] = scout(
+            lambda places, rows: heights(brink(places, near[rows]), chosen[near[rows]]),
+            places[near],
+            np.empty((0, size - 2)),
+        )
+        found[found < values.max(axis=1) - SLIGHT] = np.nan
+        theta[chosen[near]] = brink(places[:, None], near)[:, 0]
     return theta, found

@@ -38,6 +38,8 @@ _POLE = 1e30
 _TIGHT_BEND = 4.0
 #: ...which is sought from this far to either side.
 _RIVAL = 2.5
+#: A pole is sought at these distances.
+_SHORT_STEPS = np.geomspace(1e-6, 0.1, 40)
 _HALVINGS = 0.5 ** np.arange(40)
 
 
@@ -104,6 +106,10 @@ class Interest(ABC):
         Axes: start, row, parameter. NaN where none is needed.
         """
         return None
+
+    def is_beside_pole(self, theta: Array, estimate: float) -> bool:
+        """Whether the interest runs off to infinity near one θ, and fits fail for that alone."""
+        return False
 
     def axis(self, estimate: float, theta: Array, information: Array, se: float) -> Axis:
         """The scale for a curve, from one regular θ with its information and standard error.
@@ -265,6 +271,14 @@ class Curved(Interest):
         moves = _RIVAL * np.where(tight, np.moveaxis(in_errors @ axes[..., [0, -1]], 2, 0), np.nan)
         starts = np.vstack([theta - moves, theta + moves, [edge]])
         return None if np.isnan(starts).all() else starts
+
+    def is_beside_pole(self, theta: Array, estimate: float) -> bool:
+        """There a step too short for differences takes it twice as far from its estimate."""
+        moves = (
+            np.vstack([np.eye(len(theta)), -np.eye(len(theta))])[:, None] * _SHORT_STEPS[:, None]
+        )
+        growth = (self.function(theta + moves) - estimate) / (self.function(theta[None]) - estimate)
+        return bool((np.abs(growth) > 2).any())
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
         """Newton's method along the line, halving any step that misses by more or passes a turn."""

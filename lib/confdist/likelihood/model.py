@@ -118,6 +118,10 @@ class Model(ABC):
         """The constrained estimate, from a `start` at which the interest is `psi`."""
         return maximise(self, y, start, interest, psi)
 
+    def try_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        """`fit_at`, from a start that is only a guess and not worth a slow search."""
+        return self.fit_at(y, start, interest, psi)
+
     def parameter(self, name: str) -> Interest:
         """One named parameter as the interest."""
         coordinates = self.coordinates

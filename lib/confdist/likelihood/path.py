@@ -55,6 +55,8 @@ _STEEP = 3.0
 _MOST_CELLS = 4
 #: On an asymptote, r is above this and changes by less than this share in a stride.
 _CREEP = 0.02
+#: It is no asymptote if a fit further out has less than this share of its r.
+_BETTER = 0.75
 #: The score is known this well at a turn.
 _TURN = 1e-3
 #: A score has stalled if it rises by less than this share of r's move.
@@ -214,6 +216,7 @@ class Path:
             strides = np.minimum(np.abs(np.diff(u)) / self.axis.stride, 1)
             level = (np.abs(np.diff(r)) < _CREEP * strides * r[:-1]) & (r[:-1] > _CREEP)
             level &= side * (u[:-1] - self.axis.origin) > 0
+            level &= np.fmin.accumulate(r[::-1])[::-1][1:] > _BETTER * r[:-1]
             if level.any() and np.isinf(self._range[int(side > 0)]):
                 nodes, self.ends[side] = nodes[::side][: level.argmax() + 2][::side], "level"
         return nodes
@@ -244,11 +247,16 @@ class Path:
         # Right beside an impossible value, a fit cannot be expected to converge.
         beside = np.abs(distance[:, None] - distance[np.isinf(r)]) < _BESIDE * self.axis.stride
         dropped = np.zeros(len(nodes), dtype=bool)
+        interest, estimate = self.profile.interest, self.profile.estimate[0]
         for side in (-1, 1):
             negligible = adrift = rising = False
+            last = None
             for node in np.flatnonzero(side * distance >= 0)[::side]:
                 impossible = beside[node].any() and not (remote[node] or adrift)
+                if impossible and last is not None and not (negligible or np.isfinite(r[node])):
+                    impossible = not interest.is_beside_pole(nodes["theta"][last], estimate)
                 if np.isfinite(r[node]):
+                    last = node
                     negligible, adrift = abs(r[node]) >= NEGLIGIBLE, False
                     # A profile that still rises so far out has its top at the end of the range.
                     rising = remote[node] and side * r[node] >= 0

@@ -198,7 +198,7 @@ class Profile:
         starts = np.broadcast_to(starts, (len(starts), *optimum.theta.shape))
         which, rows = np.nonzero(~np.isnan(starts[..., 0]))
         start = self.interest.nearest(starts[which, rows], psi[rows])
-        others = self.model.fit_at(pick(self.y, rows), start, self.interest, psi[rows])
+        others = self.model.try_at(pick(self.y, rows), start, self.interest, psi[rows])
         for rival in range(len(starts)):
             best = np.nan_to_num(optimum.loglik[rows], nan=-np.inf)
             optimum.put(

@@ -257,3 +257,20 @@ def test_a_product_of_two_weak_coefficients_takes_the_higher_branch(y):
         means = np.exp((first + limit / first * x).clip(max=50))
         best = stats.poisson.logpmf(y, means).sum(axis=1).max()
         assert 2 * (fit.loglik - best) == pytest.approx(3.8415, abs=0.01)
+
+
+@pytest.mark.parametrize("y", [[1, 0, 2, 6], [2, 0, 3, 8], [2, 3, 0, 6], [3, 1, 2, 0]])
+def test_a_curved_interest_is_open_on_both_sides_of_a_plausible_pole(y):
+    """Rothman's synergy index, with an empty cell. Its denominator may well be 0."""
+
+    def synergy(p):
+        return np.expm1(p["a"] + p["b"] + p["a:b"]) / (np.expm1(p["a"]) + np.expm1(p["b"]))
+
+    fit = cd.glm("y ~ a*b", {"y": y, "a": [0, 1, 0, 1], "b": [0, 0, 1, 1]}, trials=12)
+    odds = np.maximum(np.divide(y, np.subtract(12, y)), 1e-9)
+    odds[0] = odds[1:3].mean()
+    at_pole = stats.binom.logpmf(y, 12, odds / (1 + odds)).sum()
+    assert 2 * (fit.loglik - at_pole) < 3.84
+    H = fit.confidence(synergy, "r")
+    assert H.interval() == (-np.inf, np.inf)
+    assert min(H.pvalue(-500), H.pvalue(500)) > 0.2

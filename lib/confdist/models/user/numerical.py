@@ -9,7 +9,7 @@ import numpy as np
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
 from confdist._numerics.differences import STEP, principal_bends, stencil
 from confdist._numerics.linalg import times
-from confdist._numerics.newton import Optimum
+from confdist._numerics.newton import Optimum, maximise
 from confdist.likelihood.coordinates import Coordinates, same_numbers
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
@@ -18,6 +18,8 @@ from confdist.pickling import Portable
 
 #: A small move of every coordinate, off special values: a slope of 0 would hide its covariate.
 ASIDE = 0.0123
+#: A fit from a mere guess is given up after so many steps.
+_TRIAL_STEPS = 20
 #: Differences that are too long are taken again so many times, each up to 100 times shorter.
 _RETAKES, _SHRINK = 3, 0.01
 #: The noise that differences leave in r*: this much for each value, within these limits.
@@ -106,6 +108,9 @@ class Numerical(Portable, Model):
         self, y: Array, start: Array, interest: Interest | None, psi: Array | None
     ) -> Optimum:
         return search(self, y, start, interest, psi)
+
+    def try_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        return maximise(self, y, start, interest, psi, max_steps=_TRIAL_STEPS)
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         return self.heading

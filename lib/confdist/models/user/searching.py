@@ -9,7 +9,7 @@ from confdist._numerics.cliffs import along_cliff
 from confdist._numerics.newton import Objective, Optimum, Status, maximise
 from confdist._numerics.scouting import SLIGHT, scout
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.interest import Interest
+from confdist.likelihood.interest import Curved, Interest
 
 #: Nearly every regular fit ends within the first of these. The second confirms one from its top.
 _STEPS, _LAST_STEPS = 12, 5
@@ -57,11 +57,11 @@ class _Problems(NamedTuple):
 def search(
     model: ByValues, y: Array, start: Array, interest: Interest | None, psi: Array | None
 ) -> Optimum:
-    """The top from `start`, or from across a pole if that is higher."""
+    """The top from `start`, or from across a pole if that is higher. `Curved` has its rivals."""
     problems = _Problems(model, y, interest, psi, simulated=len(y) > 1)
     result, doubted = _climb(problems, start)
     rows = doubted[result.status[doubted] != Status.REGULAR]
-    if not (model.top and rows.size):
+    if not (model.top and rows.size) or isinstance(interest, Curved):
         return result
     start = np.broadcast_to(start, result.theta.shape)[rows]
     others, worthwhile = _across_poles(problems.take(rows), start)
@@ -100,7 +100,11 @@ def _scouted(problems: _Problems, start: Array) -> tuple[Array, Array]:
     if lost.size and model.top and normals is not None and not simulated:
         start, floor = np.where(np.isnan(theta), start, theta), model.top.loglik[0] - _HOPELESS
         heights = problems.take(lost).heights
+        impossible = np.isnan(theta[:, 0])
         theta[lost], found[lost] = along_cliff(heights, start[lost], normals[lost], floor)
+        if (rows := np.flatnonzero(impossible & np.isnan(found) & ~np.isnan(theta[:, 0]))).size:
+            heights, logs = problems.take(rows).heights, model.coordinates.logs
+            theta[rows], found[rows] = scout(heights, theta[rows], logs, normals[rows])
     ends = problems.held(theta[:, None])
     # Simulated fits that still climb are on a ridge with no end, and to drop them is a bias.
     return ends[:, 0], model.loglik(ends, y)[:, 0] if simulated else found
