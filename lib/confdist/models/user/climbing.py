@@ -28,7 +28,7 @@ _IDLE_ROUNDS = 3
 #: A higher hill is sought so many standard errors along each axis, unless the data are this many.
 _LOOKS, _MANY = np.geomspace(3, 40, 8), 1000
 #: It is also sought at these moves of each log from its start, since a bound can be a hill too.
-_LOG_LOOKS = np.arange(-10, 10, 0.5)
+_LOG_LOOKS = np.arange(-10.0, 10)
 #: A second hill that is further below the top than this, an r of 4, is of no account.
 _LOW_HILL = 8
 #: Whitening lengthens an axis at most 10,000 times, and sees no bend below the largest's rounding.

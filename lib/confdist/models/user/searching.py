@@ -13,6 +13,8 @@ from confdist.likelihood.interest import Curved, Interest
 
 #: Nearly every regular fit ends within the first of these. The second confirms one from its top.
 _STEPS, _LAST_STEPS = 12, 5
+#: From the user's start it takes more, since each step climbs an exponential tail by only 1.
+_FIRST_STEPS = 30
 #: A cliff is not followed from further below the top than this, an r of 10.
 _HOPELESS = 50
 
@@ -76,7 +78,7 @@ def search(
 
 def _climb(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
     """The top from one start, and the rows that Newton's method left in doubt."""
-    result = problems.newton(start, _STEPS)
+    result = problems.newton(start, _STEPS if problems.model.top else _FIRST_STEPS)
     # A simulation's fits start from regular points, and so can be believed at an edge.
     rows = np.flatnonzero(result.status > (Status.EDGE if problems.simulated else Status.REGULAR))
     if rows.size:
