@@ -541,7 +541,7 @@ def judged(errors):
     low, high = np.array([TARGETS[name] for name in rows["class"]]).T * rows["nominal"].to_numpy()
     nearest = rows["tail"].clip(low, high)
     rows["se"] = np.sqrt(nearest * (100 - nearest) / rows["data sets"])
-    beyond = (rows["tail"] - nearest).abs()
+    beyond = (rows["tail"] - nearest).abs().round(9)  # a tail right on its target is not over it
     return rows.assign(over=beyond > 0, miss=beyond > 2 * rows["se"])
 
 

@@ -43,9 +43,10 @@ def distinct(table: NDArray[Any]) -> tuple[Rows, Rows]:
     """The first place of each distinct row, and which of those each row is.
 
     Rows are compared as bytes, which is ten times as quick as `np.unique` along an axis.
+    They are big-endian, so that their order does not rest on their last digits.
     """
-    padded = np.zeros((len(table), table.shape[1] + 1))
-    padded[:, 1:] += table  # This gives an empty row a key, and turns −0 into 0.
+    padded = np.zeros((len(table), table.shape[1] + 1), ">f8")
+    padded[:, 1:] = table + 0.0  # This gives an empty row a key, and turns −0 into 0.
     keys = padded.view(f"V{padded.strides[0]}").ravel()
     _, first, index = np.unique(keys, return_index=True, return_inverse=True)
     return first, index

@@ -146,7 +146,9 @@ def test_a_batch_gives_the_scores_of_single_calls(name):
         at = dict(zip(fit.estimates, values, strict=True))
         for H in distributions(fit, interest):
             try:
-                study = replace(fit.study(interest, [H.method], at=at), options=Options(False, 200))
+                study = replace(
+                    fit.study(interest, [H.method], at=at), options=Options(False, 1000)
+                )
                 others = study.model.simulate(study.theta, 3, np.random.default_rng(0))
             except ValueError:
                 continue  # That θ is outside the model.

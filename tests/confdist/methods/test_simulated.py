@@ -100,3 +100,12 @@ def test_continuity_keeps_each_tail_under_its_level_at_every_truth(interest):
 def test_a_bad_number_of_simulations(normal_mean, count):
     with pytest.raises(ValueError, match="simulations must be"):
         normal_mean.confidence("Intercept", "simulated", simulations=count)
+
+
+def test_a_studys_draws_do_not_rest_on_the_last_digits_of_its_data():
+    rng = np.random.default_rng(0)
+    fit = cd.glm("y ~ x", {"x": rng.normal(size=8), "y": rng.gamma(3, size=8)}, "gamma")
+    study = fit.study("x", ["simulated"])
+    y = study.model.simulate(study.theta, 20, rng)
+    nearly = y * (1 + 1e-13 * rng.normal(size=y.shape))
+    assert study.scores(nearly) == pytest.approx(study.scores(y), abs=1e-6)
