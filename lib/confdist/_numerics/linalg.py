@@ -77,8 +77,10 @@ def _by_cholesky(matrix: Array, vector: Array) -> tuple[Array, Array]:
     if len(matrix) < _ACROSS * matrix.shape[-1]:
         try:
             pivots = np.linalg.cholesky(matrix).diagonal(axis1=1, axis2=2)
-            solution: Any = np.linalg.solve(matrix, vector[..., None])
-            return solution[..., 0], 2 * np.log(pivots).sum(axis=1)
+            solution: Any = np.linalg.solve(matrix, vector[..., None])[..., 0]
+            # `solve` factors it afresh, and may give a pivot of mere rounding the other sign.
+            if not (dot(solution, vector) < 0).any():
+                return solution, 2 * np.log(pivots).sum(axis=1)
         except np.linalg.LinAlgError:
             pass
     return _across_batch(matrix, vector)

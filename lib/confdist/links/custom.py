@@ -107,7 +107,8 @@ class QuantileLink:
     def __call__(self, scores: Array, weights: Array) -> Array:
         if weights.shape[1] > 1:
             raise ValueError("Weights that vary by replicate need a named link, such as 'normal'.")
-        terms, central = np.where(scores < 0, *self._ends), np.abs(scores) < CENTRAL
+        low, high = self._ends
+        terms, central = np.where(scores < 0, low, high), np.abs(scores) < CENTRAL
         terms[central] = self._quantile(scores[central])
         if (far := np.isfinite(scores) & ~central).any():
             terms[far] = self._sums.far_quantile(scores[far])

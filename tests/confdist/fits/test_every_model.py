@@ -78,7 +78,7 @@ def cases(name, seeds):
         try:
             yield make(np.random.default_rng(seed)), interests[seed % len(interests)]
         except ValueError as error:
-            assert str(error).endswith("."), error
+            assert str(error).endswith(".") and "No convergence" not in str(error), error
 
 
 def distributions(fit, interest, methods=("r", "rstar", "exact", None)):

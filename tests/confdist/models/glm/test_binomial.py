@@ -64,3 +64,17 @@ def test_the_early_stop_gives_what_the_whole_search_gives(link):
     assert 30 < np.count_nonzero(whole.status) < 270
     assert (quick.status == whole.status).all()
     assert_allclose(quick.loglik, whole.loglik, atol=1e-9)
+
+
+def test_a_log_link_with_fewer_failures_than_coefficients_is_fitted():
+    """Only failures bend the likelihood, so its information is singular."""
+    rng, y = np.random.default_rng(0), np.array([0, 0, 1, 1, 1, 1, 1])
+    for covariates in rng.normal(size=(60, 7, 2)):
+        x = np.column_stack([np.ones(7), covariates])
+        top = optimize.minimize(
+            lambda b, x=x: -(y @ x @ b + np.log(-np.expm1(np.minimum(x[:2] @ b, -1e-12))).sum()),
+            [-1, 0, 0],
+            constraints=optimize.LinearConstraint(x, ub=0),
+            tol=1e-10,
+        )
+        assert cd.glm_arrays(x, y, link="log").loglik == pytest.approx(-top.fun, abs=1e-4)
