@@ -81,6 +81,15 @@ def test_only_what_changed_is_redone(project):
     assert is_done() and (project.root / f"out/{plan.name}/notes.txt").exists()
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and would pass that on to the batch."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize(
     ("stop", "jobs"), [(signal.SIGKILL, 2), (signal.SIGINT, 2), (signal.SIGINT, 1)]
 )
