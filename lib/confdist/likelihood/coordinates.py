@@ -41,6 +41,11 @@ class Coordinates:
         """Rows: the combinations of θ that are a bounded parameter's log or logit."""
         return self.basis[list(self.ranges)]
 
+    @property
+    def single_moves(self) -> Array:
+        """Rows: the move of θ that adds 1 to one parameter's free scale, and leaves the others."""
+        return np.asarray(np.linalg.inv(self.basis).T, dtype=float)
+
     def range_of(self, index: int) -> Range:
         return self.ranges.get(index, Range())
 

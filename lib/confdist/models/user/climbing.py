@@ -152,7 +152,7 @@ def _higher_hill(model: Numerical, top: Optimum, home: Array) -> Array | None:
         return None
     coordinates, size = model.coordinates, len(model.start)
     moves = [np.kron(np.append(-_LOOKS, _LOOKS)[:, None], np.eye(size))]
-    gaps, alone = home - coordinates.free(top.theta[0]), np.linalg.inv(coordinates.basis).T
+    gaps, alone = home - coordinates.free(top.theta[0]), coordinates.single_moves
     moves += [np.outer(gaps[index] + _LOG_LOOKS, alone[index]) for index in coordinates.ranges]
     others = top.theta + np.vstack(moves)
     rises = model.heights(others) - top.loglik

@@ -83,8 +83,9 @@ def _climb(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
     rows = np.flatnonzero(result.status > (Status.EDGE if problems.simulated else Status.REGULAR))
     if rows.size:
         start = np.where(np.isnan(result.theta), start, result.theta)[rows]
-        theta, heights = _scouted(problems.take(rows), start)
-        found = problems.take(rows).newton(theta, _LAST_STEPS)
+        doubted = problems.take(rows)
+        theta, heights = _scouted(doubted, start)
+        found = doubted.newton(theta, _LAST_STEPS)
         edge = (found.status != Status.REGULAR) | (found.loglik < heights - SLIGHT)
         found.theta[edge], found.loglik[edge] = theta[edge], heights[edge]
         found.status[edge] = np.where(np.isnan(heights[edge]), Status.FAILED, Status.EDGE)
@@ -100,16 +101,26 @@ def _scouted(problems: _Problems, start: Array) -> tuple[Array, Array]:
     theta, found = scout(problems.heights, start, model.coordinates.logs, normals)
     lost = np.flatnonzero(np.isnan(found))
     if lost.size and model.top and normals is not None and not simulated:
-        start, floor = np.where(np.isnan(theta), start, theta), model.top.loglik[0] - _HOPELESS
-        heights = problems.take(lost).heights
-        impossible = np.isnan(theta[:, 0])
-        theta[lost], found[lost] = along_cliff(heights, start[lost], normals[lost], floor)
-        if (rows := np.flatnonzero(impossible & np.isnan(found) & ~np.isnan(theta[:, 0]))).size:
-            heights, logs = problems.take(rows).heights, model.coordinates.logs
-            theta[rows], found[rows] = scout(heights, theta[rows], logs, normals[rows])
+        floor = model.top.loglik[0] - _HOPELESS
+        theta[lost], found[lost] = _at_cliff(
+            problems.take(lost), start[lost], theta[lost], normals[lost], floor
+        )
     ends = problems.held(theta[:, None])
     # Simulated fits that still climb are on a ridge with no end, and to drop them is a bias.
     return ends[:, 0], model.loglik(ends, y)[:, 0] if simulated else found
+
+
+def _at_cliff(
+    problems: _Problems, start: Array, reached: Array, normals: Array, floor: float
+) -> tuple[Array, Array]:
+    """Follow a cliff from where `scout` got lost. If it could not start, it starts again inside."""
+    start = np.where(np.isnan(reached), start, reached)
+    theta, found = along_cliff(problems.heights, start, normals, floor)
+    rows = np.flatnonzero(np.isnan(reached[:, 0]) & np.isnan(found) & ~np.isnan(theta[:, 0]))
+    if rows.size:
+        heights, logs = problems.take(rows).heights, problems.model.coordinates.logs
+        theta[rows], found[rows] = scout(heights, theta[rows], logs, normals[rows])
+    return theta, found
 
 
 def _across_poles(problems: _Problems, start: Array) -> tuple[Array, Mask]:
@@ -123,7 +134,7 @@ def _across_poles(problems: _Problems, start: Array) -> tuple[Array, Mask]:
     if problems.psi is None:
         return np.zeros((count, size)), np.linalg.norm(start, axis=1) > 1
     unbounded = [index for index in range(size) if index not in coordinates.ranges]
-    alone = np.linalg.inv(coordinates.basis).T[unbounded]
+    alone = coordinates.single_moves[unbounded]
     flipped = start[:, None] - 2 * coordinates.free(start)[:, unbounded, None] * alone
     images = problems.held(np.hstack([start[:, None], -start[:, None], flipped]))
     heights = np.fmax(problems.model.loglik(images, problems.y), -np.inf)
