@@ -40,7 +40,7 @@ all: notebooks ## rerun the notebooks, rewrite the figures and judge the publish
 notebooks: $(INSTALLED) ## rerun every notebook, or one: NOTEBOOK=normal_circle
 	@$(PY) -m compendium build $(WORKERS) $${NOTEBOOK:+"$$NOTEBOOK"}
 
-validate: $(INSTALLED) ## write the ledger from the executed notebooks
+validate: $(INSTALLED) ## check the stored results, and write the ledger
 	@$(PY) -m compendium validate
 
 test: lint ## ruff, mypy, unit tests, docstring examples, every notebook's outputs, the ledger
@@ -64,8 +64,7 @@ batch: $(INSTALLED) ## a grid of runs: SPEC=study.yml [OUT=runs/study] [JOBS=4 |
 	@$(PY) -m compendium batch $(BATCH) -- "$$SPEC"
 
 site: $(INSTALLED) ## build the static site; open site/index.html
-	$(PY) -m sphinx -q -E --fail-on-warning -c docs -d build/doctrees . site
-	@echo "Open site/index.html"
+	@$(PY) -m compendium site --strict
 
 bench: .venv/bench-installed ## install the peers into .venv and time each operation beside them
 	.venv/bin/python tests/benchmarks/run.py

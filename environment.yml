@@ -21,9 +21,12 @@ dependencies:
   - distributed>=2024.8
   - ipykernel>=6.29
   - ipywidgets>=8.1
+  - jinja2>=3.1
   - jupyterlab>=4.2
   - jupytext>=1.16
+  - markdown-it-py>=3
   - papermill>=2.6
+  - psutil>=5.9
   - ruamel.yaml>=0.18
   # tests
   - hypothesis

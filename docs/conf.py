@@ -1,38 +1,22 @@
-"""Settings for `make site`, which reads the README, docs/ and the executed notebooks in place."""
+"""Settings for `compendium site`, which reads the README, docs/ and the executed notebooks."""
 
-import csv
 import json
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 from docutils import nodes
 from sphinx.search.en import SearchEnglish
 
+from compendium.published import read_claims
+
 ROOT = Path(__file__).resolve().parents[1]
-
-
-def notebooks(*numbers):
-    return [f"notebooks/{number:02}_*" for number in numbers]
-
-
-def docs(names):
-    return [f"docs/{name}" for name in names.split()]
-
-
-# The sidebar, in reading order. The README is the home page. The last group takes any page that
-# is not named.
-NAVIGATION = {
-    "Start": [*notebooks(0), *docs("setup choosing")],
-    "After Singh and Xie": notebooks(1, 2, 3, 7, 8, 9),
-    "After Reid": notebooks(16, 4, 5, 6, 10),
-    "The two together": notebooks(11, 14),
-    "Your own data": notebooks(12, 13, 15),
-    "What was reproduced": docs("ledger errata bibliography"),
-    "Manual": docs("models regression own-models meta counting combining regions reading batches"),
-    "Reference": [*docs("api formulas architecture speed"), "data/README", "CHANGELOG"],
-    "More": ["notebooks/[0-9][0-9]_*", "docs/*"],
-}
+CLAIMS = read_claims(ROOT / "data" / "published.csv")
+CONTENTS = ROOT / "docs" / "contents.toml"  # optional: the site's title, author and sidebar
+SETTINGS = tomllib.loads(CONTENTS.read_text("utf-8")) if CONTENTS.exists() else {}
+NAVIGATION = SETTINGS.get("sidebar", {"Notebooks": ["notebooks/[0-9][0-9]_*"]})
+NAVIGATION["More"] = ["notebooks/[0-9][0-9]_*", "docs/*", "data/README"]
 
 
 def title(path):
@@ -52,8 +36,8 @@ for group, patterns in NAVIGATION.items():
         for path in filter(title, sorted(ROOT.glob(f"{pattern}.*"))):
             PAGES.setdefault(path.relative_to(ROOT), group)
 
-project = html_title = "confdist"
-author = "The confdist authors"
+project = html_title = SETTINGS.get("title") or title(ROOT / "README.md") or ROOT.name
+author = SETTINGS.get("author", "")
 root_doc = "README"
 include_patterns = ["README.md", *map(Path.as_posix, PAGES)]
 exclude_patterns = ["*/.*"]
@@ -87,9 +71,10 @@ html_show_copyright = False
 
 DOWNLOAD = """
 ```{{container}} notebook-download no-search
-{{download}}`Download this notebook <{name}.ipynb>` · [How to run it](../docs/setup.md)
+{{download}}`Download this notebook <{name}.ipynb>`{how}
 ```
 """
+HOW_TO_RUN = " · [How to run it](../docs/setup.md)" if (ROOT / "docs/setup.md").exists() else ""
 # A symbol with a subscript, as plain text must spell it: H_c, r*_B.
 SUBSCRIPT = re.compile(r"(?<![\w.])([^\W\d_]\u0302?\*?)_([^\W_])(?!\w)")
 
@@ -127,7 +112,7 @@ def add_download(cells, name):
     """Offer the notebook's file under its title."""
     first = next(cell for cell in cells if cell["cell_type"] == "markdown")
     heading, _, rest = "".join(first["source"]).partition("\n")
-    first["source"] = "\n".join([heading, DOWNLOAD.format(name=name), rest])
+    first["source"] = "\n".join([heading, DOWNLOAD.format(name=name, how=HOW_TO_RUN), rest])
 
 
 def fold_label(cell):
@@ -145,8 +130,7 @@ def alt_text(cell):
 
 def with_published_numbers(cells):
     """Index each published number at the cell that computes it, where a search will then lead."""
-    with (ROOT / "data" / "published.csv").open(encoding="utf-8") as file:
-        printed = {row["id"]: row["published"] for row in csv.DictReader(file)}
+    printed = {key: claim.published for key, claim in CLAIMS.items()}
     for cell in cells:
         keys = [key for keys in output_metadata(cell, "ledger") for key in keys or []]
         if numbers := [printed[key] for key in keys if key in printed]:

@@ -8,11 +8,11 @@
 
 # %% tags=["parameters"]
 true_mean = 10.0  # of the normal population
-true_sd = 2.0  # of the normal population
-sample_size = 5  # observations in each sample
-level = 0.95  # of the intervals
-replicates = 20000  # simulated samples
-seed = 1  # of the simulation
+true_sd = 2.0  # of the normal population; needs true_sd > 0
+sample_size = 5  # observations in each sample; needs sample_size >= 2
+level = 0.95  # of the intervals; needs 0 < level < 1
+replicates = 20000  # simulated samples; needs replicates >= 1
+seed = 1  # of the simulation; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup

@@ -6,11 +6,11 @@
 # same answer from two *distribution functions*. They print no numbers, so our sample is made up.
 
 # %% tags=["parameters"]
-sample = [2.9, 0.4, 1.7, 3.6, 1.4]  # made-up observations
-sigma = 1.2  # their standard deviation, where it is taken as known
+sample = [2.9, 0.4, 1.7, 3.6, 1.4]  # made-up observations; needs len(set(sample)) >= 2
+sigma = 1.2  # their standard deviation, where it is taken as known; needs sigma > 0
 prior_mean = 0.0  # ν
-prior_sd = 1.0  # τ
-level = 0.95  # of the intervals
+prior_sd = 1.0  # τ; needs prior_sd > 0
+level = 0.95  # of the intervals; needs 0 < level < 1
 
 # %% tags=["hide-input"]
 # Setup

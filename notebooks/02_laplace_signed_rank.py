@@ -7,12 +7,12 @@
 # paper does not list its 18 Laplace values, so **ours are a fresh seeded sample**.
 
 # %% tags=["parameters"]
-sample_size = 18  # observations, from 2 to 300
+sample_size = 18  # observations; needs 2 <= sample_size <= 300
 true_center = 0.0  # of the Laplace population, whose scale is 1
 prior_mean = 0.5  # of the normal prior
-prior_sd = 0.5  # of the normal prior
-level = 0.95  # of the intervals
-seed = 1  # of the sample
+prior_sd = 0.5  # of the normal prior; needs prior_sd > 0
+level = 0.95  # of the intervals; needs 0 < level < 1
+seed = 1  # of the sample; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup
@@ -26,8 +26,6 @@ import confdist as cd
 
 run = compendium.start("laplace_signed_rank", globals())
 blue, orange, green = compendium.COLORS[:3]
-if not 2 <= sample_size <= 300:
-    raise ValueError("sample_size must be from 2 to 300, where the null distribution is exact.")
 
 # %%
 rng = np.random.default_rng(seed)

@@ -7,15 +7,17 @@
 # the experts said. **Our histogram is a stand-in** for the paper's Figure 2(a), which we lack.
 
 # %% tags=["parameters"]
-treated_successes = 33  # inferred
+treated_successes = 33  # inferred; needs 0 < treated_successes < treated_size
 treated_size = 59  # inferred
-control_successes = 31  # inferred
+control_successes = 31  # inferred; needs 0 < control_successes < control_size
 control_size = 68  # inferred
 opinion_file = "data/expert_opinion.csv"  # columns low, high and weight, for δ
+# needs len(treated_prior) == 2 and min(treated_prior) > 0
 treated_prior = [46.81, 4.68]  # beta prior on p₁, for the full Bayesian analysis
+# needs len(control_prior) == 2 and min(control_prior) > 0
 control_prior = [14.66, 4.88]  # beta prior on p₀, for the full Bayesian analysis
-next_size = 400  # patients in each arm of the next trial
-level = 0.95  # of the intervals
+next_size = 400  # patients in each arm of the next trial; needs next_size >= 1
+level = 0.95  # of the intervals; needs 0 < level < 1
 
 # %% tags=["hide-input"]
 # Setup: check the counts, and read the histogram's edges and weights
@@ -33,13 +35,6 @@ blue, orange, green, pink = compendium.COLORS[:4]
 DELTA = "Improvement δ"
 
 counts = treated_successes, treated_size, control_successes, control_size
-if not (0 < treated_successes < treated_size and 0 < control_successes < control_size):
-    raise ValueError(
-        "The paper's approximation needs successes and failures in both arms. "
-        "Check the counts, or analyse them with cd.binomial_difference and its default method."
-    )
-if next_size < 1:
-    raise ValueError("next_size must be at least 1.")
 
 opinion = cd.read_table(run.input(opinion_file), ["low", "high", "weight"])
 if opinion.isna().any(axis=None) or opinion.select_dtypes("number").shape[1] < 3:

@@ -23,20 +23,17 @@ import compendium
 import confdist as cd
 
 # %% tags=["parameters"]
-n = 1.0  # each y has variance 1/n
-psi_hat = 5.0  # the observed length ‖y‖
-curve_dimensions = [2, 5, 10]  # values of k in the figures
-table_dimensions = [5, 10, 20]  # values of k in the table of tail areas
-level = 0.95  # of the intervals
+n = 1.0  # each y has variance 1/n; needs n > 0
+psi_hat = 5.0  # the observed length ‖y‖; needs 0 < psi_hat <= 1e4 / n**0.5
+curve_dimensions = [2, 5, 10]  # values of k in the figures; needs min(curve_dimensions) >= 2
+# Values of k in the table of tail areas; needs min(table_dimensions) >= 2
+table_dimensions = [5, 10, 20]
+level = 0.95  # of the intervals; needs 0 < level < 1
 
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("normal_circle", globals())
 
-if not (n > 0 and psi_hat > 0 and n * psi_hat**2 <= 1e8):
-    raise ValueError("n and psi_hat must be above 0, with n × psi_hat² at most 1e8.")
-if not all(ks and min(ks) >= 2 for ks in (curve_dimensions, table_dimensions)):
-    raise ValueError("curve_dimensions and table_dimensions must each list values of 2 or more.")
 BLUE, RED, GREEN = compendium.COLORS[:3]
 Phi, se, tail, k_max = stats.norm.cdf, 1 / np.sqrt(n), (1 - level) / 2, max(curve_dimensions)
 

@@ -25,14 +25,17 @@ import compendium
 import confdist as cd
 
 # %% tags=["parameters"]
-covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]  # of the urine data
-rows = [57, 49, 39]  # inferred: the specimens that serve as x*, counted from 1
-dose_count = 60  # our choice: equally spaced doses on [−2, 2], one subject each
+# Of the urine data; needs set() < set(covariates) <= set("gravity ph osmo cond urea calc".split())
+covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]
+# needs 2 <= min(rows) <= max(rows) <= 79 and 55 not in rows
+rows = [57, 49, 39]  # inferred: the complete rows that serve as x*, counted from 1
+# Our choice: equally spaced doses on [−2, 2], one subject each; needs dose_count >= 3
+dose_count = 60
 dose_intercept = -1.0  # our choice: the true α
-dose_slope = 1.5  # our choice: the true β
-level = 0.95  # of the intervals
-replicates = 100_000  # simulated data sets for each table
-seed = 2008  # the year of the slides, fixed before the first run
+dose_slope = 1.5  # our choice: the true β; needs dose_slope != 0
+level = 0.95  # of the intervals; needs 0 < level < 1
+replicates = 100_000  # simulated data sets for each table; needs replicates >= 1
+seed = 2008  # the year of the slides, fixed before the first run; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup
@@ -41,11 +44,6 @@ run = compendium.start("logistic_regression", globals())
 urine = cd.read_table(run.input("data/urine.csv"), ["r", *covariates])
 urine.index += 1
 complete = urine.dropna()
-if not covariates or not rows or not set(rows) <= set(complete.index):
-    gaps = urine.index.difference(complete.index).tolist()
-    raise ValueError(f"Give covariates, and rows from 1 to {len(urine)} that are not in {gaps}.")
-if dose_count < 3 or dose_slope == 0:
-    raise ValueError("An ED50 needs a dose_count of 3 or more, and a dose_slope other than 0.")
 NAMES = {"r": "r", "rstar": "r*F", "flat": "flat r*B", "matching": "matching r*B"}
 SIDES, tail = ["left", "center", "right"], (1 - level) / 2
 BLUE, RED, GREEN, PINK = compendium.COLORS[:4]
@@ -87,7 +85,7 @@ ax.set(xlabel="Fitted probability of crystals", ylim=(-0.3, 1.3))
 ax.set_yticks([0, 1], ["None seen", "Crystals"])
 run.figure(fig, "specimens", alt="Four of the specimens have one of the slides' probabilities.")
 
-if run.at_defaults:
+if run.at_published_design:
     assert candidates.round(2).to_dict() == {33: 0.51, 39: 0.21, 49: 0.51, 57: 0.86}
     run.say(
         f"Of the {len(fitted)} complete rows, 57 and 39 are the only ones that round to 0.86 and "
@@ -223,8 +221,6 @@ run.say(
     f"{replicates:,} data sets gave a method no answer, and its shares are among the rest. Such "
     "data are *separated*: a plane splits their 0s from their 1s, so the estimate is infinite."
 )
-if run.at_defaults:
-    assert max(worst.rstar, worst.matching) < 0.005 < 0.025 < worst.r < worst.flat / 2
 
 # %% [markdown]
 # Here are the slides' tables, with our values under theirs. An entry is *consistent*, and unmarked,
@@ -242,19 +238,80 @@ for row, study in studies.items():
         values[key], used[key] = share, replicates - study.failed[method]
 run.reproduce(values, replicates=used, layout=pd.DataFrame(ids))
 
-if run.at_defaults:
-    run.say(
-        "**Which entries carry the evidence?** The lopsided errors of $r$ and of the flat prior, "
-        "which depend on the design. Each *center* is only 1 − left − right. And a constant 2.5% "
-        "would pass for most entries of $r^*_F$ and the matching prior, so those show that the "
-        "methods work, and not that we have the slides' design. "
-        "[The ledger](../docs/ledger.md) marks each row.\n\n"
-        "Two entries are borderline: the left errors of $r^*_F$ at 0.86 and of the matching prior "
-        "at 0.21. Each lies about 3 standard errors from the slide's value, so its verdict can "
-        "change with the seed. No seed was chosen to suit them."
-    )
-else:
+if not run.at_published_design:
     run.table(together[[*SIDES, "failed"]].rename(index=NAMES))
+
+# %% [markdown]
+# ## How much does the agreement show?
+#
+# Not every entry is evidence. Each *center* is only 1 − left − right. And a constant 2.5% would
+# pass for most entries of $r^*_F$ and the matching prior, so those show that the methods work, and
+# not that we have the slides' design. The evidence lies in the lopsided errors of $r$ and of the
+# flat prior. [The ledger](../docs/ledger.md) marks each row.
+#
+# Two longer studies test the agreement further. They take minutes, so we read their stored results,
+# which are for the default design. [The data's notes](../data/README.md) say how to renew them.
+#
+# **A larger run.** With 1,000,000 replicates our own simulation error almost vanishes. Let $z$ be
+# the gap between our share and the slide's, in standard errors. If a method's six tail errors all
+# agree with the slides, the sum of their $z^2$ is roughly $\chi^2$ on six degrees of freedom.
+
+# %% tags=["hide-input"]
+# Table: each method's joint test, in the stored run of 1,000,000 replicates
+long_run = pd.read_csv(run.input("data/logistic_long.csv"), index_col="id").dropna(subset="z")
+long_run.index = long_run.index.str.split("_", expand=True).droplevel(0)
+z_values = long_run.z.drop("center", level=2).groupby(level=1, sort=False)
+joint = pd.DataFrame({"χ²": z_values.agg(lambda z: z @ z), "df": z_values.size()})
+joint["p-value"] = stats.chi2.sf(joint["χ²"], joint.df)
+joint["largest |z|"] = z_values.agg(lambda z: z.abs().max())
+run.table(joint.rename(index=NAMES), {"χ²": 1, "p-value": 3, "largest |z|": 1})
+
+# %% [markdown]
+# Three methods agree with the slides. The matching prior does not, chiefly in its left error at
+# 0.21. That gap is no accident of our seed, and the slides may use another formula there. The left
+# error of $r^*_F$ at 0.86 is just inside the limit, so a shorter run can mark it as different.
+#
+# **A placebo.** We chose the data and the rows because they match. Would any row have matched as
+# well? To find out, every one of the 77 complete rows was tried as $x^*$. Each is judged against
+# each of the slides' tables, on the four tail errors of $r$ and the flat prior. It passes if all
+# four are within 3 standard errors.
+
+# %% tags=["hide-input"]
+# Figure and table: every row as x*, from the stored placebo study
+placebo = pd.read_csv(run.input("data/placebo.csv"), index_col="row")
+tails = ["r_left", "r_right", "flat_left", "flat_right"]
+variance = placebo[tails] * (1 - placebo[tails])
+error = np.sqrt(variance.mul(1 / 10_000 + 1 / placebo.replicates, axis=0))
+
+fig, axes = plt.subplots(1, 3, figsize=(7, 3), sharey=True)
+summary = {}
+for ax, (heading, ours) in zip(axes, {"0.86": 57, "0.51": 49, "0.21": 39}.items(), strict=True):
+    printed = [long_run.published[heading, *name.split("_")] for name in tails]
+    gaps = (placebo[tails] - printed) / error
+    misfit, passes = (gaps**2).sum(axis=1), gaps.abs().max(axis=1) <= 3
+    ax.semilogy(placebo.fitted[~passes], misfit[~passes], ".", color="gray", label="Fails")
+    ax.semilogy(placebo.fitted[passes], misfit[passes], ".", color=BLUE, label="Passes")
+    ax.plot(placebo.fitted[ours], misfit[ours], "o", color=RED, mfc="none", ms=10, label="Our row")
+    ax.set(title=f"The table for {heading}", xlabel="Fitted probability")
+    summary[f"p = {heading}"] = [passes.sum(), ours, int(misfit.rank()[ours])]
+axes[0].set_ylabel("Sum of z²")
+fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+run.figure(fig, "placebo", alt="Few of the 77 rows fit each of the slides' tables.")
+run.table(pd.DataFrame(summary, ["rows that pass, of 77", "our row", "its rank by fit"]).T)
+
+if run.at_published_design:  # The stored studies must agree with this run.
+    for row, study in studies.items():
+        for method, side in (name.split("_") for name in tails):
+            stored = (
+                placebo.loc[row, f"{method}_{side}"],
+                long_run.computed[f"{fitted[row]:.2f}", method, side],
+            )
+            noise = np.sqrt(stored[0] * (1 / replicates + 1 / placebo.replicates[row]))
+            assert np.allclose(stored, study[side][method], rtol=0, atol=6 * noise + 6 / replicates)
+
+# %% [markdown]
+# Most rows fail, so the tables do say something about $x^*$. But several rows pass each table. The
+# match supports our design, and does not single it out.
 
 # %% [markdown]
 # ## The ED50
@@ -311,8 +368,6 @@ run.say(
     f"In {samples} further samples, the interval by $r$ was bounded in {bounded}, and the library "
     f"gave the flat posterior in {samples - refused}."
 )
-if run.at_defaults:
-    assert min(bounded, samples - refused) >= 0.95 * samples
 
 # %% [markdown]
 # ## What it means

@@ -25,28 +25,25 @@ import compendium
 import confdist as cd
 
 # %% tags=["parameters"]
-background = 3.0  # stand-in: the true total, Σb
-acceptance_counts = 25.0  # inferred: the expected Σz in Figures 6 and 7
-background_counts = 48.0  # inferred: the expected Σy in Figures 6 and 7
-single_channel_counts = 100.0  # the expected z in Figure 2, for 10% uncertainty
-signals = [2.0, 4.0, 7.0, 10.0, 15.0, 20.0]  # true signals on the curves
-channels = [1, 2, 4, 8]  # numbers of channels to split one experiment into
-split_signal = 10.0  # the true signal in that experiment
-level = 0.9  # of the upper limits
-replicates = 1500  # simulated experiments for each point
-seed = 2005  # of the simulations
+background = 3.0  # stand-in: the true total, Σb; needs background > 0
+# Inferred: the expected Σz in Figures 6 and 7; needs acceptance_counts >= 1
+acceptance_counts = 25.0
+# Inferred: the expected Σy in Figures 6 and 7; needs background_counts > 0
+background_counts = 48.0
+# The expected z in Figure 2, for 10% uncertainty; needs single_channel_counts > 0
+single_channel_counts = 100.0
+signals = [2.0, 4.0, 7.0, 10.0, 15.0, 20.0]  # true signals on the curves; needs min(signals) > 0
+# Numbers of channels to split one experiment into; needs min(channels) >= 1
+channels = [1, 2, 4, 8]
+split_signal = 10.0  # the true signal in that experiment; needs split_signal > 0
+level = 0.9  # of the upper limits; needs 0.5 < level < 1
+replicates = 1500  # simulated experiments for each point; needs replicates >= 1
+seed = 2005  # of the simulations; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("poisson_counting", globals())
 
-rates = [background, background_counts, single_channel_counts, split_signal]
-if not (signals and channels and min(*rates, *signals, *channels) > 0 and 0.5 < level < 1):
-    raise ValueError(
-        "Give signals, channels, counts and background above 0, and a level in (½, 1)."
-    )
-if acceptance_counts < 1:
-    raise ValueError("acceptance_counts must be at least 1, or there may be no limit at all.")
 blue, orange, green, pink = compendium.COLORS[:4]
 
 # %% [markdown]

@@ -6,15 +6,16 @@
 # Theorem 4.1) prove that it does the same. We simulate that, and then break its assumptions.
 
 # %% tags=["parameters"]
-n = 5  # size of the normal samples, at least 2
-prior_sd = 1.0  # τ, in units of the sample mean's true standard error
+n = 5  # size of the normal samples; needs n >= 2
+prior_sd = 1.0  # τ, in units of the sample mean's true standard error; needs prior_sd > 0
 wrong_prior_shift = 1.5  # how far a mistaken prior is off centre, in units of τ
-rank_n = 18  # size of the Laplace samples for the signed-rank source
-bootstrap_n = 15  # size of the skewed samples for the bootstrap sources
-level = 0.95  # of the intervals
-replicates = 100000  # for the normal and t sources
-slow_replicates = 2000  # for the signed-rank and bootstrap sources
-seed = 1  # of the simulations
+rank_n = 18  # size of the Laplace samples for the signed-rank source; needs rank_n >= 2
+bootstrap_n = 15  # size of the skewed samples for the bootstrap sources; needs bootstrap_n >= 3
+level = 0.95  # of the intervals; needs 0 < level < 1
+replicates = 100000  # for the normal and t sources; needs replicates >= 1
+# For the signed-rank and bootstrap sources; needs slow_replicates >= 1; sets the replicates
+slow_replicates = 2000
+seed = 1  # of the simulations; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup
@@ -178,6 +179,10 @@ if run.at_defaults:
     assert not is_uniform(wrong) and not is_uniform(estimated)
     assert abs(broken.center["Weight 1/SE, widened"] - 95) < 0.4
 run.record_table("broken", broken)
+rules = {"Theorem 4.1": "fixed", "Weight 1/SE": "1/SE", "Weight 1/SE, widened": "default"}
+covers = broken.center[[*rules]].rename(rules).rename_axis("weight")
+covers_se = np.sqrt(covers * (100 - covers) / replicates)
+run.record_table("weights", pd.DataFrame({"coverage": covers, "coverage_se": covers_se}))
 
 # %% [markdown]
 # ## Coverage at a fixed θ

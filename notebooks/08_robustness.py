@@ -8,11 +8,11 @@
 
 # %% tags=["parameters"]
 estimate = 4.5  # the data's estimate, in conflict with the prior
-se = 0.5  # its standard error
-prior_error = 0.01  # ε
-data_error = 0.005  # δ
-weight = 0.3  # the prior's weight w in the uniform link
-level = 0.95  # of the intervals
+se = 0.5  # its standard error; needs se > 0
+prior_error = 0.01  # ε; needs 0 <= prior_error < 1
+data_error = 0.005  # δ; needs 0 <= data_error < 1
+weight = 0.3  # the prior's weight w in the uniform link; needs 0 < weight < 1
+level = 0.95  # of the intervals; needs 0 < level < 1
 
 # %% tags=["hide-input"]
 # Setup

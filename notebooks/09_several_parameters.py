@@ -6,14 +6,15 @@
 # every point two p-values, one from each. They print no data, so the settings here are ours.
 
 # %% tags=["parameters"]
-prior_correlation = 0.6  # of a normal prior with mean (0, 0) and unit variances
-true_mean = [1.0, 0.0]  # of the normal population
-noise_sd = 2.0  # of each coordinate of an observation
-sample_size = 12  # observations
-draws = 1000  # from each prior, for depth
-level = 0.95  # of the regions
-replicates = 2000  # for coverage
-seed = 1  # of the sample, the draws and the simulation
+# Of a normal prior with mean (0, 0) and unit variances; needs -1 < prior_correlation < 1
+prior_correlation = 0.6
+true_mean = [1.0, 0.0]  # of the normal population; needs len(true_mean) == 2
+noise_sd = 2.0  # of each coordinate of an observation; needs noise_sd > 0
+sample_size = 12  # observations; needs sample_size >= 3
+draws = 1000  # from each prior, for depth; needs draws >= 10
+level = 0.95  # of the regions; needs 0 < level < 1
+replicates = 2000  # for coverage; needs replicates >= 1
+seed = 1  # of the sample, the draws and the simulation; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup

@@ -25,33 +25,27 @@ import compendium
 import confdist as cd
 
 # %% tags=["parameters"]
-y = [4.0, 2.0, 2.0, 1.0, 0.0]  # made-up circle data, of length 5
-n = 1.0  # each y has variance 1/n
-tau = 3.0  # τ, the means' standard deviation in priors 1 and 2
-nu = 3.0  # ν, that of their common centre in priors 2 and 4
-alpha = 2.0  # α, the shape of 1/σ² in priors 3 and 4
-beta = 4.0  # β, its rate
-coefficient = "calc"  # the interest in the urine data
-decay = [9.1, 7.2, 6.9, 5.2, 5.4, 4.1, 4.6, 3.7]  # made-up exponential regression
-x0 = 1.0  # its first covariate value
-spacing = 1.0  # the step between its covariate values
-level = 0.95  # of the intervals
-draws = 400_000  # from each exact posterior
-seed = 2008  # of those draws
+y = [4.0, 2.0, 2.0, 1.0, 0.0]  # made-up circle data, of length 5; needs len(y) >= 2 and any(y)
+n = 1.0  # each y has variance 1/n; needs n > 0
+tau = 3.0  # τ, the means' standard deviation in priors 1 and 2; needs tau > 0
+nu = 3.0  # ν, that of their common centre in priors 2 and 4; needs nu >= 0
+alpha = 2.0  # α, the shape of 1/σ² in priors 3 and 4; needs alpha > 0
+beta = 4.0  # β, its rate; needs beta > 0
+# The interest in the urine data; needs coefficient in "gravity ph osmo cond urea calc".split()
+coefficient = "calc"
+# Made-up exponential regression; needs len(decay) >= 5
+decay = [9.1, 7.2, 6.9, 5.2, 5.4, 4.1, 4.6, 3.7]
+x0 = 1.0  # its first covariate value; needs x0 >= 0
+spacing = 1.0  # the step between its covariate values; needs spacing > 0
+level = 0.95  # of the intervals; needs 0 < level < 1
+draws = 400_000  # from each exact posterior; needs draws >= 1; sets the replicates
+seed = 2008  # of those draws; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("prior_sensitivity", globals())
 
-if len(y) < 2 or not any(y) or len(decay) < 5:
-    raise ValueError("y needs 2 or more values, not all 0, and decay needs 5 or more.")
-if min(n, tau, alpha, beta, spacing, draws) <= 0 or min(nu, x0) < 0:
-    raise ValueError(
-        "n, tau, alpha, beta, spacing and draws must be above 0; nu and x0, 0 or more."
-    )
 covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]
-if coefficient not in covariates:
-    raise ValueError(f"coefficient must be one of {covariates}, not {coefficient!r}.")
 rng, tail = np.random.default_rng(seed), (1 - level) / 2
 BLUE, RED, GREEN, PINK = compendium.COLORS[:4]
 

@@ -23,31 +23,32 @@ import compendium
 import confdist as cd
 
 # %% tags=["parameters"]
-coefficient = "calc"  # the interest in the urine data
+# The interest in the urine data; needs coefficient in "gravity ph osmo cond urea calc".split()
+coefficient = "calc"
 prior_mean = 0.5  # of its normal prior
-prior_sd = 0.3  # of its normal prior
+prior_sd = 0.3  # of its normal prior; needs prior_sd > 0
+# needs len(trial_counts) == 4 and min(trial_counts) >= 0
 trial_counts = [33, 59, 31, 68]  # successes and size of each arm, as in notebook 3
+# needs len(trial_prior) == 2 and trial_prior[1] > 0
 trial_prior = [0.2, 0.05]  # mean and SD of a normal prior on the difference
-events = [5, 2, 4]  # made-up counts in each channel of a counting experiment
-background_counts = [15, 19, 13]  # its subsidiary counts, with an exposure of 16
-acceptance_counts = [9, 7, 10]  # its subsidiary counts, with an exposure of 25
+# Made-up counts in each channel of a counting experiment; needs min(events) >= 0
+events = [5, 2, 4]
+# Its subsidiary counts, with an exposure of 16; needs min(background_counts) >= 0
+background_counts = [15, 19, 13]
+# Its subsidiary counts, with an exposure of 25; needs min(acceptance_counts) >= 0
+acceptance_counts = [9, 7, 10]
+# needs len(signal_prior) == 2 and min(signal_prior) > 0
 signal_prior = [8.0, 1.5]  # shape and scale of a gamma prior on the signal
-level = 0.95  # of the intervals
-replicates = 20_000  # simulated studies in each setting
-draws = 200_000  # for each posterior that is sampled
-seed = 2012  # of the sampling and the simulations
+level = 0.95  # of the intervals; needs 0 < level < 1
+replicates = 20_000  # simulated studies in each setting; needs replicates >= 1
+draws = 200_000  # for each posterior that is sampled; needs draws >= 2000; sets the replicates
+seed = 2012  # of the sampling and the simulations; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("third_order_posterior", globals())
 
 covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]
-if coefficient not in covariates:
-    raise ValueError(f"coefficient must be one of {covariates}, not {coefficient!r}.")
-if [len(trial_counts), len(trial_prior), len(signal_prior)] != [4, 2, 2]:
-    raise ValueError("trial_counts needs 4 numbers, and trial_prior and signal_prior need 2 each.")
-if min(prior_sd, trial_prior[1], *signal_prior) <= 0 or draws < 2000:
-    raise ValueError("The priors' SDs and signal_prior must be above 0, and draws 2000 or more.")
 urine = cd.read_table(run.input("data/urine.csv"), ["r", *covariates]).dropna()
 urine[covariates] -= urine[covariates].mean()  # This changes no slope, and keeps |j| accurate.
 rng, tail = np.random.default_rng(seed), (1 - level) / 2

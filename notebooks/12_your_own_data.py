@@ -45,9 +45,9 @@ null_value = None  # for the p-value. If left out: no effect, where that has a m
 prior = None  # for the interest: a distribution of scipy.stats, such as "norm"
 prior_arguments = []  # as SciPy takes them: any shapes, then location and scale
 combining_link = "normal"  # or "laplace", "uniform" or "fisher"
-level = 0.95  # of the intervals
-replicates = 1000  # data sets in each coverage check
-seed = 12  # for the coverage checks
+level = 0.95  # of the intervals; needs 0 < level < 1
+replicates = 1000  # data sets in each coverage check; needs replicates >= 1
+seed = 12  # for the coverage checks; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup: read the file, and put the question into the library's terms

@@ -9,12 +9,15 @@
 # (Proschan 1963). Does the equipment wear out? In a Weibull model it does if the shape is above 1.
 
 # %% tags=["parameters"]
+# ; needs min(hours) > 0
 hours = [3.0, 5.0, 7.0, 18.0, 43.0, 85.0, 91.0, 98.0, 100.0, 130.0, 230.0, 487.0]
-mission = 24.0  # hours for which we want the chance of no failure
+mission = 24.0  # hours for which we want the chance of no failure; needs mission > 0
+# needs sum(time < stop for time in hours) >= 2
 stop = 120.0  # hours at which observation stops, in the censored version
-level = 0.95  # of the intervals
-simulations = 2000  # data sets for Skovgaard's version of r*
-seed = 13  # for those data sets
+level = 0.95  # of the intervals; needs 0 < level < 1
+# Data sets for Skovgaard's version of r*; needs simulations >= 100; sets the replicates
+simulations = 2000
+seed = 13  # for those data sets; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup
@@ -27,8 +30,6 @@ import compendium
 import confdist as cd
 
 run = compendium.start("your_own_model", globals())
-if min(hours) <= 0 or sum(time < stop for time in hours) < 2:
-    raise ValueError("hours must all be above 0, and at least two of them below stop.")
 METHODS = {"Wald": "wald", "r": "r", "r*": "rstar"}
 
 

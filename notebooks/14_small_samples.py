@@ -19,21 +19,18 @@ import confdist as cd
 from confdist.methods.default import CANDIDATES, choose
 
 # %% tags=["parameters"]
-n = 20  # patients an arm in the two worked examples; from 6 to 100
-level = 0.95  # of the intervals
+n = 20  # patients an arm in the two worked examples; needs 6 <= n <= 100
+level = 0.95  # of the intervals; needs 0 < level < 1
 only = ""  # keep the designs with these words in their name, class or theme
-replicates = 3000  # data sets for a design that is quick
+replicates = 3000  # data sets for a design that is quick; needs replicates >= 100
+# needs custom_replicates >= 100; sets the replicates
 custom_replicates = 1000  # for a model of cd.fit; the slowest designs get a fifth
-samples = 1  # data sets a design on which to compare two intervals' lengths
-seed = 14  # for all simulations
+samples = 1  # data sets a design on which to compare two intervals' lengths; needs samples >= 0
+seed = 14  # for all simulations; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("small_samples", globals())
-if not 6 <= n <= 100:
-    raise ValueError("n must be from 6 to 100, since one example lists every table.")
-if min(replicates, custom_replicates) < 100 or samples < 0:
-    raise ValueError("replicates and custom_replicates must be at least 100, and samples 0.")
 every = pd.read_csv(run.input("data/atlas.csv"), index_col="design")
 every["number"] = range(len(every))
 labels = every.index + "; " + every["class"] + "; " + every["theme"]

@@ -31,10 +31,10 @@ import confdist as cd
 studies_file = "data/bcg.csv"  # for effects that differ between studies
 moderator = "latitude"  # a column that may explain why; skipped if the file lacks it
 tables_file = "data/catheters.csv"  # for a common effect
-measure = "odds_ratio"  # of that effect: "odds_ratio", "ratio" or "difference"
-level = 0.95  # of the intervals
-replicates = 1000  # simulated meta-analyses for each point
-seed = 1994  # of the simulations
+measure = "odds_ratio"  # of that effect; needs measure in ("odds_ratio", "ratio", "difference")
+level = 0.95  # of the intervals; needs 0 < level < 1
+replicates = 1000  # simulated meta-analyses for each point; needs replicates >= 1
+seed = 1994  # of the simulations; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup, and reading the two files

@@ -21,24 +21,18 @@ import compendium
 import confdist as cd
 
 # %% tags=["parameters"]
-lifetimes = [0.6, 1.9, 3.5]  # made up; exponential, with an unknown rate
-rate = 1.2  # the rate to test
-sample_sizes = [2, 4, 8, 16, 32, 64, 128, 256]  # in the plot of errors
-observation = 1.32  # Brazzale's single Cauchy observation
-level = 0.95  # of the intervals
+lifetimes = [0.6, 1.9, 3.5]  # made up; exponential, with an unknown rate; needs min(lifetimes) > 0
+# needs rate > 0 and abs(rate * sum(lifetimes) / len(lifetimes) - 1) >= 0.001
+rate = 1.2  # the rate to test, away from its estimate, where r* is 0/0
+# In the plot of errors; needs 1 <= min(sample_sizes) < max(sample_sizes) <= 100_000
+sample_sizes = [2, 4, 8, 16, 32, 64, 128, 256]
+observation = 1.32  # Brazzale's single Cauchy observation; needs abs(observation) >= 0.01
+level = 0.95  # of the intervals; needs 0.5 <= level <= 0.9999
 
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("rstar_one_parameter", globals())
 
-if not lifetimes or min(*lifetimes, rate) <= 0:
-    raise ValueError("lifetimes must list one or more times above 0, and rate must be above 0.")
-if abs(rate * np.mean(lifetimes) - 1) < 0.001 or abs(observation) < 0.01:
-    raise ValueError("r* is 0/0 at the estimate. Keep rate off 1/mean, and observation off 0.")
-if len(set(sample_sizes)) < 2 or not 1 <= min(sample_sizes) <= max(sample_sizes) <= 100_000:
-    raise ValueError("sample_sizes must list two or more sizes from 1 to 100,000.")
-if not 0.5 <= level <= 0.9999:
-    raise ValueError("level must be from 0.5 to 0.9999.")
 BLUE, RED, GREEN, PINK = compendium.COLORS[:4]
 Phi, tail = stats.norm.cdf, (1 - level) / 2
 

@@ -7,8 +7,8 @@ from ruamel.yaml import YAML
 
 from compendium import pairs, paths
 from compendium.batch.spec import Plan
-from compendium.batch.values import check
-from compendium.batch.worker import code_hashes, perform
+from compendium.batch.worker import perform
+from compendium.parameters import check, check_conditions, declared
 
 DEFAULTS = {s.stem: pairs.parameters(pairs.read_script(s)) for s in paths.scripts()}
 PARAMETERS = [(notebook, name) for notebook, names in DEFAULTS.items() for name in names]
@@ -22,7 +22,7 @@ def settings(notebook, group):
 
 def run(notebook, given):
     plan = Plan(notebook, given, {**DEFAULTS[notebook], **given})
-    outcome = perform((plan, code_hashes(notebook)))
+    outcome = perform(plan)
     assert outcome.failure is None, outcome.failure
     return outcome.files
 
@@ -40,6 +40,11 @@ def quick_results(notebook):
 def test_the_settings_are_valid_and_cover_every_parameter(notebook):
     quick, changed = settings(notebook, "quick"), settings(notebook, "changed")
     assert settings(notebook, "far")
+    parameters = declared(pairs.read_script(paths.find_script(notebook)))
+    for group in ("quick", "far"):
+        check_conditions(parameters, DEFAULTS[notebook] | settings(notebook, group))
+    for name, parameter in parameters.items():
+        assert parameter.meaning and "needs " not in parameter.meaning, name
     assert changed.keys() == DEFAULTS[notebook].keys()
     assert all(changed[name] != value for name, value in {**DEFAULTS[notebook], **quick}.items())
 

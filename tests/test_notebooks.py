@@ -119,7 +119,7 @@ def test_each_thing_to_try_works(script, tmp_path):
         # In a copy of the namespace, so that no solution leans on another.
         sources = [f"exec({code!r}, dict(globals()))" for code in solutions]
         notebook.cells += map(nbformat.v4.new_code_cell, sources)
-        executed, failure = execute(notebook, tmp_path, json.loads(given))
+        executed, failure, _ = execute(notebook, tmp_path, json.loads(given))
         assert failure is None, f"With {given}, {failure}"
         assert '"name": "stderr"' not in json.dumps(executed), f"With {given}, there is a warning."
 

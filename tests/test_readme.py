@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from compendium.published import read_claims
+
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"```pycon\n(.*?)```", README, re.DOTALL)[1]
@@ -24,12 +26,17 @@ def test_the_example_prints_what_is_shown():
 
 
 @pytest.mark.parametrize(
-    ("group", "start"),
-    [("works", "Of the {} numbers"), ("independent", "Of {} independent numbers")],
+    ("chosen", "start"),
+    [
+        (lambda claim: claim.group == "works" and claim.kind != "remainder", "Of the other {},"),
+        (lambda claim: claim.group == "independent" and claim.method == "r*", "Of its {} numbers"),
+    ],
 )
-def test_the_counts_are_the_ledgers(group, start):
+def test_the_counts_are_the_ledgers(chosen, start):
+    claims = read_claims(ROOT / "data" / "published.csv")
     with open(ROOT / "data" / "ledger.csv", encoding="utf-8") as file:
-        counts = Counter(row["verdict"] for row in csv.DictReader(file) if row["group"] == group)
+        rows = [row for row in csv.DictReader(file) if chosen(claims[row["id"]])]
+    counts = Counter(row["verdict"] for row in rows)
     sentence = " ".join(README.split()).partition(start.format(counts.total()))[2].partition(".")[0]
     stated = re.findall(
         r"(\d+) (?:are )?(reproduced|consistent|input|differ|undetermined)", sentence
@@ -71,7 +78,7 @@ def test_an_install_works_without_a_clone(route, tmp_path):
     assert not [*tmp_path.glob("clean/**/site-packages/ipykernel")]
     assert "install confdist[notebooks]" in run(compendium, "new", "copy", status=1)
 
-    run(*install, f"confdist[notebooks] @ {source}")
+    run(*install, f"confdist[notebooks,site] @ {source}")
     for command in (["build"], ["validate"], ["run", "normal_mean"], ["batch", "study.yml"]):
         assert "compendium new FOLDER" in run(compendium, *command, status=2)
     run(compendium, "new", "my copy")
@@ -86,3 +93,26 @@ def test_an_install_works_without_a_clone(route, tmp_path):
     (copy / "study.yml").write_text("notebook: normal_mean")
     run(compendium, "batch", "study.yml", folder=copy)
     assert "normal_mean" in (copy / "runs/study/results.csv").read_text(encoding="utf-8")
+    if route == "wheel":
+        run(compendium, "site", "--strict", folder=copy)
+        follow_the_page_on_another_paper(lambda *words, **k: run(compendium, *words, **k), tmp_path)
+
+
+def follow_the_page_on_another_paper(compendium, folder):
+    """Run each command, write each file that is named above a block, and expect each output."""
+    page, printed = (ROOT / "docs/another-paper.md").read_text("utf-8"), ""
+    for above, language, block in re.findall(r"(?s)(\S+)\n\n```(\w+)\n(.*?)```", page):
+        if language == "sh":
+            for program, *words in map(str.split, block.splitlines()):
+                if program == "cd":
+                    folder = folder / words[0]
+                else:
+                    printed = compendium(*words, folder=folder)
+                    assert "WARNING" not in printed
+        elif above.startswith("`"):
+            with (folder / above.strip("`:")).open("a", encoding="utf-8") as file:
+                file.write(block)
+        else:
+            assert block in printed
+    assert "Wald p-value" in (folder / "site/docs/ledger.html").read_text("utf-8")
+    assert "rerunning: passed" in (folder / "runs/validation.html").read_text("utf-8")

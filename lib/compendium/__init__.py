@@ -1,6 +1,7 @@
-"""What surrounds the statistics: notebook runs, the ledger, batches and the figure style."""
+"""What surrounds the statistics: running, recording, validating and batching notebooks."""
 
 try:
+    from compendium.batch.tidy import results
     from compendium.run import Run, start
     from compendium.style import COLORS
 except ModuleNotFoundError as error:
@@ -8,4 +9,4 @@ except ModuleNotFoundError as error:
     raise
 from compendium.text import escape_markdown
 
-__all__ = ["COLORS", "Run", "escape_markdown", "start"]
+__all__ = ["COLORS", "Run", "escape_markdown", "results", "start"]

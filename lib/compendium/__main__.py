@@ -1,18 +1,28 @@
 """The command line: `compendium --help`. The Makefile only calls it."""
 
 import argparse
+import io
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from compendium import paths
+from compendium import copies, pairs, parameters, paths
+from compendium.batch import spec
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Returns 0 on success, 1 if a notebook or check failed, and 2 for a refused request."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file on Windows may have no Greek letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(arguments)
     try:
-        return 0 if _dispatch(options) else 1
+        if options.action is not _new and (paths.ROOT == paths.PACKAGED or not paths.scripts()):
+            raise ValueError(
+                f"{Path.cwd()} is not in a working copy, which has notebooks/ and "
+                "data/published.csv. Make one with `compendium new FOLDER`, and work inside it."
+            )
+        return 0 if options.action(options) else 1
     except (OSError, ValueError) as error:
         print(error, file=sys.stderr)
         return 2
@@ -21,68 +31,122 @@ def main(arguments: list[str] | None = None) -> int:
         return 130
 
 
-def _dispatch(options: argparse.Namespace) -> bool:
-    if options.command == "new":
-        paths.new_working_copy(Path(options.folder).expanduser())
-        print(f"The notebooks and data are in {options.folder}. Run the other commands there.")
+# Each command imports only what it needs, so that a mistake is refused at once.
+
+
+def _new(options: argparse.Namespace) -> bool:
+    copies.new_working_copy(options.folder, options.blank)
+    print(f"The notebooks and data are in {options.folder}. Run the other commands there.")
+    return True
+
+
+def _build(options: argparse.Namespace) -> bool:
+    from compendium.build import build_all
+
+    return build_all(options.notebooks, options.jobs, options.stale)
+
+
+def _validate(options: argparse.Namespace) -> bool:
+    from compendium import validation
+
+    if options.rerun:
+        page = options.out or paths.ROOT / "runs" / "validation.html"
+        return validation.validate_rerun(page, options.jobs)
+    if options.out:
+        raise ValueError("--out names the page that --rerun writes; give both, or neither.")
+    return validation.validate_batch(options.folder) if options.folder else validation.validate()
+
+
+def _batch(options: argparse.Namespace) -> bool:
+    return _perform(spec.read_spec(options.spec), options.spec.stem, options)
+
+
+def _run(options: argparse.Namespace) -> bool:
+    if options.help:
+        print(options.usage())
+        if options.notebook:
+            declared = parameters.declared(pairs.read_script(paths.find_script(options.notebook)))
+            print(f"parameters, with their defaults:\n{parameters.describe(declared)}")
         return True
-    if paths.ROOT == paths.PACKAGED or not paths.scripts():
-        raise ValueError(
-            f"{Path.cwd()} is not in a working copy, which has notebooks/ and data/published.csv. "
-            "Make one with `compendium new FOLDER`, and run this command inside it."
-        )
+    plans = spec.read_settings(options.notebook, [*options.settings, *_split(options.set)])
+    return _perform(plans, plans[0].notebook[3:], options)
 
-    # Each command imports only what it needs, so that a mistake is refused at once.
-    if options.command == "validate":
-        from compendium.ledger import validate
 
-        return validate()
-    if options.command == "build":
-        from compendium.build import build_all
-
-        return build_all(options.notebooks, options.jobs)
-
-    from compendium.batch.spec import read_settings, read_spec
-
-    if options.command == "batch":
-        plans, name = read_spec(Path(options.spec).expanduser()), Path(options.spec).stem
-    else:
-        plans = read_settings(options.notebook, [*options.settings, *_split(options.set)])
-        name = plans[0].notebook[3:]
-
+def _perform(plans: list[spec.Plan], name: str, options: argparse.Namespace) -> bool:
     from compendium.batch.driver import run_batch
 
+    plans = [replace(plan, figures=options.figures or plan.figures) for plan in plans]
     jobs = options.jobs if options.jobs is not None else 1 if options.scheduler else -1
-    out = Path(options.out).expanduser() if options.out else Path("runs", name)
-    return run_batch(plans, out, jobs, options.scheduler)
+    return run_batch(plans, options.out or Path("runs", name), jobs, options.scheduler)
+
+
+def _report(options: argparse.Namespace) -> bool:
+    from compendium.batch.report import write_report
+
+    print(f"Open {write_report(options.folder, options.other)}")
+    return True
 
 
 def _split(settings: str) -> list[str]:
+    """Split as a shell does, but keep each backslash, which a Windows path needs."""
+    words = shlex.shlex(settings, posix=True)
+    words.whitespace_split, words.escape, words.commenters = True, "", ""
     try:
-        return shlex.split(settings)
+        return list(words)
     except ValueError:
-        raise ValueError(f"SET has an unclosed quote or a stray backslash: {settings}") from None
+        raise ValueError(f"SET has an unclosed quote: {settings}") from None
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="compendium")
-    commands = parser.add_subparsers(dest="command", required=True)
-    new = commands.add_parser("new", help="copy the notebooks and their data into a new folder")
-    new.add_argument("folder")
-    build = commands.add_parser("build", help="execute notebooks and rewrite their figures")
+    command = parser.add_subparsers(dest="command", required=True).add_parser
+
+    new = command("new", help="copy the notebooks and their data into a new folder")
+    new.add_argument("folder", type=_path)
+    new.add_argument("--blank", action="store_true", help="start a compendium for another paper")
+    new.set_defaults(action=_new)
+
+    build = command("build", help="execute notebooks and rewrite their figures")
     build.add_argument("notebooks", nargs="*", help="with or without numbers; by default, all")
-    build.add_argument("--jobs", type=int, default=2, help="notebooks at a time (default 2)")
-    commands.add_parser("validate", help="write the ledger; fail on an unexpected verdict")
-    batch = commands.add_parser("batch", help="run notebooks over the grid of a YAML spec")
-    batch.add_argument("spec")
-    run = commands.add_parser("run", help="run one notebook with some parameters changed")
-    run.add_argument("notebook")
+    build.add_argument("--stale", action="store_true", help="only those that need it")
+    build.set_defaults(action=_build)
+
+    validate = command("validate", help="check the stored results, and judge the published numbers")
+    either = validate.add_mutually_exclusive_group()
+    either.add_argument("folder", nargs="?", type=_path, help="judge this batch's runs, pooled")
+    either.add_argument("--rerun", action="store_true", help="execute afresh, and compare")
+    validate.add_argument("--out", type=_path, help="the rerun's page (runs/validation.html)")
+    validate.set_defaults(action=_validate)
+    for each in (build, validate):
+        each.add_argument("--jobs", type=int, default=2, help="notebooks at a time (default 2)")
+
+    batch = command("batch", help="run notebooks over the grid of a YAML spec")
+    batch.add_argument("spec", type=_path)
+    batch.set_defaults(action=_batch)
+    run = command("run", help="run one notebook with some parameters changed", add_help=False)
+    run.add_argument("notebook", nargs="?", default="")
     run.add_argument("settings", nargs="*", metavar="NAME=VALUE")
+    run.add_argument("-h", "--help", action="store_true", help="also lists a notebook's parameters")
     run.add_argument("--set", default="", help="several NAME=VALUE in one argument")
-    for command in (batch, run):
-        command.add_argument("--out", help="the output folder (default runs/NAME)")
-        command.add_argument("--jobs", type=int, help="runs at a time (default: one on each core)")
-        command.add_argument("--scheduler", help="the address of a Dask scheduler")
+    run.set_defaults(action=_run, usage=run.format_help)
+    for each in (batch, run):
+        each.add_argument("--out", type=_path, help="the output folder (default runs/NAME)")
+        each.add_argument("--figures", choices=spec.FIGURES, help="their format (default png)")
+        each.add_argument("--jobs", type=int, help="runs at a time (default: one on each core)")
+        each.add_argument("--scheduler", help="the address of a Dask scheduler")
+
+    report = command("report", help="plot a batch's results in FOLDER/report.html")
+    report.add_argument("folder", type=_path)
+    report.add_argument("other", nargs="?", type=_path, help="a batch to compare it with")
+    report.set_defaults(action=_report)
+
+    site = command("site", help="write the static site in site/")
+    site.add_argument("--strict", action="store_true", help="fail on a warning, as a broken link")
+    site.set_defaults(action=lambda options: copies.build_site(options.strict))
     return parser
 
 

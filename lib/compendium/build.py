@@ -4,22 +4,47 @@ import os
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import nbformat
 
-from compendium import pairs, paths
+from compendium import pairs, paths, provenance
 from compendium.execute import execute
 from confdist.workers import run_tasks
 
 
-def build_all(names: list[str], n_jobs: int) -> bool:
+def build_all(names: list[str], n_jobs: int, stale_only: bool = False) -> bool:
     """Build the named notebooks, or all of them. Returns whether all were built."""
     scripts = list(dict.fromkeys(map(paths.find_script, names))) or paths.scripts()
+    if stale_only:
+        files = provenance.Files()
+        scripts = [script for script in scripts if staleness(script, files)]
+    if not scripts:
+        print("Nothing is stale.")
     succeeded = True
     for built, message in run_tasks(_try_build, scripts, n_jobs=n_jobs, threads=True):
         print(message, flush=True)
         succeeded &= built
     return succeeded
+
+
+def staleness(script: Path, files: provenance.Files) -> list[str]:
+    """A phrase for each way in which a notebook's stored results are not what a build left."""
+    built, name = pairs.read_built(script), f"notebooks/{script.stem}.ipynb"
+    if built is None:
+        return [f"{name} is missing"]
+    made = pairs.stamp(built).get("provenance")
+    if made is None:
+        return [f"{name} has no record of what made it"]
+    found = files.changes(script.stem, made)
+    if pairs.cells_hash(built) != made["code"]["notebook"]:
+        found.append(f"the cells of {name} have changed")
+    if provenance.digest(pairs.outputs(built)) != made["outputs"]:
+        found.append(f"the outputs in {name} have changed")
+    for figure, known in made["figures"].items():
+        if (now := provenance.file_hash(paths.FIGURES / figure)) != known:
+            found.append(f"figures/{figure} {'has changed' if now else 'is missing'}")
+    return found
 
 
 def _try_build(script: Path) -> tuple[bool, str]:
@@ -41,19 +66,23 @@ def build(script: Path) -> None:
         "defaults": pairs.parameters(source),
     }
     with tempfile.TemporaryDirectory() as folder:
-        notebook, failure = execute(source, Path(folder))
+        notebook, failure, made = execute(source, Path(folder))
         if failure:
             raise ValueError(failure)
-        figures = {path.name: path.read_bytes() for path in Path(folder).glob("figures/*.png")}
+        drawn = sorted(Path(folder).glob("figures/*.png"))
+        figures = {path.name: path.read_bytes() for path in drawn}
+        made["figures"] = {path.name: provenance.file_hash(path) for path in drawn}
+    made["outputs"] = provenance.digest(pairs.outputs(notebook))
     notebook.metadata = {
         "kernelspec": pairs.KERNEL,
         "language_info": {"name": "python"},
-        "compendium": {**stamp, "figures": sorted(figures)},
+        "compendium": {**stamp, "figures": list(figures), "provenance": made},
     }
 
     pairs.check_no_edit_is_lost(script)  # it may have been saved while the cells ran
     if earlier := pairs.read_built(script):
         pairs.keep_metadata(earlier, notebook)
+        _keep_python_version(*(pairs.stamp(each).get("provenance") for each in (earlier, notebook)))
     for name in set(pairs.stamp(earlier).get("figures", [])) - set(figures):
         (paths.FIGURES / Path(name).name).unlink(missing_ok=True)
     paths.FIGURES.mkdir(exist_ok=True)
@@ -64,3 +93,11 @@ def build(script: Path) -> None:
     # JupyterLab refuses a pair whose .ipynb is the newer file, if so much as a blank line differs.
     times = script.stat()
     os.utime(built, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+
+def _keep_python_version(earlier: Any, made: Any) -> None:
+    """The pins do not fix Python. If it alone is new, the old record still holds, and stays."""
+    if earlier:
+        packages = made["packages"] | {"python": earlier["packages"].get("python")}
+        if {**made, "packages": packages} == earlier:
+            made["packages"].update(packages)

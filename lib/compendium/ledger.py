@@ -1,127 +1,152 @@
-"""Judge every published number against the value that its executed notebook holds."""
+"""The ledger: every published number, judged against the value that a notebook recorded."""
 
 import re
-from collections import Counter
-from itertools import groupby
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from scipy import special
 
 from compendium import pairs, paths
-from compendium.published import GROUPS, VERDICTS, Claim, read_claims
-from compendium.text import csv_text, escape_markdown
+from compendium.published import VERDICTS, Claim
+from compendium.text import csv_text
 
-# The page is written by hand down to this line.
-MARKER = "<!-- `make validate` writes the rest, from data/published.csv and the notebooks. -->\n"
-NOMINAL_TAIL = 0.025
+# A notebook's values by id. Each has `computed`, `replicates`, and its section's `anchor`.
+Values = dict[str, dict[str, Any]]
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Entry:
+    """A published number and our value for it, which is a share of `replicates` if simulated."""
+
     claim: Claim
-    computed: str
     verdict: str
-    evidence: str = ""
-    anchor: str = ""
+    value: float | None = None
+    replicates: int | None = None
+    link: str = ""
+
+    @property
+    def computed(self) -> str:
+        return self.claim.format(self.value)
+
+    @property
+    def z(self) -> float | None:
+        """Our share less the printed one, in standard errors."""
+        if self.value is None or not self.claim.is_simulated:
+            return None
+        error = self.claim.standard_error(self.value, self.replicates)
+        return (self.value - float(self.claim.published)) / error
+
+    @property
+    def tolerance(self) -> str:
+        if self.value is None or not self.computed:
+            return ""
+        allowed = self.claim.allowed(self.value, self.replicates)
+        return self.claim.format(allowed) if self.claim.is_simulated else f"{allowed:.6g}"
+
+    @property
+    def evidence(self) -> str:
+        """How much a share's agreement shows. Little, if the nominal rate would agree as well."""
+        claim = self.claim
+        if self.verdict != "consistent" or claim.kind == "remainder" or not claim.nominal:
+            return "none" if claim.kind == "remainder" else ""
+        agrees = claim.verdict(float(claim.nominal), self.replicates) == "consistent"
+        return "weak" if agrees else "strong"
+
+    def row(self) -> dict[str, Any]:
+        """The entry as data/ledger.csv has it."""
+        claim, z = self.claim, self.z
+        return {
+            "id": claim.id,
+            "published": claim.published,
+            "computed": self.computed,
+            "verdict": self.verdict,
+            "note": claim.note,
+            "group": claim.group,
+            "evidence": self.evidence,
+            "tolerance": self.tolerance,
+            "replicates": "" if z is None else self.replicates,
+            "z": "" if z is None else f"{z:z.2f}",
+        }
 
 
-def validate() -> bool:
-    """Write the ledger and its page, and print a summary. Returns whether all is as expected."""
-    entries, problems = judge()
-    paths.replace_file(paths.LEDGER, ledger_csv(entries))
-    paths.replace_file(paths.LEDGER_PAGE, ledger_page(entries))
-    print(*_counts(entries), "The ledger is in data/ledger.csv and docs/ledger.md.", sep="\n")
-    for problem in problems:
-        print(f"FAILED {problem}")
-    return not problems
+def recorded(notebook: pairs.Notebook | None) -> Values:
+    """The values that an executed notebook gave to `run.reproduce`."""
+    values, anchor = {}, ""
+    for cell in notebook["cells"] if notebook else []:
+        if cell["cell_type"] == "markdown":
+            for title in re.findall(r"^#{2,3} (.+)", "".join(cell["source"]), re.MULTILINE):
+                anchor = "#" + re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+        for output in cell.get("outputs", []):
+            for key, value in output.get("metadata", {}).get("ledger", {}).items():
+                values[key] = {**value, "anchor": anchor}
+    return values
 
 
-def judge() -> tuple[list[Entry], list[str]]:
-    """An entry for each published number, and a sentence for each thing that is not as expected."""
-    recorded, problems = _recorded()
-    entries = []
-    for claim in read_claims(paths.PUBLISHED).values():
-        if (claim.notebook, claim.id) not in recorded:
-            entries.append(Entry(claim, "", "missing"))
+def judge(claims: Iterable[Claim], notebooks: dict[str, Values]) -> tuple[list[Entry], list[str]]:
+    """An entry for each claim, and a sentence for each thing that is not as expected."""
+    entries, problems = [], []
+    unclaimed = {(name, key) for name, values in notebooks.items() for key in values}
+    stems = {paths.unnumbered(name): name for name in notebooks}
+    for claim in claims:
+        name = stems.get(paths.unnumbered(claim.notebook), "")
+        if (name, claim.id) not in unclaimed:
+            entries.append(Entry(claim, "missing"))
             problems.append(f"{claim.id} is missing: {claim.notebook} does not record it.")
             continue
-        value, replicates, anchor = recorded.pop((claim.notebook, claim.id))
-        verdict, shown = claim.verdict(value, replicates), claim.format(value)
-        evidence = _evidence(claim, replicates) if verdict == "consistent" else ""
-        entries.append(Entry(claim, shown, verdict, evidence, anchor))
-        if verdict != claim.expected:
-            found = f"{claim.id} {verdict}: printed {claim.published}, computed {shown}"
-            problems.append(f"{found}, but {claim.expected!r} was expected.")
-        elif verdict in ("input", "differs", "undetermined") and not claim.note:
-            problems.append(f"{claim.id} needs a note in data/published.csv to explain it.")
+        unclaimed.remove((name, claim.id))
+        found = notebooks[name][claim.id]
+        value, count = found["computed"], found["replicates"]
+        link = f"../notebooks/{name}.ipynb{found['anchor']}"
+        entries.append(Entry(claim, claim.verdict(value, count), value, count, link))
+        problems += filter(None, [claim.objection(value, count)])
     problems += [
-        f"{notebook} records {key}, which data/published.csv does not assign to it."
-        for notebook, key in recorded
+        f"{name} records {key}, which data/published.csv does not assign to it."
+        for name, key in sorted(unclaimed)
     ]
     return entries, problems
 
 
-def _evidence(claim: Claim, replicates: int) -> str:
-    """How much a simulated share's agreement shows. Little, if the nominal rate agrees as well."""
-    if claim.kind == "remainder":
-        return "none"
-    return "weak" if claim.verdict(NOMINAL_TAIL, replicates) == "consistent" else "strong"
+def counts(entries: list[Entry]) -> list[str]:
+    """A sentence for each group's verdicts, and for each method's within it.
 
-
-def _recorded() -> tuple[dict[tuple[str, str], Any], list[str]]:
-    """Each value, its replicates and its section's anchor, by notebook and id."""
-    values, problems = {}, []
-    for script in paths.scripts():
-        built, anchor = pairs.read_built(script), ""
-        if built is None or pairs.stamp(built).get("cells") != pairs.script_hash(script):
-            changed = f"{script.name} has changed since it was last built"
-            problems.append(f"{changed}; run `compendium build {script.stem}`.")
-        for cell in built["cells"] if built else []:
-            if cell["cell_type"] == "markdown":
-                for title in re.findall(r"^#{2,3} (.+)", "".join(cell["source"]), re.MULTILINE):
-                    anchor = "#" + re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
-            for output in cell.get("outputs", []):
-                for key, value in output.get("metadata", {}).get("ledger", {}).items():
-                    values[script.stem, key] = value["computed"], value["replicates"], anchor
-    return values, problems
-
-
-def _counts(entries: list[Entry]) -> list[str]:
+    Remainders are left out, since each only repeats what two other rows say.
+    """
     lines = []
-    for group, name in GROUPS.items():
-        if counts := Counter(entry.verdict for entry in entries if entry.claim.group == group):
-            parts = ", ".join(f"{counts[v]} {v}" for v in (*VERDICTS, "missing") if counts[v])
-            lines.append(f"{counts.total()} {name}: {parts.replace('differs', 'differ')}.")
-    if counts := Counter(entry.evidence for entry in entries if entry.evidence):
-        parts = ", ".join(f"{counts[weight]} {weight}" for weight in ("strong", "weak", "none"))
-        lines.append(f"Evidence in the {counts.total()} consistent ones: {parts}.")
+    counted = [entry for entry in entries if entry.claim.kind != "remainder"]
+    for group, members in grouped(counted, lambda claim: claim.group).items():
+        lines.append(f"{group}: {_tally(members)}")
+        for method, rows in grouped(members, lambda claim: claim.method).items():
+            lines += [f"{group}, {method}: {_tally(rows)}{_joint_test(rows)}"] if method else []
+    if remainders := len(entries) - len(counted):
+        lines.append(f"Not counted: {remainders} remainders, each 1 minus two other shares.")
     return lines
 
 
-def ledger_csv(entries: list[Entry]) -> str:
-    rows = [
-        (claim.id, claim.published, computed, verdict, claim.note, claim.group, evidence)
-        for claim, computed, verdict, evidence, _ in entries
-    ]
-    header = "id", "published", "computed", "verdict", "note", "group", "evidence"
-    return csv_text([header, *rows])
+def _tally(entries: list[Entry]) -> str:
+    found = Counter(entry.verdict for entry in entries)
+    parts = [f"{found[name]} {name}" for name in (*VERDICTS, "missing") if found[name]]
+    text = f"of {len(entries)}, {', '.join(parts)}."
+    return text if found["differs"] == 1 else text.replace("differs", "differ")
 
 
-def ledger_page(entries: list[Entry]) -> str:
-    page = paths.LEDGER_PAGE.read_text("utf-8") if paths.LEDGER_PAGE.exists() else ""
-    introduction = page.rpartition(MARKER)[0] or "# The ledger\n\n"
-    lines = [introduction + MARKER, "## Counts", "", *(f"- {line}" for line in _counts(entries))]
-    for (source, place), group in groupby(entries, lambda e: (e.claim.source, e.claim.place)):
-        lines += ["", f"## {escape_markdown(f'{source}: {place}')}", "", *_section(list(group))]
-    return "\n".join(lines) + "\n"
+def _joint_test(entries: list[Entry]) -> str:
+    """The sum of z², which is roughly χ² if the rows agree and are nearly independent."""
+    squares = [entry.z**2 for entry in entries if entry.z is not None]
+    if len(squares) < 2:
+        return ""
+    total, size = sum(squares), len(squares)
+    return f" Jointly, χ² = {total:.1f} on {size} df, p = {special.chdtrc(size, total):.2g}."
 
 
-def _section(entries: list[Entry]) -> list[str]:
-    """One printed table, with each different note once below it."""
-    lines = ["| Quantity | Published | Computed | Verdict | Note |", "|---|--:|--:|---|--:|"]
-    notes = list(dict.fromkeys(entry.claim.note for entry in entries if entry.claim.note))
-    for claim, computed, verdict, evidence, anchor in entries:
-        link = f"[{verdict}](../notebooks/{claim.notebook}.ipynb{anchor})"
-        link += f" (evidence: {evidence})" if evidence else ""
-        note = notes.index(claim.note) + 1 if claim.note else ""
-        quantity = escape_markdown(claim.quantity)
-        lines.append(f"| {quantity} | {claim.published} | {computed} | {link} | {note} |")
-    numbered = [f"{i}. {escape_markdown(note)}" for i, note in enumerate(notes, 1)]
-    return [*lines, "", *numbered] if notes else lines
+def grouped(entries: list[Entry], key: Callable[[Claim], str]) -> dict[str, list[Entry]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[key(entry.claim)].append(entry)
+    return dict(groups)
+
+
+def as_csv(entries: list[Entry]) -> str:
+    rows = [entry.row() for entry in entries]
+    return csv_text([*map(list, rows[:1]), *(list(row.values()) for row in rows)])

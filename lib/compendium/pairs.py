@@ -53,7 +53,7 @@ def read_built(script: Path) -> Notebook | None:
 
 
 def stamp(notebook: Notebook | None) -> dict[str, Any]:
-    """What the last build noted: the hash of its cells, its defaults and its figures."""
+    """What the last build noted: the hash of its cells, its defaults, figures and provenance."""
     return notebook["metadata"].get("compendium", {}) if notebook else {}
 
 
@@ -65,6 +65,17 @@ def cells_hash(notebook: Notebook) -> str:
         if (source := "".join(cell["source"]).strip())
     ]
     return hashlib.sha256(json.dumps(cells).encode()).hexdigest()
+
+
+def outputs(notebook: Notebook | None) -> list[dict[str, Any]]:
+    """Each output's contents by MIME type, and its metadata, however a file splits their lines."""
+    found = []
+    for cell in notebook["cells"] if notebook else []:
+        for output in cell.get("outputs", []):
+            data = output.get("data", {"text/plain": output.get("text", output.get("evalue"))})
+            joined = {kind: "".join(v) for kind, v in data.items() if not kind.endswith("json")}
+            found.append({**data, **joined, "metadata": output.get("metadata", {})})
+    return found
 
 
 def script_hash(script: Path) -> str:
@@ -104,22 +115,29 @@ def keep_metadata(old: Notebook, new: Notebook) -> None:
                 new["cells"][heir]["metadata"] = metadata | new["cells"][heir]["metadata"]
 
 
+def parameters_cell(notebook: Notebook) -> str:
+    cells = [c for c in notebook["cells"] if "parameters" in c["metadata"].get("tags", [])]
+    return "\n".join("".join(cell["source"]) for cell in cells)
+
+
 def parameters(notebook: Notebook) -> dict[str, Any]:
     """The names and values in a notebook's parameters cell."""
+    return assignments(parameters_cell(notebook))
+
+
+def assignments(source: str) -> dict[str, Any]:
+    """The names and values in lines such as `n = 10`. Any other line is refused."""
     values = {}
-    for cell in notebook["cells"]:
-        if "parameters" not in cell["metadata"].get("tags", []):
-            continue
-        for line in ast.parse("".join(cell["source"])).body:
-            try:
-                if not isinstance(line, ast.Assign) or not isinstance(line.targets[0], ast.Name):
-                    raise ValueError
-                values[line.targets[0].id] = ast.literal_eval(line.value)
-            except ValueError:
-                raise ValueError(
-                    f"The parameters cell has `{ast.unparse(line)}`. Keep it to lines such as "
-                    "`n = 10`, and derive other values in a later cell."
-                ) from None
+    for line in ast.parse(source).body:
+        try:
+            if not isinstance(line, ast.Assign) or not isinstance(line.targets[0], ast.Name):
+                raise ValueError
+            values[line.targets[0].id] = ast.literal_eval(line.value)
+        except ValueError:
+            raise ValueError(
+                f"The parameters cell has `{ast.unparse(line)}`. Keep it to lines such as "
+                "`n = 10`, and derive other values in a later cell."
+            ) from None
     return values
 
 

@@ -1,15 +1,13 @@
-"""Where things are in the working copy, and how files are hashed and replaced."""
+"""Where things are in the working copy, and how files are replaced."""
 
 import difflib
-import hashlib
-import shutil
+import re
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
 LIB = Path(__file__).resolve().parents[1]
 # What `compendium new` copies. A wheel carries it inside this package; a clone is its own source.
-CONTENTS = ("README.md", "jupytext.toml", "data", "docs", "figures", "notebooks", "studies")
 PACKAGED = LIB / "compendium" / "template"
 TEMPLATE = PACKAGED if PACKAGED.is_dir() else LIB.parent
 
@@ -30,21 +28,13 @@ LEDGER_PAGE = ROOT / "docs" / "ledger.md"
 OUTPUT_VARIABLE = "COMPENDIUM_OUTPUT"
 # Set while a notebook is built, when its parameters are the defaults by definition.
 BUILD_VARIABLE = "COMPENDIUM_BUILD"
+# In a batch: the format of the figures, and the words that identify the run in their metadata.
+FIGURES_VARIABLE, IDENTITY_VARIABLE = "COMPENDIUM_FIGURES", "COMPENDIUM_RUN"
 
 
-def new_working_copy(folder: Path) -> None:
-    """Copy the notebooks, with all that they read and link to, into an empty folder."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise ValueError(f"{folder} is not an empty folder, so nothing was copied. Name a new one.")
-    if any(folder.resolve().is_relative_to(TEMPLATE / name) for name in CONTENTS):
-        raise ValueError(f"{folder} lies inside what is to be copied. Name a folder elsewhere.")
-    for name in CONTENTS:
-        source = TEMPLATE / name
-        for file in source.rglob("*") if source.is_dir() else [source]:
-            inside = file.relative_to(TEMPLATE)
-            if file.is_file() and not any(part.startswith((".", "_")) for part in inside.parts):
-                (folder / inside).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, folder / inside)  # without the mode, which may be read-only
+def library() -> dict[str, Path]:
+    """The folder of each of the library's packages."""
+    return {name: LIB / name for name in ("compendium", "confdist")}
 
 
 def scripts() -> list[Path]:
@@ -52,15 +42,30 @@ def scripts() -> list[Path]:
     return sorted(NOTEBOOKS.glob("[0-9][0-9]_*.py"))
 
 
+def is_notebook(path: Path) -> bool:
+    """Whether this is one of a notebook's two files."""
+    return path.parent == NOTEBOOKS and bool(re.fullmatch(r"\d\d_.*\.(py|ipynb)", path.name))
+
+
+def unnumbered(name: str) -> str:
+    """A notebook's name without its number, which may change."""
+    return re.sub(r"^\d\d_", "", Path(name).stem).lower()
+
+
+def script_named(name: str) -> Path | None:
+    """The .py file of the notebook called `name`, whatever number either has."""
+    same = [path for path in scripts() if unnumbered(path.name) == unnumbered(name)]
+    return max(same, key=lambda path: path.stem == Path(name).stem, default=None)
+
+
 def find_script(name: str) -> Path:
-    """The .py file of the notebook called `name`, with or without its number."""
-    known = {alias: path for path in scripts() for alias in (path.stem, path.stem[3:])}
-    stem = Path(name).stem.lower()
-    if not stem:
-        raise ValueError(f"Name a notebook: {', '.join(path.stem[3:] for path in scripts())}.")
-    if stem not in known:
-        raise ValueError(f"There is no notebook {name!r}. {suggest(stem, known)}")
-    return known[stem]
+    """As `script_named`, but a name that no notebook has is refused."""
+    known = [unnumbered(path.name) for path in scripts()]
+    if not name:
+        raise ValueError(f"Name a notebook: {', '.join(known)}.")
+    if script := script_named(name):
+        return script
+    raise ValueError(f"There is no notebook {name!r}. {suggest(unnumbered(name), known)}")
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
@@ -84,11 +89,6 @@ def portable(path: Path) -> str:
     """The inverse of `resolve`: a name that holds in any copy, for a file inside this one."""
     name = path.relative_to(ROOT).as_posix() if path.is_relative_to(ROOT) else str(path)
     return name if resolve(name) == path else str(path)
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def replace_file(path: Path, content: str | bytes | Iterable[str]) -> None:

@@ -5,8 +5,9 @@ import json
 import math
 import os
 import re
+import sys
 from base64 import b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import publish_display_data
 
-from compendium import frames, pairs, paths, published, style
+from compendium import frames, pairs, parameters, paths, provenance, published, style
 from compendium.text import csv_text
 from confdist.progress import in_live_notebook
 
@@ -23,10 +24,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 RESULT_COLUMNS = ("table", "row", "quantity", "value")
+# For each format of figure: the metadata that would vary, and the field for the run's identity.
+_METADATA = {
+    "png": ("Software", "Description"),
+    "pdf": ("CreationDate", "Subject"),
+    "svg": ("Date", "Description"),
+}
 
 
 def start(name: str, namespace: Mapping[str, Any]) -> "Run":
-    """Begin a run of the notebook `name`, whose parameters are in `namespace`.
+    """Begin a run of the notebook `name`, whose parameters are in `namespace`, and check them.
 
     >>> run = start("normal_circle", {"n": 25})
     >>> run.at_defaults
@@ -36,8 +43,10 @@ def start(name: str, namespace: Mapping[str, Any]) -> "Run":
     style.use_style()
     building = paths.BUILD_VARIABLE in os.environ
     defaults = pairs.parameters(pairs.read_script(script)) if building else pairs.defaults(script)
+    declared = parameters.check_live(script, namespace, defaults)
     folder = os.environ.get(paths.OUTPUT_VARIABLE)
-    run = Run(script.stem, defaults, namespace, Path(folder) if folder else None)
+    simulation = [name for name, parameter in declared.items() if parameter.role]
+    run = Run(script.stem, defaults, namespace, Path(folder) if folder else None, simulation)
     if shell := get_ipython():
         # A value that is changed, used and changed back leaves its results behind.
         shell.events.register("post_run_cell", lambda _: run.at_defaults)
@@ -48,7 +57,8 @@ class Run:
     """One execution of a notebook.
 
     Figures and results are saved only to a `folder`, which builds and batches give. So nothing
-    done in a live notebook can change a committed figure.
+    done in a live notebook can change a committed figure. `simulation` names the parameters that
+    set only a seed or a number of replicates.
     """
 
     def __init__(
@@ -57,13 +67,16 @@ class Run:
         defaults: Mapping[str, Any],
         namespace: Mapping[str, Any],
         folder: Path | None = None,
+        simulation: Collection[str] = (),
     ) -> None:
         self.notebook = notebook
         self.folder = folder
         self._defaults = defaults
         self._namespace = namespace
         self._changed: set[str] = set()
-        self._inputs: dict[str, str] = {}
+        self._simulation = simulation
+        self._format = os.environ.get(paths.FIGURES_VARIABLE, "png")
+        self._indexes: dict[str, dict[str, Any]] = {}
         self._results: dict[tuple[str, str], list[tuple[Any, ...]]] = {}
 
     @property
@@ -81,6 +94,11 @@ class Run:
             )
         return not self._changed
 
+    @property
+    def at_published_design(self) -> bool:
+        """Whether only the seed and the number of replicates, if any, have left their defaults."""
+        return self.at_defaults or self._changed.issubset(self._simulation)
+
     def input(self, file: str | Path) -> Path:
         """The path of an input. A parameter's file is sought in the current folder first."""
         given = [self._namespace.get(name) for name in self._defaults if name.endswith("_file")]
@@ -89,9 +107,7 @@ class Run:
             raise ValueError(
                 f"There is no file {str(file)!r} in {Path.cwd()} or {paths.ROOT}; check the path."
             )
-        if self.folder:
-            self._inputs[paths.portable(path)] = paths.file_hash(path)
-            paths.replace_file(self.folder / "inputs.json", json.dumps(self._inputs))
+        sys.audit(provenance.INPUT_EVENT, str(path))
         return path
 
     def say(self, markdown: str) -> None:
@@ -103,16 +119,24 @@ class Run:
         _show(frames.render(pd.DataFrame(frame), digits))
 
     def figure(self, figure: "Figure", name: str, *, alt: str) -> None:
-        """Save a figure as NN_name.png, after the notebook's number, and show it."""
+        """Save a figure as NN_name.png, after the notebook's number, and show it.
+
+        A batch may ask for another format, or for no figures.
+        """
         import matplotlib.pyplot as plt
 
         if not re.fullmatch(r"[\w-]+", name):
             raise ValueError(f"The figure name {name!r} must be letters, digits, _ and -.")
-        image = _png(figure)
         plt.close(figure)
+        if self._format == "none":
+            return
+        image = _image(figure)
         if self.folder:
-            (self.folder / "figures").mkdir(exist_ok=True)
-            paths.replace_file(self.folder / "figures" / f"{self.notebook[:2]}_{name}.png", image)
+            file = self.folder / "figures" / f"{self.notebook[:2]}_{name}.{self._format}"
+            file.parent.mkdir(exist_ok=True)
+            paths.replace_file(
+                file, image if self._format == "png" else _image(figure, self._format)
+            )
         _show(*_image_display(image, figure, alt))
 
     def compare(
@@ -140,15 +164,15 @@ class Run:
         that `draw` first sets, and its docstring describes the figure. Where nobody can move a
         slider, as in a build or on the site, the figure is shown at the ends of each range.
         """
+        if self._format == "none":
+            return
         from compendium import explore
 
         controls = explore.make_controls(draw, ranges)
         figure = explore.still(draw, controls)
         alt = " ".join((draw.__doc__ or f"The effect of {', '.join(ranges)}.").split())
-        data, metadata = _image_display(_png(figure), figure, alt)
-        if (
-            in_live_notebook()
-        ):  # the still figure stays in the output, for when the notebook is saved
+        data, metadata = _image_display(_image(figure), figure, alt)
+        if in_live_notebook():  # the still figure stays, for when the notebook is saved
             data = {**explore.live(draw, controls)._repr_mimebundle_(), **data}
         _show(data, metadata)
 
@@ -167,9 +191,12 @@ class Run:
 
     def record_table(self, name: str, frame: pd.DataFrame) -> None:
         """Store a table for a batch's results. Its index labels the rows."""
+        frame = pd.DataFrame(frame)
+        labels = dict(zip(map(_label, frame.index), frame.index.tolist(), strict=True))
+        self._indexes[name] = {"names": list(frame.index.names), "labels": labels}
         self._results[name, ""] = [
             (name, _label(row), _label(quantity), value)
-            for quantity, column in pd.DataFrame(frame).items()
+            for quantity, column in frame.items()
             for row, value in column.items()
         ]
         self._save_results()
@@ -184,8 +211,8 @@ class Run:
 
         An undetermined number's value is None. `layout` holds ids in the printed table's shape.
         """
-        if not self.at_defaults:
-            self.say("*The parameters are not the defaults, so no published number is compared.*")
+        if not self.at_published_design:
+            self.say("*The design is not the default one, so no published number is compared.*")
             return
         table, record = published.compare(self.input(paths.PUBLISHED), values, replicates, layout)
         _show(frames.render(table), {"ledger": record})
@@ -194,6 +221,9 @@ class Run:
         if self.folder:
             rows = [row for group in self._results.values() for row in group]
             paths.replace_file(self.folder / "results.csv", csv_text([RESULT_COLUMNS, *rows]))
+            if self._indexes:
+                indexes = json.dumps(self._indexes, default=str)
+                paths.replace_file(self.folder / "indexes.json", indexes)
 
 
 def _same(name: str, value: Any, default: Any) -> bool:
@@ -212,9 +242,11 @@ def _plain(value: Any) -> float | tuple[float, ...]:
     return float(value) if np.ndim(value) == 0 else tuple(map(float, value))
 
 
-def _png(figure: "Figure") -> bytes:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=style.DPI, metadata={"Software": None})
+def _image(figure: "Figure", kind: str = "png") -> bytes:
+    """A figure's file. It has no date, so that a rerun gives the same bytes."""
+    unwanted, place = _METADATA[kind]
+    image, metadata = io.BytesIO(), {unwanted: None, place: os.environ.get(paths.IDENTITY_VARIABLE)}
+    figure.savefig(image, format=kind, dpi=style.DPI, metadata=metadata)
     return image.getvalue()
 
 

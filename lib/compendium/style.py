@@ -25,5 +25,7 @@ def use_style() -> None:
             "legend.fontsize": 11,
             "legend.frameon": False,
             "lines.linewidth": 1.8,
+            "pdf.fonttype": 42,  # journals refuse the default, Type 3
+            "svg.hashsalt": "compendium",  # or else the ids in an SVG file are random
         }
     )

@@ -28,6 +28,11 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     return buffer.getvalue()
 
 
+def from_csv(text: str) -> str:
+    """A field as it was before `csv_text` guarded it."""
+    return text[1:] if text.startswith("'") and _inert(text[1:]) == text else text
+
+
 def _inert(value: object) -> str:
     text = "" if value is None else str(value)
     try:

@@ -18,7 +18,7 @@ LESSON = """\
 # # A lesson
 
 # %% tags=["parameters"]
-n = 3
+n = 3  # of parts; needs n > 0
 scale = 1.0
 sizes = [1, 2]
 loud = True
@@ -78,6 +78,32 @@ print("finished")
 PUBLISHED = """\
 id,source,place,quantity,published,digits,kind,notebook,expected,note
 third,A work,Table 1,one third,0.333,3,exact,01_lesson,reproduced,
+"""
+
+
+# A simulation of a share, whose design comes from a module of the reader's own.
+COIN = """\
+# %% tags=["parameters"]
+bias = 0.0
+label = "plain"
+tosses = 400  # sets the replicates
+luck = 1  # sets the seed
+
+# %%
+import numpy as np
+import pandas as pd
+from mydesign import CHANCE
+
+import compendium
+
+run = compendium.start("coin", globals())
+assert bias < 0.5, label
+share = np.random.default_rng(luck).binomial(tosses, CHANCE + bias) / tosses
+index = pd.MultiIndex.from_tuples([("a / b", 1), (label, 2)], names=["coin", "number"])
+error = (share * (1 - share) / tosses) ** 0.5
+run.record_table("heads", pd.DataFrame({"share": share, "share_se": error, "odd": share}, index))
+run.record(bias=bias)
+run.reproduce({"heads": share}, replicates=tosses)
 """
 
 
@@ -165,6 +191,16 @@ def project(template, tmp_path, monkeypatch):
 @pytest.fixture
 def waiter(project):
     project.write("notebooks/02_waiter.py", WAITER)
+    return project
+
+
+@pytest.fixture
+def coin(project):
+    project.write("notebooks/02_coin.py", COIN)
+    project.write("notebooks/mydesign.py", "CHANCE = 0.25\n")
+    project.edit("data/published.csv", ",note\n", ",note,replicates\n")
+    row = "heads,A work,Table 2,heads,0.250,3,simulated,coin,consistent,,1000\n"
+    project.write("data/published.csv", (project.root / "data/published.csv").read_text() + row)
     return project
 
 

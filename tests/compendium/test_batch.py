@@ -9,11 +9,10 @@ import numpy as np
 import psutil
 import pytest
 
-from compendium import paths
+from compendium import paths, provenance
 from compendium.__main__ import main
 from compendium.batch.spec import read_settings
 from compendium.batch.store import Store
-from compendium.batch.worker import code_hashes, perform
 
 
 def test_a_batch_from_spec_to_results(project):
@@ -58,13 +57,13 @@ def test_only_what_changed_is_redone(project):
     (plan,) = read_settings("lesson", ["label=two words", "n=4"])
 
     def is_done():
-        return bool(Store(project.root / "out").finished(plan, code_hashes(plan.notebook)))
+        return Store(project.root / "out").finished(plan, provenance.Files())
 
     project.write("data/unrelated.csv", "1")
     assert is_done()
     for name, old, new in [
         ("notebooks/01_lesson.py", "A lesson", "The lesson"),
-        ("lib/confdist/workers.py", "WINDOW = 1024", "WINDOW = 1025"),
+        ("lib/confdist/progress.py", "SECONDS = 1.0", "SECONDS = 2.0"),
         ("data/numbers.csv", "2", "3"),
         (f"out/{plan.name}/results.csv", "total", "tot"),
         (f"out/{plan.name}/run.json", '"status": "done"', '"status": "do'),
@@ -195,10 +194,44 @@ def test_results_are_the_same_for_any_workers(project, template, cluster):
     assert len(a) == 10 and a == b == c
 
 
-def test_a_worker_with_other_code_refuses(project):
-    (plan,) = read_settings("lesson", [])
-    outcome = perform((plan, {**code_hashes(plan.notebook), "library": "another"}))
-    assert "same copy" in outcome.failure and not outcome.files
+def test_a_run_on_a_worker_with_other_files_fails(project, template, cluster):
+    project.write("data/numbers.csv", "7")
+    address = cluster(template.environment)
+    output = project.command("run", "lesson", f"--scheduler={address}", status=1)
+    assert "data/numbers.csv" in output and "same copy" in output
+    assert project.results("runs/lesson") == []
+
+
+def test_a_run_is_redone_when_a_module_of_the_readers_changes(coin):
+    coin.command("run", "coin", "bias=0.1")
+    coin.edit("notebooks/mydesign.py", "0.25", "0.35")
+    assert "1 are marked as outdated" in coin.command("run", "coin", "bias=0.2")
+    marks = {(row["bias"], row["outdated"]) for row in coin.results("runs/coin")}
+    assert marks == {("0.1", "notebooks/mydesign.py has changed"), ("0.2", "")}
+    assert "1 ran" in coin.command("run", "coin", "bias=0.1")
+    assert not any(row["outdated"] for row in coin.results("runs/coin"))
+    assert not list(coin.root.rglob("*.kept-*"))
+
+
+@pytest.mark.parametrize("kind", ["pdf", "svg"])
+def test_a_vector_figure_names_its_run(project, kind):
+    project.write("study.yml", "notebook: lesson\nfigures: none")
+    project.command("batch", "study.yml")
+    assert not list(project.root.glob("runs/study/*/figures/*"))
+    assert "1 ran" in project.command("batch", "study.yml", f"--figures={kind}")
+    (figure,) = project.root.glob("runs/study/*/figures/*")
+    assert figure.name == f"01_line.{kind}"
+    assert figure.read_bytes().startswith({"pdf": b"%PDF", "svg": b"<?xml"}[kind])
+    assert f"Run {figure.parents[1].name}".encode() in figure.read_bytes()
+
+
+def test_a_batch_survives_windows_output_a_backslash_and_a_long_temporary_path(coin, tmp_path):
+    (long := tmp_path / ("x" * 120)).mkdir()
+    coin.environment |= {"PYTHONIOENCODING": "cp1252", "TMPDIR": str(long)}
+    coin.write("study.yml", 'notebook: coin\nparameters: {label: "\\u03c8"}\ngrid: {bias: [1, 0]}')
+    assert "1 ran, 0 already done, 1 failed" in coin.command("batch", "study.yml", status=1)
+    coin.command("run", "coin", r"--set=label=C:\new#1")
+    assert coin.results("runs/coin")[0]["label"] == r"C:\new#1"
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,11 @@ def run_cell(tmp_path_factory):
     manager.start_kernel()
     client = manager.blocking_client()
 
-    def run(code, reader=True):
+    def run(code, reader=True, fails=False):
         messages = []
         reply = client.execute_interactive(code, allow_stdin=reader, output_hook=messages.append)
+        if fails:
+            return reply["content"]["traceback"]
         assert reply["content"]["status"] == "ok", reply["content"]
         return [m["content"]["data"] for m in messages if m["msg_type"] == "display_data"]
 
@@ -47,3 +49,20 @@ def test_a_parameter_changed_back_still_counts_until_the_next_start(run_cell):
     run_cell("prior_sd /= 2")
     run_cell("assert not run.at_defaults")
     run_cell("assert start('normal_mean', globals()).at_defaults")
+
+
+@pytest.mark.parametrize(
+    ("cell", "sentence"),
+    [
+        ("prior_sd = -1", "prior_sd is -1.0, but this notebook needs prior_sd > 0."),
+        ("level = 95", "level is 95.0, but this notebook needs 0 < level < 1."),
+        ("level = '95%'", "level: '95%' is text, not a number. Its default is 0.95."),
+        ("prior_s = 3", "There is no parameter 'prior_s'. The nearest valid name is 'prior_sd'."),
+    ],
+)
+def test_a_mistaken_parameter_shows_one_sentence_until_it_is_mended(run_cell, cell, sentence):
+    run_cell(cell)
+    assert run_cell("start('normal_mean', globals())", fails=True) == [sentence]
+    run_cell("prior_sd = 1.0\nlevel = 0.95")
+    run_cell("scratch = 3")
+    run_cell("start('normal_mean', globals())")

@@ -6,7 +6,7 @@ import matplotlib as mpl
 import pytest
 
 import compendium
-from compendium import pairs, paths
+from compendium import copies, pairs, paths
 from compendium.__main__ import main
 
 
@@ -39,6 +39,8 @@ def test_a_stored_name_never_leads_to_another_file(project):
 def test_a_new_copy_has_the_notebooks_and_overwrites_nothing(tmp_path, capsys):
     assert main(["new", str(tmp_path / "copy")]) == 0
     assert len(list(tmp_path.glob("copy/notebooks/*.py"))) == len(paths.scripts())
+    for name in (".gitignore", "LICENSE", "requirements.txt", "docs/_static/site.css"):
+        assert (tmp_path / "copy" / name).is_file()
     (tmp_path / "copy/README.md").write_text("mine")
     assert main(["new", str(tmp_path / "copy")]) == 2
     assert "not an empty folder" in capsys.readouterr().err
@@ -48,4 +50,6 @@ def test_a_new_copy_has_the_notebooks_and_overwrites_nothing(tmp_path, capsys):
 def test_the_wheel_carries_all_that_is_copied():
     settings = tomllib.loads((paths.ROOT / "pyproject.toml").read_text())
     carried = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
-    assert carried == {name: f"compendium/template/{name}" for name in paths.CONTENTS}
+    assert carried == {
+        name: f"compendium/template/{name}" for name in (*copies.COMMON, *copies.CONTENTS)
+    }

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -22,13 +23,55 @@ def test_an_exact_number_may_be_one_unit_away_or_its_own_tolerance():
 
 
 def test_a_simulated_number_may_be_three_standard_errors_away():
-    claim = replace(CLAIM, kind="simulated")
+    claim = replace(CLAIM, kind="simulated", replicates="10000")
     # (p - 0.025)² = 9 p (1 - p) (1/10,000 + 1/100,000) at p = 0.030401.
     assert claim.verdict(0.0303, 100_000) == "consistent"
     assert claim.verdict(0.0305, 100_000) == "differs"
     assert claim.verdict(0.0305, 10_000) == "consistent"
     with pytest.raises(ValueError, match="replicates"):
         claim.verdict(0.025)
+
+
+def test_a_papers_own_number_of_replicates_sets_the_tolerance():
+    few, many = (replace(CLAIM, kind="simulated", replicates=count) for count in ("1000", ""))
+    assert (few.verdict(0.03, 10**6), many.verdict(0.03, 10**6)) == ("consistent", "differs")
+
+
+@pytest.mark.parametrize("replicates", [200, 10_000, 1_000_000])
+@pytest.mark.parametrize(("truth", "expected"), [(0.0300, "consistent"), (0.0303, "differs")])
+def test_what_is_required_does_not_hang_on_the_seed(replicates, truth, expected):
+    """An endless run would differ from a truth of 0.0301 on, so both lie beside the limit."""
+    pinned = f"{truth:.4f}" if expected == "differs" else ""
+    claim = replace(CLAIM, kind="simulated", replicates="10000", expected=expected, note="why")
+    claim = replace(claim, pinned=pinned)
+    shares = np.random.default_rng(0).binomial(replicates, truth, 2000) / replicates
+    assert {claim.verdict(share, replicates) for share in shares} == {"consistent", "differs"}
+    assert not any(claim.objection(share, replicates) for share in shares)
+    assert claim.objection(truth + 2 / replicates**0.5, replicates)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (",", ";", "commas between them"),
+        (",note", ",notes", "Check 'note'"),
+        ("one third", "one, third", "line 2: it has too many fields"),
+        ("0.333,3,exact", "33.3,1,simulated", "a share from 0 to 1"),
+        ("0.333", "nan", "published must be a number"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_refused(project, old, new, message):
+    project.edit("data/published.csv", old, new)
+    with pytest.raises(ValueError, match=message):
+        read_claims(paths.PUBLISHED)
+
+
+def test_the_first_format_keeps_its_meaning_however_it_is_saved(project):
+    project.edit("data/published.csv", "exact", "Simulated")
+    text = paths.PUBLISHED.read_text().replace("id,", "ID,") + ",,,,,,,,,\n"
+    paths.PUBLISHED.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    (claim,) = read_claims(paths.PUBLISHED).values()
+    assert (claim.kind, claim.replicates, claim.nominal) == ("simulated", "10000", "0.025")
 
 
 def test_a_number_that_gave_us_its_input_is_not_reproduced_but_must_still_agree():

@@ -34,6 +34,12 @@ def test_changed_parameters_claim_nothing_and_leave_the_figures(start, project, 
     assert capsys.readouterr().out.split()[-3:] == ["0.333", "0.33333", "reproduced"]
 
 
+def test_a_run_with_another_seed_is_still_compared(start, capsys):
+    run = start(seed=2)
+    run.reproduce({"third": 1 / 3})
+    assert not run.at_defaults and "reproduced" in capsys.readouterr().out
+
+
 def test_a_parameter_changed_after_the_start_claims_nothing(project, capsys):
     before = project.committed()
     namespace = dict(pairs.defaults(paths.find_script("lesson")))

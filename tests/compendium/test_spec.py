@@ -96,6 +96,8 @@ def test_documents_may_name_different_notebooks(read, waiter):
         ("grid: {n: 2}", "needs a list"),
         ("grid: {n: []}", "needs a list"),
         ("grid: {n: [1,000, 2,000]}", "repeats a value"),
+        ("grid: {n: [1, -5]}", "n is -5, but this notebook needs n > 0"),
+        ("figures: jpeg", "figures must be one of"),
         ("format: 2", "format 1"),
         ("---\nnotebook: leson", "nearest valid name is 'lesson'"),
         ("---\ngrid: {}", "names no notebook"),

@@ -12,10 +12,11 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from compendium import pairs, paths
-from compendium.batch.values import check
+from compendium.parameters import check, check_conditions, declared
 
 FORMAT = 1
-KEYS = ("notebook", "parameters", "grid", "format")
+KEYS = ("notebook", "parameters", "grid", "figures", "format")
+FIGURES = ("png", "pdf", "svg", "none")
 MAX_RUNS = 10_000
 MAX_SPEC_BYTES = 200_000
 
@@ -27,6 +28,7 @@ class Plan:
     notebook: str
     given: dict[str, Any]
     parameters: dict[str, Any]
+    figures: str = "png"
 
     @property
     def name(self) -> str:
@@ -114,7 +116,11 @@ def _expand(study: Any, folder: Path, room: int) -> list[Plan]:
             "or split it."
         )
 
-    defaults = pairs.parameters(pairs.read_script(script))
+    if (figures := str(study.get("figures", "png")).lower()) not in FIGURES:
+        raise ValueError(f"figures must be one of {', '.join(FIGURES)}, not {study['figures']!r}.")
+
+    parameters = declared(pairs.read_script(script))
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
     axes = {**{name: [value] for name, value in fixed.items()}, **grid}
     for name, values in axes.items():
         axes[name] = [check(name, value, defaults, folder) for value in values]
@@ -124,7 +130,10 @@ def _expand(study: Any, folder: Path, room: int) -> list[Plan]:
                 "not 1,000 and 0,5."
             )
     points = (dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values()))
-    return [Plan(script.stem, given, {**defaults, **given}) for given in points]
+    plans = [Plan(script.stem, given, {**defaults, **given}, figures) for given in points]
+    for plan in plans:
+        check_conditions(parameters, plan.parameters)
+    return plans
 
 
 def _mapping(study: dict[str, Any], key: str) -> dict[str, Any]:

@@ -1,23 +1,17 @@
 """Perform one run, here or on another machine, and hand back its files."""
 
-import functools
-import hashlib
 import json
-import platform
 import subprocess
 import tempfile
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import nbformat
 
-from compendium import pairs, paths
+from compendium import pairs, parameters, paths, provenance
 from compendium.batch.spec import Plan
 from compendium.execute import execute
-
-PACKAGES = ("formulaic", "ipykernel", "matplotlib", "numpy", "pandas", "papermill", "scipy")
 
 
 @dataclass(frozen=True)
@@ -28,67 +22,35 @@ class Outcome:
     provenance: dict[str, Any]
 
 
-def code_hashes(notebook: str) -> dict[str, str]:
-    """Hashes of the code that a run executes: the notebook's cells, and both packages."""
-    files = (
-        path for name in ("compendium", "confdist") for path in (paths.LIB / name).rglob("*.py")
-    )
-    library = sorted(
-        (path.relative_to(paths.LIB).as_posix(), paths.file_hash(path)) for path in files
-    )
-    return {
-        "notebook": pairs.script_hash(paths.find_script(notebook)),
-        "library": hashlib.sha256(json.dumps(library).encode()).hexdigest(),
-    }
-
-
-def perform(task: tuple[Plan, dict[str, str]]) -> Outcome:
-    """Run a plan, given the hashes of the code that it should run. Failures are returned."""
-    plan, code = task
-    provenance = {"code": code, **_environment(), "inputs": {}}
+def perform(plan: Plan) -> Outcome:
+    """Run a plan. Failures are returned, since whatever stops this run must not stop the others."""
     try:
-        if code_hashes(plan.notebook) != code:
-            raise ValueError(
-                "the notebook or the library is not the one that the batch began with. Give every "
-                "worker the same copy of both, and run the command again."
-            )
-        failure, files, provenance["inputs"] = _execute(plan)
-    except Exception as error:  # whatever stops this run must not stop the others
-        failure, files = f"{type(error).__name__}: {error}", {}
-    return Outcome(plan, failure, files, provenance)
+        return _execute(plan)
+    except Exception as error:
+        return Outcome(plan, f"{type(error).__name__}: {error}", {}, {})
 
 
-def _execute(plan: Plan) -> tuple[str | None, dict[str, bytes], dict[str, str]]:
-    named = [value for name, value in plan.parameters.items() if name.endswith("_file") and value]
-    inputs = {file: paths.file_hash(paths.resolve(file)) for file in named}
+def _execute(plan: Plan) -> Outcome:
     source = pairs.read_script(paths.find_script(plan.notebook))
+    identity = f"Run {plan.name} of {plan.notebook}, with {json.dumps(plan.given)}"
+    variables = {paths.FIGURES_VARIABLE: plan.figures, paths.IDENTITY_VARIABLE: identity[:2000]}
+    named = [value for name, value in plan.parameters.items() if name.endswith("_file") and value]
+    inputs = {file: provenance.file_hash(paths.resolve(file)) for file in named}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        notebook, failure = execute(source, folder, plan.given)
-        files = {
-            path.relative_to(folder).as_posix(): path.read_bytes()
-            for path in sorted(folder.rglob("*"))
-            if path.is_file()
-        }
-    inputs |= json.loads(files.pop("inputs.json", "{}"))
-    if failure:
-        files = {}  # what a run recorded before it failed is not a result
-    files[f"{plan.notebook}.ipynb"] = nbformat.writes(notebook).encode()
-    return failure, files, inputs
-
-
-def _environment() -> dict[str, Any]:
-    changes = _git("status", "--porcelain", "--", "lib", "notebooks", "data")
-    return {
+        notebook, failure, made = execute(source, folder, plan.given, variables)
+        # What a run recorded before it failed is not a result.
+        found = [] if failure else filter(Path.is_file, sorted(folder.rglob("*")))
+        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+    files[f"{plan.notebook}.ipynb"] = nbformat.v4.writes(notebook).encode()
+    changes = _git("status", "--porcelain", "--", "lib", "toolkit", "notebooks", "data")
+    made |= {
+        "inputs": inputs | made["inputs"],
+        "roles": {name: p.role for name, p in parameters.declared(source).items() if p.role},
         "commit": _git("rev-parse", "HEAD"),
         "uncommitted_changes": None if changes is None else bool(changes),
-        "packages": _versions(),
     }
-
-
-@functools.cache
-def _versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{p: metadata.version(p) for p in PACKAGES}}
+    return Outcome(plan, failure, files, made)
 
 
 def _git(*arguments: str) -> str | None:

@@ -1,0 +1,94 @@
+"""Read a batch's folder: each run's record, whether it is out of date, and its rows of results."""
+
+import csv
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from compendium import paths, provenance
+from compendium.parameters import ROLES
+
+FORMAT = 1
+KIND = "confdist batch"
+
+Record = dict[str, Any]
+
+
+def read(folder: Path, files: provenance.Files) -> list[Record]:
+    """The record of every run that a batch was asked for, finished or not."""
+    manifest = read_json(folder / "manifest.json")
+    if manifest.get("kind") != KIND:
+        raise ValueError(f"{folder} is not a batch's folder, since it has no manifest.json of one.")
+    if manifest["format"] > FORMAT:
+        raise ValueError(f"{folder} is from a later release; update confdist.")
+    unfinished = {run["run"]: run for run in manifest["runs"] if run["status"] == "unfinished"}
+    return list((unfinished | {run["run"]: run for run in stored(folder, files)}).values())
+
+
+def stored(folder: Path, files: provenance.Files) -> Iterator[Record]:
+    """Each run.json, in the manifest's order. `outdated` says why a run is, and is else empty."""
+    names = [run["run"] for run in read_json(folder / "manifest.json").get("runs", [])]
+    for name in dict.fromkeys([*names, *sorted(p.parent.name for p in folder.glob("*/run.json"))]):
+        if (run := read_json(folder / name / "run.json")).get("run") != name:
+            continue
+        changes = files.changes(run["notebook"], run) if run["status"] == "done" else []
+        if not is_unedited(folder, run, "results.csv"):
+            changes.insert(0, "its results.csv was edited")
+        if isinstance(run.get("code", {}).get("library"), dict):  # long, and alike in most runs
+            run["code"]["library"] = provenance.digest(run["code"]["library"])
+        yield run | {"outdated": "; ".join(changes[:3])}
+
+
+def is_unedited(folder: Path, run: Record, name: str) -> bool:
+    """Whether a run's file is as it was written, apart from its line endings."""
+    known = {"results.csv": run.get("results"), **run.get("hashes", {})}.get(name)
+    path = folder / run["run"] / name
+    exact = hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+    return known == exact or known == provenance.file_hash(path)
+
+
+def rows(folder: Path, run: Record) -> list[list[str]]:
+    """A run's table, row, quantity and value for each result, unless it failed or was edited."""
+    if run["status"] != "done" or not run["results"] or not is_unedited(folder, run, "results.csv"):
+        return []
+    with (folder / run["run"] / "results.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))[1:]
+
+
+def settings(run: Record, role: str = "") -> dict[str, Any]:
+    """The parameters that set the "seed" or the "replicates". With no role, all the others."""
+    roles = run.get("roles", dict(zip(ROLES, ROLES, strict=True)))
+    return {k: cell(value) for k, value in run["parameters"].items() if roles.get(k, "") == role}
+
+
+def design(run: Record) -> str:
+    """A key that runs share if they differ only in their seed and their number of replicates."""
+    made = [run["outdated"], run["code"], run["inputs"]] if run["outdated"] else None
+    return provenance.digest([paths.unnumbered(run["notebook"]), settings(run), made])
+
+
+def size(run: Record) -> float:
+    return next(iter(settings(run, "replicates").values()), 1)
+
+
+def independent(runs: list[Record]) -> list[Record]:
+    """Of runs with one design and one seed, the largest alone, since they share their draws."""
+    largest = {(design(run), str(settings(run, "seed"))): run for run in sorted(runs, key=size)}
+    names = {run["run"] for run in largest.values()}
+    return [run for run in runs if run["run"] in names]
+
+
+def cell(value: Any) -> Any:
+    """A parameter's value as one cell of a table."""
+    is_compound = isinstance(value, list | tuple | dict)
+    return json.dumps(value, ensure_ascii=False) if is_compound else value
+
+
+def read_json(path: Path) -> Record:
+    try:
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return {}
+    return record if isinstance(record, dict) else {}

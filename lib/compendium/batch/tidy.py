@@ -1,0 +1,153 @@
+"""A batch's results as tidy tables: a row for each observation, and a column for each variable."""
+
+import contextlib
+import warnings
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from compendium import paths, provenance
+from compendium.batch import runs
+from compendium.text import from_csv
+
+_BOOKKEEPING = ("run", "runs", "notebook", "outdated")
+
+
+class Table(NamedTuple):
+    """A tidy frame, and which of its columns are parameters, index levels and quantities.
+
+    `scattered` are the quantities that record no standard error, and get one only by pooling.
+    """
+
+    frame: pd.DataFrame
+    parameters: list[str]
+    levels: list[str]
+    quantities: list[str]
+    scattered: list[str]
+
+
+def results(folder: str | Path, table: str = "", *, pool: bool = False) -> pd.DataFrame:
+    """One recorded table from every run of a batch, as a tidy DataFrame.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The batch's output folder.
+    table : str
+        The name that the notebook gave to ``run.record_table`` or to ``run.record``. If it is
+        left out, you get everything that was given to ``run.record``.
+    pool : bool
+        Average over runs that differ only in their seed and number of replicates, with those
+        numbers as weights. A quantity ``x`` then has its standard error in ``x_se``. That comes
+        from the runs' own ``x_se`` if they record one, and else from the scatter between them.
+        The column ``failed``, which counts replicates, is added up.
+
+    Returns
+    -------
+    DataFrame
+        A column for each parameter, each level of the table's index and each quantity. The column
+        ``outdated`` says what has changed since a row was computed, and is empty if nothing has.
+
+    Examples
+    --------
+    >>> compendium.results("runs/circle", "tail_areas")  # doctest: +SKIP
+    """
+    folder = Path(folder).expanduser()
+    every = runs.read(folder, provenance.Files(ignored=[paths.PUBLISHED]))
+    frame = tidy(folder, every, table, pool).frame
+    lacking = sum(run["status"] != "done" or "was edited" in run["outdated"] for run in every)
+    if lacking or frame["outdated"].any():
+        warnings.warn(
+            f"In {folder}, {lacking} runs gave no rows, and {frame['outdated'].astype(bool).sum()} "
+            "rows are outdated. Run the batch again, or see the causes with `compendium report`.",
+            stacklevel=2,
+        )
+    return frame
+
+
+def names(folder: Path, every: list[runs.Record]) -> list[str]:
+    """The tables that the runs recorded. A value from `run.record` counts as a table of its own."""
+    found = (from_csv(row[0] or row[2]) for run in every for row in runs.rows(folder, run))
+    return list(dict.fromkeys(found))
+
+
+def tidy(folder: Path, every: list[runs.Record], table: str, pool: bool) -> Table:
+    """The table of this name from these runs, pooled over seeds or not."""
+    done = [run for run in every if run["status"] == "done"]
+    chosen = runs.independent(done) if pool else done
+    rows = [(run, *row) for run in chosen for row in _rows(folder, run, table)]
+    if not rows:
+        known = ", ".join(map(repr, names(folder, every))) or "none"
+        raise ValueError(f"No finished run in {folder} recorded {table!r}. They have: {known}.")
+    owners = [run for run, _, _ in rows]
+    values = pd.DataFrame([quantities for _, _, quantities in rows]).apply(_numeric)
+    levels = pd.DataFrame([labels for _, labels, _ in rows]).apply(_numeric)
+    levels = levels.rename(columns=lambda name: f"row_{name}" if name in values else name)
+    given = [run["parameters"] if not pool else runs.settings(run) for run in owners]
+    parameters = pd.DataFrame([{k: runs.cell(v) for k, v in each.items()} for each in given])
+    taken = [*_BOOKKEEPING, *levels, *values]
+    parameters = parameters.rename(columns=lambda k: f"parameter_{k}" if k in taken else k)
+    about = pd.DataFrame(owners, columns=["run", "notebook", "outdated"])
+    frame = pd.concat([about[["run", "notebook"]], parameters, levels], axis=1)
+    scattered = [name for name in values if f"{name}_se" not in values]
+    if pool:
+        keys = [(runs.design(run), str(labels)) for run, labels, _ in rows]
+        group = pd.Series(keys).factorize()[0]
+        first = ~pd.Series(group).duplicated()
+        frame = frame[first].drop(columns="run").assign(runs=np.bincount(group))
+        values = _pooled(values, group, np.array([runs.size(run) for run in owners], float))
+        values.index = frame.index
+    frame = pd.concat([frame, values], axis=1).assign(outdated=about["outdated"])
+    frame = frame.reset_index(drop=True)
+    return Table(frame, list(parameters), list(levels), list(values), scattered)
+
+
+def _rows(folder: Path, run: runs.Record, table: str) -> list[tuple[dict[str, Any], Any]]:
+    """For each row of one run's table: its label in each level of the index, and its quantities."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, row, quantity, value in (map(from_csv, row) for row in runs.rows(folder, run)):
+        if table in (name, name or quantity):
+            found[row][quantity] = value
+    index = runs.read_json(folder / run["run"] / "indexes.json").get(table, {})
+    rows = []
+    for row, quantities in found.items():
+        # The first folders have no indexes.json, and only the joined labels.
+        label = index["labels"][row] if index else row.split(" / ") if row else []
+        parts = label if isinstance(label, list) else [label]
+        unnamed = ["row"] if len(parts) == 1 else [f"row_{i + 1}" for i in range(len(parts))]
+        given = [*index.get("names", []), *[None] * len(parts)]
+        levels = [str(name or other) for name, other in zip(given, unnamed, strict=False)]
+        rows.append((dict(zip(levels, parts, strict=True)), quantities))
+    return rows
+
+
+def _numeric(column: pd.Series) -> pd.Series:
+    """Text as numbers, to the last digit, if all of it is numbers."""
+    for kind in (int, float) if pd.api.types.infer_dtype(column) == "string" else ():
+        with contextlib.suppress(ValueError, OverflowError):
+            return column.map(lambda text, kind=kind: kind(text or "nan"))
+    return column
+
+
+def _pooled(values: pd.DataFrame, group: np.ndarray, size: np.ndarray) -> pd.DataFrame:
+    """Each group's mean, weighted by the runs' sizes, and its standard error."""
+    pooled = {}
+    for name, column in values.items():
+        if name == "failed":
+            pooled[name] = column.groupby(group).sum()
+        elif column.dtype.kind not in "if":
+            pooled[name] = column.groupby(group).agg(
+                lambda texts: " / ".join(texts.dropna().unique())
+            )
+        elif not (str(name).endswith("_se") and str(name)[:-3] in values):
+            weight = pd.Series(size / np.bincount(group, size)[group])
+            mean = pd.Series(np.bincount(group, weight * column))
+            scatter = np.bincount(group, weight * (column - mean.to_numpy()[group]) ** 2)
+            variance = pd.Series(scatter) / pd.Series(np.bincount(group) - 1).where(lambda n: n > 0)
+            if f"{name}_se" in values:
+                variance = pd.Series(np.bincount(group, (weight * values[f"{name}_se"]) ** 2))
+            pooled[name], pooled[f"{name}_se"] = mean, variance**0.5
+    return pd.DataFrame(pooled)

@@ -1,0 +1,55 @@
+"""Make a working copy, and build its site."""
+
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from compendium import paths
+
+# What every working copy gets. The wheel carries these and the next, as pyproject.toml says.
+COMMON = (".gitignore", "LICENSE", "jupytext.toml", "requirements.txt")
+SITE = ("docs/conf.py", "docs/_static")
+# This compendium's own contents, and the small one that `--blank` gives in their place.
+CONTENTS = ("CHANGELOG.md", "README.md", "data", "docs", "figures", "notebooks", "studies")
+BLANK = paths.TEMPLATE / "docs" / "blank"
+
+
+def new_working_copy(folder: Path, blank: bool = False) -> None:
+    """Fill an empty folder with these notebooks, or with a compendium of one, ready built."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ValueError(f"{folder} is not an empty folder, so nothing was copied. Name a new one.")
+    if any(folder.resolve().is_relative_to(paths.TEMPLATE / name) for name in CONTENTS):
+        raise ValueError(f"{folder} lies inside what is to be copied. Name a folder elsewhere.")
+    _copy(paths.TEMPLATE, (*COMMON, *(SITE if blank else CONTENTS)), folder)
+    if blank:
+        _copy(BLANK, (".",), folder)
+        for step in ("build", "validate"):
+            command = [sys.executable, "-m", "compendium", step]
+            subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=False)
+
+
+def _copy(origin: Path, names: tuple[str, ...], folder: Path) -> None:
+    """Copy the named files and folders, without caches, and without replacing anything."""
+    for name in names:
+        for file in [origin / name, *(origin / name).rglob("*")]:
+            target = folder / file.relative_to(origin)
+            hidden = any(
+                part.startswith((".", "__")) for part in file.relative_to(origin / name).parts
+            )
+            if file.is_file() and not hidden and not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, target)  # without the mode, which may be read-only
+
+
+def build_site(strict: bool = False) -> bool:
+    """Write site/ from the README, docs/ and the executed notebooks."""
+    if not all(map(find_spec, ("myst_nb", "sphinx_book_theme"))):
+        raise ValueError("The site needs Sphinx; install confdist with the extra `site`.")
+    _copy(paths.TEMPLATE, SITE, paths.ROOT)  # the first copies had no style sheet
+    options = ["-q", "-E", "-c", "docs", "-d", "build/doctrees", *["--fail-on-warning"] * strict]
+    done = subprocess.run([sys.executable, "-m", "sphinx", *options, ".", "site"], cwd=paths.ROOT)
+    if done.returncode == 0:
+        print(f"Open {paths.ROOT / 'site' / 'index.html'}")
+    return done.returncode == 0

@@ -1,0 +1,83 @@
+"""The process in which notebooks run. `execute` starts it, and sends it requests.
+
+It imports the scientific packages once, and then forks a new IPython kernel for each request. It
+runs no notebook code itself, so no run can see an earlier one. Where there is no fork, as on
+Windows, it becomes the kernel, and serves one request only.
+
+A request is a line of JSON on standard input. The kernel answers with its process id once it is
+ready, and stops at the next empty line. An empty line in reply says that it has ended.
+"""
+
+import contextlib
+import importlib
+import io
+import json
+import os
+import signal
+import threading
+from typing import Any
+
+from compendium import provenance
+
+PRELOADED = (
+    "confdist",
+    "formulaic",
+    "ipykernel.debugger",
+    "ipykernel.kernelapp",
+    "jupytext",
+    "matplotlib.backends.backend_agg",
+    "matplotlib.pyplot",
+    "scipy.stats",
+    "tqdm",
+)
+
+
+def serve() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
+    for stream in (0, 1):  # a notebook must not reach the two pipes
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    log = provenance.FileLog()
+    for name in PRELOADED:
+        importlib.import_module(name)
+    for line in filter(bytes.strip, requests):
+        if log.is_outdated():  # the library was edited, so a new process must import it
+            return
+        child = os.fork() if hasattr(os, "fork") else 0
+        if not child:
+            try:
+                _become_kernel(json.loads(line), log, requests, replies)
+            finally:
+                os._exit(1)
+        os.waitpid(child, 0)
+        with contextlib.suppress(OSError):  # any processes that the notebook left behind
+            os.killpg(child, signal.SIGKILL)
+        replies.write(b"\n")
+
+
+def _become_kernel(
+    request: dict[str, Any], log: provenance.FileLog, requests: io.FileIO, replies: io.FileIO
+) -> None:
+    import numpy as np
+    import pandas as pd
+    from ipykernel.kernelapp import IPKernelApp
+
+    if hasattr(os, "setsid"):
+        os.setsid()
+    os.environ.clear()
+    os.environ.update(request["environment"])
+    # Two things that these packages settle on import, as a newly started kernel would have them.
+    np.random.seed()  # noqa: NPY002
+    pd.set_option("display.max_columns", 20)
+    app = IPKernelApp.instance()
+    app.initialize(request["arguments"])
+    log.write_to(request["log"])
+
+    def stop_when_asked() -> None:
+        requests.read(1)  # also returns if the command that started this kernel is killed
+        if app.shell:
+            app.shell.user_ns.clear()  # closes any file that the notebook left open
+        os._exit(0)
+
+    threading.Thread(target=stop_when_asked, daemon=True).start()
+    replies.write(b"%d\n" % os.getpid())
+    app.start()

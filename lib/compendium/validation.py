@@ -1,0 +1,195 @@
+"""`compendium validate`: of the stored notebooks, of a rerun of them, or of a batch."""
+
+import difflib
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from compendium import ledger, pages, pairs, paths, provenance
+from compendium.batch import runs
+from compendium.build import staleness
+from compendium.published import read_claims
+
+# The ledger's page is written by hand above the first of these lines, and below the second.
+BEGIN = "<!-- `make validate` writes the rest, from data/published.csv and the notebooks. -->\n"
+END = "<!-- Text below this line is yours, and is kept. -->\n"
+
+Notebooks = dict[str, pairs.Notebook]
+
+
+def validate() -> bool:
+    """Check and judge the stored notebooks, and write the ledger. Returns whether all is well."""
+    stored = _read(paths.NOTEBOOKS)
+    entries, problems = judge(stored)
+    paths.replace_file(paths.LEDGER, ledger.as_csv(entries))
+    paths.LEDGER_PAGE.parent.mkdir(exist_ok=True)
+    paths.replace_file(paths.LEDGER_PAGE, ledger_page(entries, problems))
+    remarks = [*_other_versions(stored), "The ledger is in data/ledger.csv and docs/ledger.md."]
+    return _conclude(entries, remarks, problems)
+
+
+def judge(notebooks: Notebooks | None = None) -> tuple[list[ledger.Entry], list[str]]:
+    """The ledger's entries, and a sentence for each stale result and each unexpected verdict."""
+    files, affected = provenance.Files(), defaultdict(list)
+    for script in paths.scripts():
+        for change in staleness(script, files):
+            affected[change].append(script.stem)
+    stale = [
+        f"{change}, so {', '.join(names) if len(names) < 4 else f'{len(names)} notebooks'} cannot "
+        "be trusted. Restore the file, or run `compendium build --stale`."
+        for change, names in affected.items()
+    ]
+    notebooks = _read(paths.NOTEBOOKS) if notebooks is None else notebooks
+    values = {name: ledger.recorded(notebook) for name, notebook in notebooks.items()}
+    entries, problems = ledger.judge(read_claims(paths.PUBLISHED).values(), values)
+    return entries, stale + problems
+
+
+def ledger_page(entries: list[ledger.Entry], problems: list[str]) -> str:
+    page = paths.LEDGER_PAGE.read_text("utf-8") if paths.LEDGER_PAGE.exists() else ""
+    above, below = page.rpartition(BEGIN)[0] or "# The ledger\n\n", page.partition(END)[2]
+    middle = pages.markdown("ledger", entries=entries, problems=problems, links=True)
+    return f"{above}{BEGIN}\n{middle}\n{END}{below}"
+
+
+def validate_rerun(page: Path, n_jobs: int) -> bool:
+    """Build a scratch copy, compare it with the stored notebooks, and write a referee's page."""
+    if page.suffix != ".html":
+        raise ValueError(f"The page's name must end in .html, and {page} does not.")
+    stored = _read(paths.NOTEBOOKS)
+    with tempfile.TemporaryDirectory() as folder:
+        _copy_sources(stored, Path(folder))
+        command = [sys.executable, "-m", "compendium", "build", f"--jobs={n_jobs}"]
+        subprocess.run(command, cwd=folder, check=False)
+        fresh = _read(Path(folder, "notebooks"))
+    entries, problems = judge(fresh)
+    differences, remarks = {}, _other_versions(stored)
+    for name, notebook in fresh.items():
+        if notebook is None:
+            problems.append(f"{name} failed to run; `compendium build {name}` shows why.")
+            continue
+        lines = difflib.unified_diff(_text(stored[name]), _text(notebook), "stored", "rerun", n=1)
+        if difference := "".join(lines):
+            differences[name] = difference
+            problems.append(f"{name}: the rerun differs from the stored outputs.\n{difference}")
+        if _pictures(stored[name]) != _pictures(notebook):
+            remarks.append(f"{name}: a figure has other pixels, as other fonts or versions cause.")
+    made = {name: pairs.stamp(notebook).get("provenance") for name, notebook in fresh.items()}
+    details = {"differences": differences, "remarks": remarks, "made": made}
+    firsts = [problem.partition("\n")[0] for problem in problems]
+    pages.write(page, "referee", entries=entries, problems=firsts, **details)
+    return _conclude(entries, [*remarks, f"The page for a referee is {page}."], problems)
+
+
+def validate_batch(folder: Path) -> bool:
+    """Judge a batch's runs. Simulated shares are pooled, and every other value must pass alone."""
+    claims, found = read_claims(paths.PUBLISHED), defaultdict(list)
+    # The values are judged afresh, so an edit to the published numbers outdates no run.
+    every = runs.read(folder, provenance.Files(ignored=[paths.PUBLISHED]))
+    problems, usable, used = [], [], 0
+    for run in every:
+        edited = not runs.is_unedited(folder, run, f"{run['notebook']}.ipynb")
+        if run["status"] != "done":
+            problems.append(f"{run['run']} is {run['status']}. Run its batch again.")
+        elif reason := run["outdated"] or (edited and "its notebook was edited"):
+            problems.append(f"{run['run']} is left out, as {reason}. Run its batch again.")
+        else:
+            usable.append(run)
+    for run in runs.independent(usable):
+        values = ledger.recorded(pairs.read_built(folder / run["run"] / run["notebook"]))
+        used += bool(values)
+        for key, value in values.items():
+            found[paths.unnumbered(run["notebook"]), key].append(value)
+    if not found and not problems:
+        raise ValueError(
+            f"No run in {folder} is compared with a published number. A run is compared only if "
+            "it changes nothing but the seed and the number of replicates."
+        )
+    pooled: dict[str, ledger.Values] = defaultdict(dict)
+    for (notebook, key), results in found.items():
+        pooled[notebook][key] = _pool(results, claims.get(key))
+    chosen = [claim for claim in claims.values() if paths.unnumbered(claim.notebook) in pooled]
+    entries, objections = ledger.judge(chosen, pooled)
+    paths.replace_file(folder / "ledger.csv", ledger.as_csv(entries))
+    if entries:
+        table = pd.DataFrame([entry.row() for entry in entries]).rename(columns={"replicates": "N"})
+        print(table.drop(columns=["note", "group", "evidence"]).to_string(index=False))
+    remark = (
+        f"{used} of {len(every)} runs are pooled; a run is not if it repeats a seed or changes the "
+        f"design. The verdicts are in {folder / 'ledger.csv'}."
+    )
+    return _conclude(entries, [remark], problems + objections)
+
+
+def _pool(results: list[dict[str, Any]], claim: Any) -> dict[str, Any]:
+    if claim is None or any(result["computed"] is None for result in results):
+        return results[0]
+    if not claim.is_simulated:  # a run that fails speaks for all
+        return max(results, key=lambda r: bool(claim.objection(r["computed"], r["replicates"])))
+    total = sum(result["replicates"] for result in results)
+    share = sum(result["computed"] * result["replicates"] for result in results) / total
+    return results[0] | {"computed": share, "replicates": total}
+
+
+def _conclude(entries: list[ledger.Entry], remarks: list[str], problems: list[str]) -> bool:
+    by_chance = [
+        f"{entry.claim.id} is borderline: this run says {entry.verdict!r} (z = {entry.z:.1f}), "
+        f"but its simulation error allows the expected {entry.claim.expected!r}."
+        for entry in entries
+        if entry.verdict not in (entry.claim.expected, "missing")
+        and not entry.claim.objection(entry.value, entry.replicates)
+    ]
+    failures = [f"FAILED {problem}" for problem in problems]
+    print(*ledger.counts(entries), *by_chance, *remarks, *failures, sep="\n")
+    return not problems
+
+
+def _read(folder: Path) -> Notebooks:
+    return {script.stem: pairs.read_built(folder / script.name) for script in paths.scripts()}
+
+
+def _other_versions(stored: Notebooks) -> list[str]:
+    records = [pairs.stamp(notebook).get("provenance", {}) for notebook in stored.values()]
+    then = sorted({pair for made in records for pair in made.get("packages", {}).items()})
+    now = provenance.versions(name for name, _ in then)
+    return [
+        f"Results were made with {name} {version}, and this is {now[name]}. That is no failure."
+        for name, version in then
+        if now[name] != version
+    ]
+
+
+def _copy_sources(stored: Notebooks, scratch: Path) -> None:
+    """Copy notebooks/ and data/ without any result, and what else the last build read."""
+    for name in ("notebooks", "data"):
+        skipped = shutil.ignore_patterns("[0-9][0-9]_*.ipynb", "__pycache__", ".*")
+        shutil.copytree(paths.ROOT / name, scratch / name, ignore=skipped)
+    for notebook in stored.values():
+        made = pairs.stamp(notebook).get("provenance")
+        for name in [*made["inputs"], *made["code"]["modules"]] if made else []:
+            target = (scratch / name).resolve()
+            if target.is_relative_to(scratch.resolve()) and (paths.ROOT / name).is_file():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(paths.ROOT / name, target)
+
+
+def _text(notebook: pairs.Notebook | None) -> list[str]:
+    """Every line that a notebook shows, as text or as HTML, and every value that it recorded."""
+    lines = []
+    for output in pairs.outputs(notebook):
+        shown = [text for kind, text in sorted(output.items()) if kind.startswith("text/")]
+        lines += "\n".join(shown).splitlines()
+    claims = read_claims(paths.PUBLISHED)
+    for key, value in ledger.recorded(notebook).items():
+        lines.append(f"{key}: {claims[key].format(value['computed']) if key in claims else value}")
+    return [f"{line}\n" for line in lines]
+
+
+def _pictures(notebook: pairs.Notebook | None) -> list[str]:
+    return [output["image/png"] for output in pairs.outputs(notebook) if "image/png" in output]
