@@ -12,7 +12,7 @@ from formulaic.errors import DataMismatchWarning, FormulaicError
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_choice, check_number
-from confdist.models.glm.columns import (
+from confdist.models.glm.covariates import (
     as_frame,
     check_truth_values,
     checked_column,

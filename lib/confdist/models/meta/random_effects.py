@@ -223,7 +223,7 @@ def _design(moderators: Any, count: int) -> tuple[list[str], Array]:
     if moderators is not None:
         import pandas as pd
 
-        from confdist.models.glm.columns import checked_column
+        from confdist.models.glm.covariates import checked_column
 
         table = pd.DataFrame(moderators)
         if len(table) != count:

@@ -1,0 +1,106 @@
+"""The one way in for columns of data: their rows are paired, and incomplete ones are left out."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from confdist._numerics.arrays import Mask
+from confdist.checks import check_numbers
+
+
+def complete_rows(
+    given: Mapping[str, Any],
+    unit: str = "rows",
+    *,
+    shared: Collection[str] = (),
+    matrices: Collection[str] = (),
+    tables: Collection[str] = (),
+    carried: Collection[str] = (),
+) -> tuple[dict[str, Any], Mask, list[str]]:
+    """Pair the rows of a call's arguments, and leave out each row that lacks a value.
+
+    `given` maps each argument's name to what the user passed, unconverted, so that it still has
+    its index and its mask. The first sets the number of rows. Rows are paired by position, so
+    arguments of another length, and pandas objects whose indexes disagree, are refused. So are
+    data with no complete row. NaN, None, `pd.NA` and masked entries are missing; infinity is not.
+
+    An argument is a flat column of numbers, and comes back as floats, unless it is named in:
+
+    - `shared`: it may also be one number for all the rows, and comes back as a column.
+    - `matrices`: it may also have several numbers in a row.
+    - `tables`: a DataFrame, a dict of columns or an array, which may hold text. It comes back as
+      a DataFrame with the index 0, 1, 2, …. None stays None.
+    - `carried`: a sequence of anything, such as labels or distributions. It follows the rows, but
+      never causes one to be left out, and comes back as a list. None stays None.
+
+    Returns the arguments in the order given, a mask of the rows that were kept, and a list with
+    a note that counts the `unit` left out, if any were.
+
+    >>> given = {"events": [3, None, 5], "size": 20, "labels": ["A", "B", "C"]}
+    >>> columns, kept, notes = complete_rows(given, "studies", shared=["size"], carried=["labels"])
+    >>> columns
+    {'events': array([3., 5.]), 'size': array([20., 20.]), 'labels': ['A', 'C']}
+    >>> notes
+    ['Missing values: 1 of 3 studies left out.']
+    """
+    check_same_index(given)
+    columns: dict[str, Any] = {}
+    for name, value in given.items():
+        if name not in (*tables, *carried):
+            column = columns[name] = np.atleast_1d(check_numbers(name, value))
+            if column.ndim > 1 + (name in matrices):
+                raise ValueError(f"{name} must be a flat list, not of shape {column.shape}.")
+        elif value is not None:
+            if isinstance(value, str) or not np.iterable(value):
+                raise ValueError(f"{name} must have an entry for each of the {unit}.")
+            columns[name] = _table(name, value) if name in tables else np.fromiter(value, object)
+    first = next(iter(columns))
+    kept = np.ones(count := len(columns[first]), bool)
+    for name, column in columns.items():
+        if name in shared and len(column) == 1:
+            column = columns[name] = column.repeat(count)
+        if len(column) != count:
+            raise ValueError(
+                f"{name} has {len(column)} values for the {count} {unit} of {first}. "
+                f"Give {'one, or ' * (name in shared)}one for each."
+            )
+        if name not in carried:
+            missing = column.isna().to_numpy(bool) if name in tables else np.isnan(column)
+            kept &= ~missing.any(axis=tuple(range(1, missing.ndim)))
+            if count and not kept.any():
+                empty = column.columns[missing.all(axis=0)].tolist() if name in tables else []
+                cause = f"The column {empty[0]!r} is empty" if empty else f"{name} lacks values"
+                raise ValueError(f"There are no complete {unit}. {cause}.")
+    for name, column in columns.items():
+        column = column if kept.all() else column[kept]
+        if name in tables:
+            column = column.reset_index(drop=True)
+        columns[name] = list(column) if name in carried else column
+    notes = [f"Missing values: {count - kept.sum()} of {count} {unit} left out."]
+    return {name: columns.get(name) for name in given}, kept, [] if kept.all() else notes
+
+
+def check_same_index(given: Mapping[str, Any]) -> None:
+    """Refuse pandas objects of one length whose indexes disagree."""
+    firsts: dict[int, tuple[str, Any]] = {}
+    for name, value in given.items():
+        parts = value if isinstance(value, Mapping) else {None: value}
+        for key, part in parts.items():
+            if hasattr(part, "iloc"):
+                label = name if key is None else f"{name}[{key!r}]"
+                first, index = firsts.setdefault(len(part), (label, part.index))
+                if not index.equals(part.index):
+                    raise ValueError(
+                        f"{label} has another index than {first}, so their rows may not match. Put "
+                        "them in one order with .loc, or pass .to_numpy() to pair them by position."
+                    )
+
+
+def _table(name: str, value: Any) -> Any:
+    import pandas as pd  # Slow to import.
+
+    try:
+        return pd.DataFrame(dict(value) if isinstance(value, Mapping) else value)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold flat columns of one length ({error}).") from None
