@@ -54,7 +54,7 @@ def complete_rows(
         elif value is not None:
             if isinstance(value, str) or not np.iterable(value):
                 raise ValueError(f"{name} must have an entry for each of the {unit}.")
-            columns[name] = _table(name, value) if name in tables else np.fromiter(value, object)
+            columns[name] = as_table(name, value) if name in tables else np.fromiter(value, object)
     first = next(iter(columns))
     kept = np.ones(count := len(columns[first]), bool)
     for name, column in columns.items():
@@ -82,24 +82,24 @@ def complete_rows(
 
 
 def check_same_index(given: Mapping[str, Any]) -> None:
-    """Refuse pandas objects of one length whose indexes disagree."""
-    firsts: dict[int, tuple[str, Any]] = {}
+    """Refuse pandas objects whose indexes disagree, also among the columns of a dict."""
+    first = None
     for name, value in given.items():
-        parts = value if isinstance(value, Mapping) else {None: value}
-        for key, part in parts.items():
-            if hasattr(part, "iloc"):
+        for key, part in value.items() if isinstance(value, Mapping) else [(None, value)]:
+            if hasattr(part, "iloc") and len(part) > 1:
                 label = name if key is None else f"{name}[{key!r}]"
-                first, index = firsts.setdefault(len(part), (label, part.index))
-                if not index.equals(part.index):
+                if not (first := first or (label, part.index))[1].equals(part.index):
                     raise ValueError(
-                        f"{label} has another index than {first}, so their rows may not match. Put "
-                        "them in one order with .loc, or pass .to_numpy() to pair them by position."
+                        f"{label} has another index than {first[0]}, so their rows may not match. "
+                        "Put them in one order with .loc, or pass .to_numpy() to pair by position."
                     )
 
 
-def _table(name: str, value: Any) -> Any:
+def as_table(name: str, value: Any) -> Any:
+    """A DataFrame with its rows as they were given, which pandas alone would sort by label."""
     import pandas as pd  # Slow to import.
 
+    check_same_index({name: value})
     try:
         return pd.DataFrame(dict(value) if isinstance(value, Mapping) else value)
     except (TypeError, ValueError) as error:

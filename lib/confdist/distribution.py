@@ -16,7 +16,14 @@ from confdist._numerics.arrays import Array
 from confdist._numerics.moments import highest_point, mean_and_std
 from confdist._numerics.quantiles import Ladder, many_quantiles
 from confdist._numerics.special_functions import CERTAIN
-from confdist.checks import check_choice, check_number, check_numbers, check_rng, critical_value
+from confdist.checks import (
+    check_choice,
+    check_flag,
+    check_number,
+    check_numbers,
+    check_rng,
+    critical_value,
+)
 from confdist.display import Table, method_label, percent
 from confdist.interval import REAL_LINE, Interval, format_number
 from confdist.transform import Identity, Monotone
@@ -229,7 +236,7 @@ class Distribution:
         """
         from confdist.summaries import Summary
 
-        if exponentiate:
+        if check_flag("exponentiate", exponentiate):
             return self.transform(np.exp).summary(level)
         low, high = self.interval(level)
         values = {"median": self.median(), "mean": self.mean(), "std": self.std()}

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_choice, check_numbers
+from confdist.checks import check_choice, check_flag, check_numbers
 from confdist.display import method_label, percent
 from confdist.interval import REAL_LINE, format_number
 
@@ -44,7 +44,7 @@ def distribution(
 def wants_log(H: Any, ax: Axes | None, log: bool | None) -> bool:
     if log is None:
         return H.log_axis if ax is None else ax.get_xscale() == "log"
-    return log
+    return check_flag("log", log)
 
 
 def shared_points(H: Any, others: Sequence[Any], log: bool) -> Array:

@@ -92,3 +92,10 @@ def test_an_option_of_the_wrong_kind_is_named(call, cause):
 def test_a_count_may_be_written_as_a_power_of_ten():
     tables = cd.meta_tables([1, 3], [9, 9], [2, 4], [9, 9])
     assert "in 100 data sets" in repr(tables.coverage(replicates=1e2))
+
+
+def test_text_is_not_a_truth_value():
+    with pytest.raises(ValueError, match="exponentiate must be True or False"):
+        cd.normal(0, 1).summary(exponentiate="False")
+    with pytest.raises(ValueError, match="log must be True or False"):
+        cd.normal(5, 1).plot(log="no")

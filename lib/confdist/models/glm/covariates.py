@@ -2,17 +2,16 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.utils.stateful_transforms import stateful_eval
 
-from confdist._numerics.arrays import Array
-from confdist.checks import check_choice, check_same_index
+from confdist._numerics.arrays import quietly
+from confdist.checks import check_choice
+from confdist.columns import as_table
 from confdist.models.glm.syntax import FUNCTIONS, python_of
-from confdist.models.inputs import per_row
 from confdist.reading import meant_as_numbers
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -29,7 +28,7 @@ def as_frame(table: Any) -> pd.DataFrame:
             f"frame must be a DataFrame or a dict of columns, not {type(table).__name__}. "
             "To read a CSV file, use read_table."
         )
-    frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+    frame = as_table("frame", table)
     if frame.columns.inferred_type != "string":
         frame = frame.rename(columns=str)
     if not frame.columns.is_unique:
@@ -39,41 +38,45 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 
 def check_truth_values(token: Any, data: Mapping[str, pd.Series]) -> None:
-    """Refuse arithmetic that is taken for logic, and comparison with a label that is absent."""
+    """Refuse arithmetic or text that is taken for logic, and comparisons that cannot hold."""
     tree, aliases = python_of(token)
     columns = {**data, **{alias: data[name] for alias, name in aliases.items() if name in data}}
-    scope = {**FUNCTIONS, "Q": data.get, **columns}
+
+    @quietly
+    def kind(node: ast.expr) -> str:
+        # formulaic has already run this very code.
+        value = eval(ast.unparse(node), {**FUNCTIONS, "Q": data.get, **columns})
+        return pd.api.types.infer_dtype(np.ravel(value))
+
     for node in ast.walk(tree):
         match node:
-            case ast.BinOp(op=ast.Add()) | ast.UnaryOp(op=ast.USub()):
-                with np.errstate(all="ignore"):
-                    value = stateful_eval(ast.unparse(node), scope, None, None, None)
-                if np.asarray(value).dtype == bool:
-                    raise ValueError(
-                        f"In {token}, + means 'or' and - means 'not', as these are truth values. "
-                        "For numbers, multiply by 1, as in I(1 * a + b). For logic, use | and ~."
-                    )
+            case ast.BinOp(op=ast.Add()) | ast.UnaryOp(op=ast.USub()) if kind(node) == "boolean":
+                raise ValueError(
+                    f"In {token}, + means 'or' and - means 'not', as these are truth values. "
+                    "For numbers, multiply by 1, as in I(1 * a + b). For logic, use | and ~."
+                )
+            case ast.Call(
+                ast.Attribute(ast.Name("np"), "where" | "logical_not"), [one, *_]
+            ) | ast.Call(
+                ast.Attribute(one, "astype"), [ast.Name("bool") | ast.Constant("bool")]
+            ) if kind(one) == "string":
+                raise ValueError(f"In {token}, any text counts as true. Compare it with a label.")
+            case (
+                ast.Compare(one, [ast.Eq() | ast.NotEq()], [other])
+                | ast.Call(ast.Attribute(ast.Name("np"), "isin"), [one, other])
+                | ast.Call(ast.Attribute(one, "isin"), [other])
+            ) if [kind(one), kind(other)].count("string") == 1:
+                raise ValueError(
+                    f"{token} compares text with numbers or truth values. Remove the quotes if "
+                    "the column holds no text, and add them if it does."
+                )
             case ast.Compare(
                 ast.Name(name), [ast.Eq() | ast.NotEq()], [ast.Constant(str(label))]
             ) if name in columns:
-                if is_numeric(columns[name]):
-                    raise ValueError(f"{token} compares numbers with text. Remove the quotes.")
                 levels = list(map(str, columns[name].cat.categories))
                 # A response may be all "no", and still be compared with "yes".
                 if len(levels) > 1 or levels[0].casefold() == label.casefold():
                     check_choice(f"level in {token}:", label, levels)
-
-
-def extra_column(name: str, given: Any, frame: pd.DataFrame) -> Array:
-    """A number for each row, or NaN where it is missing."""
-    is_label = name == "strata"
-    if isinstance(given, str):
-        name, given = given, frame[check_choice(f"{name} column", given, frame.columns)]
-    check_same_index(**{"the table": frame, name: given})
-    if is_label and np.ndim(given) == 1:
-        codes = pd.factorize(pd.Series(given))[0]
-        given = np.where(codes < 0, np.nan, codes)
-    return per_row(name, given, len(frame))
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -118,9 +121,15 @@ def _check_labels(name: str, levels: Any, counts: Any, is_time: bool, declare: s
             f"The column {name!r} looks numeric but holds text, such as {example!r}. Correct it "
             f"(for decimal commas, read it with read_table), or {declare} for a factor."
         )
-    spellings: dict[str, str] = {}
+    check_spellings(name, levels, declare)
+
+
+def check_spellings(name: str, levels: Iterable[Any], declare: str) -> None:
+    """Refuse labels that differ only in case or spaces. A space between digits does count."""
+    spellings: dict[str, Any] = {}
     for level in levels:
-        if (twin := spellings.setdefault(level.strip().casefold(), level)) != level:
+        plain = re.sub(r"(?<!\d) | (?!\d)", "", " ".join(str(level).casefold().split()))
+        if (twin := spellings.setdefault(plain, level)) != level:
             raise ValueError(
                 f"The column {name!r} has levels that differ only in case or spaces: "
                 f"{[twin, level]}. Spell them alike, or {declare} if they really differ."

@@ -32,6 +32,10 @@ ROUNDING = 1e-7
 _SINGULAR, _AIMLESS = 1e-8, 1e-6
 #: A user's density must have the slope that its variance implies, to within this share.
 _AGREES = 1e-3
+#: A user's `draw` is tried so many times, and refused if a moment is so many standard errors out.
+_DRAWS, _OFF = 50_000, 7
+#: Past this skewness, so many draws tell only the mean.
+_SKEWED = 5
 
 
 class Family(ABC):
@@ -79,7 +83,14 @@ class Family(ABC):
         return data.take(np.repeat(np.arange(len(data.y)), data.weights.astype(int)))
 
     def model(self, data: Data) -> Regression:
-        """The model for unweighted `data`, once the derivative of `log_density` has been tried."""
+        """The model for unweighted `data`, once a user's three methods are seen to agree."""
+        name, (low, high), shares = type(self).__name__, self.means, data.y / data.trials
+        at_end = np.isin(shares, self.means) & (not self.discrete)
+        for y in data.y[(shares < low) | (shares > high) | at_end]:
+            raise ValueError(
+                f"The response {y:g} is impossible in {name}, whose means lie between {low:g} and "
+                f"{high:g}. Correct it, or set the family's means."
+            )
         model = Regression(self, *self.whitened(data))
         eta = model.predictor(model.start[None])[0]
         step = self._step(eta)
@@ -87,10 +98,28 @@ class Family(ABC):
         expected = 2 * step * self.terms(eta[None], data.y)[1][0]
         if not np.allclose(up - down, expected, rtol=_AGREES, atol=_STEP * _AGREES):
             raise ValueError(
-                f"{type(self).__name__} is not an exponential family with this variance, or a "
+                f"{name} is not an exponential family with this variance, or a "
                 "response is impossible in it. Check both. For any other model, use fit."
             )
+        if not self._draws_agree(eta, step):
+            raise ValueError(
+                f"{name}.draw does not follow its log_density: the draws have another mean, "
+                "variance or skewness. Check whether the generator takes a mean, a scale or a rate."
+            )
         return model
+
+    def _draws_agree(self, eta: Array, step: Array) -> bool:
+        """In an exponential family with variance V(μ), the skewness is V′ / √V."""
+        mean, up, down = (self.mean(eta + move) for move in (0, step, -step))
+        sd = np.sqrt(self.variance(mean))
+        skewness = (self.variance(up) - self.variance(down)) / (up - down) / sd
+        means = np.tile(mean, (_DRAWS // len(mean) + 1, 1))
+        z = (self.draw(means, np.random.default_rng(0)) - mean) / sd
+        mild = np.abs(skewness) < _SKEWED
+        return z.shape == means.shape and all(
+            abs(miss.sum()) <= _OFF * np.sqrt(np.maximum(miss**2, 1).sum())
+            for miss in (z[:, sd > 0], z[:, mild] ** 2 - 1, (z**3 - skewness)[:, mild])
+        )
 
     def whitened(self, data: Data) -> tuple[Predictor, Data, Coordinates, Array]:
         """A model's parts, in coordinates where the information at a first guess is 1."""

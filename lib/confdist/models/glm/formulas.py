@@ -1,31 +1,35 @@
 """From a formula and a table to a design matrix, and to its rows at new covariates."""
 
 import math
-import warnings
+import threading
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic import Formula, ModelSpec
+from formulaic.errors import FormulaicError
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, quietly
 from confdist.checks import check_choice, check_number
+from confdist.columns import complete_rows
 from confdist.models.glm.covariates import (
     as_frame,
+    check_spellings,
     check_truth_values,
     checked_column,
-    extra_column,
     is_numeric,
 )
-from confdist.models.glm.syntax import FUNCTIONS, names_in, parse
+from confdist.models.glm.syntax import FUNCTIONS, check_levels, names_in, parse
 from confdist.models.inputs import check_size
 
 # Two ways to compute one entry of a design agree to this share of its size, despite rounding.
 _ROUNDING = 1e-8
 # An effective dose may lie far outside the data, so linearity is tested this many times further.
 _FAR = 1e6
+#: pandas swaps the global warning filters as it works, and two threads at once can leave one in.
+ONE_AT_A_TIME = threading.Lock()
 
 
 class Design:
@@ -37,23 +41,25 @@ class Design:
 
     def __init__(self, formula: str, frame: Any, **extras: Any) -> None:
         frame = as_frame(frame)
-        given = {key: extra_column(key, v, frame) for key, v in extras.items() if v is not None}
+        given = {
+            key: frame[check_choice(f"{key} column", v, frame.columns)] if isinstance(v, str) else v
+            for key, v in extras.items()
+            if v is not None
+        }
         labels = [name for name, kind in frame.dtypes.items() if kind.kind not in "iuf"]
         spent = [value for value in extras.values() if isinstance(value, str)]
         parsed = parse(formula, list(frame.columns), labels, spent)
         factors = [factor for term in (*parsed.lhs, *parsed.rhs) for factor in term.factors]
-        uses = {f.expr: [n for n in _names(f) if n in frame.columns] for f in factors}
-        data = {name: frame[name] for names in uses.values() for name in names}
-
-        missing = [column.isna().to_numpy() for column in data.values()]
-        missing += [np.isnan(values) for values in given.values()]
-        self.complete = ~np.any([np.zeros(len(frame), bool), *missing], axis=0)
-        if not self.complete.any():
-            empty = [name for name, column in data.items() if column.isna().all()]
-            cause = f"The column {empty[0]!r} is empty." if empty else "Each lacks some value."
-            raise ValueError(f"The table has no complete rows. {cause}")
-        if not self.complete.all():
-            data = {name: column[self.complete] for name, column in data.items()}
+        uses = {f.expr: [n for n in names_in(f.token) if n in frame.columns] for f in factors}
+        used = list(dict.fromkeys(name for names in uses.values() for name in names))
+        if "strata" in given:
+            given["strata"] = {"labels": given["strata"]}
+        self.extras, self.complete, self.notes = complete_rows(
+            {"frame": frame[used], **given},
+            shared=given.keys() - {"strata"},
+            tables=["frame", "strata"],
+        )
+        data = dict(self.extras.pop("frame").items())
         for name, column in data.items():
             declared = all(expr.startswith("C(") for expr, names in uses.items() if name in names)
             data[name] = checked_column(name, column, declared)
@@ -75,9 +81,9 @@ class Design:
                 "response write, say, I(y == 'yes') ~ x. For binomial counts, give trials."
             )
         self.y, self.columns = np.array(left, dtype=float)[:, 0], np.array(right, dtype=float)
-        self.extras = {key: values[self.complete] for key, values in given.items()}
         if "strata" in given:
-            self.extras["strata"] = pd.factorize(self.extras["strata"])[0]
+            self.extras["strata"], sets = pd.factorize(self.extras["strata"]["labels"])
+            check_spellings("strata", sets, "number the sets")
 
     def row(self, covariates: Mapping[str, Any]) -> Array:
         """The row of the design at new covariates."""
@@ -163,26 +169,27 @@ class Design:
         return pd.DataFrame(new, index=[0])
 
     def _rows(self, data: pd.DataFrame) -> Array:
-        return np.array(_materialise(self._spec, data.reset_index(drop=True)), dtype=float)
+        data = data.reset_index(drop=True)
+        # formulaic gives a level that it has not seen the first level's columns, and only warns.
+        for factor, coding in self._spec.factor_contrasts.items():
+            if _is_python(factor):
+                formula, state = Formula(f"0 + _seen({factor.expr})"), self._spec.transform_state
+                seen = partial(check_levels, levels=coding.levels)
+                _materialise(ModelSpec(formula, transform_state=state), data, _seen=seen)
+        return np.array(_materialise(self._spec, data), dtype=float)
 
 
-def _materialise(spec: Any, data: pd.DataFrame) -> Any:
+@quietly
+def _materialise(spec: Any, data: pd.DataFrame, **functions: Any) -> Any:
     try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("error", DataMismatchWarning)
-            return spec.get_model_matrix(
-                data, context=FUNCTIONS, output="numpy", na_action="ignore"
-            )
-    except (FormulaicError, DataMismatchWarning) as error:
+        context = FUNCTIONS | functions
+        return spec.get_model_matrix(data, context=context, output="numpy", na_action="ignore")
+    except (FormulaicError, TypeError) as error:
         raise ValueError(f"Cannot apply the formula to these data. {error}") from None
 
 
 def _is_python(factor: Any) -> bool:
     return factor.eval_method is factor.EvalMethod.PYTHON
-
-
-def _names(factor: Any) -> list[str]:
-    return names_in(factor.token) if factor.token else [factor.expr]  # `.` leaves no token
 
 
 def _width(terms: Iterable[Any], uses: Mapping[str, list[str]], data: Mapping[str, Any]) -> int:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, Mask, quietly
-from confdist.checks import check_choice, check_numbers, check_same_index, missing_note
+from confdist.checks import check_choice
+from confdist.columns import complete_rows
 from confdist.models.glm.binomial import Binomial
 from confdist.models.glm.families import Family
 from confdist.models.glm.fitted import GLMFit
@@ -16,7 +17,7 @@ from confdist.models.glm.matched import matched_fit
 from confdist.models.glm.measurements import Gamma, Gaussian
 from confdist.models.glm.poisson import NegativeBinomial, Poisson
 from confdist.models.glm.predictor import Data
-from confdist.models.inputs import check_counts, check_size, per_row
+from confdist.models.inputs import check_counts, check_size
 
 FAMILIES: dict[str, type[Family]] = {
     "binomial": Binomial,
@@ -56,11 +57,14 @@ def glm(
       median        1.233
       95% interval  (0.8629, 1.69)
     """
-    from confdist.models.glm.formulas import Design  # formulaic and pandas are slow to import.
+    from confdist.models.glm.formulas import ONE_AT_A_TIME, Design  # Slow to import.
 
-    design = Design(formula, frame, trials=trials, offset=offset, weights=weights, strata=strata)
+    with ONE_AT_A_TIME:
+        design = Design(
+            formula, frame, trials=trials, offset=offset, weights=weights, strata=strata
+        )
     rows = design.names, design.columns, design.y, design.response, design.complete
-    fit = _fit(*rows, family, link, design.extras)
+    fit = _fit(*rows, design.notes, family, link, design.extras)
     fit.description += f": {formula}"
     fit._design = design
     return fit
@@ -87,21 +91,19 @@ def glm_arrays(
     (-2.222, -0.1504)
     """
     extras = {"trials": trials, "offset": offset, "weights": weights, "strata": strata}
-    check_same_index(design=design, y=y, **extras)
-    columns, response = check_numbers("design", design), check_numbers("y", y)
-    if columns.ndim != 2 or response.shape != columns.shape[:1]:
-        raise ValueError(
-            f"design has shape {columns.shape} and y {response.shape}. Give a row for each y."
-        )
+    given: dict[str, Any] = {"design": design, "y": y} | {
+        key: v for key, v in extras.items() if v is not None
+    }
+    given, complete, notes = complete_rows(given, shared=extras, matrices=["design"])
+    columns = given.pop("design")
+    if columns.ndim != 2:
+        raise ValueError(f"design has shape {columns.shape}. Give a row for each y.")
     if names is None:
         names = getattr(design, "columns", [f"x{i}" for i in range(columns.shape[1])])
     labels = [str(name) for name in names]
     if not len(labels) == len(set(labels)) == columns.shape[1]:
         raise ValueError(f"names must be {columns.shape[1]} different names, one for each column.")
-    given = {key: per_row(key, v, len(response)) for key, v in extras.items() if v is not None}
-    complete = ~np.isnan(sum(given.values(), response + np.abs(columns).sum(axis=1)))
-    given = {key: values[complete] for key, values in given.items()}
-    return _fit(labels, columns[complete], response[complete], "y", complete, family, link, given)
+    return _fit(labels, columns, given.pop("y"), "y", complete, notes, family, link, given)
 
 
 @quietly
@@ -111,6 +113,7 @@ def _fit(
     y: Array,
     response: str,
     complete: Mask,
+    notes: list[str],
     family: str | type[Family],
     link: str | None,
     extras: dict[str, Any],
@@ -123,10 +126,8 @@ def _fit(
     chosen, ones = LINKS[check_choice("link", link, LINKS)], np.ones(len(y))
     check_size(*columns.shape)
     _check_finite(columns, names, {response: y, **extras})
-    trials, weights = (
-        extras.get("trials", ones),
-        check_counts("weights", extras.get("weights", ones)),
-    )
+    trials, weights = extras.get("trials", ones), extras.get("weights", ones)
+    check_counts("weights", weights)
     data = Data(names, columns, y, trials, extras.get("offset", 0 * ones), weights)
     occurs = trials * weights != 0
     if not 0 < len(names) <= occurs.sum():
@@ -148,7 +149,7 @@ def _fit(
         )
     else:
         raise ValueError("strata needs the binomial logit model. For others, use C(stratum).")
-    fit.notes[:0] = missing_note(complete)
+    fit.notes[:0] = notes
     return fit
 
 

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import os
+import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -10,16 +11,28 @@ import numpy as np
 from formulaic import Formula
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.algos.sanitize_tokens import sanitize_tokens
-from formulaic.parser.algos.tokenize import tokenize
 from formulaic.parser.types import ASTNode, Token
 from formulaic.transforms import TRANSFORMS
-from formulaic.utils.code import sanitize_variable_names
 
 from confdist.checks import check_choice
 
-#: What a term may call. formulaic lacks sqrt, and its exp10(x) is x**10.
-FUNCTIONS = {**TRANSFORMS, "sqrt": np.sqrt, "exp10": lambda x: 10.0**x}
+
+def check_levels(values: Any, levels: Collection[Any]) -> Any:
+    """Return a 0 for each value, if all are among the levels."""
+    if unseen := set(np.asarray(values).tolist()).difference(levels):
+        raise ValueError(f"{unseen.pop()!r} is not among the levels {list(levels)!r:.200}.")
+    return np.zeros(len(values))
+
+
+def _factor(data: Any, *contrasts: Any, levels: Any = None, **options: Any) -> Any:
+    if levels is not None:
+        check_levels(data, levels)
+    return TRANSFORMS["C"](data, *contrasts, levels=levels, **options)
+
+
+#: What a term may call. formulaic lacks sqrt, its exp10(x) is x**10, and its C only warns of a
+#: value outside the levels.
+FUNCTIONS = {**TRANSFORMS, "sqrt": np.sqrt, "exp10": lambda x: 10.0**x, "C": _factor}
 #: Where this environment variable is set, as in a batch, every formula must be plain.
 PLAIN_VARIABLE = "CONFDIST_PLAIN_FORMULAS"
 
@@ -31,6 +44,10 @@ _FROM_R = {
     "as.factor": "Write C({0})",
     "ifelse": "Write np.where({0}, {1}, ...)",
 }
+#: formulaic runs the code in a response as it reads it, so it is first shown a formula with none.
+_NO_RESPONSE = "~ 1 "
+#: A string, or else a name in backticks.
+_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 _PLAIN_CALLS = {*FUNCTIONS, "abs", "np.where", "np.clip", "np.round", "np.digitize", "np.isin"}
 _PLAIN_METHODS = {"mean", "median", "std", "min", "max", "isin", "astype"}
 _PLAIN_NODES = (
@@ -48,27 +65,31 @@ def parse(formula: str, columns: list[str], labels: Collection[str], spent: Coll
     for token in tokens:
         _check_token(token, columns)
     unused = [name for name in columns if name not in (*spent, *names_in(response))]
-    context = {"__formulaic_variables_available__": unused}
+    dots = [t.source_start - len(_NO_RESPONSE) for t in tokens if t == "."]
+    spelt, others = formula, " + ".join(f"`{name}`" for name in unused) or "1"
+    for place in reversed(dots):
+        spelt = f"{spelt[:place]}({others}){spelt[place + 1 :]}"
     try:
-        parsed: Any = Formula(formula, _context=context)
+        parsed: Any = Formula(spelt)
     except FormulaicError as error:
         raise _unreadable(formula, error) from None
     if any(token.kind is Token.Kind.OPERATOR and token.token.strip("~+") for token in tokens):
-        context = {**context, "__formulaic_variables_used_lhs__": []}
-        tree: Any = DefaultFormulaParser().get_ast(formula)
+        tree: Any = DefaultFormulaParser().get_ast(spelt)
         # Whatever `.` omits may be taken away again, as may an intercept that is already gone.
-        spare = {*columns} - {*unused} if "." in tokens else set()
+        spare = {*columns} - {*unused} if dots else set()
         spare |= {"1"} - {str(term) for term in parsed.rhs}
-        _check_operators(tree.args[1], context, labels, spare)
+        _check_operators(tree.args[1], labels, spare)
     if any(factor.expr == response.token for term in parsed.rhs for factor in term.factors):
         raise ValueError(f"The response {response.token!r} is also a covariate. Remove it there.")
     return parsed
 
 
-def tokens_of(formula: str) -> list[Token]:
-    """formulaic's tokens. Nothing is evaluated here, as it is in formulaic's parser."""
+def tokens_of(formula: str) -> list[Any]:
+    """formulaic's tokens. Nothing is evaluated here."""
     try:
-        return list(sanitize_tokens(tokenize(formula)))
+        return list(
+            DefaultFormulaParser(include_intercept=False).get_tokens(_NO_RESPONSE + formula)
+        )[2:]
     except (FormulaicError, SyntaxError, TypeError) as error:
         raise _unreadable(formula, error) from None
 
@@ -106,9 +127,9 @@ def names_in(token: Token) -> list[str]:
 
 def python_of(token: Token) -> tuple[ast.Expression, dict[str, str]]:
     """A token's syntax tree, and the columns behind its stand-ins for names in backticks."""
-    aliases: dict[str, str] = {}
-    source = sanitize_variable_names(token.token, {}, aliases, template="_{}_")
-    return ast.parse(source, mode="eval"), aliases
+    names = [name for _, name in _QUOTED.findall(token.token)]
+    source = _QUOTED.sub(lambda part: part[1] or f" _{names.index(part[2])}_ ", token.token)
+    return ast.parse(source.strip(), mode="eval"), {f"_{i}_": n for i, n in enumerate(names)}
 
 
 def check_plain(formula: str) -> None:
@@ -120,7 +141,12 @@ def check_plain(formula: str) -> None:
     ValueError: I(x.to_csv('x.csv')) is not allowed in a formula here...
     """
     for token in tokens_of(formula):
-        if token.kind is Token.Kind.PYTHON and not _is_plain(python_of(token)[0]):
+        if token.kind is not Token.Kind.PYTHON:
+            continue
+        tree, aliases = python_of(token)
+        # With these, formulaic may see a name or a string end elsewhere than we do.
+        unclear = {"`", "\\"} <= set(token.token) or {"'", '"'} & set("".join(aliases.values()))
+        if unclear or not _is_plain(tree):
             raise ValueError(
                 f"{token} is not allowed in a formula here. Use columns, numbers, labels, "
                 "arithmetic and comparisons, NumPy's elementwise functions such as np.log, and "
@@ -136,10 +162,8 @@ def _is_plain(node: ast.AST) -> bool:
             return not name.startswith("_")
         case ast.Call(func=function, args=arguments, keywords=keywords):
             name, parts = ast.unparse(function), [*arguments, *keywords]
-            if hasattr(FUNCTIONS.get(name), "__is_stateful_transform__") and '"' in ast.unparse(
-                node
-            ):
-                return False  # formulaic pastes such a call between double quotes, and runs that
+            if name in FUNCTIONS.keys() - {"C", "I", "Treatment"} and '"' in ast.unparse(node):
+                return False  # formulaic may paste such a call between double quotes, and run that
             if name in _PLAIN_CALLS:
                 return all(map(_is_plain, parts))
             if isinstance(function, ast.Attribute):
@@ -166,7 +190,7 @@ def _response(formula: str, tokens: list[Token]) -> Token:
         )
     left = [token for token in tokens[: tokens.index(tildes[0])] if token.token not in "()"]
     if len(left) != 1 or not names_in(left[0]):
-        text = formula[: tildes[0].source_start].strip()
+        text = formula.partition("~")[0].strip()
         raise ValueError(
             f"The response {text!r} must be one column. To compute it, write "
             f"I({text.replace('^', '**')}). Put a name with spaces or signs in backticks. For "
@@ -193,16 +217,16 @@ def _check_token(token: Token, columns: list[str]) -> None:
             check_choice("column", name, columns)
 
 
-def _check_operators(node: Any, context: Any, labels: Collection[str], spare: set[str]) -> None:
+def _check_operators(node: Any, labels: Collection[str], spare: set[str]) -> None:
     """Refuse an operator that would do nothing, or nest in a number: arithmetic was meant."""
     if not isinstance(node, ASTNode) or not node.args:
         return
     for argument in node.args:
-        _check_operators(argument, context, labels, spare)
+        _check_operators(argument, labels, spare)
     symbol = node.operator.symbol
     if symbol == "+":
         return
-    *first, right = (list(argument.to_terms(context=context)) for argument in node.args)
+    *first, right = (list(argument.to_terms()) for argument in node.args)
     left = first[0] if first else []
     factors = {factor.expr for term in left for factor in term.factors}
     if symbol == "-":

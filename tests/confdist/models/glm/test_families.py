@@ -140,3 +140,28 @@ def test_each_interval_repeats_the_warning_of_overdispersion():
 def test_arrays_whose_indexes_disagree_are_refused():
     with pytest.raises(ValueError, match="another index"):
         cd.glm_arrays(SIX[["x"]][::-1], SIX.y, "poisson")
+
+
+WAITS = {"x": np.arange(8), "y": np.array([0.3, 1.4, 0.2, 0.9, 2.6, 0.7, 1.1, 3.0])}
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda mean, rng: rng.exponential(1 / mean),
+        lambda mean, rng: rng.exponential(1.1 * mean),
+        lambda mean, rng: rng.gamma(2, mean / 2),
+        lambda mean, rng: rng.normal(mean, mean),
+        lambda mean, rng: rng.exponential(),
+    ],
+)
+def test_a_draw_from_another_law_is_refused(draw):
+    slip = type("Slip", (Exponential,), {"draw": staticmethod(draw)})
+    with pytest.raises(ValueError, match="draw does not follow"):
+        cd.glm("y ~ x", WAITS, slip)
+
+
+@pytest.mark.parametrize("y", [-0.5, 0])
+def test_a_response_outside_a_familys_range_is_refused(y):
+    with pytest.raises(ValueError, match=f"response {y} is impossible"):
+        cd.glm("y ~ x", WAITS | {"y": np.append(WAITS["y"][1:], y)}, Exponential)

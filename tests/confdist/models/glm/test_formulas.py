@@ -1,12 +1,15 @@
 """A formula does what was meant, or is refused with the spelling that works."""
 
 import datetime
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import confdist as cd
 from confdist.models.glm import syntax
 from confdist.models.glm.formulas import Design
 
@@ -55,6 +58,13 @@ TABLE = pd.DataFrame(
         ("y ~ x + y", "also a covariate"),
         ("I(g == 'A') ~ x", "Did you mean 'a'"),
         ("I(a == 'TRUE') ~ x", "Remove the quotes"),
+        ("I(g == True) ~ x", "compares text"),
+        ("y ~ I(0 != g)", "compares text"),
+        ("y ~ I(g.isin([True]))", "compares text"),
+        ("y ~ np.isin(x, ['1'])", "compares text"),
+        ("y ~ np.where(g, 1, 0)", "any text counts as true"),
+        ("y ~ I(g.astype(bool))", "any text counts as true"),
+        ("y ~ C(k, levels=[10, 20])", "30 is not among the levels"),
         ("g ~ x", "I(y == 'yes')"),
         ("y ~ np.log(X)", "Did you mean 'x'"),
     ],
@@ -178,6 +188,39 @@ def test_strata_are_codes_and_weights_are_numbers():
     assert design.extras["weights"].tolist() == TABLE.z[2:].tolist()
     with pytest.raises(ValueError, match="another index"):
         Design("y ~ x", TABLE, strata=TABLE.g[::-1])
+
+
+@pytest.mark.parametrize("twin", ["Set 1", "set 1 ", "set  1", "set1", "set\xa01"])
+def test_strata_spelt_in_two_ways_are_refused(twin):
+    sets = ["set 1", twin, "1 12", "11 2"] * 2
+    with pytest.raises(ValueError, match="differ only in case or spaces"):
+        Design("y ~ x", TABLE.assign(s=sets), strata="s")
+    assert Design("y ~ x", TABLE, strata=sets[2:4] * 4).extras["strata"].max() == 1
+
+
+def test_a_dict_is_never_reordered():
+    table = {"y": TABLE.y.to_numpy()[::-1], "x": TABLE.x[::-1]}
+    assert Design("y ~ x", table).columns[0, 1] == 34
+    for unused in (TABLE.z, TABLE.z[1:]):
+        with pytest.raises(ValueError, match="another index"):
+            Design("y ~ x", table | {"z": unused})
+
+
+def test_a_new_level_is_refused_whatever_the_warning_filters():
+    design = Design("y ~ C(x)", TABLE)
+    with warnings.catch_warnings(action="ignore"), pytest.raises(ValueError, match="not among"):
+        design.row({"x": 4})
+
+
+def test_threads_leave_the_warning_filters_alone():
+    def filters_after_a_fit(_):
+        cd.glm("y ~ x + C(g)", TABLE, "gaussian")
+        return list(warnings.filters)
+
+    before = filters_after_a_fit(0)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(filters_after_a_fit, range(40)))
+    assert warnings.filters == before
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def test_powers_of_integers_do_not_wrap_around(doses):
         ("dead ~ dose", {}, "give trials"),
         ("dead ~ dose", {"trials": 10}, "above its number of trials"),
         ("dead ~ dose", {"trials": "totl"}, "Did you mean 'total'"),
-        ("dead ~ dose", {"trials": [20, 20]}, "trials has shape"),
+        ("dead ~ dose", {"trials": [20, 20]}, "trials has 2 values"),
         ("dead ~ dose", {"trials": 20, "family": "poisson"}, "trials is for"),
         ("I(-dead) ~ dose", {"family": "poisson"}, "negative count"),
         ("I(dead / 20) ~ dose", {}, "whole numbers"),
