@@ -1,9 +1,10 @@
 """The ranges of a user's parameters: those that are declared, and those that the model implies."""
 
 import math
-from collections.abc import Mapping, Sized
+from collections.abc import Callable, Mapping, Sized
 from contextlib import suppress
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from confdist._numerics.special_functions import HUGE
 from confdist.checks import check_choice, check_number, check_numbers
 from confdist.interval import REAL_LINE
 from confdist.likelihood.charts import Range
-from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.coordinates import Coordinates, Parameters
 from confdist.models.user.numerical import ASIDE, Numerical
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
@@ -27,6 +28,9 @@ _SURVEY = np.arange(-38.0, 39, 2)
 _BRINK, _LEVEL = 0.1, 1e-3
 #: So many places before it grows rough, rounding is 20,000 times smaller.
 _CALM = 5
+#: A start of 0 has no size. It is given the first of these that multiplies no term of the
+#: log-likelihood by more than `_GENTLE`, so that a covariate's units do not matter.
+_UNITS, _GENTLE = 0.1 ** np.arange(30), 100
 
 
 class _AroundZero(Range):
@@ -51,13 +55,16 @@ class _AroundZero(Range):
         return np.exp(np.minimum(free, 0)) / self.high - np.exp(np.minimum(-free, 0)) / self.low
 
 
-def around(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
-    """Coordinates centred on the start, in which a unit step changes a value by its own size."""
+def around(start: Mapping[str, float], bounds: Bounds, sizes: Array | float = 1.0) -> Coordinates:
+    """Coordinates centred on the start, in which a unit step changes a value by its own size.
+
+    A value of 0 has none, and takes its entry of `sizes`.
+    """
     if not (hasattr(start, "keys") and len(start)):
         raise ValueError('start must give each parameter a value, as in {"mean": 50, "shape": 1}.')
     names = tuple(start.keys())
     free = np.array([check_number(f"start[{name!r}]", start[name]) for name in names])
-    lengths, ranges = np.where(free != 0, np.abs(free), 1), {}
+    lengths, ranges = np.where(free != 0, np.abs(free), sizes), {}
     for name, pair in bounds.items():
         index = names.index(check_choice("parameter", name, names))
         if not (isinstance(pair, Sized) and len(pair) == 2):
@@ -73,6 +80,26 @@ def around(start: Mapping[str, float], bounds: Bounds) -> Coordinates:
             slope = np.exp(chart.log_slope(np.asarray(free[index])))
             lengths[index] = np.fmin(1, lengths[index] / slope)
     return Coordinates(names, free, np.diag(lengths), ranges)
+
+
+def sized(terms: Callable[[Parameters], Any], near: Coordinates) -> Coordinates:
+    """Give each parameter that starts at 0 a step that the log-likelihood's `terms` can take."""
+    sizes = np.ones(len(near.names))
+
+    def at(theta: Array) -> Array:
+        with suppress(ArithmeticError, ValueError):  # The user's function may itself object.
+            return np.asarray(terms(near.by_name(near.values(theta))), dtype=float)
+        return np.array(np.nan)
+
+    here = at(0 * sizes)
+    for index in np.flatnonzero(near.values(0 * sizes) == 0):
+        for size in _UNITS:
+            step = size * np.eye(len(sizes))[index]
+            change = np.maximum(np.abs(at(step) - here), np.abs(at(-step) - here))
+            if (~np.isfinite(here) | (change < _GENTLE * (1 + np.abs(here)))).all():
+                sizes[index] = size
+                break
+    return near.on_plane(0 * sizes, np.diag(sizes))
 
 
 def implied(model: Numerical) -> Bounds:

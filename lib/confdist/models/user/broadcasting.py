@@ -18,7 +18,7 @@ _NEAR = 0.01
 class _Column(np.ndarray):
     """Parameter values that treat a pandas Series as a plain array, which can broadcast."""
 
-    __pandas_priority__ = 10_000
+    __pandas_priority__ = __array_priority__ = 10_000
 
     def __array_ufunc__(self, *arguments: Any, **options: Any) -> Any:
         ufunc, method, *inputs = arguments
@@ -26,6 +26,29 @@ class _Column(np.ndarray):
             options["out"] = tuple(map(np.asarray, options["out"]))
         result = getattr(ufunc, method)(*map(np.asarray, inputs), **options)
         return result.view(_Column) if isinstance(result, np.ndarray) else result
+
+
+def operands(function: Callable[..., Any], p: Parameters, *data: Array) -> list[Any]:
+    """What a user's function does arithmetic with: its covariates, with their indexes and masks.
+
+    It holds them itself, so they are seen only as they meet a parameter.
+    """
+    met: list[Any] = []
+
+    class Watched(_Column):
+        def __array_ufunc__(self, *arguments: Any, **options: Any) -> Any:
+            met.extend(arguments)
+            return np.asarray(super().__array_ufunc__(*arguments, **options)).view(Watched)
+
+        def __array_function__(self, called: Any, types: Any, arguments: Any, options: Any) -> Any:
+            met.extend(arguments)
+            result = super().__array_function__(called, types, arguments, options)
+            return result.view(Watched) if type(result) is np.ndarray else result
+
+    with suppress(LookupError, TypeError, ValueError):
+        watched = {name: np.array(value).view(Watched) for name, value in p.items()}
+        function(watched, *(each.view(Watched) for each in data))
+    return [each for each in met if not isinstance(each, _Column)]
 
 
 class Caller:

@@ -16,7 +16,7 @@ from confdist._numerics.differences import STEP, THREE_POINTS, stencil
 from confdist._numerics.linalg import dot
 from confdist.models.user.laws import Law
 
-# A move of a parameter that is exact in binary, and keeps exp(move × year) finite.
+# The longest move of a parameter. Each is exact in binary, and keeps exp(move × year) finite.
 _MOVE = 2.0**-10
 # Beyond this, exp gives infinity or loses its digits.
 _OVERFLOW = 700
@@ -78,7 +78,10 @@ def fastest(law: Law, y: Array) -> Law:
 
 @dataclass(eq=False)
 class Chained(Law):
-    """It calls the family's `_logpdf` or `_logpmf`, which skip SciPy's costly checks."""
+    """It calls the family's `_logpdf` or `_logpmf`, which skip SciPy's costly checks.
+
+    Those names are private. If one is missing, `fastest` keeps the plain `Law`, which needs none.
+    """
 
     def __post_init__(self) -> None:
         self.predictors = self._as_predictors()
@@ -215,7 +218,8 @@ class Chained(Law):
     def _log_tail(self, z: Array, *shapes: Array) -> Array:
         low, high = self._family._get_support(*shapes)
         inside = (low < z).all() and (z < high).all() and np.all(self._family._argcheck(*shapes))
-        with suppress(IndexError, TypeError, ValueError):  # Some need arrays of one shape.
+        # Some need arrays of one shape.
+        with suppress(AttributeError, IndexError, TypeError, ValueError):
             if inside and self.density == "logpdf":
                 return getattr(self._family, "_" + self.tail)(z, *shapes)
         return getattr(self._family, self.tail)(z, *shapes)
@@ -241,15 +245,16 @@ class Chained(Law):
         centre, lengths = self.caller.probes[0], np.ptp(self.caller.probes, axis=0)
         size = len(centre)
         noise = _SIZES * np.random.default_rng(0).normal(size=(len(_SIZES), size))
-        probes = centre + np.vstack([lengths * noise, -noise * _MOVE])
-        values = np.vstack([np.zeros(size), _MOVE * np.eye(size), probes])
+        moves = np.minimum(_MOVE, 2 ** np.ceil(np.log2(lengths)))
+        probes = centre + np.vstack([lengths * noise, -noise * moves])
+        values = np.vstack([np.zeros(size), np.diag(moves), probes])
         found = []
         for table in self._arguments(values):
             table = np.broadcast_to(table, (len(values), table.shape[1]))
             for logged in (False, True):
                 linear, most = (np.log(table), _OVERFLOW) if logged else (table, np.inf)
                 moved = linear[1 : size + 1]
-                design = np.where(moved == linear[0], 0, moved - linear[0]) / _MOVE
+                design = np.where(moved == linear[0], 0, moved - linear[0]) / moves[:, None]
                 slack = np.abs(design) + logged * (design != 0)
                 error = _AGREES * (np.abs(linear[0]) + np.abs(values) @ slack)
                 predicted = (linear[0] + values @ design).clip(-most, most)

@@ -1,6 +1,8 @@
 """Fit a user's own model."""
 
 import inspect
+import re
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -8,19 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array, quietly
-from confdist.checks import (
-    check_numbers,
-    check_rng,
-    check_same_index,
-    check_whole,
-    missing_note,
-)
+from confdist._numerics.arrays import Array, Mask, quietly
+from confdist.checks import check_numbers, check_rng, check_whole
+from confdist.columns import check_same_index, complete_rows
 from confdist.fits.fit import Fit
 from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Parameters
 from confdist.methods.record import SIMULATIONS
-from confdist.models.user.bounds import Bounds, around, implied, survey
-from confdist.models.user.broadcasting import Caller
+from confdist.models.user.bounds import Bounds, around, implied, sized, survey
+from confdist.models.user.broadcasting import Caller, operands
 from confdist.models.user.censored import Censored
 from confdist.models.user.chain_rule import fastest
 from confdist.models.user.climbing import climb
@@ -33,6 +30,8 @@ MAX_PARAMETERS = 50
 MAX_WORK = 50_000_000
 #: A covariance needs so many simulations a parameter, and their values in all are at most so many.
 _LEAST_DRAWS, _MOST_VALUES = 10, 10**8
+#: The end of an interval that is open on that side.
+_NO_END = 1e300
 
 _SLOW = (
     "The model is called for one parameter value at a time, which is 10 times slower or more. "
@@ -89,15 +88,16 @@ def fit(
     if simulate is None and _takes(model, 1):
         tail = "logsf"
         if type(y).__name__ == "CensoredData":
-            _check_unordered(model, start, observed)
-            if y._interval.size or (y._left.size and y._right.size):
-                return fit(partial(_between, model), _ends(y), start, bounds=bounds)
-            tail = "logcdf" if y._left.size else "logsf"
-            observed = np.arange(len(y)) < len(y._uncensored)
-            y = np.hstack([y._uncensored, y._left, y._right])
-        engine = _independent(model, y, observed, tail, coordinates)
-        caller, kept = engine.law.caller, engine.law.kept
-        description, notes = f"model of {kept.sum()} independent observations", missing_note(kept)
+            exact, left, right, within = _parts(y, model(start), observed)
+            if within.size or (left.size and right.size):
+                low = np.hstack([exact, 0 * left - _NO_END, right, within[::2]])
+                high = np.hstack([exact, left, 0 * right + _NO_END, within[1::2]])
+                return fit(partial(_between, model), [low, high], start, bounds=bounds)
+            tail = "logcdf" if left.size else "logsf"
+            y, observed = np.hstack([exact, left, right]), np.arange(len(y)) < len(exact)
+        engine, notes = _independent(model, y, observed, tail, coordinates)
+        caller = engine.law.caller
+        description = f"model of {engine.law.kept.sum()} independent observations"
         if isinstance(engine, Censored):
             description += f", {engine.split(engine.y)[1].sum()} of them censored"
     else:
@@ -111,9 +111,10 @@ def fit(
                 "A log-likelihood gets y as an array. Put all the data in it, with no observed=; "
                 "for a table, pass y.to_numpy(), and use y[:, 0]."
             )
-        engine, notes = _by_loglik(model, _data(y, start), coordinates, simulate, simulations, rng)
+        engine, notes = _by_loglik(model, y, coordinates, simulate, simulations, rng)
         caller, description = engine.caller, "model given by its log-likelihood"
-    engine.coordinates = around(start, implied(engine))
+    steps = engine.coordinates.values(np.eye(len(start))).diagonal()
+    engine.coordinates = around(start, implied(engine), steps)
     survey(engine)
     coordinates = engine.coordinates
     if isinstance(engine, Independent):
@@ -153,9 +154,18 @@ def _data(y: Any, names: Any) -> Array:
 
 
 def _by_loglik(
-    loglik: Any, y: Array, near: Coordinates, simulate: Simulator | None, simulations: Any, rng: Any
+    loglik: Any,
+    given: Any,
+    near: Coordinates,
+    simulate: Simulator | None,
+    simulations: Any,
+    rng: Any,
 ) -> tuple[Bare, list[str]]:
-    size = len(near.names)
+    y, size = _data(given, near.names), len(near.names)
+    met = operands(loglik, near.by_name(near.values(np.zeros(size))), y)
+    if any(map(np.ma.is_masked, _covariates(met, len(np.atleast_1d(y)), y=given))):
+        raise ValueError("A covariate has masked values. Remove those rows from it and from y.")
+    near = sized(lambda p: loglik(p, y), near)
     if simulate is None:
         engine, notes = Bare(loglik, y, near), []
     else:
@@ -172,19 +182,10 @@ def _by_loglik(
 
 def _independent(
     model: ParameterFunction, given: Any, observed: Any, tail: str, near: Coordinates
-) -> Independent:
+) -> tuple[Independent, list[str]]:
     y, size = np.atleast_1d(_data(given, near.names).squeeze()), len(near.names)
-    if y.ndim != 1:
-        raise ValueError(f"y must be a flat list of observations, not of shape {y.shape}.")
-    status = np.ones(len(y)) if observed is None else _status(observed, given, len(y))
     values = near.values(np.zeros((1, size)))
-    try:
-        # A NaN that arises without an invalid operation was in the covariates already.
-        with np.errstate(invalid="raise"):
-            made = model(near.by_name(values[0]))
-        arguments = [*getattr(made, "args", ()), *getattr(made, "kwds", {}).values()]
-    except FloatingPointError:
-        made, arguments = model(near.by_name(values[0])), []
+    made = model(start := near.by_name(values[0]))
     if not hasattr(made, "support"):
         raise ValueError(
             "model must return a one-dimensional SciPy distribution. For a log-likelihood, or "
@@ -192,59 +193,92 @@ def _independent(
         )
     if (shape := np.shape(made.support()[0])) not in ((), (1,), y.shape):
         raise ValueError(f"model describes shape {shape}, but y has {len(y)} observations.")
-    kept = ~np.isnan(sum(map(np.asarray, arguments), y + status))
+    lacking = _lacking(model, start, made, len(y), y=given, observed=observed)
+    status = np.ones(len(y)) if observed is None else check_numbers("observed", observed)
+    rows = {"y": y, "observed": status, "A covariate": np.where(lacking, np.nan, 0)}
+    columns, kept, notes = complete_rows(rows)
+    if not np.isin(columns["observed"], [0, 1]).all():
+        raise ValueError(
+            "observed must hold 1 or True for a failure that was seen, and 0 or False for a "
+            "censored time. For R's coding of 1 and 2, pass status == 2."
+        )
     if kept.sum() < size:
         raise ValueError(f"The model has {size} parameters and {kept.sum()} complete observations.")
+    y, hidden = np.where(kept, y, np.nan), columns["observed"] == 0
+    _check_times(np.where(status == 0, y, np.nan), made)
     # SciPy's newer classes have both methods, and give a count an infinite density.
     discrete = hasattr(made, "logpmf") and not (
         hasattr(made, "logpdf") and (made.logpdf(y)[kept] < np.inf).any()
     )
     density = "logpmf" if discrete else "logpdf"
+    near = sized(lambda p: call(model, density, p, y), near)
     law = Law(model, Caller(partial(call, model, density), near, y), kept, density, tail)
-    law, hidden = fastest(law, y[kept]), status[kept] == 0
-    if hidden.all():
-        raise ValueError("Every observation is censored, so nothing bounds the lifetimes.")
+    law = fastest(law, y[kept])
     kind, data = (Censored, np.append(y[kept], hidden)) if hidden.any() else (Independent, y[kept])
     engine = kind(law, data.astype(float), near)
-    for row in np.flatnonzero(kept)[~np.isfinite(engine.terms(values, engine.y[None])[0])]:
+    # At an end of the support, a density may be finite for one special shape alone.
+    terms = engine.terms(np.vstack([values, law.caller.probes]), engine.y[None])
+    at_end = ((y == made.support()[0]) | (y == made.support()[1]))[kept]
+    for row in np.flatnonzero(kept)[~np.isfinite(np.where(at_end, terms.sum(axis=0), terms[0]))]:
         raise ValueError(
-            f"y[{row}] = {y[row]:g} is impossible under the model at start, "
+            f"y[{row}] = {y[row]:g} is impossible under the model at or near start, "
             "or the model is undefined there. Check that value, its covariates and start."
         )
-    return engine
+    return engine, notes
 
 
-def _status(observed: Any, y: Any, count: int) -> Array:
-    status = check_numbers("observed", observed)
-    if status.shape != (count,) or not np.isin(status[~np.isnan(status)], [0, 1]).all():
-        raise ValueError(
-            f"observed must hold {count} values: 1 or True for a failure that was seen, and 0 or "
-            "False for a censored time. For R's coding of 1 and 2, pass status == 2."
-        )
-    check_same_index(y=y, observed=observed)
-    return status
+def _covariates(met: list[Any], count: int, **data: Any) -> list[Any]:
+    """Those with a row for each observation. Their indexes must agree with the data's."""
+    found = [each for each in met if getattr(each, "shape", ())[:1] == (count,)]
+    check_same_index(data | {f"covariate {k + 1} of the model": c for k, c in enumerate(found)})
+    return found
 
 
-def _check_unordered(model: ParameterFunction, start: Parameters, observed: Any) -> None:
-    if observed is not None or np.size(model(start).support()[0]) > 1:
+def _lacking(model: ParameterFunction, p: Parameters, made: Any, count: int, **data: Any) -> Mask:
+    """The observations with a masked covariate, or a missing one that the distribution needs."""
+    # SciPy's newer classes keep their arguments in private. Without them, `operands` sees most.
+    named = getattr(made, "kwds", None) or getattr(made, "_original_parameters", {})
+    met = [*operands(model, p), *getattr(made, "args", ()), *named.values()]
+    lacking, undefined = np.zeros(count, bool), np.isnan(made.support()[0])
+    try:
+        with np.errstate(invalid="raise"):
+            model(p)
+    except FloatingPointError:  # Such a NaN, as of the log of a negative number, is an error.
+        undefined = False
+    for each in _covariates(met, count, **data):
+        needed = np.isnan(check_numbers("A covariate", np.real(each))).T & undefined
+        lacking |= (np.ma.getmask(each) | needed.T).reshape(count, -1).any(axis=1)
+    return lacking
+
+
+def _check_times(times: Array, made: Any) -> None:
+    """A time censored before the start of the support has the chance 1, and would pass unseen."""
+    for time in times[(times < 0) & (made.support()[0] >= 0)]:
+        raise ValueError(f"y has the negative value {time:g}, which is impossible. Correct it.")
+
+
+def _parts(data: Any, made: Any, observed: Any) -> list[Array]:
+    """A `CensoredData`'s exact values, those censored left and right, and its intervals' ends."""
+    if observed is not None or np.size(made.support()[0]) > 1:
         raise ValueError(
             "CensoredData does not keep the order of its values, so they cannot be matched with "
             "covariates or with observed. Pass the times as y, and their status as observed."
         )
-
-
-def _ends(data: Any) -> Array:
-    """Rows: the lower and the upper end of each observation, with NaN where it has none."""
-    exact, left, right = data._uncensored, data._left, data._right
-    return np.hstack(
-        [[exact, exact], [left * np.nan, left], [right, right * np.nan], data._interval.T]
-    )
+    try:
+        parts = [data._uncensored, data._left, data._right, data._interval.ravel()]
+    except AttributeError:  # In public, SciPy shows the values only as text.
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+            lists = re.findall(r"array\(\[(.*?)\](?:\)|, [a-z])", repr(data))
+        parts = [np.array(re.findall(r"[^][, ]+", text), dtype=float) for text in lists]
+    if len(parts) != 4 or sum(map(len, parts)) - len(parts[3]) // 2 != len(data):
+        raise ValueError("Cannot read this SciPy's CensoredData. Pass the times and observed.")
+    _check_times(np.hstack(parts), made)
+    return parts
 
 
 def _between(model: ParameterFunction, p: Parameters, ends: Array) -> Array:
     """The log-likelihood under censoring on both sides, whose scheme the data do not show."""
-    low, high = ends
-    of = partial(call, model)
-    above = np.nan_to_num(of("logsf", p, low)), np.nan_to_num(of("logsf", p, high), nan=-np.inf)
-    within = above[0] + np.log(-np.expm1(above[1] - above[0]))
+    (low, high), of = ends, partial(call, model)
+    above = of("logsf", p, low)
+    within = above + np.log(-np.expm1(of("logsf", p, high) - above))
     return np.where(low == high, of("logpdf", p, low), within)

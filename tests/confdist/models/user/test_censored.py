@@ -142,8 +142,7 @@ def test_counts_can_be_censored():
     ("observed", "message"),
     [
         (SEEN + 1, "status == 2"),
-        (SEEN[1:], "must hold 12 values"),
-        (0 * SEEN, "Every observation is censored"),
+        (SEEN[1:], "11 values for the 12 rows"),
         (pd.Series(SEEN)[::-1], "another index"),
     ],
 )
@@ -156,6 +155,80 @@ def test_censored_data_with_covariates_is_refused():
     data = stats.CensoredData.right_censored(TIMES, SEEN == 0)
     with pytest.raises(ValueError, match="does not keep the order"):
         cd.fit(lambda p: stats.expon(scale=p["scale"] * np.arange(1, 13)), data, {"scale": 10})
+
+
+def test_intervals_alone_give_scipys_estimates():
+    data = stats.CensoredData.interval_censored([1, 1, 3, 3, 5, 7, 7], [3, 3, 5, 5, 7, 9, 13])
+    shape, _, scale = stats.weibull_min.fit(data, floc=0)
+    fit = cd.fit(weibull, data, {"shape": 1, "scale": 5})
+    assert_allclose(list(fit.estimates.values()), [shape, scale], rtol=1e-3)
+
+
+def test_a_test_with_no_failures_has_a_lower_limit():
+    """No failure has the chance exp(−total / mean), and the mid-p value is half of that."""
+    hours = np.array([20, 20, 35, 60])
+    fit = cd.fit(lambda p: stats.expon(scale=p["mean"]), hours, {"mean": 50}, observed=0 * hours)
+    H = fit.confidence("mean")
+    low, high = H.interval()
+    assert low == pytest.approx(hours.sum() / np.log(20), rel=0.15)
+    assert high == fit.estimates["mean"] == np.inf
+
+
+@pytest.mark.parametrize("shape", [0.5, 1, 2])
+def test_a_time_of_zero_is_named(shape):
+    times = np.append(TIMES, 0)
+    with pytest.raises(ValueError, match=r"y\[12\] = 0"):
+        cd.fit(weibull, times, START | {"shape": shape})
+    fit = cd.fit(lambda p: stats.expon(scale=p["scale"]), times, {"scale": 100})
+    assert fit.estimates["scale"] == pytest.approx(times.mean())
+
+
+@pytest.mark.parametrize(
+    ("y", "observed"),
+    [
+        ([4, -2, 9, 7], [1, 0, 1, 1]),
+        (stats.CensoredData([4, 9, 7], right=[-2]), None),
+        (stats.CensoredData([4, 9], interval=[[-2, 7]]), None),
+    ],
+)
+def test_a_negative_censored_time_is_refused(y, observed):
+    with pytest.raises(ValueError, match="negative value -2"):
+        cd.fit(weibull, y, START, observed=observed)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"uncensored": np.arange(1, 1200) / 7, "right": [1e-9, 300]},
+        {"left": [5], "right": [90], "interval": [[10, 30], [50, 80], [60, 61]]},
+    ],
+)
+def test_censored_data_is_read_without_its_private_names(parts):
+    data = stats.CensoredData(**parts)
+
+    def showing(text):
+        return type("CensoredData", (), {"__repr__": text, "__len__": lambda _: len(data)})()
+
+    found = cd.fit(weibull, showing(lambda _: repr(data)), START)
+    assert_allclose(found.model.y, cd.fit(weibull, data, START).model.y, rtol=1e-15)
+    with pytest.raises(ValueError, match="Cannot read"):
+        cd.fit(weibull, showing(lambda _: str(data)), START)
+
+
+@pytest.mark.parametrize("name", ["_logpdf", "_logsf", "_parse_args", "_get_support", "_argcheck"])
+def test_no_private_method_of_a_distribution_is_needed(name):
+    class Without:
+        def __init__(self, whole):
+            self.whole = whole
+
+        def __getattr__(self, wanted):
+            if wanted == name:
+                raise AttributeError(name)
+            found = getattr(self.whole, wanted)
+            return Without(found) if wanted == "dist" else found
+
+    fit = cd.fit(lambda p: Without(weibull(p)), TIMES, START, observed=SEEN)
+    assert fit.estimates == pytest.approx(cd.fit(weibull, TIMES, START, observed=SEEN).estimates)
 
 
 SCHEMES = {

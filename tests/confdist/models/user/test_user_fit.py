@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import confdist as cd
 from confdist.models.user.chain_rule import Chained
@@ -121,6 +121,66 @@ def test_missing_and_masked_values_are_left_out():
         fit = cd.fit(lambda p, f=scale: stats.norm(p["a"] + p["b"] * x, f(p["s"])), y, START)
         assert "2 of 10" in fit.notes[0]
         assert_allclose(fit.confidence("b", "rstar").interval(), right.interval(), rtol=1e-5)
+
+
+def by_matrix(x, p):
+    return pd.DataFrame({"one": 1, "x": x}) @ [p["a"], p["b"]]
+
+
+OF_A_COVARIATE = {
+    "classic": lambda x: lambda p: stats.norm(p["a"] + p["b"] * x, p["s"]),
+    "newer class": lambda x: lambda p: stats.Normal(mu=x * p["b"] + p["a"], sigma=p["s"]),
+    "shifted": lambda x: lambda p: stats.Normal(mu=p["a"], sigma=p["s"]) + p["b"] * x,
+    "where": lambda x: lambda p: stats.norm(p["a"] + np.where(X > 0, p["b"] * x, 0), p["s"]),
+    "matrix": lambda x: lambda p: stats.Normal(mu=by_matrix(x, p), sigma=p["s"]),
+}
+
+
+@pytest.mark.parametrize("spelling", OF_A_COVARIATE)
+def test_a_covariate_in_another_order_is_refused(spelling):
+    with pytest.raises(ValueError, match="another index than y"):
+        cd.fit(OF_A_COVARIATE[spelling](pd.Series(X)), pd.Series(Y).sort_values(), START)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("spelling", sorted(OF_A_COVARIATE.keys() - {"matrix"}))
+def test_a_row_without_its_covariate_is_left_out(spelling, masked):
+    x = np.ma.masked_equal(np.where(X == 4, -999, X), -999)
+    fit = cd.fit(OF_A_COVARIATE[spelling](x if masked else x.filled(np.nan)), Y, START)
+    assert fit.estimates["b"] == pytest.approx(np.polyfit(X[X != 4], Y[X != 4], 1)[0])
+    assert fit.notes == ["Missing values: 1 of 10 rows left out."]
+
+
+def test_a_missing_value_that_is_not_needed_costs_no_row():
+    fit = cd.fit(OF_A_COVARIATE["where"](np.where(X > 0, X, np.nan)), Y, START)
+    assert fit.estimates["b"] == pytest.approx(np.polyfit(X, Y, 1)[0])
+
+
+@pytest.mark.parametrize(
+    ("x", "message"), [(pd.Series(X)[::-1], "another index"), (np.ma.masked_equal(X, 4), "masked")]
+)
+def test_a_log_likelihood_does_not_misread_its_covariate(x, message):
+    with pytest.raises(ValueError, match=message):
+        cd.fit(lambda p, y: -((y - p["b"] * x) ** 2), pd.Series(Y), {"b": 0})
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1e5, 0), (1e12, 0), (100, 1e6)])
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_a_covariates_units_do_not_matter(family, unit, origin):
+    counts = np.round(3 * Y)
+
+    def model(p):
+        eta = p["a"] + p["b"] * (origin + unit * X)
+        return (
+            stats.poisson(np.exp(eta))
+            if family == "poisson"
+            else stats.binom(25, special.expit(eta))
+        )
+
+    trials = None if family == "poisson" else 25
+    right = cd.glm_arrays(DESIGN, counts, family, trials=trials).confidence("x1", "rstar")
+    found = cd.fit(model, counts, {"a": 0, "b": 0}).confidence("b", "rstar")
+    assert_allclose(unit * np.array(found.interval()), right.interval(), rtol=1e-4)
 
 
 @pytest.mark.parametrize("first", [5, pytest.param(6, marks=pytest.mark.slow)])
