@@ -28,6 +28,8 @@ _SPACING = {"summed": 0.3, "drawn": 0.75}
 _REACH = 3.6
 #: Once r has less than this still to move, the score is held where it is.
 _STILL = 0.02
+#: A node within this many standard errors of the estimate is at it.
+_CENTRAL = 1e-6
 #: In a coverage study, draws come in these stages...
 _STAGES = (24, 76, 300)
 #: ...and stop once a tail is this many standard errors from its nominal size.
@@ -70,10 +72,11 @@ class Simulated(Curve):
         r, found = nodes["r"], np.full(len(nodes), np.nan)
         moved = np.append(0, np.abs(np.diff(r.clip(-CERTAIN, CERTAIN))).cumsum())
         possible = np.flatnonzero(np.isfinite(r))
-        right = nodes["u"][possible] >= self.profile.axis.origin
+        # Both sides set out from a node at the estimate, so that neither is favoured.
+        away = (nodes["u"][possible] - self.profile.axis.origin) / self.profile.axis.stride
         likely = np.unique(moved[np.abs(r) < _REACH] // _SPACING["drawn"]).size
         with progress(likely, "point", "simulating") as bar:
-            for outwards in possible[~right][::-1], possible[right]:
+            for outwards in possible[away < _CENTRAL][::-1], possible[away > -_CENTRAL]:
                 last, end = None, moved[outwards[-1:]]
                 for node in outwards:
                     if last is not None:
@@ -103,7 +106,7 @@ class Simulated(Curve):
 def _simulate(tally: Tally, node: int, options: Options) -> float:
     """The score at one node. The same random numbers at each keep H smooth and repeatable."""
     rows = tally.list_outcomes(np.array([node]), options.simulations)
-    tally.draw(rows, options.simulations, np.random.default_rng(0))
+    tally.draw(rows, options.simulations)
     return tally.scores()[node]
 
 

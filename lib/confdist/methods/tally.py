@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows, blocks, distinct
+from confdist._numerics.balanced import Balanced
 from confdist.likelihood.profile import Profile
 from confdist.methods.mid_p import tail_score
 
@@ -53,13 +54,15 @@ class Tally:
             self._try_other_nuisances(rows[listed], most)
         return rows[~listed]
 
-    def draw(self, rows: Rows, size: int, rng: np.random.Generator) -> None:
-        """Add `size` draws for each of the chosen cases."""
-        owners = np.repeat(rows, size)
-        for block in blocks(len(owners), len(self._model.y) + len(self._model.start)):
-            owner = owners[block]
+    def draw(self, rows: Rows, size: int, rng: np.random.Generator | None = None) -> None:
+        """Add `size` draws for each chosen case. Without `rng` they are fixed, and balanced."""
+        owners, width = np.repeat(rows, size), len(self._model.y)
+        # Blocks of whole pairs keep each draw with its mirror image.
+        for pairs in blocks(-(-len(owners) // 2), 2 * (width + len(self._model.start))):
+            owner = owners[2 * pairs.start : 2 * pairs.stop]
             theta = self._cases.theta[owner if len(rows) > 1 else rows]
-            self._add(owner, self._model.simulate(theta, len(owner), rng), np.ones(len(owner)))
+            source = rng or Balanced(len(owner), width, pairs.start)
+            self._add(owner, self._model.simulate(theta, len(owner), source), np.ones(len(owner)))
         self.drawn[rows] += size
 
     def scores(self) -> Array:
