@@ -19,10 +19,6 @@ BLOCK = 1_000_000
 #: A block of this many stays in the processor's cache, with a dozen temporary arrays of its size.
 IN_CACHE = 50_000
 
-# Once it has freed one large block, the C allocator keeps smaller ones. Fresh pages for every
-# Newton step would otherwise cost a fifth of the time or more.
-np.empty(4 * BLOCK)
-
 
 def blocks(count: int, width: int, most: int = BLOCK) -> Iterator[slice]:
     """Slices that cover `count` rows of `width` numbers, each with at most about `most` numbers.
