@@ -168,7 +168,7 @@ class Fit:
     def coverage(
         self,
         interest: InterestSpec,
-        methods: Sequence[str] = ("r", "rstar"),
+        methods: Sequence[str] = ("default", "r", "rstar"),
         replicates: int = 10_000,
         *,
         level: float = 0.95,

@@ -151,3 +151,10 @@ def test_a_fit_that_is_on_a_bound_and_at_infinity_asks_for_true_values():
     table = {"x": [3, 2, 2, 3, 1, 1], "g": [0, 1] * 3, "y": [1, 0, 1, 0, 0, 0]}
     with pytest.raises(ValueError, match="Give possible values"):
         cd.glm("y ~ x + g", table, "binomial", "log").coverage("x", replicates=20)
+
+
+def test_unless_told_otherwise_it_judges_the_interval_that_confidence_gives():
+    fit = cd.two_binomials(1, 12, 6, 12)
+    table, asked = (fit.coverage("p1", *more, replicates=200) for more in ([], ["default"]))
+    assert list(table.index) == ["default", "r", "rstar"]
+    assert_allclose(table.iloc[:1], asked)
