@@ -125,12 +125,20 @@ limits = tau2_quantile(tail), tau2_quantile(1 - tail)
 
 # %% [markdown]
 # Given $\tau^2$, a new study's true effect is normal about the weighted mean, with the variance
-# $\tau^2 + 1/\sum w_i$. The prediction averages that over the distribution of $\tau^2$.
+# $\tau^2 + 1/\sum w_i$. The figure averages that over the distribution of $\tau^2$.
+#
+# When the studies agree, that average can be tighter than the mean's own interval. So the library
+# builds the prediction from two parts: the mean's distribution, and the new study's departure from
+# the mean, averaged over $\tau^2$. Their distances to each quantile add in squares.
 
 # %%
 values = np.array([tau2_quantile(p) for p in (np.arange(400) + 0.5) / 400])
 centres, variances, _ = np.transpose([weighted(tau2) for tau2 in values])
 given_tau2 = stats.norm(centres, np.sqrt(values + variances))
+
+taus = np.sqrt(values).clip(1e-9 * s.min())
+departure = optimize.brentq(lambda d: stats.norm.cdf(d / taus).mean() - 0.9, 0, 2 * taus.max())
+ninetieth = mean.median() + np.hypot(mean.ppf(0.9) - mean.median(), departure)
 
 # %% tags=["hide-input"]
 # Figure: from Q to τ², and from τ² to a prediction
@@ -152,7 +160,7 @@ run.figure(fig, "steps", alt="Q gives the limits of τ², and each τ² a normal
 run.compare(
     {
         "interval for τ²": (limits, fit.confidence("tau2").interval(level)),
-        "P(a new effect ≤ 0)": (given_tau2.cdf(0).mean(), new_study.cdf(0)),
+        "P(a new effect ≤ that 90% point)": (0.9, new_study.cdf(ninetieth)),
     },
     digits=3,
     tolerance=0.002,

@@ -9,16 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, log_ndtr, logsumexp, ndtr, ndtri_exp, softmax
+from scipy.special import chdtrc, ndtr, softmax
 
-from confdist._numerics.arrays import Array, blocks, quietly
-from confdist.checks import (
-    check_choice,
-    check_number,
-    check_same_index,
-    check_vector,
-    critical_value,
-)
+from confdist._numerics.arrays import Array, Rows, quietly
+from confdist._numerics.roots import find_roots
+from confdist.checks import check_choice, check_number, check_vector, critical_value
+from confdist.columns import complete_rows
 from confdist.display import Table
 from confdist.distribution import Distribution, Wrapper
 from confdist.fits.fit import Fit
@@ -26,9 +22,11 @@ from confdist.likelihood.charts import Range
 from confdist.likelihood.interest import Linear
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
+from confdist.models.glm.predictor import whiten
 from confdist.models.meta.least_squares import regress
 from confdist.models.meta.studies import Studies
 from confdist.sources.parametric import student_t
+from confdist.sources.steps import Smooth
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +37,8 @@ MAX_MODERATORS = 100
 MAX_SE_RATIO = 1e6
 #: The normal scores of τ² over which a prediction averages.
 _SCORES = np.linspace(-6, 6, 241)
+#: The normal scores at which a prediction's quantiles are found, the 95% limits among them.
+_KNOTS = critical_value(0.95) * np.arange(-36, 37) / 16
 
 
 def _effect(profile: Profile) -> tuple[Studies, Linear, Array, Array]:
@@ -50,9 +50,18 @@ def _effect(profile: Profile) -> tuple[Studies, Linear, Array, Array]:
     return model, interest, theta @ interest.top[:-1] + interest.top[-1], np.sqrt(variance)
 
 
+def _student(model: Studies, estimate: float, se: float, name: str = "ψ") -> Distribution:
+    if model.fits_exactly:
+        raise ValueError(
+            "The estimates agree exactly, apart from any moderators, so Hartung and Knapp's "
+            "interval has no width. Leave method out."
+        )
+    return student_t(estimate=estimate, se=se, df=model.df, name=name)
+
+
 def _hartung_knapp(profile: Profile, options: Options) -> Distribution:
     model, interest, (estimate,), (se,) = _effect(profile)
-    linear = student_t(estimate=estimate, se=se, df=model.df)
+    linear = _student(model, estimate, se)
     shown = linear if interest.outer == Range() else linear.transform(interest.outer.forward)
     return Wrapper(shown, method="hartung_knapp", name=interest.name, notes=options.notes)
 
@@ -74,8 +83,8 @@ class MetaFit(Fit):
         "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores)
     }
 
-    def __init__(self, model: Studies, labels: Sequence[str]) -> None:
-        super().__init__(model, f"random-effects meta-analysis of {len(labels)} studies")
+    def __init__(self, model: Studies, labels: Sequence[str], notes: Sequence[str] = ()) -> None:
+        super().__init__(model, f"random-effects meta-analysis of {len(labels)} studies", notes)
         self.labels = list(labels)
 
     @property
@@ -112,11 +121,12 @@ class MetaFit(Fit):
     ) -> Distribution:
         """The distribution of the true effect in a new study, whose moderators are `at`.
 
-        Given τ² it is normal. That is averaged over τ²'s exact confidence distribution, much as
-        by Nagashima, Noma and Furukawa (2019). `method="hartung_knapp"` gives the usual t
-        distribution instead, which takes τ² as known.
+        It is the mean plus that study's own departure, which is normal given τ², and is averaged
+        over τ²'s exact confidence distribution. Their distances to each quantile add in squares
+        (Zou and Donner, 2008), so every interval contains the mean's. `method="hartung_knapp"`
+        gives the usual t distribution instead, which takes τ² as known.
         """
-        model, at = self.model, dict(at or {})
+        model, at = self.model, {} if at is None else dict(at)
         names = model.coordinates.names[1:-1]
         if missing := {check_choice("moderator", name, names) for name in at} ^ set(names):
             raise ValueError(f"Give the new study's {sorted(missing)} by name in at=.")
@@ -127,11 +137,12 @@ class MetaFit(Fit):
             check_choice("method", method, ["hartung_knapp"])
             theta, variance = model.hartung_knapp(model.y[None], slopes)
             se = np.sqrt(variance[0] + unit * theta[0, -1])
-            centre = theta[0] @ slopes + constant
-            return student_t(estimate=centre, se=se, df=model.df, name="new study")
-        theta = model.exceeded(ndtr(_SCORES))
-        variances = unit * theta[:, -1] + model.variance(theta, slopes)
-        return _Prediction(theta @ slopes + constant, np.sqrt(variances))
+            return _student(model, theta[0] @ slopes + constant, se, "new study")
+        mean = self.confidence({"mean": 1, **at} if at else "mean")._quantile(_KNOTS)
+        centre, taus = mean[len(mean) // 2], np.sqrt(unit * model.exceeded(ndtr(_SCORES)))
+        x = centre + np.sign(_KNOTS) * np.hypot(mean - centre, _departures(taus))
+        x, first = np.unique(x[finite := np.isfinite(x)], return_index=True)
+        return Smooth(x, _KNOTS[finite][first], "averaging over tau2", "new study")
 
     def forest(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
         """Draw each study's interval, and below them the mean's and a new study's.
@@ -165,21 +176,14 @@ class MetaFit(Fit):
         return replace(table, notes=[note, *table.notes])
 
 
-class _Prediction(Distribution):
-    """A mixture of normals, one for each of `_SCORES`."""
+def _departures(taus: Array) -> Array:
+    """The sizes of the quantiles at `_KNOTS` of a normal about 0, with SD `taus` at `_SCORES`."""
+    tails, weights = ndtr(-np.abs(_KNOTS)), softmax(-(_SCORES**2) / 2)
 
-    def __init__(self, means: Array, sds: Array) -> None:
-        middle = len(_SCORES) // 2
-        method = "averaging over tau2"
-        super().__init__(method=method, center=means[middle], scale=sds[middle], name="new study")
-        self._means, self._sds = means, sds
+    def shortfall(x: Array, rows: Rows) -> Array:
+        return 1 - ndtr(-x[:, None] / taus[taus > 0]) @ weights[taus > 0] / tails[rows]
 
-    def _score(self, x: Array) -> Array:
-        side, tails = np.where(x < self.center, 1, -1), np.empty(len(x))
-        for rows in blocks(len(x), len(_SCORES)):
-            z = side[rows, None] * (x[rows, None] - self._means) / self._sds
-            tails[rows] = logsumexp(log_ndtr(z), axis=1, b=softmax(-(_SCORES**2) / 2))
-        return side * ndtri_exp(tails)
+    return find_roots(shortfall, 0 * tails, taus.max() * np.abs(_KNOTS))
 
 
 def meta(
@@ -189,68 +193,54 @@ def meta(
 
     `se` holds standard errors, not variances. The parameters are "mean", "tau2", and one for
     each column of `moderators`, a DataFrame or a dict. With moderators, "mean" is the effect
-    where all are 0. A column of text gives a parameter for each level but the first.
+    where all are 0. A column of text gives a parameter for each level but the first. A study with
+    a missing value is left out, and counted in the `notes`.
 
     >>> import confdist as cd
     >>> fit = cd.meta([-0.9, 0.4, -0.7, 0.2], se=[0.2, 0.15, 0.3, 0.25])
     >>> round(fit.estimates["mean"], 3), round(float(fit.heterogeneity.I2), 2)
     (-0.232, 0.91)
     """
-    check_same_index(estimates=estimates, se=se, labels=labels, moderators=moderators)
-    y, errors = check_vector("estimates", estimates), check_vector("se", se)
-    if len(errors) != len(y):
-        raise ValueError(f"se has {len(errors)} values for {len(y)} estimates. Give one for each.")
-    names, design = _design(moderators, len(y))
+    given = {"estimates": estimates, "se": se, "labels": labels, "moderators": moderators}
+    rows, kept, notes = complete_rows(given, "studies", tables=["moderators"], carried=["labels"])
+    y, errors = check_vector("estimates", rows["estimates"]), check_vector("se", rows["se"])
+    names, design = _design(rows["moderators"], len(y))
+    shown = rows["labels"] or [f"Study {k + 1}" for k in np.flatnonzero(kept)]
     if not errors.min() > errors.max() / MAX_SE_RATIO:
         raise ValueError(
             f"se runs from {errors.min():g} to {errors.max():g}. Each must be above 0, and within "
             f"a factor of {MAX_SE_RATIO:g} of the others."
         )
     with np.errstate(all="ignore"):
-        return MetaFit(Studies(y, errors, design, names), study_labels(labels, len(y)))
+        return MetaFit(Studies(y, errors, design, names), list(map(str, shown)), notes)
 
 
-def study_labels(labels: ArrayLike | None, count: int) -> list[str]:
-    if labels is None:
-        return [f"Study {k + 1}" for k in range(count)]
-    if np.shape(labels) != (count,):
-        raise ValueError(f"labels must be a list with one entry for each of {count} studies.")
-    return [str(label) for label in np.asarray(labels, dtype=object)]
-
-
-def _design(moderators: Any, count: int) -> tuple[list[str], Array]:
+def _design(table: pd.DataFrame | None, count: int) -> tuple[list[str], Array]:
     names, columns = ["mean"], [np.ones(count)]
-    if moderators is not None:
+    for label, given in () if table is None else table.items():
         import pandas as pd
 
         from confdist.models.glm.covariates import checked_column
 
-        table = pd.DataFrame(moderators)
-        if len(table) != count:
-            raise ValueError(f"moderators has {len(table)} rows for {count} studies.")
-        if table.isna().any(axis=None):
-            raise ValueError("moderators has a missing value. Fill it in, or leave the study out.")
-        for label, given in table.items():
-            label = label if isinstance(label, str) else f"x{label}"
-            checked = checked_column(label, given, declare="make it a pd.Categorical")
-            # A lone level is kept, to be refused below as a constant.
-            coded = pd.get_dummies(checked.to_frame(label), drop_first=checked.nunique() > 1)
-            for name, column in coded.items():
-                names.append(str(name))
-                columns.append(check_vector(f"The moderator {name!r}", column))
+        label = label if isinstance(label, str) else f"x{label}"
+        checked = checked_column(label, given, declare="make it a pd.Categorical")
+        if len(names) + (checked.nunique() - 2) * (checked.dtype == "category") > MAX_MODERATORS:
+            raise ValueError(
+                f"With {label!r} there are over {MAX_MODERATORS} moderators, counting one for each "
+                "level but the first. Leave out some, and any identifier."
+            )
+        # A lone level is kept, to be refused below as a constant.
+        coded = pd.get_dummies(checked.to_frame(label), drop_first=checked.nunique() > 1)
+        for name, column in coded.items():
+            names.append(str(name))
+            columns.append(check_vector(f"The moderator {name!r}", column))
     if count <= len(names):
         raise ValueError(
-            f"There are {count} studies, and estimating tau2 takes at least {len(names) + 1}: "
-            "two, and one more for each moderator. For one study, use cd.normal."
+            f"There are {count} studies with no missing value, and estimating tau2 takes at least "
+            f"{len(names) + 1}: two, and one more for each moderator. For one study, use cd.normal."
         )
-    if len({*names, "tau2"}) <= len(names) or len(names) > MAX_MODERATORS + 1:
-        raise ValueError(
-            f"Give at most {MAX_MODERATORS} moderators, with distinct names other than 'mean' "
-            "and 'tau2'."
-        )
-    design = np.column_stack(columns)
-    spread = design[:, 1:] - design[:, 1:].mean(axis=0)
-    constant = np.ptp(design[:, 1:], axis=0) == 0
-    if constant.any() or np.linalg.matrix_rank(spread / spread.std(axis=0)) < len(names) - 1:
-        raise ValueError("A moderator is constant, or follows from the others. Leave it out.")
+    if len({*names, "tau2"}) <= len(names):
+        raise ValueError("Give the moderators distinct names other than 'mean' and 'tau2'.")
+    # This refuses a moderator that is constant or follows from the others, and names them.
+    whiten(design := np.column_stack(columns), names, columns[0], columns[0])
     return names, design

@@ -27,6 +27,8 @@ from confdist.models.meta.least_squares import SETTLED, best_tau2, regress
 _TRIALS, _LINE = 4.0 ** np.arange(-4, 8), np.append(0, np.geomspace(1e-12, 1e20, 100))
 #: The relative error of a function whose form was found by probing.
 _PROBED = 1e-6
+#: Residuals this small beside the estimates are rounding.
+_ROUNDING = 1e-13
 
 
 class Studies(Direct):
@@ -40,6 +42,7 @@ class Studies(Direct):
         self.design, triangle = np.linalg.qr(design)
         self._offset = y - regress(design, y, se**-2).residuals
         plain = regress(design, y, np.ones(len(y))).residuals
+        self.fits_exactly = np.abs(plain).max() <= _ROUNDING * np.abs(y).max()
         self._unit = float(np.hypot(np.median(se), np.median(np.abs(plain))))
         self.v = (se / self._unit) ** 2
         basis = np.diag(np.full(len(names) + 1, self._unit**2))
@@ -186,15 +189,14 @@ class Studies(Direct):
         return ExactLaw.linear(interest, interest.top[-2], chances)
 
     def exceeded(self, chances: Array) -> Array:
-        """θ at the values that τ² exceeds with these chances, by the law of the observed Q."""
+        """The values that τ² exceeds with these chances, by the law of the observed Q."""
         data, targets = self._standard(self.y[None]), 2 * gammaincinv(self.df / 2, chances)
 
         def shortfall(tau2: Array, rows: Rows) -> Array:
             return targets[rows] / self._q(data, tau2) - 1
 
         # Q is less than the plain sum of squares over τ².
-        tau2 = find_roots(shortfall, 0 * targets, np.sum(data**2) / targets, ftol=SETTLED)
-        return self._given(data, self.design, tau2)
+        return find_roots(shortfall, 0 * targets, np.sum(data**2) / targets, ftol=SETTLED)
 
     def is_effect(self, interest: Interest) -> TypeGuard[Linear]:
         """Whether the interest is a function of one linear combination of β."""

@@ -53,7 +53,73 @@ def test_hartung_knapp_is_students_t_for_like_studies():
 def test_with_precise_studies_the_prediction_is_the_exact_t(k, method):
     y = np.random.default_rng(k).normal(size=k)
     right = stats.t(k - 1, y.mean(), y.std(ddof=1) * np.sqrt(1 + 1 / k)).interval(0.95)
-    assert_allclose(cd.meta(y, [1e-4] * k).prediction(method=method).interval(), right, rtol=1e-4)
+    # The default carries the error of the mean's own interval, which is r* or simulated.
+    found = cd.meta(y, [1e-4] * k).prediction(method=method).interval()
+    assert_allclose(found, right, rtol=1e-4 if method else 0.03)
+
+
+@pytest.mark.parametrize("method", [None, "hartung_knapp"])
+@pytest.mark.parametrize(
+    ("y", "se", "x"),
+    [
+        ([0.2, 0.25, 0.1, 0.3], [0.05, 0.3, 0.35, 0.4], None),
+        ([0.1, 0.11], [0.02, 0.5], None),
+        ([0.1, 0.2, 0.2, 0.4, 0.6], [0.03, 0.3, 0.3, 0.3, 0.3], [1, 2, 3, 5, 8]),
+    ],
+)
+def test_a_new_study_is_never_surer_than_the_mean(y, se, x, method):
+    at = {"x": 1.5} if x else {}
+    fit = cd.meta(y, se, moderators=x and {"x": x})
+    mean, new = fit.confidence({"mean": 1, **at}, method), fit.prediction(at, method)
+    for level in 0.5, 0.8, 0.95:
+        low, high = mean.interval(level)
+        slack = 0.005 * (high - low)
+        assert new.interval(level).low < low + slack and new.interval(level).high > high - slack
+
+
+def test_a_prediction_at_a_row_of_the_table(by_latitude):
+    right = by_latitude.prediction({"latitude": BCG.latitude[2]}).interval()
+    assert_allclose(by_latitude.prediction(BCG[["latitude"]].iloc[2]).interval(), right)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_change_of_sign_mirrors_the_interval(seed):
+    rng = np.random.default_rng(seed)
+    se = rng.uniform(0.05, 0.4, 2 + seed)
+    H, other = (cd.meta(y, se).confidence("mean") for y in np.outer([1, -1], rng.normal(0, se)))
+    assert H.method == "simulated"
+    assert_allclose(H.interval(), -np.array(other.interval())[::-1], atol=1e-4)
+
+
+def test_two_like_studies_give_an_interval_about_their_average():
+    assert np.mean(cd.meta([0.1, 0.3], [0.2, 0.2]).confidence("mean").interval()) == pytest.approx(
+        0.2, abs=1e-4
+    )
+
+
+def test_equal_estimates_have_a_default_interval_but_none_by_hartung_knapp():
+    fit = cd.meta([0.3] * 4, [0.1, 0.2, 0.3, 0.1])
+    assert fit.confidence("mean").interval().low < 0.2
+    with pytest.raises(ValueError, match="agree exactly"):
+        fit.confidence("mean", "hartung_knapp")
+    with pytest.raises(ValueError, match="agree exactly"):
+        fit.prediction(method="hartung_knapp")
+
+
+@pytest.mark.parametrize("gap", ["estimates", "se", "moderators"])
+def test_a_study_with_a_missing_value_is_left_out_and_counted(gap):
+    given = {"estimates": Y, "se": SE, "moderators": BCG.latitude}
+    right = cd.meta(**{name: column.drop(2).to_numpy() for name, column in given.items()})
+    fit = cd.meta(**given | {gap: np.ma.masked_array(given[gap], np.arange(13) == 2)})
+    assert_allclose(list(fit.estimates.values()), list(right.estimates.values()))
+    assert fit.labels[1:3] == ["Study 2", "Study 4"]
+    assert "1 of 13 studies left out" in repr(fit.confidence("mean", "hartung_knapp"))
+
+
+def test_an_identifier_is_refused_before_it_is_coded(monkeypatch):
+    monkeypatch.delattr(pd, "get_dummies")
+    with pytest.raises(ValueError, match=r"'id'.*identifier"):
+        cd.meta(np.arange(500), np.ones(500), moderators={"id": [f"s{i}" for i in range(500)]})
 
 
 def test_a_prediction_follows_the_moderators(by_latitude):
@@ -87,7 +153,7 @@ def test_a_text_moderator_compares_its_levels():
     [
         (["5", "5", "10", "10", "20", "20"], "looks numeric.*pd.Categorical"),
         (["low", "Low", "low", "high", "high", "high"], "differ only in case"),
-        (["low"] * 6, "constant"),
+        (["low"] * 6, "combination of 'mean'"),
         (pd.date_range("2020-01-01", periods=6), "dates"),
     ],
 )
@@ -128,9 +194,13 @@ def test_the_forest_and_the_display(by_latitude):
         (lambda: cd.meta([1, 2], [1, 0]), "above 0"),
         (lambda: cd.meta([1, np.nan], [1, 1]), "missing"),
         (lambda: cd.meta(Y, SE[::-1]), "another index"),
-        (lambda: cd.meta(Y, SE, moderators={"x": [1, 2]}), "2 rows for 13"),
-        (lambda: cd.meta(Y, SE, moderators={"x": 0 * Y}), "constant"),
-        (lambda: cd.meta(Y, SE, moderators={"x": SE, "w": 2 * SE}), "follows from"),
+        (lambda: cd.meta(Y, SE, moderators={"x": [1, 2]}), "2 values for the 13"),
+        (lambda: cd.meta(Y, SE, moderators={"x": 0 * Y}), "'x' is all zeros"),
+        (lambda: cd.meta(Y, SE, moderators={"x": SE[::-1]}), "another index"),
+        (
+            lambda: cd.meta(Y, SE, moderators={"x": SE, "w": 2 * SE}),
+            "'w' is a linear combination of 'x'",
+        ),
         (lambda: cd.meta(Y, SE, moderators={"mean": SE}), "distinct names"),
         (lambda: cd.meta(Y, SE, moderators={"x": SE}).prediction(), "at="),
         (lambda: cd.meta(Y, SE).confidence("tau2", "hartung_knapp"), "for the mean"),
