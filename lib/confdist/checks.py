@@ -4,7 +4,6 @@ import datetime
 import difflib
 import math
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -146,46 +145,6 @@ def check_vector(name: str, values: ArrayLike) -> Array:
     if vector.ndim != 1:
         raise ValueError(f"{name} must be a flat list of numbers, not of shape {vector.shape}.")
     return vector
-
-
-def check_sample(sample: ArrayLike, *, columns: bool = False) -> tuple[Array, list[str]]:
-    """Return a sample's complete rows, and a note if any were left out."""
-    values = check_numbers("sample", sample)
-    if values.ndim != 1 and not (columns and values.ndim == 2):
-        raise ValueError(
-            f"sample has shape {values.shape}. Pass a list or column with one entry an observation."
-        )
-    if np.isinf(values).any():
-        raise ValueError("sample has an infinite value. Correct or remove it.")
-    missing = np.isnan(values).any(axis=tuple(range(1, values.ndim)))
-    left_out = int(missing.sum())
-    if len(values) - left_out < 2:
-        raise ValueError(f"sample needs at least 2 observations, and has {len(values) - left_out}.")
-    return values[~missing], missing_note(~missing, "observations")
-
-
-def missing_note(complete: ArrayLike, unit: str = "rows") -> list[str]:
-    """A note on how many entries are not `complete`, if any."""
-    total = np.size(complete)
-    left_out = total - np.count_nonzero(complete)
-    return [f"Missing values: {left_out} of {total} {unit} left out."] if left_out else []
-
-
-def check_same_index(**inputs: object) -> None:
-    """Rows are paired by position, so any pandas objects of one length must agree in their index.
-
-    >>> import pandas as pd
-    >>> check_same_index(design=pd.DataFrame({"x": [1, 2]})[::-1], y=pd.Series([3, 5]), trials=9)
-    Traceback (most recent call last):
-    ValueError: y has another index than design...
-    """
-    labelled: list[tuple[str, Any]] = [item for item in inputs.items() if hasattr(item[1], "iloc")]
-    for (first, one), (second, other) in pairwise(labelled):
-        if len(one) == len(other) and not one.index.equals(other.index):
-            raise ValueError(
-                f"{second} has another index than {first}, so their rows may not match. Put them "
-                "in one order with .loc, or pass .to_numpy() to pair them by position."
-            )
 
 
 def check_weights(weights: ArrayLike | None, count: int) -> Array:

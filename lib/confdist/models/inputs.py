@@ -1,10 +1,8 @@
 """Checks of data that several models share."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_numbers
 
 MAX_COUNT = 1e12
 MAX_COEFFICIENTS = 500
@@ -20,13 +18,6 @@ def check_counts(name: str, counts: Array) -> Array:
             f"{name!r} has {kind} {bad[0]:g}. Counts are whole numbers from 0 to {MAX_COUNT:g}."
         )
     return counts
-
-
-def per_row(name: str, values: ArrayLike, rows: int) -> Array:
-    numbers = check_numbers(name, values)
-    if numbers.shape not in ((), (rows,)):
-        raise ValueError(f"{name} has shape {numbers.shape}. Give a number, or {rows} of them.")
-    return np.broadcast_to(numbers, rows)
 
 
 def check_size(rows: int, coefficients: int) -> None:

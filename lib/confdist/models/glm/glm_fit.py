@@ -91,10 +91,10 @@ def glm_arrays(
     (-2.222, -0.1504)
     """
     extras = {"trials": trials, "offset": offset, "weights": weights, "strata": strata}
-    given: dict[str, Any] = {"design": design, "y": y} | {
-        key: v for key, v in extras.items() if v is not None
-    }
-    given, complete, notes = complete_rows(given, shared=extras, matrices=["design"])
+    extras = {key: value for key, value in extras.items() if value is not None}
+    given, complete, notes = complete_rows(
+        {"design": design, "y": y, **extras}, shared=extras, matrices=["design"]
+    )
     columns = given.pop("design")
     if columns.ndim != 2:
         raise ValueError(f"design has shape {columns.shape}. Give a row for each y.")

@@ -154,14 +154,9 @@ def _data(y: Any, names: Any) -> Array:
 
 
 def _by_loglik(
-    loglik: Any,
-    given: Any,
-    near: Coordinates,
-    simulate: Simulator | None,
-    simulations: Any,
-    rng: Any,
+    loglik: Any, y: Any, near: Coordinates, simulate: Simulator | None, simulations: Any, rng: Any
 ) -> tuple[Bare, list[str]]:
-    y, size = _data(given, near.names), len(near.names)
+    given, y, size = y, _data(y, near.names), len(near.names)
     met = operands(loglik, near.by_name(near.values(np.zeros(size))), y)
     if any(map(np.ma.is_masked, _covariates(met, len(np.atleast_1d(y)), y=given))):
         raise ValueError("A covariate has masked values. Remove those rows from it and from y.")
