@@ -13,8 +13,8 @@ dependencies:
   - joblib>=1.4
   - matplotlib-base>=3.9
   - numpy>=2.0
-  - openpyxl>=3.1
-  - pandas>=2.2
+  - openpyxl>=3.1.5
+  - pandas>=2.2.2
   - scipy>=1.15
   - tqdm>=4.66
   # notebooks and batches
