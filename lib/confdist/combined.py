@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +51,15 @@ def common_support(
             f"above {low:g}. Widen the prior, or check that they share one scale."
         )
     return low, high
+
+
+def forest_rows(sources: Iterable[Distribution], count: int, level: float) -> Array:
+    """Each source's limits and median. Too many are refused before any is worked out."""
+    from confdist import plots
+
+    if count > (most := plots._MOST_ROWS):
+        raise ValueError(f"A forest plot holds at most {most} studies. Draw them in parts.")
+    return np.array([plots.forest_row(H, level) for H in sources])
 
 
 class Combined(Distribution):
@@ -135,7 +144,7 @@ class Combined(Distribution):
             if len(set(labels)) < len(labels) or "ψ" in labels:
                 labels = [f"Source {number + 1}" for number in range(len(labels))]
         shown = [*self.sources, self]
-        rows = np.array([plots.forest_row(H, level) for H in shown])
+        rows = forest_rows(shown, len(self.sources), level)
         # Where no value is excluded, the median means nothing.
         rows[(rows[:, ::2] == [H.support for H in shown]).all(axis=1), 1] = np.nan
         with np.errstate(over="ignore"):

@@ -14,11 +14,12 @@ from scipy.special import expit, logit, softmax
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.roots import find_roots
 from confdist._numerics.special_functions import CERTAIN
-from confdist.checks import check_choice, check_flag, check_number, check_same_index, check_vector
+from confdist.checks import check_choice, check_finite, check_flag, check_number
+from confdist.columns import complete_rows
+from confdist.combined import forest_rows
 from confdist.distribution import Distribution
 from confdist.fits.coverage import method_names, tail_errors
-from confdist.models.inputs import check_counts, per_row
-from confdist.models.meta.random_effects import study_labels
+from confdist.models.inputs import check_counts
 from confdist.models.meta.scores import CommonTest, constrained_risks, inverse_variance
 
 if TYPE_CHECKING:
@@ -31,8 +32,9 @@ _NAMES = {"odds_ratio": "odds ratio", "ratio": "risk ratio", "difference": "risk
 _BLOCK = 20_000
 #: A log ratio beyond this is infinite to every digit.
 _ENDLESS = 60.0
-#: So many nodes put a limit within about a thousandth of a standard error.
-_NODES = 161
+#: The curve starts from so many nodes. A cell whose score rises by more than `_RISE` is then cut
+#: in four, for up to so many rounds. Scores beyond `_DEEP` have no tail left to resolve.
+_NODES, _RISE, _ROUNDS, _DEEP = 41, 0.25, 20, 9
 
 
 class CommonEffect(Distribution):
@@ -86,7 +88,7 @@ class CommonEffect(Distribution):
         from confdist import plots
 
         alone = (CommonEffect(y[None], self.measure, [], self._continuity) for y in self.tables)
-        rows = np.array([plots.forest_row(H, level) for H in alone])
+        rows = forest_rows(alone, len(self.tables), level)
         rows[(rows[:, ::2] == self.support).all(axis=1)] = np.nan
         return plots.forest(
             self.labels,
@@ -122,7 +124,9 @@ class CommonEffect(Distribution):
         psi = np.array([self.median() if effect is None else check_number("effect", effect)])
         p = constrained_risks(self.measure, self.tables[None], psi)[0]
         if baselines is not None:
-            p[:, 1] = base = per_row("baselines", baselines, len(p))
+            if (base := check_finite("baselines", baselines)).shape not in ((), (len(p),)):
+                raise ValueError(f"baselines must be one risk, or {len(p)}: one for each study.")
+            p[:, 1] = base
             odds = expit(logit(base) + np.log(psi))
             p[:, 0] = {"odds_ratio": odds, "ratio": base * psi}.get(self.measure, base + psi)
         if not (self.support[0] < psi[0] < self.support[1] and (np.abs(p - 0.5) <= 0.5).all()):
@@ -149,15 +153,25 @@ class CommonEffect(Distribution):
 
     @cached_property
     def _curve(self) -> Callable[[Array], Array]:
-        """A monotone cubic through the saddlepoint's scores, which in tiny tables can dip."""
+        """A monotone cubic through the saddlepoint's scores, which in tiny tables can dip.
+
+        The scores say where nodes are needed. No standard error could: with very unlike arms, the
+        curve rises on the large arms' scale on one side, and on the small arms' on the other.
+        """
         from scipy.interpolate import PchipInterpolator
 
         (centre,), (se,) = inverse_variance(self.measure, self.tables[None])
         end = _ENDLESS if self.log_axis else 1
         first, last = np.arcsinh((np.array([-end, end]) - centre) / se)
-        nodes = (centre + se * np.sinh(np.linspace(first, last, _NODES))).clip(-end, end)
-        z = self._test.scores(np.exp(nodes) if self.log_axis else nodes, self._continuity)
-        z = z.clip(-CERTAIN, CERTAIN)
+        new = (centre + se * np.sinh(np.linspace(first, last, _NODES))).clip(-end, end)
+        nodes = z = np.empty(0)
+        for _ in range(_ROUNDS):
+            found = self._test.scores(np.exp(new) if self.log_axis else new, self._continuity)
+            nodes, order = np.unique(np.append(nodes, new), return_index=True)
+            z = np.append(z, found.clip(-CERTAIN, CERTAIN))[order]
+            steep = np.abs(np.diff(z.clip(-_DEEP, _DEEP))) > _RISE
+            if not (new := np.linspace(nodes[:-1], nodes[1:], 5)[1:-1, steep].ravel()).size:
+                break
         middle = np.abs(z).argmin()
         left, right = np.minimum.accumulate(z[middle::-1]), np.maximum.accumulate(z[middle:])
         return PchipInterpolator(nodes, np.append(left[:0:-1], right))
@@ -202,26 +216,26 @@ def meta_tables(
 
     `measure` is "odds_ratio", "ratio" or "difference". The odds ratio's distribution is the exact
     conditional one. Tails are mid-p values, and with `continuity` they count the whole outcome.
+    A study with a missing value is left out, with a note.
 
     >>> import confdist as cd
     >>> cd.meta_tables([0, 1, 0, 2], 50, [3, 4, 0, 5], 50).interval()
     (0.05243, 0.8023)
     """
     check_choice("measure", measure, _NAMES)
-    check_same_index(a=a, n1=n1, c=c, n2=n2, labels=labels)
-    count = len(check_vector("a", np.atleast_1d(a)))
-    if not 1 <= count <= MAX_TABLES:
-        raise ValueError(f"a has {count:,} studies. Give from 1 to {MAX_TABLES:,}.")
-    if np.size(c) != count:
-        raise ValueError(f"c has {np.size(c)} values for {count} studies. Give one for each.")
-    given = {"a": a, "n1": n1, "c": c, "n2": n2}
-    counts = np.array([check_counts(k, per_row(k, v, count)) for k, v in given.items()]).T
+    if not 1 <= np.size(a) <= MAX_TABLES:
+        raise ValueError(f"a has {np.size(a):,} studies. Give from 1 to {MAX_TABLES:,}.")
+    given = {"a": a, "n1": n1, "c": c, "n2": n2, "labels": labels}
+    columns, kept, notes = complete_rows(given, "studies", shared=["n1", "n2"], carried=["labels"])
+    studies = [f"Study {place + 1}" for place in np.flatnonzero(kept)]
+    names = list(map(str, columns.pop("labels") or studies))
+    counts = np.array([check_counts(*column) for column in columns.items()]).T
     if (bad := ((counts[:, ::2] > counts[:, 1::2]) | (counts[:, 1::2] == 0)).any(axis=1)).any():
         raise ValueError(
-            f"Study {bad.argmax() + 1} has an arm with nobody in it, or more events than people. "
+            f"{studies[bad.argmax()]} has an arm with nobody in it, or more events than people. "
             "The order is a, n1, c, n2: events, then the arm's size."
         )
     counts[:, 1::2] -= counts[:, ::2]
-    return CommonEffect(
-        counts, measure, study_labels(labels, count), check_flag("continuity", continuity)
-    )
+    H = CommonEffect(counts, measure, names, check_flag("continuity", continuity))
+    H.notes = tuple(notes)
+    return H

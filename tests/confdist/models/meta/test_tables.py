@@ -96,6 +96,30 @@ def test_tiny_tables_give_a_distribution_function(seed):
         assert H.interval().low <= H.median() <= H.interval().high
 
 
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("size", [20_000, 10**7])
+def test_tiny_arms_with_no_events_show_no_excess_over_huge_ones(measure, size):
+    """At the huge arms' risk, twelve people have no events 99 times in 100."""
+    H = cd.meta_tables([0, 0, 0], 4, [20, 35, 14], size, measure)
+    assert H.pvalue(measure != "difference") > 0.95
+    if measure == "difference":
+        # With a first risk of 0, the lower end is minus the upper limit of the second risk.
+        assert H.interval().low == pytest.approx(-cd.proportion(69, 3 * size).ppf(0.975), rel=0.03)
+
+
+def test_a_study_with_a_missing_count_is_left_out():
+    a = np.ma.masked_equal([1, -9, 2, 0], -9)
+    H = cd.meta_tables(a, 50, [3, 4, 5, 2], [50, 50, 50, None])
+    assert H.interval() == cd.meta_tables([1, 2], 50, [3, 5], 50).interval()
+    assert H.labels == ["Study 1", "Study 3"] and "2 of 4 studies" in repr(H)
+
+
+def test_too_large_a_forest_is_refused_before_any_interval(monkeypatch):
+    monkeypatch.delattr(cd.Distribution, "interval")
+    with pytest.raises(ValueError, match="at most 500"):
+        cd.meta_tables([2] * 501, 100, [3] * 501, 100, "ratio").forest()
+
+
 def test_it_combines_draws_and_pickles():
     H = cd.meta_tables(*COUNTS, labels=CATHETERS.study)
     assert H.median() < cd.combine([stats.lognorm(0.3), H]).median() < 1
@@ -110,11 +134,12 @@ def test_it_combines_draws_and_pickles():
     [
         (lambda: cd.meta_tables([1, 9], 5, [1, 1], 5), "Study 2"),
         (lambda: cd.meta_tables([1, 2], 5, [1], 5), "c has 1 values"),
-        (lambda: cd.meta_tables([1, 2], [5, 5, 5], [1, 1], 5), "n1 has shape"),
+        (lambda: cd.meta_tables([1, 2], [5, 5, 5], [1, 1], 5), "n1 has 3 values"),
+        (lambda: cd.meta_tables(CATHETERS.a, 999, CATHETERS.c[::-1], 999), "another index"),
         (lambda: cd.meta_tables([0.5], 5, [1], 5), "whole numbers"),
         (lambda: cd.meta_tables([], 5, [], 5), "0 studies"),
         (lambda: cd.meta_tables(1, 5, 1, 5, "odds ratio"), "mean 'odds_ratio'"),
-        (lambda: cd.meta_tables(1, 5, 1, 5, labels=["a", "b"]), "one entry for each"),
+        (lambda: cd.meta_tables(1, 5, 1, 5, labels=["a", "b"]), "labels has 2 values"),
         (lambda: cd.meta_tables(0, 5, 1, 5).coverage(), "Give an effect"),
         (lambda: cd.meta_tables(1, 5, 1, 5, "ratio").coverage(effect=3, baselines=0.5), "risk"),
     ],
