@@ -7,6 +7,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
@@ -14,6 +15,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from confdist._numerics.arrays import Mask
+from confdist.checks import check_choice
 
 if TYPE_CHECKING:
     import pandas as pd  # Slow to import, so each function that needs it asks for it.
@@ -28,8 +30,10 @@ _EXACT, _ROUNDED = 1e-9, 0.005
 
 _MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", ".")
 _NUMBER = r"[-+\u2212]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+\u2212]?\d+)?|[Ii]nf)"
+_MARKED = re.compile(rf"(?=.*[.,]){_NUMBER}")
 _MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-_TOTAL = r"(?i)\W*(grand |sub-? ?)?(totals?|sum)\W*"
+_TOTAL = r"(?i)\W*(grand |sub-? ?)?(totals?|sum)\b *(\(.*)?\W*"
+_POOLED = r"(?i)\W*(overall|pooled|summary|(random|fixed|common).effects?|[rfec]e model)\b.*"
 _MAYBE_TOTAL = re.compile(r"(?i)|.*(tota|gesamt|\b(sum(a|me)?|somme|(over)?all|pooled)\b).*")
 
 
@@ -41,7 +45,7 @@ def read_table(
     Cells may be separated by commas, semicolons, tabs, bars or spaces, and numbers may have a
     decimal point or a decimal comma. Titles, empty rows and row names are skipped. Empty cells,
     ``NA`` and ``n/a`` are missing values. A column that mixes numbers and text is an error, and
-    so is a row of totals.
+    so are a row of totals or pooled results, merged cells and a formula with no stored value.
 
     Parameters
     ----------
@@ -51,7 +55,7 @@ def read_table(
         The columns to keep, matched in any letter case and returned under these spellings.
         Other columns are not interpreted. By default all are kept.
     sheet
-        A workbook's sheet, by name or by place. By default the first.
+        A workbook's sheet, by name or by place among the visible ones. By default the first.
 
     Examples
     --------
@@ -73,11 +77,15 @@ def read_table(
         is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
         text = "" if is_workbook else _decode(path)
         separator = _separator(text[:_SAMPLE_CHARACTERS])
-        grid = _sheet(path, sheet) if is_workbook else _split(text, separator)
+        grid, lost = _sheet(path, sheet) if is_workbook else (_split(text, separator), [])
         header, body = _header_and_body(grid, text, separator)
-        cells = {name: body.iloc[:, place] for name, place in _locate(header, columns).items()}
+        places = _locate(header, columns)
+        cells = {name: body.iloc[:, place] for name, place in places.items()}
+        for line, place, cause in lost:
+            if body.index[0] <= line <= body.index[-1] and place in places.values():
+                raise ValueError(cause)
         _check_no_totals(body, has_row_names=not header[0])
-        decimal = _decimal_mark(cells, separator)
+        decimal = _decimal_mark(cells, body, separator)
         table = pd.DataFrame({name: _convert(name, cells[name], decimal) for name in cells})
         return table.reset_index(drop=True)
     except ValueError as error:
@@ -106,16 +114,35 @@ def _decode(path: Path) -> str:
     return io.StringIO(text, newline=None).read()
 
 
-def _sheet(path: Path, sheet: str | int) -> pd.DataFrame:
+def _sheet(path: Path, sheet: str | int) -> tuple[pd.DataFrame, list[tuple[int, int, str]]]:
+    """The cells as text, and the line, column and cause of each whose value is lost or in doubt."""
     import pandas as pd
+    from openpyxl import load_workbook
 
     try:
-        grid = pd.read_excel(
-            path, sheet, header=None, dtype=str, na_filter=False, engine="openpyxl"
-        )
+        book, typed = load_workbook(path, data_only=True), load_workbook(path)
     except (BadZipFile, KeyError):
         raise ValueError("it is not a workbook. Save it as .xlsx, with no password.") from None
-    return grid.fillna("#N/A")  # a cell that shows an error
+    visible = [page.title for page in book if page.sheet_state == "visible"]
+    places: dict[str | int, str] = dict(enumerate(visible))
+    name = check_choice("sheet", places.get(sheet, sheet), book.sheetnames)
+    page, lost = book[name], []
+    for area in page.merged_cells:
+        cause = f"cells {area} are merged. Unmerge them, and give each its own value."
+        lost += [(line, column - 1, cause) for line, column in area.cells]
+    for cell in chain.from_iterable(typed[name]):
+        stored, where = page.cell(cell.row, cell.column), f"cell {cell.coordinate}"
+        # A formula that gave empty text has another type than one that was never worked out.
+        if cell.data_type == "f" and stored.value is None and stored.data_type == "n":
+            stored.value = "NA"
+            cause = f"{where} is a formula with no stored value. Save the file in a spreadsheet."
+        elif stored.data_type == "s" and re.fullmatch(_MAYBE_THOUSANDS, stored.value or ""):
+            cause = f"{where} is text, and could be a decimal or thousands. Store it as a number."
+        else:
+            continue
+        lost.append((cell.row, cell.column - 1, cause))
+    grid = pd.read_excel(book, name, header=None, dtype=str, na_filter=False, engine="openpyxl")
+    return grid.fillna("#N/A"), lost  # a cell that shows an error
 
 
 def _widths(sample: str, separator: str) -> Counter[int]:
@@ -249,29 +276,30 @@ def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
     closes = (running > 0) & (2 * running >= is_number.sum(axis=1)) & (np.arange(len(body)) > 1)
     alone = is_label[:, place]
     called = body[place].str.fullmatch(_TOTAL).to_numpy() & (alone | closes)
+    called |= body[place].str.fullmatch(_POOLED).to_numpy() & alone
     called[-1] |= closes[-1] and alone[-1] and bool(_MAYBE_TOTAL.fullmatch(body[place].iloc[-1]))
     for line in body.index[called | (evidence >= _EVIDENCE_OF_TOTALS)]:
         raise ValueError(
-            f"line {line} is a row of totals, not an observation. Remove it. If it only looks "
-            "like one, read the file with pandas."
+            f"line {line} is a row of totals or pooled results, not an observation. Remove it. "
+            "If it only looks like one, read the file with pandas."
         )
 
 
-def _decimal_mark(cells: dict[str, pd.Series], separator: str) -> str:
-    """The mark of the first number that can be read in only one way."""
-    doubtful = None
-    for name, column in cells.items():
-        for cell in column:
-            if ("." in cell or "," in cell) and re.fullmatch(_NUMBER, cell):
-                mark = "." if "." in cell else ","
-                if not re.fullmatch(_MAYBE_THOUSANDS, cell) or (mark == "." and separator != ";"):
-                    return mark
-                doubtful = doubtful or f"{cell!r} in column {name!r}"
-    if doubtful:
-        raise ValueError(
-            f"{doubtful} could be a decimal or a number of thousands. Save the file with "
-            "commas between cells, decimal points and no thousands separators."
-        )
+def _decimal_mark(cells: dict[str, pd.Series], body: pd.DataFrame, separator: str) -> str:
+    """The mark of the first number that can be read in only one way.
+
+    Where the wanted `cells` leave it in doubt, the rest of the `body` settles it.
+    """
+    marked = [(name, cell) for name in cells for cell in cells[name] if _MARKED.fullmatch(cell)]
+    for cell in chain((cell for _, cell in marked), body.to_numpy().flat if marked else ()):
+        if _MARKED.fullmatch(cell) and not re.fullmatch(_MAYBE_THOUSANDS, cell):
+            return "." if "." in cell else ","
+    for name, cell in marked:
+        if "," in cell or separator == ";":
+            raise ValueError(
+                f"{cell!r} in column {name!r} could be a decimal or a number of thousands. Save "
+                "the file with commas between cells, decimal points and no thousands separators."
+            )
     return "."
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -155,6 +156,44 @@ def test_a_workbook(tmp_path):
         read_table(tmp_path / "text.xlsx")
 
 
+def saved(tmp_path, rows, *merged):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    hidden = book.create_sheet("old", 0)
+    hidden["A1"], hidden["A2"], hidden.sheet_state, book.active = "x", 9, "hidden", 1
+    book.save(tmp_path / "book.xlsx")
+    return tmp_path / "book.xlsx"
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    path = saved(tmp_path, [["x"], [1]])
+    assert (read_table(path).x.item(), read_table(path, sheet="old").x.item()) == (1, 9)
+    with pytest.raises(ValueError, match="Unknown sheet 1"):
+        read_table(path, sheet=1)
+
+
+def test_lost_cells_are_refused_where_they_are_wanted(tmp_path):
+    rows = [["A title"], ["arm", "y", "se"], ["drug", 3, 0.5], [None, 2, "=1/4"]]
+    path = saved(tmp_path, rows, "A1:C1", "A3:A4")
+    assert read_table(path, ["y"]).y.tolist() == [3, 2]
+    with pytest.raises(ValueError, match="A3:A4 are merged"):
+        read_table(path, ["arm", "y"])
+    with pytest.raises(ValueError, match="C4 is a formula"):
+        read_table(path, ["se"])
+    with pytest.raises(ValueError, match="A3 is text"):
+        read_table(saved(tmp_path, [["n"], [1.125], ["13.598"]]))
+
+
+@pytest.mark.parametrize("columns", [None, ["n"]])
+def test_other_columns_show_what_the_decimal_mark_is(read, columns):
+    with pytest.raises(ValueError, match=r"line 2 has '1\.500'"):
+        read("n\tx\n1.500\t0,5\n20\t0,7\n", columns)
+    assert read("n;x\n1,500;0,5\n20;0,7\n", columns).n.tolist() == [1.5, 20]
+
+
 def test_sodium_is_a_label_and_truth_values_are_not(read):
     table = read("ion,y,ok,seen\nNa,1,TRUE,true\nNA,Na,FALSE,\nCl,2,TRUE,False\n")
     assert table.isna().sum().tolist() == [1, 1, 0, 1]
@@ -175,6 +214,10 @@ def test_sodium_is_a_label_and_truth_values_are_not(read):
         ("arm,ill,n\na,1,5\nb,2,5\nAll patients,3,10\n", 4),
         ("arm,y\na,1.11\nb,2.22\nc,3.34\nSumme,6.68\n", 5),
         (",arm,mean\n0,a,2\n1,b,5\n2,Total,3.5\n", 4),
+        ("study,y,se\nA,.5,.21\nB,.7,.32\nOverall,.56,.18\n", 4),
+        ("study,y,se\nPooled estimate,.56,.18\nA,.5,.21\nB,.7,.32\n", 2),
+        ("study,y,se\nA,.5,.21\nB,.7,.32\nTotal (95% CI),.56,.18\n", 4),
+        ("study,y,se\nA,.5,.21\nB,.7,.32\nRandom-effects model,.56,.18\n", 4),
         ("arm,mean\na,2\nb,5\nGrand total:,3.5\n", 4),
     ],
 )
@@ -187,6 +230,7 @@ def test_totals_are_refused_whatever_their_label(read, text, line):
     "text",
     [
         "x\n1\n2\n3\n",
+        "outcome,y\noverall survival,9\nrelapse,4\noverall survival,8\n",
         "id,x,y,z\na,1,2,10\nb,2,4,20\nc,3,6,30\n",
         "x,y\n0,0\n1,1\n2,0\n3,1\n",
         "dose,dead\n1,0\n2,2\n3,5\n4,9\n10,20\n",
