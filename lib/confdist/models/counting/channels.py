@@ -21,6 +21,10 @@ _MOST_INVERTED = 1000
 _LEVEL = 1e-6
 #: A share this near to 1, or a signal this near to 0 in standard errors, is so but for rounding.
 _ROUNDING = 1e-14
+#: So few events stand for none, and leave a channel's mean within rounding of its bound.
+_NO_EVENTS = 1e-10
+#: A relative step in the signal that moves the log-likelihood at its peak by next to nothing.
+_PAST = 1e-3
 #: Multiples of a rough estimate. Zero subsidiary counts can give the profile a second peak.
 _SCAN = np.array([0, *2.0 ** np.arange(-4, 7), 1e4, 1e12])
 
@@ -126,25 +130,33 @@ class Channels(Cells):
         return f"Zero counts put the estimate of {names} on a boundary."
 
     def best(self, y: Array) -> Array:
-        """Search the profile over s ≥ 0. If that falls from 0, look for a peak at a negative s."""
+        """Search the profile over s ≥ 0. If that falls from 0, look for a peak at a negative s.
+
+        With no events in a channel, that peak can lie where its mean reaches 0. It is found as the
+        limit of ever fewer events, so that no events are a deeper deficit than one event is.
+        """
         theta = self._constrained(self.best_signal(y), y)
-        rows = np.flatnonzero((theta[:, 0] == 0) & ~self.on_edge(theta))
-        if not rows.size:
+        if not (rows := np.flatnonzero(theta[:, 0] == 0)).size:
             return theta
-        data, (b, epsilon) = y[rows], self._rates(theta[rows, 1:] * self._unit[1:])
+        data, zero, u = y[rows], np.zeros(len(rows)), self.acceptance.exposure
+        data[:, : self.count] = np.maximum(data[:, : self.count], _NO_EVENTS)
+
+        def held(signal: Array, rows: Rows) -> Array:
+            # The closed form loses its digits at s = −u, so step past that.
+            near = u is not None and (np.abs(signal[:, None] / u + 1) < _PAST / 2).any(axis=1)
+            return self._constrained(signal * (1 + _PAST * near), data[rows])
 
         def falling(signal: Array, rows: Rows) -> Array:
-            there = self._constrained(signal, data[rows])
-            return np.where(self.on_edge(there), -np.inf, self._falling_slope(there, data[rows]))
+            return self._falling_slope(held(signal, rows), data[rows])
 
-        # The closed form holds down to s = −u, and from there Newton's method carries on.
-        u, zero = self.acceptance.exposure, np.zeros(len(rows))
-        reach = np.where(epsilon > 0, 2 * b / epsilon, 0).max(axis=1)
-        low = zero - np.minimum(reach, np.inf if u is None else u.min() * (1 - _LEVEL))
-        signal = find_roots(falling, low, zero, ftol=_LEVEL)
-        # The rest end where a mean reaches 0, and are left at no signal.
-        peak = (falling(signal, np.arange(len(rows))) <= _LEVEL) | (signal == low)
-        theta[rows[peak]] = self._constrained(signal[peak], data[peak])
+        b, epsilon = self._rates(data[:, self.count :] / self.exposure)
+        empty = np.where(epsilon > 0, b / epsilon, np.inf)
+        # Known rates allow no signal below the first to empty a channel. Measured ones give way.
+        reach = 2 * np.where(epsilon > 0, empty, 0).max(1) if self.exposure.size else empty.min(1)
+        signal = find_roots(falling, zero - reach * (1 - _NO_EVENTS), zero, ftol=_LEVEL)
+        found = held(signal, np.arange(len(rows)))
+        better = self.loglik(found, y[rows]) > self.loglik(theta[rows], y[rows])
+        theta[rows[better]] = found[better]
         return theta
 
     def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
@@ -222,6 +234,8 @@ class Channels(Cells):
         m = np.where(
             linear > 0, 2 * n * least / (linear + root), (root - linear) / (gain - loss) / 2
         )
+        if u is not None:  # Below s = −u, it is the other root that gives a positive ε.
+            m = np.where(s < -u, (root + linear) / (loss - gain) / 2, m)
         m = np.where((m > 0) | (s < 0), np.where(m < n * (1 - _ROUNDING), m, n), 0)
         parts = [s]
         if t is not None:

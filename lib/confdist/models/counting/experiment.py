@@ -1,10 +1,13 @@
 """Counting experiments: a Poisson signal over a background, in any number of channels."""
 
-import numpy as np
+from copy import deepcopy
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
-from confdist.checks import check_choice, check_level, check_vector
+from confdist.checks import check_choice, check_finite, check_level
+from confdist.columns import complete_rows
 from confdist.distribution import Distribution
 from confdist.fits.fit import Fit, InterestSpec
 from confdist.likelihood.coordinates import ParameterFunction
@@ -88,7 +91,8 @@ class CountingFit(Fit):
     ) -> Distribution:
         """As `Fit.posterior`, on signals of 0 or more, with the further method "exact".
 
-        That is for the signal under the flat prior, and is used where r*_B does not exist.
+        That is for the signal under the flat prior, and is used where r*_B does not exist or the
+        signal is estimated below 0.
         """
         if method is not None:
             check_choice("method", method, ["rstar", "mode", "exact"])
@@ -98,7 +102,8 @@ class CountingFit(Fit):
                 "signal is possible. Measure the acceptance with more exposure."
             )
         zero_subsidiary = not self.model.y[self.model.count :].all()
-        needed = method is None and interest == "signal" and (zero_subsidiary or self._unsettled)
+        doubtful = zero_subsidiary or self._unsettled or self.estimates["signal"] < 0
+        needed = method is None and interest == "signal" and doubtful
         if prior == "flat" and (needed or method == "exact"):
             return super().posterior(interest, "exact_flat")
         if method == "exact":
@@ -113,20 +118,25 @@ class CountingFit(Fit):
 
 def subsidiary(counts: ArrayLike, exposure: ArrayLike) -> Rate:
     """A rate that was measured: each channel's count is Poisson with mean `exposure` × rate."""
-    values = check_counts("counts", check_vector("counts", np.atleast_1d(counts)))
-    exposures = check_vector("exposure", np.atleast_1d(exposure))
-    if (exposures <= 0).any():
-        raise ValueError(f"exposure must be above 0, not {exposures.min():g}.")
-    return Rate(values, _per_channel("exposure", exposures, len(values)))
+    given: dict[str, Any] = {"counts": counts, "exposure": exposure}
+    columns = complete_rows(given, "channels", shared=["exposure"])[0]
+    check_counts("counts", columns["counts"])
+    if (least := check_finite("exposure", columns["exposure"]).min(initial=1)) <= 0:
+        raise ValueError(f"exposure must be above 0, not {least:g}.")
+    # The columns keep their indexes and their gaps until `counting` pairs them with its own.
+    return Rate(*deepcopy(given).values())
 
 
 def counting(
-    counts: ArrayLike, background: ArrayLike | Rate = 0.0, acceptance: ArrayLike | Rate = 1.0
+    counts: ArrayLike,
+    background: ArrayLike | Rate = 0.0,
+    acceptance: ArrayLike | Rate = 1.0,
 ) -> CountingFit:
     """Fit counts that are Poisson with mean acceptance × signal + background in each channel.
 
     A background or acceptance is a `subsidiary` measurement, or known: one number that holds in
-    every channel, or a number for each. The interest is "signal".
+    every channel, or a number for each. The interest is "signal". A channel with a missing value
+    is left out, with a note.
 
     >>> import confdist as cd
     >>> fit = cd.counting([5, 2, 4], background=cd.subsidiary([15, 19, 13], exposure=16),
@@ -134,36 +144,31 @@ def counting(
     >>> round(float(fit.confidence("signal").ppf(0.9)), 2)
     13.69
     """
-    events = check_counts("counts", check_vector("counts", np.atleast_1d(counts)))
+    given: dict[str, Any] = {"counts": counts}
+    rates = {"background": background, "acceptance": acceptance}
+    for name, rate in rates.items():
+        if isinstance(rate, Rate):
+            given |= {f"{name}.counts": rate.values, f"{name}.exposure": rate.exposure}
+        else:
+            given[name] = rate
+    shared = [name for name in given if not name.endswith("counts")]
+    columns, _, notes = complete_rows(given, "channels", shared=shared)
+    events = check_counts("counts", columns["counts"])
     if not 1 <= len(events) <= MAX_CHANNELS:
         raise ValueError(f"counts has {len(events)} channels. Give from 1 to {MAX_CHANNELS}.")
-    b, epsilon = _rate("background", background, events), _rate("acceptance", acceptance, events)
+    b, epsilon = (_rate(name, columns) for name in rates)
     if epsilon.exposure is None and not epsilon.values.any():
         raise ValueError("acceptance is 0 in every channel, so no signal can be seen.")
     if b.exposure is None and epsilon.exposure is None and not (b.values + epsilon.values).all():
         raise ValueError("A channel has no background and no acceptance. Leave it out.")
     plural = "s" * (len(events) > 1)
     description = f"counting experiment with {len(events)} channel{plural}"
-    return CountingFit(Channels(events, b, epsilon), description)
+    return CountingFit(Channels(events, b, epsilon), description, notes)
 
 
-def _rate(name: str, given: ArrayLike | Rate, events: Array) -> Rate:
-    if isinstance(given, Rate):
-        if len(given.values) != len(events):
-            raise ValueError(
-                f"{name} has {len(given.values)} subsidiary counts for {len(events)} channels. "
-                "Give one for each."
-            )
-        return given
-    values = check_vector(name, np.atleast_1d(given))
-    if (values < 0).any():
-        raise ValueError(f"{name} must not be negative, but has {values.min():g}.")
-    return Rate(_per_channel(name, values, len(events)))
-
-
-def _per_channel(name: str, values: Array, channels: int) -> Array:
-    if len(values) not in (1, channels):
-        raise ValueError(
-            f"{name} has {len(values)} values for {channels} channels. Give one, or one for each."
-        )
-    return np.broadcast_to(values, channels)
+def _rate(name: str, columns: dict[str, Array]) -> Rate:
+    if name not in columns:
+        return Rate(columns[f"{name}.counts"], columns[f"{name}.exposure"])
+    if (least := check_finite(name, columns[name]).min()) < 0:
+        raise ValueError(f"{name} must not be negative, but has {least:g}.")
+    return Rate(columns[name])

@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
@@ -196,6 +197,56 @@ def test_a_weak_background_measurement_of_zero():
     assert fit.confidence().ppf(0.9) == pytest.approx(fit.upper_limit(), rel=0.4)
 
 
+@pytest.mark.parametrize(
+    ("background", "acceptance", "expected"),
+    [
+        (5, 1, -5),
+        (measured(2, 0.2), 2, -5),
+        (3, measured(8, 2), -0.75),
+        (measured(7, 2), measured(2, 2), -3.5),
+    ],
+)
+def test_no_events_are_the_deepest_deficit(background, acceptance, expected):
+    """The estimate is (0 − b)/ε, as for any other count."""
+    assert cd.counting(0, background, acceptance).estimates["signal"] == pytest.approx(
+        expected, 1e-4
+    )
+
+
+def upper_ends(experiment, counts, backgrounds):
+    fits = [experiment(n, y) for n in counts for y in backgrounds]
+    return np.reshape([fit.confidence().interval().high for fit in fits], (len(counts), -1))
+
+
+def test_no_events_give_no_longer_an_interval_than_one():
+    ends = upper_ends(lambda n, y: cd.counting(n, measured(y, 1)), [0, 1], [4, 6])
+    assert ends[0, 1] <= ends[0, 0] < ends[1, 0] and ends[0, 1] <= ends[1, 1] < ends[1, 0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "experiment",
+    [
+        lambda n, y: cd.counting(n, measured(y, 0.2)),
+        lambda n, y: cd.counting(n, measured(100 * y, 100)),
+        lambda n, y: cd.counting(n, y, measured(10, 10)),
+        lambda n, y: cd.counting(n, measured(y, 2), measured(5, 5)),
+        lambda n, y: cd.counting([n, 0], [y, 1], [0.6, 0.4]),
+        lambda n, y: cd.counting([n, 1], measured([y, 2], 2), measured([9, 7], 16)),
+    ],
+)
+def test_the_upper_end_rises_with_the_count_and_falls_with_the_background(experiment):
+    ends = upper_ends(experiment, [0, 1, 2, 5], [0, 1, 3, 7, 12])
+    assert (np.diff(ends, axis=0) >= 0).all() and (np.diff(ends, axis=1) <= 0).all()
+
+
+def test_a_channel_with_a_missing_value_is_left_out():
+    counts = np.ma.masked_equal([5, -9, 4, 2], -9)
+    fit = cd.counting(counts, measured([15, 19, 13, None], 16), [1, 1, 2, 1])
+    assert fit.upper_limit() == cd.counting([5, 4], measured([15, 13], 16), [1, 2]).upper_limit()
+    assert "2 of 4 channels" in repr(fit)
+
+
 def test_a_deficit_is_no_reason_for_a_tighter_limit():
     fit = cd.counting([0, 0], measured([2000, 2000], 20), measured([10, 10], 10))
     assert fit.upper_limit(0.9) == pytest.approx(10 * (10 ** (1 / 20) - 1))
@@ -278,7 +329,10 @@ def test_a_prior_that_stops_at_zero():
         (lambda: cd.counting([]), "0 channels"),
         (lambda: cd.counting(np.ones(1000)), "1 to 300"),
         (lambda: cd.counting([1, 2], [1, 2, 3]), "background has 3 values"),
-        (lambda: cd.counting([1, 2], measured(3, 1)), "1 subsidiary counts for 2"),
+        (lambda: cd.counting([1, 2], measured(3, 1)), "background.counts has 1 values"),
+        (lambda: cd.counting(pd.Series([9, 1]), pd.Series([6, 1])[::-1]), "another index"),
+        (lambda: cd.counting(pd.Series([9, 1]), measured(pd.Series([6, 1])[::-1], 2)), "index"),
+        (lambda: measured(pd.Series([9, 1]), pd.Series([6, 1])[::-1]), "another index"),
         (lambda: cd.counting(1, -1), "background must not be negative"),
         (lambda: cd.counting(1, 1, 0), "acceptance is 0"),
         (lambda: measured(3, 0), "exposure must be above 0"),
