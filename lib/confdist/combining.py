@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri, polygamma
 
 from confdist._numerics.arrays import Array, Mask
 from confdist.checks import check_weights
+from confdist.columns import check_same_index
 from confdist.combined import Combined, common_support
 from confdist.distribution import Distribution, Noise
 from confdist.links import as_link, widening
@@ -58,6 +59,7 @@ def combine(
       95% interval  (-0.4183, 0.4583)
       weights       2, 4
     """
+    check_same_index({"sources": sources, "weights": weights})
     if not isinstance(sources, Iterable) or len(sources := list(sources)) < 2:
         raise ValueError("sources must list two or more distributions: combine([prior, data]).")
     members, link = [as_distribution(source) for source in sources], as_link(link)

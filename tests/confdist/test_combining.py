@@ -150,11 +150,46 @@ def test_a_distribution_link_is_right_under_lopsided_conflict():
 def test_default_weights():
     sample = [1, 2, 4, 8]
     sources = [cd.histogram([0, 12], [1]), cd.normal(3, 0.5), cd.student_t(sample)]
-    spreads = [np.sqrt(12), 0.5, stats.sem(sample)]
+    # At its median, the flat prior rises by 1/12 for each unit, and Φ by 1/√(2π).
+    spreads = [12 / np.sqrt(2 * np.pi), 0.5, stats.sem(sample)]
     for link in NAMED:
         expected = np.reciprocal(spreads) if link in ("normal", "uniform") else np.ones(3)
         np.testing.assert_allclose(cd.combine(sources, link).weights, expected)
-    assert "weights       0.2887, 2, " in repr(cd.combine(sources))
+    assert "weights       0.2089, 2, " in repr(cd.combine(sources))
+
+
+SPELLINGS = {
+    "mixture": lambda: [
+        cd.pool([stats.norm(0.6, 0.05), stats.norm(1, 0.5)], [9, 1]),
+        stats.Mixture(
+            [stats.Normal(mu=0.6, sigma=0.05), stats.Normal(mu=1, sigma=0.5)], weights=[0.9, 0.1]
+        ),
+    ],
+    "median on an edge": lambda: [
+        cd.histogram([0, 1, 4], [1, 1]),
+        stats.rv_histogram(([1, 1], [0, 1, 4]), density=False),
+        cd.pool([stats.uniform(0, 1), stats.uniform(1, 3)]),
+    ],
+    "median in a gap": lambda: [
+        cd.histogram([0, 1, 2, 4], [1, 0, 1]),
+        cd.pool([stats.uniform(0, 1), stats.uniform(2, 2)]),
+    ],
+    "log-normal": lambda: [
+        stats.lognorm(1),
+        stats.exp(stats.Normal()),
+        cd.as_distribution(stats.norm()).transform(np.exp),
+        cd.from_quantiles({0.5: 1, special.ndtr(1): np.e}, "log"),
+        cd.pool([stats.lognorm(1)] * 2),
+    ],
+}
+
+
+@pytest.mark.parametrize("prior", SPELLINGS)
+def test_a_priors_weight_rests_on_its_distribution_function_alone(prior):
+    first, *others = (cd.combine([H, cd.normal(0.4, 0.2)]) for H in SPELLINGS[prior]())
+    for other in others:
+        assert other.weights == pytest.approx(first.weights, rel=1e-3)
+        assert other.interval() == pytest.approx(first.interval(), rel=1e-3)
 
 
 def test_spreads_are_taken_at_the_priors_median():
@@ -221,6 +256,7 @@ def test_a_result_can_be_sent_to_a_worker(link):
         (stats.norm(), None, "two or more"),
         ([stats.norm()], None, "two or more"),
         ([stats.norm(), 3.0], None, "A source must be"),
+        (pd.Series([stats.norm()] * 2), pd.Series([1, 9])[::-1], "another index"),
         ([stats.norm()] * 2, [1], "1 entries for 2 sources"),
         ([stats.norm()] * 2, [1, -1], "negative"),
         ([stats.norm()] * 2, [0, 0], "at least one"),

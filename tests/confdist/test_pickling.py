@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import confdist as cd
 
@@ -19,6 +20,8 @@ STUDIES = cd.meta([0.1, 0.5, -0.2, 0.9], [0.2, 0.3, 0.2, 0.25])
         lambda: FIT.posterior("x", lambda p: -(p["x"] ** 2)),
         lambda: FIT.confidence("x", continuity=True),
         lambda: STUDIES.confidence(lambda p: np.sqrt(p["tau2"])),
+        lambda: cd.as_distribution(stats.exp(stats.Normal(mu=1, sigma=0.5))),
+        lambda: cd.combine([stats.make_distribution(stats.gamma)(a=2), cd.normal(1, 1)]),
         lambda: cd.normal(0, 1).transform(lambda x: 2 * x),
         lambda: cd.combine([cd.normal(0, 1), cd.normal(1, 1)], lambda u, v: u * v),
     ],

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_weights
+from confdist.columns import check_same_index
 from confdist.links import as_link, combine_scores
 from confdist.regions.centralities import centrality
 from confdist.regions.function import PValueFunction
@@ -38,6 +39,7 @@ def combine(
     >>> conflict.region(0.95).empty
     True
     """
+    check_same_index({"sources": sources, "weights": weights})
     parts = [part if isinstance(part, PValueFunction) else centrality(part) for part in sources]
     if len(parts) < 2:
         raise ValueError("sources must list at least two, such as [prior, hotelling(sample)].")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
 from confdist.checks import check_finite
+from confdist.columns import check_same_index
 
 # For a correlation matrix, beyond what rounding explains.
 _ASYMMETRY = 1e-8
@@ -46,6 +47,8 @@ class Ellipsoid:
     @classmethod
     def around(cls, center: ArrayLike, covariance: ArrayLike, name: str) -> "Ellipsoid":
         """Check and factorise the covariance matrix, which errors call `name`."""
+        columns = getattr(covariance, "T", None)
+        check_same_index({"the estimate": center, name: covariance, f"{name}.T": columns})
         middle, matrix = check_finite("The centre", center), check_finite(name, covariance)
         if middle.ndim != 1 or matrix.shape != 2 * middle.shape:
             raise ValueError(

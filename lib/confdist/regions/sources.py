@@ -14,6 +14,7 @@ from confdist.models.user.user_fit import fit
 from confdist.regions.function import PValueFunction
 from confdist.regions.geometry import Ellipsoid, as_sample
 from confdist.regions.tails import chi2_score, f_score
+from confdist.sources.rounding import complete_sample
 
 _ROUNDING = 1e-4  # a deviance further below its minimum than this shows a higher hill
 _NO_MAXIMUM = (
@@ -34,14 +35,16 @@ def wald(estimate: ArrayLike, covariance: ArrayLike) -> PValueFunction:
 def hotelling(sample: ArrayLike) -> PValueFunction:
     """Hotelling's exact T² p-value function for the mean of normal rows, covariance unknown.
 
+    Rows with a missing value are left out, and the display says how many.
+
     >>> hotelling([[1, 2], [2, 1], [3, 5], [6, 4]]).estimate().tolist()
     [3.0, 3.0]
     """
-    rows = as_sample(sample, "sample")
-    n, k = rows.shape
+    rows, notes = complete_sample(sample, columns=True)
+    n, k = as_sample(rows, "sample").shape
     shape = Ellipsoid.of(rows, "sample")
     root = shape.root * np.sqrt((n - 1) / (n * (n - k)))
-    return elliptical(Ellipsoid(shape.center, root), n - k, "Hotelling's T²")
+    return elliptical(Ellipsoid(shape.center, root), n - k, ". ".join(["Hotelling's T²", *notes]))
 
 
 def likelihood_ratio(loglik: Callable[[Array], float], start: ArrayLike) -> PValueFunction:

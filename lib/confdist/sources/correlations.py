@@ -8,7 +8,8 @@ from scipy.special import hyp2f1, poch
 
 from confdist._numerics.arrays import IN_CACHE, Array, blocks
 from confdist._numerics.quadrature import integrate
-from confdist.checks import check_number, check_numbers, check_same_index, check_sample
+from confdist.checks import check_finite, check_number
+from confdist.columns import complete_rows
 from confdist.distribution import Distribution
 from confdist.sources.analytic import Analytic
 
@@ -49,14 +50,9 @@ def correlation(
 
 
 def _pairs(x: ArrayLike | None, y: ArrayLike | None) -> tuple[Array, list[str]]:
-    check_same_index(x=x, y=y)
-    first, second = check_numbers("x", np.asanyarray(x)), check_numbers("y", np.asanyarray(y))
-    if first.ndim != 1 or first.shape != second.shape:
-        raise ValueError(
-            f"x and y must be columns of one length, not of shapes {first.shape}, {second.shape}."
-        )
-    pairs, notes = check_sample(np.column_stack([first, second]), columns=True)
-    if not np.ptp(pairs, axis=0).all():
+    columns, _, notes = complete_rows({"x": x, "y": y}, "observations")
+    pairs = check_finite("x or y", np.column_stack(list(columns.values())))
+    if not (pairs != pairs[:1]).any(axis=0).all():
         raise ValueError("x or y has no variation, so there is no correlation. Check the columns.")
     return pairs, notes
 

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from scipy.special import ndtr
 from confdist._numerics.arrays import Array
 from confdist.checks import check_number, check_positive
 from confdist.distribution import Distribution, Role
-from confdist.pickling import allow_pickling
+from confdist.pickling import PortableFunction
 from confdist.sources.analytic import Analytic
 from confdist.sources.parametric import Normal
 
-# Lower log tail, upper log tail, their inverses, and the standard deviation.
-_CLASSIC_NAMES = ("logcdf", "logsf", "ppf", "isf", "std")
-_NEWER_NAMES = ("logcdf", "logccdf", "icdf", "iccdf", "standard_deviation")
+#: The newer names of the classic methods, where they differ.
+_NEWER = {"logsf": "logccdf", "ppf": "icdf", "isf": "iccdf", "std": "standard_deviation"}
+#: A prior's spread is measured over this step in its score, to each side.
+_STEP = 1e-4
 
 
 def as_distribution(source: Any) -> Distribution:
@@ -31,21 +33,20 @@ def as_distribution(source: Any) -> Distribution:
     """
     if isinstance(source, Distribution):
         return source
-    kinds = {kind.__name__ for kind in type(getattr(source, "dist", source)).__mro__}
-    if kinds & {"rv_discrete", "DiscreteDistribution"}:
-        raise ValueError("A source must be continuous. For tabulated opinions, use histogram().")
-    if "rv_continuous" in kinds and not hasattr(source, "dist"):
+    from scipy import stats  # Slow to import.
+
+    if isinstance(source, stats.rv_continuous | stats.rv_discrete):
         if source.shapes:
             raise ValueError(f"Give stats.{source.name} its parameters: {source.shapes}.")
         source = source()
-    if isinstance(source, type) or not hasattr(source, "support") or not hasattr(source, "logpdf"):
+    if isinstance(source, type) or not hasattr(source, "support"):
         raise ValueError(
             "A source must be a confdist distribution or a SciPy one such as stats.norm(0, 1), "
             f"not {source!r:.60}. For a fitted model, pass fit.confidence(name)."
         )
-    if "norm_gen" in kinds:
+    if isinstance(getattr(source, "dist", None), type(stats.norm)):
         return _normal_prior(*source.args, **source.kwds)
-    if family(source) == "normal":
+    if isinstance(source, stats.Normal):
         return _normal_prior(source.mu, source.sigma)
     return FromSciPy(source)
 
@@ -69,10 +70,10 @@ def gathered_notes(sources: Iterable[Distribution]) -> list[str]:
 
 def family(source: Any) -> str:
     """SciPy's name for a distribution's family in lower case, whichever its style."""
-    kind = type(getattr(source, "dist", source))
+    kind = type(classic := getattr(source, "dist", source))
     if not kind.__module__.startswith("scipy."):
         return kind.__name__ + " (custom)"
-    return kind.__name__.lower().removesuffix("_gen").removeprefix("standard")
+    return str(getattr(classic, "name", kind.__name__)).lower().removeprefix("standard")
 
 
 def _normal_prior(loc: float = 0, scale: float = 1) -> Normal:
@@ -81,49 +82,62 @@ def _normal_prior(loc: float = 0, scale: float = 1) -> Normal:
     return prior
 
 
-class FromSciPy(Analytic):
+class Prior(Distribution):
+    """A prior, whose default weight rests on its distribution function and on nothing else."""
+
+    role, _spread_varies = Role.PRIOR, True
+
+    def spread(self, at: float) -> float:
+        """The change in x for a unit of score, which is the same thing on every scale.
+
+        Quantiles give it even where the density jumps, or is 0 between two opinions.
+        """
+        if not np.isfinite(z := self._smoothed.score(at)):
+            return math.nan
+        low, high = self._smoothed._quantile(z + np.array([-_STEP, _STEP]))
+        return float(high - low) / (2 * _STEP)
+
+
+class FromSciPy(Prior, Analytic):
     """A frozen classic SciPy distribution, or one of the newer random variables."""
 
-    role = Role.PRIOR
-
     def __init__(self, source: Any) -> None:
-        allow_pickling()  # A `Normal` may lie deep inside the source.
-        classic = hasattr(source, "ppf")
-        methods = [getattr(source, name) for name in (_CLASSIC_NAMES if classic else _NEWER_NAMES)]
-        self._log_tails, self._inverses, self._std = methods[:2], methods[2:4], methods[4]
-        self._source = source
+        self._call, classic = PortableFunction(partial(_call, source)), hasattr(source, "ppf")
         label = (
             _call_text(source) if classic else textwrap.shorten(str(source), 50, placeholder=" …")
         )
         low, high = source.support()
-        if np.ndim(low) or np.ndim(high) or np.ndim(self._inverses[0](0.5)):
+        if np.ndim(low) or np.ndim(high) or np.ndim(self._call("ppf", 0.5)):
             raise ValueError(f"{label} has array parameters. Pass one distribution a source.")
-        left, median, right = self._inverses[0](ndtr(np.array([-1.0, 0, 1])))
+        left, median, right = self._call("ppf", ndtr(np.array([-1.0, 0, 1])))
+        # A classic discrete distribution has no density, and a newer one's is infinite.
+        if not hasattr(source, "logpdf") or min(source.logpdf([left, right])) == math.inf:
+            raise ValueError("A source must be continuous. For a table, use histogram().")
         if not 0 < right - left < math.inf:
             raise ValueError(f"{label} has invalid parameters. Check its shapes and scale.")
         super().__init__(method=label, center=median, scale=(right - left) / 2, support=(low, high))
 
     def mean(self) -> float:
-        return float(self._source.mean())
+        return float(self._call("mean"))
 
     def std(self) -> float:
         with np.errstate(all="ignore"):
-            std = float(self._std())
+            std = float(self._call("std"))
         return math.inf if math.isnan(std) else std
 
-    def spread(self, at: float) -> float:
-        """The change in x for a unit of score, which is the same thing on every scale."""
-        slope = self._slope(np.array([at]))[0] if self.support[0] < at < self.support[1] else 0
-        return 1 / slope if slope else math.nan
-
     def _log_density(self, x: Array) -> Array:
-        return np.asarray(self._source.logpdf(x))
+        return self._call("logpdf", x)
 
     def _log_tail(self, x: Array, side: int) -> Array:
-        return np.asarray(self._log_tails[side > 0](x))
+        return self._call("logsf" if side > 0 else "logcdf", x)
 
     def _tail_point(self, p: Array, side: int) -> Array:
-        return np.asarray(self._inverses[side > 0](p))
+        return self._call("isf" if side > 0 else "ppf", p)
+
+
+def _call(source: Any, name: str, *x: Any) -> Array:
+    """A method of a distribution of either style, by its classic name."""
+    return np.asarray(getattr(source, name if hasattr(source, name) else _NEWER[name])(*x))
 
 
 def _call_text(frozen: Any) -> str:

@@ -12,9 +12,10 @@ from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 from confdist._numerics.arrays import Array
 from confdist._numerics.special_functions import normal_score
 from confdist.checks import check_vector, check_weights
-from confdist.distribution import Distribution, Role
+from confdist.columns import check_same_index
+from confdist.distribution import Distribution
 from confdist.sources.analytic import Analytic
-from confdist.sources.from_scipy import as_distribution, gathered_notes, shared_name
+from confdist.sources.from_scipy import Prior, as_distribution, gathered_notes, shared_name
 from confdist.sources.parametric import from_scale, to_scale
 from confdist.sources.steps import Smooth
 
@@ -34,6 +35,10 @@ def histogram(edges: ArrayLike, weights: ArrayLike, *, name: str = "ψ") -> Dist
     >>> histogram([0, 1, 3], [6, 2]).cdf([0, 1, 2, 3]).round(6)
     array([0.   , 0.75 , 0.875, 1.   ])
     """
+    labelled: list[Any] = [column for column in (edges, weights) if hasattr(column, "iloc")]
+    # There is one edge more, so only the rows that have a weight can be compared.
+    shared = [column[column.index.isin(labelled[-1].index)] for column in labelled]
+    check_same_index(dict(zip(["edges", "weights"], shared, strict=False)))
     edges, weights = check_vector("edges", edges), check_vector("weights", weights)
     if len(edges) != len(weights) + 1:
         raise ValueError(
@@ -70,9 +75,12 @@ def from_quantiles(
     z, x = ndtri(np.sort(p)), to_scale(x[np.argsort(p)], scale)
     if (np.diff(x) <= 0).any() or (np.diff(z) <= 0).any():
         raise ValueError("The values in quantiles must rise strictly with their probabilities.")
-    result = Smooth(*_filled_in(x, z), f"a curve through {len(x)} quantiles", name)
-    result.role = Role.PRIOR
+    result = _Elicited(*_filled_in(x, z), f"a curve through {len(x)} quantiles", name)
     return from_scale(result, scale)
+
+
+class _Elicited(Prior, Smooth):
+    """The result of `from_quantiles`, on its working scale."""
 
 
 def _filled_in(x: Array, z: Array) -> tuple[Array, Array]:
@@ -115,6 +123,7 @@ def pool(
     >>> round(pool([stats.norm(0, 1), stats.norm(2, 1)], weights=[3, 1]).mean(), 6)
     0.5
     """
+    check_same_index({"sources": sources, "weights": weights})
     if not isinstance(sources, Iterable) or not (members := list(map(as_distribution, sources))):
         raise ValueError("sources must list the experts' distributions: pool([first, second]).")
     weights = check_weights(weights, len(members))
@@ -122,10 +131,8 @@ def pool(
     return Pool(members, weights[weights > 0] / weights.sum(), name or shared_name(members))
 
 
-class Pool(Distribution):
+class Pool(Prior):
     """The result of `pool`, which keeps its `sources` and `weights`."""
-
-    role = Role.PRIOR
 
     def __init__(self, sources: list[Distribution], weights: Array, name: str) -> None:
         self.sources, self.weights = sources, weights
@@ -140,13 +147,6 @@ class Pool(Distribution):
             name=name,
             notes=gathered_notes(sources),
         )
-
-    def spread(self, at: float) -> float:
-        """The root mean square distance from `at`, if each source were normal with its spread."""
-        spreads, z = np.transpose([(s.spread(at), s.score(at)) for s in self.sources])
-        # A bounded opinion may exclude `at`. It then counts as being this many spreads away.
-        lengths = spreads * np.hypot(1, np.where(np.isinf(z), 3, z))
-        return math.hypot(*(np.sqrt(self.weights) * lengths))
 
     def _score(self, x: Array) -> Array:
         return self._mix([source._score_within(x, self.support) for source in self.sources])
@@ -188,10 +188,8 @@ class Pool(Distribution):
         return self if versions == self.sources else Pool(versions, self.weights, self.name)
 
 
-class Histogram(Analytic):
+class Histogram(Prior, Analytic):
     """A piecewise uniform distribution, whose first and last bins hold some mass."""
-
-    role, _spread_varies = Role.PRIOR, False
 
     def __init__(self, edges: Array, mass: Array, name: str) -> None:
         self._edges, self._heights = edges, mass / np.diff(edges)
@@ -216,9 +214,6 @@ class Histogram(Analytic):
     def mode(self) -> float:
         tallest = int(np.argmax(self._heights))
         return float(self._edges[tallest : tallest + 2].mean())
-
-    def spread(self, at: float) -> float:
-        return self.scale
 
     def _log_density(self, x: Array) -> Array:
         return np.log(self._heights[np.searchsorted(self._edges[1:-1], x, side="right")])

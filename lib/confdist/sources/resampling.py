@@ -1,4 +1,4 @@
-"""Bootstrap confidence distributions, plain and studentised."""
+"""Bootstrap confidence distributions, studentised or percentile."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from confdist._numerics.arrays import Array, blocks
-from confdist.checks import check_flag, check_number, check_rng, check_sample, check_whole
+from confdist._numerics.arrays import Array, blocks, quietly
+from confdist._numerics.special_functions import TINY
+from confdist.checks import check_flag, check_number, check_positive, check_rng, check_whole
 from confdist.distribution import Distribution, Noise
+from confdist.sources.parametric import Normal
+from confdist.sources.rounding import complete_sample
 from confdist.sources.steps import Stepped
 
 Statistic = Callable[..., Any]
@@ -20,15 +23,17 @@ Statistic = Callable[..., Any]
 _VALUES_A_BLOCK = 250_000
 #: Fewer draws than the first have no 5% tail. They are kept, and the second number take 80 MB.
 _LEAST, _MOST = 20, 10_000_000
-#: More groups cost a pass over every resample each, and hardly steady the standard error.
-_MAX_JACKKNIFE_GROUPS = 50
+#: More groups cost a pass over the sample each, and so large a sample needs little correction.
+_MAX_JACKKNIFE_GROUPS = 2000
+#: Differences below this share of a spread are rounding error.
+_TIED = 1e-9
 
 
 def bootstrap(
     sample: ArrayLike,
     statistic: Statistic = np.mean,
     *,
-    studentized: bool = False,
+    studentized: bool = True,
     se: Statistic | None = None,
     replicates: int = 9999,
     rng: int | np.random.Generator | None = 0,
@@ -36,40 +41,44 @@ def bootstrap(
 ) -> Distribution:
     """The bootstrap confidence distribution of `statistic(sample)`, resampling rows.
 
-    The plain version is the distribution of the replicates, and gives percentile intervals.
-    With `studentized=True` it is that of ψ̂ − se·(ψ̂* − ψ̂)/se*, which is second-order correct
-    for smooth statistics. The standard error comes from the jackknife, or from a function
-    `se` of the sample, which implies `studentized`.
+    By default it is studentised: it allows for bias, skewness and the noise in the sample's own
+    spread. For a mean that is the bootstrap t, the distribution of ψ̂ − se·(ψ̂* − ψ̂)/se*. Any other
+    statistic, such as a median, has its percentiles corrected as those of a mean of its influence
+    values would be. A function `se` of the sample gives the bootstrap t of the statistic itself.
+
+    With `studentized=False` it is the distribution of the replicates as they are. Those percentile
+    intervals are too short in small samples.
 
     A function with an `axis` argument gets many resamples of a one-dimensional sample at once.
     Rows with missing values and resamples with no statistic are left out, with a note.
 
     >>> sample = [0.2, 0.5, 0.6, 1.1, 1.3, 1.9, 2.4, 3.8, 4.4, 7.9]
-    >>> plain, studentized = bootstrap(sample), bootstrap(sample, studentized=True)
-    >>> round(plain.interval().high), round(studentized.interval().high)
+    >>> percentile, default = bootstrap(sample, studentized=False), bootstrap(sample)
+    >>> round(percentile.interval().high), round(default.interval().high)
     (4, 5)
     """
-    values, notes = check_sample(sample, columns=True)
+    values, notes = complete_sample(sample, columns=True)
     if not callable(statistic) or not (se is None or callable(se)):
         raise ValueError("statistic and se must be functions of the sample, such as np.median.")
     draws = np.empty(check_whole("replicates", replicates, _LEAST, _MOST))
     estimate_of = _batched(statistic, "statistic", values)
     estimate = check_number("statistic(sample)", estimate_of(values[None])[0])
-    error_of = _batched(se, "se", values) if se else lambda batch: _jackknife(estimate_of, batch)
     studentized = check_flag("studentized", studentized) or se is not None
-    error = error_of(values[None])[0] if studentized else 1.0
-    if not 0 < error < np.inf:
-        raise ValueError(f"The sample's standard error is {error:g}. Use the plain bootstrap.")
+    error_of = _batched(se, "se", values) if se else None
+    error = check_positive("se(sample)", error_of(values[None])[0]) if error_of else 1.0
+    influence = _influence(estimate_of, values) if studentized and not se else np.zeros(0)
 
-    generator, n = check_rng(rng), len(values)
+    generator, n, linear = check_rng(rng), len(values), np.empty((2, len(draws)))
     with np.errstate(all="ignore"):
         for rows in blocks(len(draws), values.size, _VALUES_A_BLOCK):
             part = draws[rows]
-            batch = values[generator.integers(0, n, (len(part), n))]
-            part[:] = estimate_of(batch)
-            if studentized:
+            chosen = generator.integers(0, n, (len(part), n))
+            part[:] = estimate_of(batch := values[chosen])
+            if error_of:
                 shift = part - estimate
                 part[:] = estimate - error * np.where(shift == 0, 0, shift / error_of(batch))
+            elif influence.any():
+                linear[:, rows] = (drawn := influence[chosen]).mean(axis=1), drawn.std(axis=1)
 
     failed = np.isnan(draws)
     if failed.any():
@@ -77,10 +86,34 @@ def bootstrap(
     draws = np.sort(draws[~failed])
     if len(np.unique(draws[np.isfinite(draws)])) < 2:
         raise ValueError("statistic does not vary among resamples. Check it and the sample.")
+    if influence.any():
+        means, sds = linear[:, ~failed]
+        draws = _corrected(draws, estimate, means, sds, n)
     kind = "studentised" if studentized else "percentile"
     result = Bootstrap(draws, f"{kind} bootstrap ({len(draws):,} resamples)", name, notes)
     result.spread_noise = Noise(n - 1)
     return result
+
+
+@quietly
+def _corrected(draws: Array, estimate: float, means: Array, sds: Array, n: int) -> Array:
+    """Move each of the sorted `draws` by the error that percentiles make for a mean.
+
+    A statistic is nearly the mean of its influence values, whose resamples have these `means` and
+    `sds`. For that mean the bootstrap t is known, and so is its distance from each percentile.
+    What bias the mean does not share is removed as in Efron's (1981) bias-corrected percentiles.
+    """
+    # A resample of equal values has no SD, and gets that of a sample with one value apart. Of
+    # three observations, such resamples are too many to guess at, and leave the limits infinite.
+    pivots = -means / np.where(sds > _TIED, sds, n**-0.5 if n > 3 else 0)
+    pivots[np.abs(means) < _TIED] = 0
+    widths = [np.ptp(np.quantile(v[np.isfinite(v)], [0.025, 0.975])) for v in (draws, means)]
+    gaps = np.array([draws - estimate, means]) / np.fmax(widths, TINY)[:, None]
+    below = ((gaps < -_TIED).sum(axis=1) + (gaps < _TIED).sum(axis=1) + 1) / (2 * len(draws) + 2)
+    levels = ndtri((np.arange(len(draws)) + 0.5) / len(draws)) - 2 * np.diff(ndtri(below))
+    places = np.minimum(ndtr(levels) * len(draws), len(draws) - 1).astype(int)
+    moves = (np.sort(pivots) - np.sort(means)) * widths[0] / widths[1]
+    return np.sort(draws[places] + np.where(np.isnan(moves), 0, moves))
 
 
 def _batched(function: Statistic, label: str, values: Array) -> Callable[[Array], Array]:
@@ -96,14 +129,14 @@ def _batched(function: Statistic, label: str, values: Array) -> Callable[[Array]
     return lambda batch: np.array([function(row) for row in batch.copy()], float).reshape(-1)
 
 
-def _jackknife(estimate_of: Callable[[Array], Array], batch: Array) -> Array:
-    """Standard errors from leaving out each observation, or each of 50 groups, in turn."""
-    n = batch.shape[1]
-    groups = min(n, _MAX_JACKKNIFE_GROUPS)
+@quietly
+def _influence(estimate_of: Callable[[Array], Array], values: Array) -> Array:
+    """How far each row pulls the statistic, by the jackknife, with mean 0 and SD 1 or all 0."""
     # Groups are drawn at random, because the rows of the user's sample may be in order.
-    group = np.random.default_rng(0).permutation(n) % groups
-    estimates = np.array([estimate_of(batch[:, group != left]) for left in range(groups)])
-    return np.sqrt((groups - 1) * np.var(estimates - estimates[0], axis=0))
+    group = np.random.default_rng(0).permutation(len(values)) % _MAX_JACKKNIFE_GROUPS
+    without = np.array([estimate_of(values[None, group != left])[0] for left in np.unique(group)])
+    pulls = (without[0] - without[group]) / np.ptp(without)
+    return np.nan_to_num((pulls - pulls.mean()) / pulls.std())
 
 
 class Bootstrap(Stepped):
@@ -121,6 +154,10 @@ class Bootstrap(Stepped):
 
     def std(self) -> float:
         return float(self.draws.std()) if len(self._finite) == len(self.draws) else np.inf
+
+    def rvs(self, size: Any = None, rng: Any = None) -> Any:
+        """Random draws. Each is looked up, since interpolation would smooth the steps."""
+        return self.ppf(ndtr(Normal(0, 1).rvs(size, rng)))
 
     def _score(self, x: Array) -> Array:
         return self._score_of(self.draws.searchsorted(x, "right"), x)

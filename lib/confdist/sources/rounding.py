@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
-from confdist.checks import check_sample
+from confdist.columns import complete_rows
 
 #: Numbers with no more significant digits than this were typed, not computed.
 _TYPED_DIGITS = 14
@@ -20,13 +20,25 @@ _RESIDUE = 1e-12
 _CANCELLING = 100
 
 
+def complete_sample(sample: ArrayLike, *, columns: bool = False) -> tuple[Array, list[str]]:
+    """A sample's complete rows, which may have several `columns`, and a note on the others."""
+    found, _, notes = complete_rows(
+        {"sample": sample}, "observations", matrices=["sample"] * columns
+    )
+    if np.isinf(values := found["sample"]).any():
+        raise ValueError("sample has an infinite value. Correct or remove it.")
+    if len(values) < 2:
+        raise ValueError(f"sample needs at least 2 observations, and has {len(values)}.")
+    return values, notes
+
+
 def varied_sample(sample: ArrayLike) -> tuple[Array, list[str]]:
     """A sample's complete values with their ties restored, and a note on any that are missing.
 
     >>> varied_sample([72.1 - 71.9, 70.9 - 70.7, 69.2 - 69.3])[0].tolist()
     [0.2, 0.2, -0.1]
     """
-    values, notes = check_sample(sample)
+    values, notes = complete_sample(sample)
     sizes = np.sort(np.abs(values))
     gaps, size = sizes[1:] - sizes[:-1], float(sizes[-1])
     # Most samples can be cleared at a glance: no short decimal, and no two values close.

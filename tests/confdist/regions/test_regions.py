@@ -1,6 +1,7 @@
 import matplotlib.pyplot as plt
 import mpmath
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
@@ -288,3 +289,17 @@ def test_a_ratio_is_tested_beside_a_prior_centred_where_it_has_no_value():
     on_a_grid = p(np.outer(np.linspace(-5, 5, 2000), [0.9, 1])).max()
     found = p.test(lambda x: x[0] / x[1], low=0.9, high=0.9)
     assert found.pvalue == pytest.approx(on_a_grid, abs=1e-3)
+
+
+def test_labelled_inputs_must_agree_and_missing_rows_are_counted():
+    estimate = pd.Series({"a": 1.0, "b": 2.0})
+    covariance = pd.DataFrame([[1, 0], [0, 4]], estimate.index, estimate.index)
+    with pytest.raises(ValueError, match="another index"):
+        regions.wald(estimate[::-1], covariance)
+    with pytest.raises(ValueError, match="another index"):
+        regions.combine(
+            pd.Series([regions.wald(estimate, covariance)] * 2, ["b", "a"]), weights=estimate
+        )
+    rows = [[1, 2], [2, 1], [3, 5], [6, 4]]
+    holed = regions.hotelling(np.ma.masked_equal([*rows, [-9, 7]], -9))
+    assert holed([0, 0]) == regions.hotelling(rows)([0, 0]) and "1 of 5" in repr(holed)

@@ -76,7 +76,7 @@ def test_histogram_agrees_with_scipy_and_reaches_exactly_0_and_1():
 
 
 def test_plain_bootstrap_gives_scipys_percentile_interval():
-    H = cd.bootstrap(SAMPLE, np.mean, replicates=40_000, rng=1)
+    H = cd.bootstrap(SAMPLE, np.mean, studentized=False, replicates=40_000, rng=1)
     other = stats.bootstrap([SAMPLE], np.mean, n_resamples=40_000, method="percentile", rng=2)
     assert H.interval() == pytest.approx(other.confidence_interval, abs=0.08 * H.std())
     assert H.std() == pytest.approx(SAMPLE.std() / 5, rel=0.02)
@@ -91,9 +91,9 @@ def test_studentised_bootstrap_is_the_bootstrap_t():
     pivots = (resamples.mean(axis=1) - SAMPLE.mean()) / stats.sem(resamples, axis=1)
     limits = SAMPLE.mean() - stats.sem(SAMPLE) * np.quantile(pivots, [0.975, 0.025])
     # The jackknife standard error of a mean is the usual one.
-    for options in [{"studentized": True}, {"se": stats.sem}]:
+    for options in [{}, {"se": stats.sem}]:
         assert cd.bootstrap(SAMPLE, rng=3, **options).interval() == pytest.approx(limits, abs=2e-3)
-    assert cd.bootstrap(SAMPLE, rng=3).interval().high < limits[1] - 0.03
+    assert cd.bootstrap(SAMPLE, studentized=False, rng=3).interval().high < limits[1] - 0.03
 
 
 def test_bootstrap_is_seeded_and_takes_any_statistic():
@@ -102,7 +102,7 @@ def test_bootstrap_is_seeded_and_takes_any_statistic():
 
     assert interval(np.mean, 4) == pytest.approx(interval(lambda x: sum(x) / len(x), 4))
     assert interval(np.mean, 4) != interval(np.mean, 5)
-    assert interval(max, 4).high == SAMPLE.max()
+    assert interval(max, 4).high > SAMPLE.max()
 
 
 def test_bootstrap_resamples_whole_rows_and_counts_failures():
@@ -111,6 +111,41 @@ def test_bootstrap_resamples_whole_rows_and_counts_failures():
     H = cd.bootstrap([1, 2, 4], lambda x: x.mean() if np.ptp(x) else np.nan, replicates=900)
     assert f"{900 - len(H.draws)} of 900 resamples" in repr(H)
     assert len(H.draws) == pytest.approx(800, abs=40)
+
+
+def bootstrap_tails(statistic, law, truth, n, count):
+    samples = law.rvs((count, n), random_state=np.random.default_rng(0))
+    low, high = np.transpose(
+        [cd.bootstrap(x, statistic, replicates=499).interval() for x in samples]
+    )
+    return np.array([np.mean(high < truth), np.mean(low > truth)])
+
+
+def test_the_default_bootstrap_covers_a_skewed_mean():
+    """Percentile intervals lie below this mean 12% of the time."""
+    assert bootstrap_tails(np.mean, stats.expon(), 1, 10, 300).max() < 0.08
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", [10, 25])
+@pytest.mark.parametrize(
+    ("statistic", "law", "truth"),
+    [
+        (np.mean, stats.norm(), 0),
+        (np.median, stats.norm(), 0),
+        (np.median, stats.expon(), np.log(2)),
+        (np.median, stats.poisson(2.5), 2),
+        (np.std, stats.norm(), 1),
+    ],
+)
+def test_the_default_bootstrap_keeps_each_tail(statistic, law, truth, n):
+    assert bootstrap_tails(statistic, law, truth, n, 1000).max() < 0.05
+
+
+def test_a_median_of_ten_has_finite_limits_near_the_order_statistics():
+    x = np.sort(SAMPLE[:10])
+    low, high = cd.bootstrap(x, np.median).interval()
+    assert x[0] - np.ptp(x) < low <= x[2] and x[7] <= high < x[9] + np.ptp(x)
 
 
 def test_a_tiny_sample_has_infinite_studentised_limits():
@@ -142,6 +177,7 @@ def test_a_bootstrap_does_not_veto_values_beyond_its_draws():
         (lambda: cd.bootstrap(SAMPLE, len), "does not vary"),
         (lambda: cd.bootstrap(SAMPLE, replicates=10**12), "replicates"),
         (lambda: cd.as_distribution(stats.poisson(3)), "continuous"),
+        (lambda: cd.bootstrap(SAMPLE, se=lambda x: 0), "must be above 0"),
         (lambda: cd.as_distribution(stats.gamma), "its parameters"),
         (lambda: cd.as_distribution(stats.gamma(-1)), "invalid parameters"),
         (lambda: cd.as_distribution(stats.norm(0, -1)), "above 0"),
@@ -152,3 +188,9 @@ def test_a_bootstrap_does_not_veto_values_beyond_its_draws():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="This SciPy has none.")
+def test_a_newer_discrete_distribution_is_refused():
+    with pytest.raises(ValueError, match="continuous"):
+        cd.as_distribution(stats.Binomial(n=10, p=0.3))
