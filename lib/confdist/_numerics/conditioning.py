@@ -27,6 +27,10 @@ MAX_STEPS = 10_000
 ZERO = 1e-9
 #: A limit on a count that is this near a whole number is that number.
 _WHOLE = 1e-6
+#: A grid has at most so many steps, and a value within this share of a step of it lies on it.
+#: That allows for single precision, and for thirds that were typed with two decimals.
+#: Values that differ by the last share, of their size and of their range, are one value.
+_GRID_STEPS, _OFF_GRID, _SINGLE = np.arange(1.0, 101), 0.02, 1e-6
 
 
 class Measures(NamedTuple):
@@ -64,6 +68,31 @@ def common_step(values: Array) -> float:
             return float(step)
         step = left.min()
     return 0.0
+
+
+def on_grid(column: Array) -> tuple[Array, bool]:
+    """A column moved onto the coarsest grid that it is a rounded copy of, and whether it has one.
+
+    >>> on_grid(np.array([0, 0.33, 0.67, 2]))[0] * 3
+    array([0., 1., 2., 6.])
+    """
+    if len(values := np.unique(column)) <= 2:
+        return column, True
+    low, span = values[0], values[-1] - values[0]
+    noise = _SINGLE * np.minimum(np.abs(values), span) + ZERO * span
+    shares = (values[np.diff(values, prepend=-np.inf) > noise] - low) / span
+    if len(shares) <= len(_GRID_STEPS) + 1:
+        places = np.outer(_GRID_STEPS, shares)
+        near, apart = np.abs(places - places.round()) < _OFF_GRID, np.diff(places.round()) > 0
+        for step in span / _GRID_STEPS[near.all(axis=1) & apart.all(axis=1)]:
+            origin = 0 if abs(low / step - round(low / step)) < _OFF_GRID**2 else low
+            return origin + step * np.round((column - origin) / step), True
+    return column, False
+
+
+def in_steps(column: Array) -> Array:
+    """A column as it is if its gaps are multiples of one step, and else `on_grid`."""
+    return column if common_step(column - column[0]) else on_grid(column)[0]
 
 
 def eliminate(nuisance: Array, statistic: Array) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 """What is exact in binomial and Poisson regression: laws, lattices and lists of outcomes."""
 
 from abc import abstractmethod
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -93,7 +92,7 @@ def lattice_step(columns: Array, contrast: Array) -> float:
     """The spacing of the contrast's statistic, which is any of its columns over its weight."""
     steps = [
         conditioning.common_step(column - column[0] if np.ptp(column) else column) / abs(c)
-        for column, c in zip(columns.T, contrast, strict=True)
+        for column, c in zip(map(conditioning.in_steps, columns.T), contrast, strict=True)
         if c
     ]
     if not max(steps):
@@ -114,9 +113,13 @@ def exact_law(
     columns, y = columns[order[starts]], np.add.reduceat(y[:, order], starts, axis=1)
     pivot = np.argmax(np.abs(contrast))
     statistic = columns[:, pivot] / contrast[pivot]
-    nuisance = columns - np.outer(columns[:, pivot], list(map(_simple, contrast / contrast[pivot])))
+    nuisance = columns - np.outer(statistic, contrast)
     nuisance[np.abs(nuisance) < conditioning.ZERO * np.abs(columns).max(axis=0)] = 0
-    echelon, statistic = conditioning.eliminate(nuisance, statistic)
+    # Rounding must not decide the default. So a rounded copy of a grid is that grid, and any other
+    # column is continuous, even if it was recorded to so few decimals that it has a law.
+    grids, gridded = zip(*map(conditioning.on_grid, [*nuisance.T, statistic]), strict=True)
+    nuisance = np.column_stack(grids[:-1])
+    echelon, statistic = conditioning.eliminate(nuisance, conditioning.in_steps(statistic))
 
     rows = np.flatnonzero(statistic)
     if len(rows) == 1 and not echelon[rows].any():
@@ -131,11 +134,5 @@ def exact_law(
     if law is None:
         return None
     only_strata = np.count_nonzero(echelon, axis=1).max() <= 1
-    fine = law.sizes >= (1 if only_strata else _ENOUGH_OUTCOMES)
+    fine = all(gridded) & (law.sizes >= (1 if only_strata else _ENOUGH_OUTCOMES))
     return ExactLaw(lambda psi: law.log_chances(interest.level(psi)), fine)
-
-
-def _simple(ratio: float) -> float:
-    """The simple fraction that a ratio of weights, found numerically, stands for."""
-    fraction = float(Fraction(ratio).limit_denominator(conditioning.MAX_STEPS))
-    return fraction if abs(fraction - ratio) < ROUNDING * abs(ratio) else ratio

@@ -9,6 +9,7 @@ from scipy import optimize, special, stats
 
 import confdist as cd
 from confdist._numerics.arrays import quietly
+from confdist._numerics.conditioning import on_grid
 from confdist._numerics.lattice import LatticeLaw, convolve
 
 
@@ -188,3 +189,47 @@ def test_a_coarse_law_serves_as_the_default_only_for_strata():
     table = {"y": [0, 0, 0, 1, 0, 1, 1, 1], "x": range(8), "w": [0, 1] * 4}
     assert law(cd.glm("y ~ w", table), "w").fine.all()
     assert not law(cd.glm("y ~ x + w", table), "w").fine.any()
+
+
+def separated(x):
+    return cd.glm("y ~ x", {"x": x, "y": [0] * 4 + [1] * 4}).confidence("x")
+
+
+def one_count(x):
+    table = {"x": x, "y": [0] * 7 + [3]}
+    return cd.glm("y ~ x", table, "poisson", offset=np.log(np.arange(2, 10))).confidence("x")
+
+
+def matched_pairs(x):
+    table = {"x": x, "y": [0] * 4 + [1] * 4, "pair": [0, 1, 2, 3, 3, 1, 2, 0]}
+    return cd.glm("y ~ x", table, strata="pair").confidence("x")
+
+
+def adjusted_for(x):
+    table = {"x": np.tile(x, 2), "g": np.repeat([0, 1], 8), "y": [0] * 8 + [1, 2] * 4}
+    return cd.glm("y ~ x + g", table, trials=3).confidence("g")
+
+
+@pytest.mark.parametrize("analysis", [separated, one_count, matched_pairs, adjusted_for])
+def test_a_rounded_grid_has_the_law_of_that_grid(analysis):
+    x = np.arange(8) / 3
+    right = analysis(x).interval().low
+    for copy in x.astype(np.float32), (x + 100).astype(np.float32), x.round(6), x.round(2):
+        H = analysis(copy)
+        assert H.method == "exact" and H.interval().low == pytest.approx(right, rel=0.01)
+
+
+def test_the_limit_under_separation_is_that_of_all_choices_of_cases():
+    x = np.arange(8) / 3
+    totals = np.array([y @ x for y in product([0, 1], repeat=8) if sum(y) == 4])
+    right = optimize.brentq(lambda b: special.softmax(b * totals).max() / 2 - 0.025, 0, 9)
+    assert separated(x.round(6)).interval().low == pytest.approx(right, rel=1e-4)
+
+
+def test_a_continuous_covariate_stays_so_when_it_is_rounded():
+    x = np.log([1, 2, 3, 5, 8, 13, 21, 34])
+    assert separated(x.round(2)).interval().low == pytest.approx(separated(x).interval().low, 0.02)
+
+
+def test_a_far_value_does_not_make_the_others_one():
+    assert not on_grid(np.array([0, 1, 2, 3, 1e7]))[1]
