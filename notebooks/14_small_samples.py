@@ -660,7 +660,8 @@ else:
 # The usual remedies are good too, but each serves one model. Firth's and the exact tests hold up,
 # though one tail often goes unused. Hartung and Knapp's interval misses up to twice too often.
 #
-# These are single designs, and not bounds. For counts, the tails jump as the true values move.
+# These are single designs, and not bounds. Outside the atlas, a tail has reached about 4% in
+# meta-analysis and 4.9% for counts, whose tails jump as the true values move.
 # `continuity=True` keeps each at or under its nominal size, at the price of longer intervals.
 
 # %% [markdown]
