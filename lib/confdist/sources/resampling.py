@@ -101,7 +101,7 @@ def _corrected(draws: Array, estimate: float, means: Array, sds: Array, n: int) 
 
     A statistic is nearly the mean of its influence values, whose resamples have these `means` and
     `sds`. For that mean the bootstrap t is known, and so is its distance from each percentile.
-    What bias the mean does not share is removed as in Efron's (1981) bias-corrected percentiles.
+    What bias the mean does not share is removed as in Efron's bias-corrected percentiles.
     """
     # A resample of equal values has no SD, and gets that of a sample with one value apart. Of
     # three observations, such resamples are too many to guess at, and leave the limits infinite.
