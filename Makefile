@@ -9,7 +9,7 @@ export $(1)
 endef
 $(foreach name,PYTHON JOBS NOTEBOOK OUT SCHEDULER SET SPEC,$(eval $(call keep_as_text,$(name))))
 
-export PYTHONPATH := $(CURDIR)/lib
+export PYTHONPATH := $(CURDIR)/lib:$(CURDIR)/toolkit
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 

@@ -143,21 +143,21 @@ run.record_table("coverage", coverage)
 # | [2. Signed rank](02_laplace_signed_rank.ipynb) | Can a prior be used with no likelihood? |
 # | [3. Expert opinion](03_expert_opinion_trial.ipynb) | How do experts' views join a trial? |
 # | **Reid's examples** | |
-# | [16. One parameter](16_rstar_one_parameter.ipynb) | What is $r^*$? Read this before 4. |
-# | [4. Normal circle](04_normal_circle.ipynb) | How far off can a flat prior be? |
-# | [5. Logistic regression](05_logistic_regression.ipynb) | Which intervals keep both tails? |
-# | [6. Poisson counting](06_poisson_counting.ipynb) | Do upper limits on a signal cover? |
+# | [16. One parameter](07_rstar_one_parameter.ipynb) | What is $r^*$? Read this before 4. |
+# | [4. Normal circle](08_normal_circle.ipynb) | How far off can a flat prior be? |
+# | [5. Logistic regression](09_logistic_regression.ipynb) | Which intervals keep both tails? |
+# | [6. Poisson counting](10_poisson_counting.ipynb) | Do upper limits on a signal cover? |
 # | **The theory, tested** | |
-# | [7. Coverage theorem](07_coverage_theorem.ipynb) | When does a CD posterior cover? |
-# | [8. Robustness](08_robustness.ipynb) | What if the prior is wrong? |
-# | [9. Several parameters](09_several_parameters.ipynb) | How are regions combined? |
-# | [10. Prior sensitivity](10_prior_sensitivity.ipynb) | Which priors give confidence limits? |
+# | [7. Coverage theorem](04_coverage_theorem.ipynb) | When does a CD posterior cover? |
+# | [8. Robustness](05_robustness.ipynb) | What if the prior is wrong? |
+# | [9. Several parameters](06_several_parameters.ipynb) | How are regions combined? |
+# | [10. Prior sensitivity](11_prior_sensitivity.ipynb) | Which priors give confidence limits? |
 # | **Beyond the two works** | |
-# | [11. Third-order posterior](11_third_order_posterior.ipynb) | What do the two give together? |
-# | [12. Your own data](12_your_own_data.ipynb) | How do I analyse my CSV file? |
-# | [13. Your own model](13_your_own_model.ipynb) | How do I use a model that is not built in? |
-# | [14. Calibration atlas](14_small_samples.ipynb) | How often does each method miss? |
-# | [15. Meta-analysis](15_meta_analysis.ipynb) | How do I pool a few studies, or rare events? |
+# | [11. Third-order posterior](12_third_order_posterior.ipynb) | What do the two give together? |
+# | [12. Your own data](13_your_own_data.ipynb) | How do I analyse my CSV file? |
+# | [13. Your own model](14_your_own_model.ipynb) | How do I use a model that is not built in? |
+# | [14. Calibration atlas](17_small_samples.ipynb) | How often does each method miss? |
+# | [15. Meta-analysis](16_meta_analysis.ipynb) | How do I pool a few studies, or rare events? |
 #
 # Every notebook has one cell of parameters at the top: change it and run all the cells. Folded
 # cells draw the figures, and check the text's claims; click one to open it. A table headed

@@ -211,7 +211,7 @@ run.record_table("unknown_sigma", unknown)
 # %% [markdown]
 # The posteriors are no longer the same, though they meet as the sample grows. The paper's weight
 # $1/s$ is now estimated from the data, which costs a little coverage in very small samples. Left
-# to its default weights, `combine` makes up for that; [notebook 7](07_coverage_theorem.ipynb)
+# to its default weights, `combine` makes up for that; [notebook 4](04_coverage_theorem.ipynb)
 # measures both.
 #
 # ## What it means

@@ -151,7 +151,7 @@ run.record_table("intervals", table)
 # %% [markdown]
 # A prior need not shorten the interval. Unit weights give a wide prior as much voice as the data,
 # and where the two disagree the result can be longer than the data's own. What is promised is
-# coverage, on average over the prior, which [notebook 7](07_coverage_theorem.ipynb) checks.
+# coverage, on average over the prior, which [notebook 4](04_coverage_theorem.ipynb) checks.
 #
 # ## Why that link? Bahadur efficiency
 #

@@ -104,7 +104,7 @@ run.compare({f"mass on δ ≤ {d}": (by_hand(d), posterior.cdf(d)) for d in (0, 
 
 # %% [markdown]
 # The paper's weight $1/C_d$ depends on the data, so it is strictly outside the
-# [coverage theorem](07_coverage_theorem.ipynb). The last row below leaves both the trial's CD and
+# [coverage theorem](04_coverage_theorem.ipynb). The last row below leaves both the trial's CD and
 # the weights to the library.
 
 
@@ -366,7 +366,7 @@ run.figure(fig, "outlying", alt="Prior, trial and posteriors, for both rates and
 # </details>
 #
 # **2.** Suppose that the experts gave no weight above 0.05, and a large trial finds 0.2. What does
-# the normal link conclude? Try `link="uniform"`, from [notebook 8](08_robustness.ipynb).
+# the normal link conclude? Try `link="uniform"`, from [notebook 5](05_robustness.ipynb).
 #
 # <details><summary>Solution</summary>
 #

@@ -106,7 +106,10 @@ def things_to_try(script):
 @pytest.mark.slow
 @each_notebook
 def test_each_thing_to_try_works(script, tmp_path):
-    """Run the notebook with the parameters that a question sets, and then its solution."""
+    """Run the notebook with the parameters that a question sets, and then its solution.
+
+    A file of the same name in claims/ checks what the notebook's text says of its defaults.
+    """
     names = pairs.parameters(pairs.read_script(script))
     runs = {}
     for question, code in things_to_try(script):
@@ -114,6 +117,9 @@ def test_each_thing_to_try_works(script, tmp_path):
         given = {name: ast.literal_eval(value) for name, value in settings if name in names}
         runs.setdefault(json.dumps(given), []).append(code)
     assert runs
+    claims = paths.ROOT / "tests" / "claims" / script.name
+    if claims.exists():
+        runs.setdefault("{}", []).append(claims.read_text("utf-8"))
     for given, solutions in runs.items():
         notebook = pairs.read_script(script)
         # In a copy of the namespace, so that no solution leans on another.

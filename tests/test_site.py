@@ -82,16 +82,16 @@ def test_the_sidebar_has_each_notebook_once_and_no_scratch_file(page):
     links = page.locator(".bd-links a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
     names = [Path(link).stem for link in links if link.startswith("notebooks/")]
     assert sorted(names) == NOTEBOOKS
-    assert names.index("04_normal_circle") == [name[:2] for name in names].index("16") + 1
+    assert names.index("08_normal_circle") == [name[:2] for name in names].index("16") + 1
     assert "More" not in page.locator(".bd-links .caption").all_inner_texts()
 
 
 def test_a_notebook_downloads_as_it_is_committed(page):
-    page.goto("notebooks/04_normal_circle.html")
+    page.goto("notebooks/08_normal_circle.html")
     with page.expect_download() as started:
         page.get_by_role("link", name="Download this notebook").click()
-    assert started.value.suggested_filename == "04_normal_circle.ipynb"
-    committed = ROOT / "notebooks" / "04_normal_circle.ipynb"
+    assert started.value.suggested_filename == "08_normal_circle.ipynb"
+    committed = ROOT / "notebooks" / "08_normal_circle.ipynb"
     assert started.value.path().read_bytes() == committed.read_bytes()
 
 
@@ -122,14 +122,14 @@ def test_a_search_for_a_published_number_leads_to_its_cell(page, key):
 
 def test_search_results_quote_the_article_and_not_the_menus(page):
     results = search(page, "circle")
-    quote = results.filter(has=page.locator("a[href$='04_normal_circle.html']")).locator("p")
+    quote = results.filter(has=page.locator("a[href$='08_normal_circle.html']")).locator("p")
     expect(quote).to_contain_text("circle")
     for text in results.all_inner_texts():
         assert not re.search(r"System Settings|Contents|Download this|\\\(", text)
 
 
 def test_folded_code_opens(page):
-    page.goto("notebooks/14_small_samples.html")
+    page.goto("notebooks/17_small_samples.html")
     fold = page.locator("div.cell details").filter(has_text="plt.subplots").first
     expect(fold.locator("pre")).to_be_hidden()
     fold.locator("summary").click()

@@ -1,4 +1,4 @@
-"""Notebook 12 on a reader's questions."""
+"""Notebook 13 on a reader's questions."""
 
 import re
 import shlex

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from confdist.models.glm.syntax import check_plain, names_in, tokens_of
+from confdist_toolkit.glm.syntax import check_plain, names_in, tokens_of
 
 FUNCTIONS = {"exp": np.exp, "log": np.log, "sqrt": np.sqrt, "expit": special.expit}
 

@@ -139,7 +139,7 @@ def check(name: Any, value: Any, defaults: dict[str, Any], folder: Path) -> Any:
         raise ValueError(f"There is no parameter {name!r}. {paths.suggest(str(name), defaults)}")
     value = _typed(name, value, defaults[name])
     if name.endswith("formula") and isinstance(value, str):
-        from confdist.models.glm.syntax import check_plain  # Slow to import.
+        from confdist_toolkit.glm.syntax import check_plain  # Slow to import.
 
         check_plain(value)
     if name.endswith("_file") and value:

@@ -34,7 +34,9 @@ FIGURES_VARIABLE, IDENTITY_VARIABLE = "COMPENDIUM_FIGURES", "COMPENDIUM_RUN"
 
 def library() -> dict[str, Path]:
     """The folder of each of the library's packages."""
-    return {name: LIB / name for name in ("compendium", "confdist")}
+    beside = LIB if (LIB / "confdist_toolkit").is_dir() else LIB.parent / "toolkit"  # as in a clone
+    packages = {name: LIB / name for name in ("compendium", "confdist")}
+    return packages | {"confdist_toolkit": beside / "confdist_toolkit"}
 
 
 def scripts() -> list[Path]:

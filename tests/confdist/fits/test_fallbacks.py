@@ -12,8 +12,8 @@ import confdist as cd
 from confdist._numerics import lattice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.model import Model
-from confdist.models.counting import limits
-from confdist.models.glm import predictor
+from confdist_toolkit.counting import limits
+from confdist_toolkit.glm import predictor
 
 ASSAY = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
 SITES = pd.DataFrame({"site": list("aabbccdd"), "x": [0, 1] * 4, "y": [0, 0, 1, 4, 3, 7, 2, 2]})

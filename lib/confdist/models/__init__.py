@@ -1,1 +1,0 @@
-"""Models for the likelihood engine, and the functions that fit them."""

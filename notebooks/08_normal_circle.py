@@ -1,0 +1,427 @@
+# %% [markdown]
+# # The normal circle: an accurate posterior can still be badly calibrated
+#
+# Observe $k$ independent means, $y_i \sim N(\mu_i, 1/n)$, and ask for the length of the vector,
+# $\psi = \|\mu\|$. Its estimate is $\hat\psi = \|y\|$. A flat prior on $\mu$ is harmless for any
+# single $\mu_i$. Is it harmless for $\psi$?
+#
+# **The published result** (Reid 2008). A one-line formula, $r^*_B$, gives the flat-prior posterior
+# almost exactly: at $n = 1$, $\hat\psi = 5$ and $k = 5$, it has 0.9495 where the exact value is
+# 0.95. A second formula, $r^*_F$, gives the frequentist p-value. The two differ in one sign, so
+# they lie about $(k - 1)/(\psi\sqrt n)$ standard errors apart. If $r^*$ is new to you, read
+# [notebook 7](07_rstar_one_parameter.ipynb) first.
+
+# %% tags=["hide-input"]
+# Imports
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+from scipy.optimize import brentq
+
+import compendium
+import confdist as cd
+
+# %% tags=["parameters"]
+n = 1.0  # each y has variance 1/n; needs n > 0
+psi_hat = 5.0  # the observed length ‖y‖; needs 0 < psi_hat <= 1e4 / n**0.5
+curve_dimensions = [2, 5, 10]  # values of k in the figures; needs min(curve_dimensions) >= 2
+# Values of k in the table of tail areas; needs min(table_dimensions) >= 2
+table_dimensions = [5, 10, 20]
+level = 0.95  # of the intervals; needs 0 < level < 1
+
+# %% tags=["hide-input"]
+# Setup
+run = compendium.start("normal_circle", globals())
+
+BLUE, RED, GREEN = compendium.COLORS[:3]
+Phi, se, tail, k_max = stats.norm.cdf, 1 / np.sqrt(n), (1 - level) / 2, max(curve_dimensions)
+
+# %% [markdown]
+# ## Two exact answers
+#
+# Under the flat prior, $\mu \mid y \sim N(y, I/n)$, so $n\psi^2$ is noncentral $\chi^2_k$. In
+# repeated samples the roles of $\psi$ and $\hat\psi$ are swapped. That gives a posterior survivor
+# function and a p-value function:
+#
+# $$s(\psi) = \Pr\{\chi^2_k(n\hat\psi^2) \ge n\psi^2\}, \qquad
+# p(\psi) = \Pr\{\chi^2_k(n\psi^2) \le n\hat\psi^2\}.$$
+
+
+# %%
+def exact_posterior(psi, k, n=n, estimate=psi_hat):
+    return stats.ncx2.sf(n * psi**2, k, n * estimate**2)
+
+
+def exact_pvalue(psi, k, n=n, estimate=psi_hat):
+    return stats.ncx2.cdf(n * estimate**2, k, n * psi**2)
+
+
+# %% tags=["hide-input"]
+# Figure: the circle, and the two exact answers
+farthest = np.sqrt(psi_hat**2 + k_max / n)
+psi = np.linspace(max(2 * psi_hat - farthest - 4 * se, 0), farthest + 3.5 * se, 301)[1:]
+
+fig, (left, right) = plt.subplots(1, 2, figsize=(7, 3.3), width_ratios=[2, 3])
+turn, y_point, held = np.linspace(0, 2 * np.pi, 200), np.array([4, 3]), np.array([2.4, 1.8])
+left.plot(3 * np.cos(turn), 3 * np.sin(turn), color="black", linewidth=1)
+left.plot([0, held[0]], [0, held[1]], ":o", color="black", linewidth=1, ms=4)
+left.plot(*np.transpose([held, y_point]), "-o", color=GREEN, ms=5)
+left.text(*y_point + 0.2, "y")
+left.text(3.0, 1.1, r"$\hat\theta_\psi$")
+left.text(0.7, 1.0, "ψ")
+left.text(3.3, 2.7, r"$r/\sqrt{n}$", color=GREEN, ha="right")
+left.set(aspect="equal", xlim=(-3.2, 5), ylim=(-3.2, 4), title="All μ of length ψ")
+left.set_axis_off()
+right.plot(psi, exact_posterior(psi, k_max), color=RED, label="Flat-prior posterior, s(ψ)")
+right.plot(psi, exact_pvalue(psi, k_max), color=BLUE, label="p-value, p(ψ)")
+right.axvline(psi_hat, color="black", linestyle=":", linewidth=1, label="Estimate")
+right.set(title=f"k = {k_max}", xlabel="Length ψ", ylabel="Probability")
+fig.legend(loc="outside lower center", ncols=3)
+run.figure(fig, "two_answers", alt="The posterior lies right of the estimate, the p-value left.")
+
+# %% [markdown]
+# Both are exact, and they lie on opposite sides of the estimate. The confidence distribution is
+# $H = 1 - p$, which is what the slides call the exact P-value.
+#
+# ## One formula for both
+#
+# Write the parameters as $\theta = (\psi, \lambda)$, where $\lambda$ is the direction of $\mu$. The
+# best fit of a given length, $\hat\theta_\psi$, is the point of the circle nearest to $y$, and the
+# likelihood root $r$ is its distance from $y$ in standard errors. Bayesians and frequentists
+# improve on $r$ in the same way:
+#
+# $$r^* = r + \frac1r \log\frac qr.$$
+#
+# Only $q$ differs. [Notebook 7](07_rstar_one_parameter.ipynb) built the frequentist $q_F$. The
+# Bayesian version comes from Laplace's method. It holds the prior $\pi$, the observed information
+# $j$, and the slope of the profile log-likelihood $\ell_p(\psi) = \ell(\hat\theta_\psi)$:
+#
+# $$q_B = \ell_p'(\psi)\,
+# \frac{|j_{\lambda\lambda}(\hat\theta_\psi)|^{1/2}}{|j(\hat\theta)|^{1/2}}\,
+# \frac{\pi(\hat\theta)}{\pi(\hat\theta_\psi)}.$$
+#
+# For the circle, all this reduces to
+#
+# $$r = \sqrt n(\hat\psi - \psi), \qquad r^*_B = r + c, \qquad r^*_F = r - c, \qquad
+# c = \frac{k - 1}{2r}\log\frac{\hat\psi}{\psi},$$
+#
+# and $s(\psi) \approx \Phi(r^*_B)$, $p(\psi) \approx \Phi(r^*_F)$.
+
+
+# %%
+def r(psi, n=n):
+    return np.sqrt(n) * (psi_hat - psi)
+
+
+def c(psi, k, n=n):
+    # exprel(x) = (eˣ − 1)/x takes care of the 0/0 at the estimate.
+    return (k - 1) / (2 * np.sqrt(n) * psi * special.exprel(np.log(psi_hat / psi)))
+
+
+def rstar_bayes(psi, k, n=n):
+    return r(psi, n) + c(psi, k, n)
+
+
+def rstar_frequentist(psi, k, n=n):
+    return r(psi, n) - c(psi, k, n)
+
+
+# %% tags=["hide-input"]
+# Figure: the approximations on the exact curves
+def curves(ax, k, n, psi):
+    dots = psi[4::10]
+    ax.plot(psi, exact_posterior(psi, k, n), color=RED, label="Exact posterior")
+    ax.plot(dots, Phi(rstar_bayes(dots, k, n)), "o", color=RED, ms=3.5, label="Bayesian r*")
+    ax.plot(psi, exact_pvalue(psi, k, n), color=BLUE, label="Exact p-value")
+    frequentist = Phi(rstar_frequentist(dots, k, n))
+    ax.plot(dots, frequentist, "s", color=BLUE, ms=3.5, label="Frequentist r*")
+    ax.plot(psi, Phi(r(psi, n)), "--", color="black", linewidth=1, label="First order, r")
+    ax.set(xlabel="Length ψ", ylabel="Probability")
+
+
+size = len(curve_dimensions)
+fig, axes = plt.subplots(size, figsize=(7, 1.2 + 1.5 * size), sharex=True, squeeze=False)
+for ax, k in zip(axes.flat, curve_dimensions, strict=True):
+    curves(ax, k, n, psi)
+    ax.text(0.98, 0.85, f"k = {k}", ha="right", transform=ax.transAxes)
+    ax.label_outer()
+fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+run.figure(fig, "curves", alt="The posterior moves right and the p-value left as k grows.")
+
+# %% [markdown]
+# The first-order curve does not depend on $k$ at all. Here is the largest error of each
+# approximation, between the lower and upper 2.5% points of its exact curve.
+
+
+# %% tags=["hide-input"]
+# Table: the largest errors
+def largest_error(exact, root):
+    central = (exact > 0.025) & (exact < 0.975)
+    return np.abs(Phi(root) - exact)[central].max() if central.any() else np.nan
+
+
+errors = {
+    k: {
+        ("Posterior", "r"): largest_error(exact_posterior(psi, k), r(psi)),
+        ("Posterior", "r*B"): largest_error(exact_posterior(psi, k), rstar_bayes(psi, k)),
+        ("p-value", "r"): largest_error(exact_pvalue(psi, k), r(psi)),
+        ("p-value", "r*F"): largest_error(exact_pvalue(psi, k), rstar_frequentist(psi, k)),
+    }
+    for k in curve_dimensions
+}
+errors = pd.DataFrame(errors).T
+run.record_table("largest_error", errors)
+run.table(errors.rename(index="k = {}".format))
+
+if run.at_defaults:
+    assert (errors["Posterior", "r*B"] < errors["Posterior", "r"] / 100).all()
+    assert (errors["p-value", "r*F"] < errors["p-value", "r"] / 10).all()
+
+# %% [markdown]
+# ## The reproduction
+#
+# Reid's table takes the values of $\psi$ at which the exact survivor function is 0.99, 0.95, …,
+# and gives $\Phi(r^*_B)$ there.
+
+# %%
+exact = [0.99, 0.95, 0.75, 0.5, 0.25, 0.05, 0.01]
+tails = {}
+for k in table_dimensions:
+    quantiles = np.sqrt(stats.ncx2.isf(exact, k, n * psi_hat**2) / n)
+    tails[k] = Phi(rstar_bayes(quantiles, k))
+
+# %% tags=["hide-input"]
+# Table: beside the slide's
+tails = pd.DataFrame(tails, exact).T
+run.record_table("tail_areas", tails)
+ids = pd.DataFrame({p: {f"k = {k}": f"circle_k{k}_{p}" for k in tails.index} for p in exact})
+run.reproduce(dict(zip(ids.to_numpy().flat, tails.to_numpy().flat, strict=True)), layout=ids)
+if run.at_defaults:
+    run.say(
+        f"One entry differs. For k = 10 at 0.25 the formula gives {tails.loc[10, 0.25]:.5f}. "
+        "The slide has 0.2494, the same as the entry above it, so it is probably a copying slip."
+    )
+else:
+    run.table(tails.rename(index="k = {}".format), digits=5)
+
+# %% [markdown]
+# ## The same from the library
+#
+# Few models have closed forms. `cd.fit` takes only the distribution of the data, and finds the
+# constrained fits and both versions of $q$ numerically. It is told nothing about circles.
+
+
+# %%
+def length(p):
+    return np.sqrt(sum(mu**2 for mu in p.values()))
+
+
+y = np.full(k_max, psi_hat / np.sqrt(k_max))  # any direction gives the same answer
+start = {f"mu{i}": y[i] for i in range(k_max)}
+fit = cd.fit(lambda p: stats.norm(np.array([p[mu] for mu in start]), se), y, start)
+H, flat = fit.confidence(length, method="rstar"), fit.posterior(length, prior="flat")
+
+above = psi_hat + se
+pairs = {
+    "p(ψ) by r*F": (Phi(rstar_frequentist(above, k_max)), H.sf(above)),
+    "s(ψ) by r*B": (Phi(rstar_bayes(above, k_max)), flat.sf(above)),
+}
+run.compare(pairs)
+
+
+# %% tags=["hide-input"]
+# Table: the library's intervals beside the exact ones
+def exact_interval(falling, k, estimate=psi_hat):
+    def limit(value):
+        low, high = max(estimate - (10 + k**0.5) * se, 0), estimate + (10 + k**0.5) * se
+        if falling(low, k, n, estimate) <= value:
+            return 0.0
+        return brentq(lambda x: falling(x, k, n, estimate) - value, low, high, xtol=1e-9 * se)
+
+    return limit(1 - tail), limit(tail)
+
+
+intervals = {
+    "Confidence, r*F": [*H.interval(level)],
+    "Confidence, exact": exact_interval(exact_pvalue, k_max),
+    "Flat prior, r*B": [*flat.interval(level)],
+    "Flat prior, exact": exact_interval(exact_posterior, k_max),
+}
+intervals = pd.DataFrame(intervals, ["low", "high"]).T
+run.record_table("intervals", intervals)
+run.say(
+    f"Those are for k = {k_max}, one standard error above the estimate. Here are the library's "
+    f"{100 * level:g}% intervals, beside the exact ones."
+)
+run.table(intervals, digits=3)
+
+# %% [markdown]
+# ## The gap
+#
+# Move the sliders. More dimensions push the two answers apart, and more data pull them together.
+# Near 0 the squares leave their curve, for a reason that we come to below.
+
+
+# %% tags=["hide-input"]
+# Sliders: the dimension and the sample size
+def draw(ax, k=k_max, n=n):
+    """The posterior and the p-value part as k grows, and meet as n grows."""
+    curves(ax, k, n, np.linspace(0, psi_hat + 6 * se, 241)[1:])
+    ax.set(xlim=(0, psi_hat + 6 * se), ylim=(-0.03, 1.03))
+    ax.set_title(f"gap: {2 * c(psi_hat, k, n):.2f} standard errors")
+
+
+run.explore(draw, k=(2, 20), n=(n / 2, 10 * n))
+
+# %% [markdown]
+# The two roots differ by $2c = (k - 1)/(m\sqrt n)$, where
+# $m = (\hat\psi - \psi)/\log(\hat\psi/\psi)$ lies between $\psi$ and $\hat\psi$. So the gap lies
+# between the slides' $(k - 1)/(\psi\sqrt n)$ and $(k - 1)/(\hat\psi\sqrt n)$, and at the estimate
+# it equals both. To see that this is no artefact of the approximations, we also take the gap
+# between the normal scores of the two *exact* curves.
+
+# %% tags=["hide-input"]
+# Figure: the gap, exact and approximate
+near = np.linspace(max(psi_hat - 2 * se, psi_hat / 2), psi_hat + 2 * se, 41)
+fig, ax = plt.subplots(figsize=(7, 3.7))
+for k in curve_dimensions:
+    gap = 2 * c(near, k)
+    bounds = (k - 1) * se / near, (k - 1) * se / psi_hat
+    assert ((gap - bounds[0]) * (gap - bounds[1]) <= 1e-12).all()
+    scores = stats.norm.ppf([exact_posterior(near, k), exact_pvalue(near, k)])
+    (line,) = ax.plot(near, gap, label=f"k = {k}")
+    ax.plot(near, bounds[0], ":", color=line.get_color())
+    ax.plot(near[::4], (scores[0] - scores[1])[::4], "o", color=line.get_color(), ms=4)
+    if run.at_defaults:
+        assert np.allclose(scores[0] - scores[1], gap, rtol=0.05)
+ax.plot([], [], "-", color="black", label="$r^*_B - r^*_F$")
+ax.plot([], [], "o", color="black", ms=4, label="Exact")
+ax.plot([], [], ":", color="black", label=r"$(k - 1)/(\psi\sqrt{n})$")
+ax.set(xlabel="Length ψ", ylabel="Gap, in standard errors", ylim=(0, None))
+fig.legend(loc="outside right center")
+run.figure(fig, "gap", alt="The gap between posterior and p-value grows in proportion to k − 1.")
+
+# %% [markdown]
+# What does the gap cost? Let the true length be the one that we observed. The credible interval
+# lies wholly *right* of it when a new $\|y\|$ is large enough, and wholly *left* when it is small
+# enough. Both chances are noncentral $\chi^2$ tails, so no simulation is needed.
+
+
+# %%
+def chance_of_survivor_above(value, k):
+    def excess(estimate):
+        return exact_posterior(psi_hat, k, n, estimate) - value
+
+    lowest = max(psi_hat - (10 + np.sqrt(k)) * se, 0)
+    if excess(lowest) >= 0:
+        return 1.0
+    threshold = brentq(excess, lowest, psi_hat + 10 * se, xtol=1e-9 * se)
+    return 1 - exact_pvalue(psi_hat, k, n, threshold)
+
+
+# %% tags=["hide-input"]
+# Table: the flat prior's coverage
+dimensions = pd.Index(sorted({*curve_dimensions, *table_dimensions}), name="k")
+cost = pd.DataFrame(index=dimensions)
+cost["gap at the estimate"] = [2 * c(psi_hat, k) for k in dimensions]
+cost["left"] = [1 - chance_of_survivor_above(tail, k) for k in dimensions]
+cost["right"] = [chance_of_survivor_above(1 - tail, k) for k in dimensions]
+cost["coverage"] = 1 - cost.left - cost.right
+run.record_table("flat_prior_coverage", cost)
+run.table(cost.reset_index())
+run.say(
+    f"Each tail error should be {tail:.2%}. With k = {dimensions[-1]}, the exact "
+    f"{100 * level:g}% credible interval covers the truth {cost.coverage.iloc[-1]:z.1%} "
+    "of the time."
+)
+
+if run.at_defaults:  # A score that is too large by the gap predicts the error on the right.
+    assert np.allclose(cost.right, Phi(stats.norm.ppf(tail) + cost.iloc[:, 0]), atol=0.07)
+
+# %% [markdown]
+# ## Where the formula breaks down
+#
+# As $\psi \to 0$ the circle shrinks to a point, and $c$ grows without limit. So $1 - \Phi(r^*_F)$
+# turns round and climbs to 1, which no distribution function may do. The exact $H$ levels off
+# instead: its height at 0 is the p-value for $\mu = 0$. With `method="rstar"`, the library follows
+# $r^*_F$ down to the turn, and stays flat from there.
+
+# %% tags=["hide-input"]
+# Figure: r* near a length of 0
+small = np.geomspace(min(psi_hat, se) / 1000, farthest + 2 * se, 300)
+raw = Phi(-rstar_frequentist(small, k_max))
+
+fig, ax = plt.subplots(figsize=(7, 3.5))
+exact_H = stats.ncx2.sf(n * psi_hat**2, k_max, n * small**2)
+ax.plot(small, exact_H, color="black", linewidth=1, label="Exact")
+ax.plot(small, H.cdf(small), color=BLUE, label="The library's r*")
+ax.plot(small, raw, "--", color=GREEN, label=r"$1 - \Phi(r^*_F)$ as it is")
+ax.set(xscale="log", xlabel="Length ψ", ylabel="H(ψ)", title=f"k = {k_max}")
+if raw.min() > 1e-8:
+    ax.set_yscale("log")
+fig.legend(loc="outside lower center", ncols=3)
+run.figure(fig, "breakdown", alt="Near 0 the raw formula turns upwards; the library stays flat.")
+
+assert (np.diff(H.cdf(small)) >= 0).all()
+if run.at_defaults:
+    assert raw[0] > 0.5 > 0.02 > raw.min()
+    assert np.isclose(H.cdf(small[0]), raw.min(), rtol=1e-2)
+
+# %% [markdown]
+# ## What it means
+#
+# Noise makes $\|y\|$ longer than $\|\mu\|$, so a calibrated answer must shift *down* from
+# $\hat\psi$. The flat prior has more room on larger spheres, in proportion to $\psi^{k-1}$, and
+# shifts *up* by as much. The fault lies in the prior and not in the approximation, so exact
+# computation cannot cure it. It fades as $1/\sqrt n$, but grows with every nuisance parameter.
+#
+# [Notebook 9](09_logistic_regression.ipynb) finds the same effect in logistic regression, and
+# [notebook 11](11_prior_sensitivity.ipynb) finds the prior that removes it.
+
+# %% [markdown]
+# ## Things to try
+#
+# **1.** With 100 times the data, by what factor does the gap for $k = 10$ shrink? How large a $k$
+# brings it back?
+#
+# <details><summary>Solution</summary>
+#
+# By 10, and $k = 91$ restores it: the gap depends on $(k - 1)/\sqrt n$.
+#
+# ```python
+# assert np.isclose(c(psi_hat, 10, 100 * n), c(psi_hat, 10) / 10)
+# assert np.isclose(c(psi_hat, 91, 100 * n), c(psi_hat, 10))
+# ```
+#
+# </details>
+#
+# **2.** Suppose that $\|y\|$ is only 3. From which $k$ on does the exact confidence interval reach
+# 0? Can the credible interval?
+#
+# <details><summary>Solution</summary>
+#
+# From $k = 3$, where 9 is no longer in the upper 2.5% of $\chi^2_k$. The credible interval never
+# does, and moves away from 0 as $k$ grows.
+#
+# ```python
+# lower = [exact_interval(exact_pvalue, k, estimate=3.0)[0] for k in (2, 3)]
+# credible = [exact_interval(exact_posterior, k, estimate=3.0)[0] for k in (2, 3, 10)]
+# assert lower[0] > lower[1] == 0 < credible[0] < credible[1] < credible[2]
+# ```
+#
+# </details>
+#
+# **3.** Find a prior that cancels the extra room on larger spheres. Pass its log density to
+# `fit.posterior`, and compare the result with `H`.
+#
+# <details><summary>Solution</summary>
+#
+# The prior $\psi^{-(k-1)}$ turns $+c$ into $-c$, so the two intervals are the same.
+#
+# ```python
+# matched = fit.posterior(length, lambda p: (1 - k_max) * np.log(length(p)), "rstar")
+# assert np.allclose(matched.interval(), H.interval(), atol=1e-3)
+# ```
+#
+# </details>

@@ -1,0 +1,1 @@
+"""Numerical kernels that only the toolkit uses."""

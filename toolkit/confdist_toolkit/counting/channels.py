@@ -1,0 +1,245 @@
+"""Heinrich's (2005) model: a channel has n ~ Poisson(εs + b), y ~ Poisson(tb), z ~ Poisson(uε)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import pdtr
+
+from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.newton import Optimum
+from confdist._numerics.outcomes import likely_counts, likely_top, poisson_chances
+from confdist._numerics.roots import find_roots
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.interest import Interest
+from confdist.likelihood.model import ExactLaw
+from confdist_toolkit.cells import EMPTY, Cells
+from confdist_toolkit.direct import only
+
+#: Up to this mean, a table of a count's distribution function is cheap.
+_MOST_INVERTED = 1000
+#: A profile's slope, per standard error, that counts as level.
+_LEVEL = 1e-6
+#: A share this near to 1, or a signal this near to 0 in standard errors, is so but for rounding.
+_ROUNDING = 1e-14
+#: So few events stand for none, and leave a channel's mean within rounding of its bound.
+_NO_EVENTS = 1e-10
+#: A relative step in the signal that moves the log-likelihood at its peak by next to nothing.
+_PAST = 1e-3
+#: Multiples of a rough estimate. Zero subsidiary counts can give the profile a second peak.
+_SCAN = np.array([0, *2.0 ** np.arange(-4, 7), 1e4, 1e12])
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A background or acceptance: `values` are its known size, or counts given an `exposure`."""
+
+    values: Array
+    exposure: Array | None = None
+
+
+class Channels(Cells):
+    """The cells are n, then any y, then any z. θ is s, then any b, then any ε, each rescaled."""
+
+    prefers_exact = True
+
+    def __init__(
+        self, events: Array, background: Rate, acceptance: Rate, name: str = "signal"
+    ) -> None:
+        self.count, self.background, self.acceptance = len(events), background, acceptance
+        rates = {"background": background, "acceptance": acceptance}
+        measured = {key: rate for key, rate in rates.items() if rate.exposure is not None}
+        self.y = np.concatenate([events, *(rate.values for rate in measured.values())])
+        self.exposure = np.ravel([r.exposure for r in rates.values() if r.exposure is not None])
+        nuisance = (self.y[self.count :] + 0.5) / self.exposure
+        b, epsilon = self._rates(nuisance[None])
+        self._rough_acceptance = float(epsilon.sum())
+        spread = np.sqrt(events.sum() + 1) / epsilon.sum()
+        self._unit = np.append(spread, np.sqrt(nuisance / self.exposure))
+        signal = max((events.sum() - b.sum()) / epsilon.sum(), spread / 2)
+        self.start = np.append(signal, nuisance) / self._unit
+        names = [f"{key}[{k + 1}]" for key in measured for k in range(self.count)]
+        origin = np.zeros(len(self.start))
+        self.coordinates = Coordinates((name, *names), origin, np.diag(self._unit))
+        self.box = np.outer([0, np.inf], np.ones(len(self.start)))
+        self.signal = super().parameter(name)
+        self.flat_is_proper = bool(
+            acceptance.exposure is None or self.count + acceptance.values.sum() > 1
+        )
+
+    def parameter(self, name: str) -> Interest:
+        return self.signal if name == self.signal.name else super().parameter(name)
+
+    def means(self, theta: Array) -> Array:
+        values = theta * self._unit
+        b, epsilon = self._rates(values[:, 1:])
+        return np.hstack([epsilon * values[:, :1] + b, values[:, 1:] * self.exposure])
+
+    def jacobian(self, theta: Array) -> Array:
+        values, k = theta * self._unit, np.arange(self.count)
+        jacobian = np.zeros((len(theta), len(self.y), len(self.start)))
+        jacobian[:, k, 0] = self._rates(values[:, 1:])[1]
+        if self.background.exposure is not None:
+            jacobian[:, k, 1 + k] = 1
+        if self.acceptance.exposure is not None:
+            jacobian[:, k, k - self.count] = values[:, :1]
+        others = np.arange(len(self.exposure))
+        jacobian[:, self.count + others, 1 + others] = self.exposure
+        return np.multiply(jacobian, self._unit, out=jacobian)
+
+    def bend(self, information: Array, weight: Array) -> Array:
+        if self.acceptance.exposure is not None:
+            mixed = weight[:, : self.count] * self._unit[0] * self._unit[-self.count :]
+            information[:, 0, -self.count :] -= mixed
+            information[:, -self.count :, 0] -= mixed
+        return information
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        """At one θ, the totals of n, y and z come by inversion, and are then dealt out.
+
+        So one seed gives like totals at any θ, and with any number of channels.
+        """
+        means = self._true_means(theta)
+        if len(means) > 1 or means.sum() > _MOST_INVERTED:
+            return rng.poisson(means, (size, len(self.y))).astype(float)
+        kinds, counts = means.reshape(-1, self.count) + np.finfo(float).tiny, []
+        for kind, uniforms in zip(kinds, rng.random((size, len(kinds))).T, strict=True):
+            cdf = pdtr(np.arange(int(likely_top(kind.sum())) + 1), kind.sum())
+            counts.append(rng.multinomial(cdf.searchsorted(uniforms), kind / kind.sum()))
+        return np.hstack(counts).astype(float)
+
+    def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
+        means = self._true_means(theta.reshape(1, -1))[0]
+        return likely_counts(means, lambda k, i: poisson_chances(k, means[i]), most)
+
+    def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
+        """With known rates in one proportion, the total of events is sufficient and Poisson."""
+        b, epsilon = self.background.values, self.acceptance.values
+        if self.exposure.size or not only(interest, 0):
+            return None
+        seen = epsilon > 0
+        if not np.allclose(b[seen] * epsilon.sum(), epsilon[seen] * b[seen].sum(), atol=0):
+            return None
+        total, slope = y[:, seen].sum(axis=1), interest.top[0] / self._unit[0] / epsilon.sum()
+        return ExactLaw.linear(interest, slope, lambda s: poisson_chances(total, b[seen].sum() + s))
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        """If no parameter is 0, the signal is so negative that a channel's mean nearly is."""
+        return super().unsettled(mle) or {self.signal.name: float(self.signal.value(mle.theta)[0])}
+
+    def describe_edge(self, names: str) -> str:
+        return f"Zero counts put the estimate of {names} on a boundary."
+
+    def best(self, y: Array) -> Array:
+        """Search the profile over s ≥ 0. If that falls from 0, look for a peak at a negative s.
+
+        With no events in a channel, that peak can lie where its mean reaches 0. It is found as the
+        limit of ever fewer events, so that no events are a deeper deficit than one event is.
+        """
+        theta = self._constrained(self.best_signal(y), y)
+        if not (rows := np.flatnonzero(theta[:, 0] == 0)).size:
+            return theta
+        data, zero, u = y[rows], np.zeros(len(rows)), self.acceptance.exposure
+        data[:, : self.count] = np.maximum(data[:, : self.count], _NO_EVENTS)
+
+        def held(signal: Array, rows: Rows) -> Array:
+            # The closed form loses its digits at s = −u, so step past that.
+            near = u is not None and (np.abs(signal[:, None] / u + 1) < _PAST / 2).any(axis=1)
+            return self._constrained(signal * (1 + _PAST * near), data[rows])
+
+        def falling(signal: Array, rows: Rows) -> Array:
+            return self._falling_slope(held(signal, rows), data[rows])
+
+        b, epsilon = self._rates(data[:, self.count :] / self.exposure)
+        empty = np.where(epsilon > 0, b / epsilon, np.inf)
+        # Known rates allow no signal below the first to empty a channel. Measured ones give way.
+        reach = 2 * np.where(epsilon > 0, empty, 0).max(1) if self.exposure.size else empty.min(1)
+        signal = find_roots(falling, zero - reach * (1 - _NO_EVENTS), zero, ftol=_LEVEL)
+        found = held(signal, np.arange(len(rows)))
+        better = self.loglik(found, y[rows]) > self.loglik(theta[rows], y[rows])
+        theta[rows[better]] = found[better]
+        return theta
+
+    def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
+        if not only(interest, 0):
+            return None
+        first = np.broadcast_to(interest.level(psi) / interest.top[0], max(len(y), len(psi)))
+        theta = self._constrained(np.where(np.abs(first) < _ROUNDING, 0, first) * self._unit[0], y)
+        return np.where(((theta[:, 0] < 0) & self.on_edge(theta))[:, None], np.nan, theta)
+
+    def on_edge(self, theta: Array, interest: Interest | None = None) -> Mask:
+        return ~(self.means(theta).min(axis=1) > EMPTY)
+
+    def profile(self, signals: Array, y: Array) -> Array:
+        """The profile log-likelihood of each row of y, at its row of signals."""
+        repeated = np.repeat(y, signals.shape[1], axis=0)
+        theta = self._constrained(signals.ravel(), repeated)
+        return self.loglik(theta, repeated).reshape(signals.shape)
+
+    def rough_signal(self, y: Array) -> Array:
+        """About the signal that would explain every event."""
+        return (y[:, : self.count].sum(axis=1) + 1) / self._rough_acceptance
+
+    def best_signal(self, y: Array) -> Array:
+        """The estimate of s among values of 0 or more."""
+
+        def falling_slope(signal: Array, rows: Rows) -> Array:
+            return self._falling_slope(self._constrained(signal, y[rows]), y[rows])
+
+        grid = np.outer(self.rough_signal(y), _SCAN)
+        best, rows = self.profile(grid, y).argmax(axis=1), np.arange(len(y))
+        rising = falling_slope(grid[rows, best], rows) < 0
+        low = grid[rows, np.maximum(best - 1 + rising, 0)]
+        high = grid[rows, np.minimum(best + rising, len(_SCAN) - 1)]
+        found = find_roots(falling_slope, low, high, ftol=_LEVEL)
+        return np.where(best == len(_SCAN) - 1, high, found)
+
+    def split(self, y: Array) -> tuple[Array, Array, Array]:
+        """n, and the counts or known values of b and of ε."""
+        return y[:, : self.count], *self._rates(y[:, self.count :])
+
+    def _falling_slope(self, theta: Array, y: Array) -> Array:
+        """Minus the profile's slope, at a constrained estimate."""
+        events = y[:, : self.count]
+        ratio = np.where(events > 0, events / self.means(theta)[:, : self.count], 0)
+        epsilon = self._rates(theta[:, 1:] * self._unit[1:])[1]
+        return np.where(epsilon > 0, epsilon * (1 - ratio), 0).sum(axis=1) * self._unit[0]
+
+    def _true_means(self, theta: Array) -> Array:
+        means = self.means(theta)
+        if (means < -EMPTY).any():
+            raise ValueError(
+                "Cannot simulate: a true signal, background or acceptance is negative."
+            )
+        return means.clip(0)
+
+    def _rates(self, nuisance: Array) -> tuple[Array, Array]:
+        b, epsilon = self.background, self.acceptance
+        return (
+            b.values[None] if b.exposure is None else nuisance[:, : self.count],
+            epsilon.values[None] if epsilon.exposure is None else nuisance[:, -self.count :],
+        )
+
+    def _constrained(self, signal: Array, y: Array) -> Array:
+        """The constrained estimate in closed form.
+
+        If m of a channel's n events are signal, ε = (z + m)/(u + s) and b = (y + n − m)/(t + 1),
+        and m/n must be the signal's share of the mean. That is a quadratic in m.
+        """
+        s, t, u = signal[:, None], self.background.exposure, self.acceptance.exposure
+        n, b, epsilon = self.split(y)
+        gain, loss = 0.0 if u is None else s / (u + s), 0.0 if t is None else 1 / (t + 1)
+        least = epsilon * (s if u is None else gain)
+        linear = least + (b if t is None else (b + n) * loss) - n * gain
+        root = np.sqrt(np.maximum(linear**2 + 4 * (gain - loss) * n * least, 0))
+        m = np.where(
+            linear > 0, 2 * n * least / (linear + root), (root - linear) / (gain - loss) / 2
+        )
+        if u is not None:  # Below s = −u, it is the other root that gives a positive ε.
+            m = np.where(s < -u, (root + linear) / (loss - gain) / 2, m)
+        m = np.where((m > 0) | (s < 0), np.where(m < n * (1 - _ROUNDING), m, n), 0)
+        parts = [s]
+        if t is not None:
+            parts.append((b + (n - m)) * loss)
+        if u is not None:
+            parts.append((epsilon + m) / (u + s))
+        return np.hstack(parts) / self._unit

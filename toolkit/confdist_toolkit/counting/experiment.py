@@ -1,0 +1,174 @@
+"""Counting experiments: a Poisson signal over a background, in any number of channels."""
+
+from copy import deepcopy
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from confdist._numerics.arrays import Array, quietly
+from confdist.checks import check_choice, check_finite, check_level
+from confdist.columns import complete_rows
+from confdist.distribution import Distribution
+from confdist.fits.fit import Fit, InterestSpec
+from confdist.likelihood.coordinates import ParameterFunction
+from confdist.likelihood.profile import Profile
+from confdist.methods import METHODS, Method, Options
+from confdist.methods.record import SIMULATIONS
+from confdist_toolkit.counting.channels import Channels, Rate
+from confdist_toolkit.counting.flat_posterior import ExactPosterior, FlatPosteriors
+from confdist_toolkit.counting.limits import Limits, limit_scores
+from confdist_toolkit.inputs import check_counts
+
+MAX_CHANNELS = 300
+
+
+def _channels(profile: Profile) -> Channels:
+    model = profile.model
+    if not (isinstance(model, Channels) and profile.interest is model.signal):
+        raise ValueError('CLs and the exact posterior need the interest "signal".')
+    return model
+
+
+def _limits(profile: Profile, options: Options) -> Distribution:
+    return Limits(_channels(profile))
+
+
+def _limit_scores(profile: Profile, psi: Array, options: Options) -> Array:
+    return limit_scores(_channels(profile), profile.y, psi)
+
+
+def _posterior(profile: Profile, options: Options) -> Distribution:
+    return ExactPosterior(_channels(profile))
+
+
+def _posterior_scores(profile: Profile, psi: Array, options: Options) -> Array:
+    return FlatPosteriors(_channels(profile), profile.y).scores(psi)
+
+
+class CountingFit(Fit):
+    """A fitted counting experiment. It adds upper limits and an exact posterior to `Fit`.
+
+    Its `coverage` has two more methods for the signal: "cls", which is `upper_limit`, and
+    "exact_flat", the exact posterior. An upper limit at level 0.9 misses as often as `left`
+    shows at `level=0.8`.
+    """
+
+    model: Channels
+    methods = METHODS | {
+        "cls": Method("cls", _limits, _limit_scores),
+        "exact_flat": Method("exact_flat", _posterior, _posterior_scores, bayesian=True),
+    }
+
+    def upper_limit(self, level: float = 0.9) -> float:
+        """The upper limit on the signal. It is infinite if no acceptance count is above 0.
+
+        It is the CLs limit, with any measured rate averaged over. Where channels are shown to
+        differ, their counts are weighted, and the limit is only an approximation to CLs.
+
+        >>> import confdist as cd
+        >>> round(cd.counting(0).upper_limit(0.95), 3)
+        2.996
+        """
+        return float(Limits(self.model).ppf(check_level(level)))
+
+    def confidence(
+        self,
+        interest: InterestSpec = "signal",
+        method: str | None = None,
+        *,
+        continuity: bool = False,
+        simulations: int = SIMULATIONS,
+    ) -> Distribution:
+        """As `Fit.confidence`. Mass on 0 is the p-value for the hypothesis of no signal."""
+        return super().confidence(interest, method, continuity=continuity, simulations=simulations)
+
+    @quietly
+    def posterior(
+        self,
+        interest: InterestSpec = "signal",
+        prior: str | ParameterFunction = "flat",
+        method: str | None = None,
+    ) -> Distribution:
+        """As `Fit.posterior`, on signals of 0 or more, with the further method "exact".
+
+        That is for the signal under the flat prior, and is used where r*_B does not exist or the
+        signal is estimated below 0.
+        """
+        if method is not None:
+            check_choice("method", method, ["rstar", "mode", "exact"])
+        if prior == "flat" and not self.model.flat_is_proper:
+            raise ValueError(
+                "The flat-prior posterior is improper: the only acceptance count is 0, so any "
+                "signal is possible. Measure the acceptance with more exposure."
+            )
+        zero_subsidiary = not self.model.y[self.model.count :].all()
+        doubtful = zero_subsidiary or self._unsettled or self.estimates["signal"] < 0
+        needed = method is None and interest == "signal" and doubtful
+        if prior == "flat" and (needed or method == "exact"):
+            return super().posterior(interest, "exact_flat")
+        if method == "exact":
+            raise ValueError('method="exact" needs the interest "signal" and prior="flat".')
+        if zero_subsidiary:
+            raise ValueError(
+                "r*_B needs every subsidiary count above 0, since a zero puts the mode on a "
+                'boundary. Use method="exact" with the flat prior, or combine() with confidence().'
+            )
+        return super().posterior(interest, prior, method)
+
+
+def subsidiary(counts: ArrayLike, exposure: ArrayLike) -> Rate:
+    """A rate that was measured: each channel's count is Poisson with mean `exposure` × rate."""
+    given: dict[str, Any] = {"counts": counts, "exposure": exposure}
+    columns = complete_rows(given, "channels", shared=["exposure"])[0]
+    check_counts("counts", columns["counts"])
+    if (least := check_finite("exposure", columns["exposure"]).min(initial=1)) <= 0:
+        raise ValueError(f"exposure must be above 0, not {least:g}.")
+    # The columns keep their indexes and their gaps until `counting` pairs them with its own.
+    return Rate(*deepcopy(given).values())
+
+
+def counting(
+    counts: ArrayLike,
+    background: ArrayLike | Rate = 0.0,
+    acceptance: ArrayLike | Rate = 1.0,
+) -> CountingFit:
+    """Fit counts that are Poisson with mean acceptance × signal + background in each channel.
+
+    A background or acceptance is a `subsidiary` measurement, or known: one number that holds in
+    every channel, or a number for each. The interest is "signal". A channel with a missing value
+    is left out, with a note.
+
+    >>> import confdist as cd
+    >>> fit = cd.counting([5, 2, 4], background=cd.subsidiary([15, 19, 13], exposure=16),
+    ...                   acceptance=cd.subsidiary([9, 7, 10], exposure=25))
+    >>> round(float(fit.confidence("signal").ppf(0.9)), 2)
+    13.69
+    """
+    given: dict[str, Any] = {"counts": counts}
+    rates = {"background": background, "acceptance": acceptance}
+    for name, rate in rates.items():
+        if isinstance(rate, Rate):
+            given |= {f"{name}.counts": rate.values, f"{name}.exposure": rate.exposure}
+        else:
+            given[name] = rate
+    shared = [name for name in given if not name.endswith("counts")]
+    columns, _, notes = complete_rows(given, "channels", shared=shared)
+    events = check_counts("counts", columns["counts"])
+    if not 1 <= len(events) <= MAX_CHANNELS:
+        raise ValueError(f"counts has {len(events)} channels. Give from 1 to {MAX_CHANNELS}.")
+    b, epsilon = (_rate(name, columns) for name in rates)
+    if epsilon.exposure is None and not epsilon.values.any():
+        raise ValueError("acceptance is 0 in every channel, so no signal can be seen.")
+    if b.exposure is None and epsilon.exposure is None and not (b.values + epsilon.values).all():
+        raise ValueError("A channel has no background and no acceptance. Leave it out.")
+    plural = "s" * (len(events) > 1)
+    description = f"counting experiment with {len(events)} channel{plural}"
+    return CountingFit(Channels(events, b, epsilon), description, notes)
+
+
+def _rate(name: str, columns: dict[str, Array]) -> Rate:
+    if name not in columns:
+        return Rate(columns[f"{name}.counts"], columns[f"{name}.exposure"])
+    if (least := check_finite(name, columns[name]).min()) < 0:
+        raise ValueError(f"{name} must not be negative, but has {least:g}.")
+    return Rate(columns[name])

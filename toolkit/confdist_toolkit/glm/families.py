@@ -1,0 +1,286 @@
+"""What a family of responses must say about itself, and the regression that follows from it.
+
+The notation is that of McCullagh and Nelder (1989), Generalized Linear Models, chapter 2.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.linalg import block_diag, null_space
+
+from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.linalg import unit
+from confdist._numerics.newton import Optimum
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.model import Canonical, Limit, Model
+from confdist_toolkit.glm.link_functions import LinkFunction
+from confdist_toolkit.glm.predictor import Data, Predictor, whiten
+from confdist_toolkit.inputs import check_counts, check_size
+
+#: A derivative's step, in standard deviations of one response. Its error is then about 1e-10.
+_STEP = 1e-5
+#: A search that ends at infinity leaves separated responses far closer than this to their means.
+_EXACT_FIT = 1e-8
+#: In a whitened design, what is this small beside the rest is rounding.
+ROUNDING = 1e-7
+#: A singular value below the first share is 0. A heading below the second may be its noise.
+_SINGULAR, _AIMLESS = 1e-8, 1e-6
+#: A user's density must have the slope that its variance implies, to within this share.
+_AGREES = 1e-3
+#: A user's `draw` is tried so many times, and refused if a moment is so many standard errors out.
+_DRAWS, _OFF = 50_000, 7
+#: Past this skewness, so many draws tell only the mean.
+_SKEWED = 5
+
+
+class Family(ABC):
+    """A one-parameter exponential family of responses. Pass a subclass to `glm`.
+
+    It needs `log_density`, `variance` and `draw`, each working on arrays element by element.
+    The built-in families replace more of the methods, for speed or for a further parameter.
+    """
+
+    #: The names of the links that it may be used with, the default first.
+    links: ClassVar[tuple[str, ...]] = ("log",)
+    #: Whether the responses are counts.
+    discrete = False
+    #: The range of the mean of one trial.
+    means = (0.0, np.inf)
+    #: The family's further parameter, if it has one. See `with_`.
+    extra: Any = 1.0
+
+    def __init__(self, link: LinkFunction, data: Data) -> None:
+        self.link, self.trials = link, data.trials
+        self._two_responses = np.array([[data.y.min()], [max(data.y.max(), data.y.min() + 1)]])
+
+    @abstractmethod
+    def log_density(self, y: Array, mean: Array) -> Array:
+        """The log density, or the log probability of a count."""
+
+    @abstractmethod
+    def variance(self, mean: Array) -> Array:
+        """The variance of a response with this mean."""
+
+    @abstractmethod
+    def draw(self, mean: Array, rng: np.random.Generator) -> Array:
+        """A random response for each mean."""
+
+    def check(self, name: str, y: Array) -> None:
+        """Raise a ValueError if the response `name` has an impossible value."""
+        if (self.trials != 1).any():
+            raise ValueError("trials is for family='binomial'. For an exposure, use a log offset.")
+        if self.discrete:
+            check_counts(name, y)
+
+    def unweighted(self, data: Data) -> Data:
+        """Rows of weight 1 with the same likelihood."""
+        check_size(int(data.weights.sum()), len(data.names))
+        return data.take(np.repeat(np.arange(len(data.y)), data.weights.astype(int)))
+
+    def model(self, data: Data) -> Regression:
+        """The model for unweighted `data`, once a user's three methods are seen to agree."""
+        name, (low, high), shares = type(self).__name__, self.means, data.y / data.trials
+        at_end = np.isin(shares, self.means) & (not self.discrete)
+        for y in data.y[(shares < low) | (shares > high) | at_end]:
+            raise ValueError(
+                f"The response {y:g} is impossible in {name}, whose means lie between {low:g} and "
+                f"{high:g}. Correct it, or set the family's means."
+            )
+        model = Regression(self, *self.whitened(data))
+        eta = model.predictor(model.start[None])[0]
+        step = self._step(eta)
+        up, down = (self.log_density(data.y, self.mean(eta + move)) for move in (step, -step))
+        expected = 2 * step * self.terms(eta[None], data.y)[1][0]
+        if not np.allclose(up - down, expected, rtol=_AGREES, atol=_STEP * _AGREES):
+            raise ValueError(
+                f"{name} is not an exponential family with this variance, or a "
+                "response is impossible in it. Check both. For any other model, use fit."
+            )
+        if not self._draws_agree(eta, step):
+            raise ValueError(
+                f"{name}.draw does not follow its log_density: the draws have another mean, "
+                "variance or skewness. Check whether the generator takes a mean, a scale or a rate."
+            )
+        return model
+
+    def _draws_agree(self, eta: Array, step: Array) -> bool:
+        """In an exponential family with variance V(μ), the skewness is V′ / √V."""
+        mean, up, down = (self.mean(eta + move) for move in (0, step, -step))
+        sd = np.sqrt(self.variance(mean))
+        skewness = (self.variance(up) - self.variance(down)) / (up - down) / sd
+        means = np.tile(mean, (_DRAWS // len(mean) + 1, 1))
+        z = (self.draw(means, np.random.default_rng(0)) - mean) / sd
+        mild = np.abs(skewness) < _SKEWED
+        return z.shape == means.shape and all(
+            abs(miss.sum()) <= _OFF * np.sqrt(np.maximum(miss**2, 1).sum())
+            for miss in (z[:, sd > 0], z[:, mild] ** 2 - 1, (z**3 - skewness)[:, mild])
+        )
+
+    def whitened(self, data: Data) -> tuple[Predictor, Data, Coordinates, Array]:
+        """A model's parts, in coordinates where the information at a first guess is 1."""
+        offset, eta = self.link.sign * data.offset, self.first_guess(data.y)
+        target = eta + (data.y - self.mean(eta)) / self.mean_slope(eta) - offset
+        root = np.sqrt(self.expected_weight(eta))
+        basis, start = whiten(data.columns, data.names, target, root)
+        predictor = Predictor(data.columns @ basis, offset)
+        means = self.link.forward(predictor(start[None]))
+        if not self.means[0] < means.min() <= means.max() < self.means[1]:
+            # The inverse and the binomial log link need every η below 0.
+            level = self.link.inverse(self.link.forward(eta).mean(keepdims=True)) - offset.max()
+            start = np.linalg.lstsq(predictor.design, level.repeat(len(eta)))[0].astype(float)
+        coordinates = Coordinates(tuple(data.names), np.zeros(len(basis)), self.link.sign * basis)
+        return predictor, data, coordinates, start
+
+    def first_guess(self, y: Array) -> Array:
+        """A finite η near each observation."""
+        return self.link.inverse((y + 0.5 if self.discrete else y) / (self.trials + self._capped))
+
+    def mean(self, eta: Array) -> Array:
+        return self.trials * self.link.forward(eta)
+
+    def mean_slope(self, eta: Array) -> Array:
+        return self.trials * np.exp(self.link.log_slope(eta))
+
+    def expected_weight(self, eta: Array) -> Array:
+        return self.mean_slope(eta) * self.natural_parameter(eta)[1]
+
+    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
+        """Each observation's natural parameter, up to a constant, and its derivative in η."""
+        mean, (low, high) = self.mean(eta), self._two_responses
+        natural = (self.log_density(high, mean) - self.log_density(low, mean)) / (high - low)
+        return natural, self._natural_slope(eta)
+
+    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """Each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η²."""
+        mean, step = self.mean(eta), self._step(eta)
+        slope, up, down = map(self._natural_slope, (eta, eta + step, eta - step))
+        weight = self.mean_slope(eta) * slope - (y - mean) * (up - down) / (2 * step)
+        return self.log_density(y, mean).sum(axis=1), (y - mean) * slope, weight
+
+    def deviances(self, y: Array, mean: Array) -> Array:
+        return 2 * (self.log_density(y, y) - self.log_density(y, mean))
+
+    def extreme(self, y: Array) -> Mask:
+        """The responses that only an infinite η can fit exactly."""
+        return (y == 0) | (self._capped & (y == self.trials))
+
+    def with_(self, **changes: Any) -> Self:
+        """The same family with other `trials`, or at another value of `extra`."""
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    @property
+    def _capped(self) -> bool:
+        return self.discrete and self.means[1] == 1
+
+    def _natural_slope(self, eta: Array) -> Array:
+        """A response that is fitted exactly, to rounding, has no variance and no say."""
+        variance = self.variance(self.mean(eta))
+        return np.where(variance == 0, 0, self.mean_slope(eta) / variance)
+
+    def _step(self, eta: Array) -> Array:
+        deviation = (self.mean_slope(eta) * self._natural_slope(eta)) ** -0.5
+        return _STEP * np.minimum(deviation, 1 + np.abs(eta))
+
+
+class Regression(Model):
+    """A generalised linear model. Any further parameter is the last coordinate of θ."""
+
+    several_hills = True
+
+    def __init__(
+        self,
+        family: Family,
+        predictor: Predictor,
+        data: Data,
+        coordinates: Coordinates,
+        start: Array,
+    ) -> None:
+        self.family, self.predictor, self.data, self.y = family, predictor, data, data.y
+        self.coordinates, self.start, self.discrete = coordinates, start, family.discrete
+        # The information is about the number of trials or counts, so this moves η by about 3.
+        self.reach = 3 * float(np.sqrt(data.trials.sum() + self.discrete * data.y.sum()))
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        return self.predictor.evaluate(self.family.terms, theta, y)
+
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """Davison, Fraser and Reid (2006): the natural parameters, weighted by ∂mean/∂θ at θ̂."""
+        direction = self.family.mean_slope(self.predictor(theta_hat))
+
+        def phi(theta: Array) -> tuple[Array, Array]:
+            natural, slope = self.family.natural_parameter(self.predictor(theta))
+            value = (direction * natural) @ self.predictor.design
+            return value, self.predictor.gram(np.broadcast_to(direction * slope, natural.shape))
+
+        return phi
+
+    def expected_information(self, theta: Array) -> Array:
+        return self.predictor.gram(self.family.expected_weight(self.predictor(theta)))
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        mean = np.broadcast_to(self.family.mean(self.predictor(theta)), (size, len(self.y)))
+        family = self.family
+        if len(self.start) > self.predictor.design.shape[1]:
+            family = family.with_(extra=self.coordinates.values(theta)[:, -1:])
+        return np.asarray(family.draw(mean, rng), dtype=float)
+
+    def describe_edge(self, names: str) -> str:
+        return (
+            f"Separation: some responses are fitted exactly, leaving no finite estimate of {names}."
+        )
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        lost = self._lost(self._exactly_fitted(mle.theta, self.y[None])[0])
+        return headings(self.coordinates, lost, mle.theta[0])
+
+    def limits(self, theta: Array, y: Array) -> Iterator[Limit]:
+        """Leave out the observations that infinite parameters fit exactly, and those parameters."""
+        design, offset = self.predictor.design, self.predictor.offset
+        size, exact = design.shape[1], self._exactly_fitted(theta, y)
+        patterns: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(exact.any(axis=1) & ~exact.all(axis=1)):
+            patterns.setdefault(exact[row].tobytes(), []).append(int(row))
+        for rows in map(np.array, patterns.values()):
+            lost = self._lost(exact[rows[0]])
+            if not 0 < lost.shape[1] < size:
+                continue
+            moved = np.linalg.norm(design @ lost[:size], axis=1)
+            kept = moved <= ROUNDING * np.linalg.norm(design, axis=1)
+            free, origin = null_space(lost[:size].T), lost @ (lost.T @ theta[rows[0]])
+            basis = block_diag(free, np.eye(len(lost) - size))
+            model = type(self)(
+                self.family.with_(trials=self.family.trials[kept]),
+                Predictor(design[kept] @ free, offset[kept]),
+                self.data._replace(y=y[rows[0]]).take(kept),
+                self.coordinates.on_plane(origin, basis),
+                self.start @ basis,
+            )
+            yield Limit(rows, model, y[rows][:, kept], origin, basis, lost)
+
+    def _exactly_fitted(self, theta: Array, y: Array) -> Mask:
+        miss = np.abs(y - self.family.mean(self.predictor(theta)))
+        return (miss < _EXACT_FIT + self.resolution) & self.family.extreme(y)
+
+    def _lost(self, exact: Mask) -> Array:
+        """The directions of θ on which the other observations have no bearing."""
+        size = self.predictor.design.shape[1]
+        others = np.linalg.qr(self.predictor.design[~exact], mode="r")
+        lost = null_space(others, rcond=_SINGULAR) if len(others) else np.eye(size)
+        return np.pad(lost, [(0, len(self.start) - size), (0, 0)])
+
+
+def headings(coordinates: Coordinates, lost: Array, theta: Array) -> dict[str, float]:
+    """The parameters that move along the `lost` directions: ±∞, or NaN where any value fits."""
+    shares = unit(coordinates.basis) @ lost
+    heading = shares @ (lost.T @ theta)
+    moving = np.abs(heading) > _AIMLESS * np.abs(heading).max()
+    values = np.where(moving, np.copysign(np.inf, heading), np.nan)
+    affected = np.flatnonzero(np.linalg.norm(shares, axis=1) > ROUNDING)
+    return {coordinates.names[i]: float(values[i]) for i in affected}

@@ -1,0 +1,270 @@
+"""Gaussian and gamma regression, which have a parameter for the precision."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+from scipy.linalg import block_diag
+
+from confdist._numerics.arrays import Array, quietly
+from confdist._numerics.linalg import dot
+from confdist._numerics.special_functions import LOG_ROOT_2PI, stirling_error
+from confdist.interval import REAL_LINE
+from confdist.likelihood.charts import Range
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.interest import Interest, Linear, Ratio
+from confdist.likelihood.model import Canonical, ExactLaw
+from confdist_toolkit.glm.families import ROUNDING, Family, Regression
+from confdist_toolkit.glm.predictor import Data, Predictor, bordered
+
+#: A density below this is about to underflow.
+_UNDERFLOW = 1e-280
+#: The relative step of the difference that gives a gamma quantile's change with the shape.
+_SHAPE_STEP = 1e-4
+#: Rounding leaves this relative spread in an exact fit, and its root in a gamma deviance.
+_EXACT_FIT = 1e-14
+
+
+def with_log_parameter(base: Coordinates, name: str, value: float, unit: float) -> Coordinates:
+    """Add a positive parameter, whose log is that of `value` plus `unit` times a coordinate."""
+    return Coordinates(
+        (*base.names, name + "_" * (name in base.names)),
+        np.append(base.origin, np.log(value)),
+        block_diag(base.basis, unit),
+        {len(base.names): Range(low=0.0)},
+    )
+
+
+class Dispersed(Family):
+    """A family whose log-likelihood is k·(−deviance/2) + n·c(k), for a precision k.
+
+    Its `terms` and `natural_parameter` are those at k = 1.
+    """
+
+    #: The further parameter is k to this power, and has this name.
+    power: float
+    parameter: str
+
+    @abstractmethod
+    def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
+        """c, and its first two derivatives in log k."""
+
+    @abstractmethod
+    def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
+        """∂y/∂η and, up to a factor, ∂y/∂k, with each F(y) held fixed."""
+
+    @abstractmethod
+    def rounding(self, y: Array) -> float:
+        """The spread that rounding alone may leave in an exact fit."""
+
+    def deviances(self, y: Array, mean: Array) -> Array:
+        return Family.deviances(self.with_(extra=1.0), y, mean)
+
+    def model(self, data: Data) -> Regression:
+        """Measure from the first guess, in units of its residual spread."""
+        n, size = data.columns.shape
+        if n <= size:
+            raise ValueError(
+                f"The model has {size + 1} parameters and {n} complete rows. It needs as many "
+                "rows as parameters."
+            )
+        predictor, _, base, start = self.whitened(data)
+        eta = predictor(start[None])
+        spread = np.sqrt(np.maximum(-2 * self.terms(eta, data.y[None])[0][0], 0) / n)
+        if spread <= self.rounding(data.y):
+            raise ValueError(
+                "The model fits the response exactly, so there is no spread to estimate."
+            )
+        base = replace(base, origin=base.basis @ start, basis=base.basis * spread)
+        value, unit = spread ** (-2 * self.power), self.power * np.sqrt(2 / n)
+        coordinates = with_log_parameter(base, self.parameter, value, unit)
+        predictor = Predictor(predictor.design * spread, eta[0])
+        return self._model(predictor, data, coordinates, np.zeros(size + 1))
+
+    def _model(self, *parts: Any) -> Regression:
+        return Measurements(self, *parts)
+
+
+class Gaussian(Dispersed):
+    links, means, power, parameter = ("identity",), REAL_LINE, -0.5, "sigma"
+
+    def log_density(self, y: Array, mean: Array) -> Array:
+        return -(((y - mean) / self.extra) ** 2) / 2 - np.log(self.extra) - LOG_ROOT_2PI
+
+    def variance(self, mean: Array) -> Array:
+        return np.ones_like(mean)
+
+    def draw(self, mean: Array, rng: np.random.Generator) -> Array:
+        return rng.normal(mean, self.extra)
+
+    def rounding(self, y: Array) -> float:
+        return _EXACT_FIT * np.abs(y).max()
+
+    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        residual = y - eta
+        return -dot(residual, residual) / 2, residual, np.ones_like(residual)
+
+    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
+        return eta, np.ones(1)
+
+    def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
+        return log_k / 2, np.full_like(log_k, 0.5), np.zeros_like(log_k)
+
+    def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
+        return np.ones_like(eta), y - eta
+
+    def _model(self, *parts: Any) -> Regression:
+        return LeastSquares(self, *parts)
+
+
+class Gamma(Dispersed):
+    links, power, parameter = ("log", "inverse"), 1.0, "shape"
+
+    def log_density(self, y: Array, mean: Array) -> Array:
+        k, ratio = np.atleast_1d(self.extra), y / mean
+        return k * (np.log(ratio) - (ratio - 1)) + self.normaliser(np.log(k))[0] - np.log(y)
+
+    def variance(self, mean: Array) -> Array:
+        return mean**2
+
+    def draw(self, mean: Array, rng: np.random.Generator) -> Array:
+        return rng.gamma(self.extra, mean / self.extra)
+
+    def check(self, name: str, y: Array) -> None:
+        super().check(name, y)
+        if (y <= 0).any():
+            raise ValueError(f"A gamma response must be above 0, but {name!r} has {y.min():g}.")
+
+    def rounding(self, y: Array) -> float:
+        return _EXACT_FIT**0.5
+
+    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        mean = self.link.forward(eta)
+        ratio = y / mean
+        loglik = (np.log(ratio) - (ratio - 1)).sum(axis=1)
+        if self.link.name == "log":
+            return loglik, ratio - 1, ratio
+        return loglik, y - mean, mean**2
+
+    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
+        if self.link.name == "log":
+            rate = np.exp(-eta)
+            return -rate, rate
+        return eta, np.ones(1)
+
+    def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
+        k = np.exp(log_k)
+        error, slope, bend = stirling_error(k)
+        return log_k / 2 - LOG_ROOT_2PI - error, 0.5 - k * slope, -k * (slope + k * bend)
+
+    def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
+        ratio = y / self.link.forward(eta)
+        shapes = k * np.exp([[[_SHAPE_STEP]], [[-_SHAPE_STEP]]])
+        # Each observation's smaller tail, negated above the mean so that it changes as F does.
+        shapes, x, low = np.broadcast_arrays(shapes, shapes * ratio, ratio < 1)
+        tail = np.empty(x.shape)
+        tail[low] = special.gammainc(shapes[low], x[low])
+        tail[~low] = -special.gammaincc(shapes[~low], x[~low])
+        change = tail[1] - tail[0]
+        height = np.exp(k * (np.log(ratio) - (ratio - 1)))
+        # Where a tail underflows, use the limit of the direction, that of the signed deviance.
+        far = 2 * _SHAPE_STEP * (1 + np.log(ratio) - ratio) / (ratio - 1)
+        far *= np.exp(self.normaliser(np.log(k))[0])
+        return ratio * self.mean_slope(eta), y * np.where(height > _UNDERFLOW, change / height, far)
+
+
+class Measurements(Regression):
+    """The last coordinate is a multiple of log k. The log-likelihood is concave at each k."""
+
+    family: Dispersed
+    several_hills = False
+
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self.flat_is_proper = len(self.y) > len(self.start)
+        self._unit = self.coordinates.basis[-1, -1] / self.family.power
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        fit, score, information = super().evaluate(theta, y)
+        log_k, n, unit = self._log_precision(theta), len(self.y), self._unit
+        k, (value, slope, bend) = np.exp(log_k), self.family.normaliser(log_k)
+        score = k[:, None] * score
+        edge, corner = -unit * score, -(unit**2) * (k * fit + n * bend)
+        return (
+            k * fit + n * value,
+            np.column_stack([score, unit * (k * fit + n * slope)]),
+            bordered(k[:, None, None] * information, edge, edge, corner),
+        )
+
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """Fraser, Reid and Wu (1999): ℓ's derivative along the moves of y that hold each F(y)."""
+        family, design = self.family, self.predictor.design
+        k_hat = np.exp(self._log_precision(theta_hat))[:, None]
+        with_mean, with_precision = family.directions(self.predictor(theta_hat), k_hat, y)
+        saturated = family.natural_parameter(family.link.inverse(y))[0]
+
+        def phi(theta: Array) -> tuple[Array, Array]:
+            k = np.exp(self._log_precision(theta))[:, None]
+            natural, slope = family.natural_parameter(self.predictor(theta))
+            value, slope = k * (natural - saturated), k * slope
+            phi = np.column_stack([(with_mean * value) @ design, dot(with_precision, value)])
+            inner, row = self.predictor.gram(with_mean * slope), (with_precision * slope) @ design
+            return phi, bordered(inner, self._unit * phi[:, :-1], row, self._unit * phi[:, -1])
+
+        return phi
+
+    def expected_information(self, theta: Array) -> Array:
+        log_k, none = self._log_precision(theta), np.zeros(1)
+        _, slope, bend = self.family.normaliser(log_k)
+        inner = np.exp(log_k)[:, None, None] * super().expected_information(theta)
+        return bordered(inner, none, none, self._unit**2 * len(self.y) * (slope - bend))
+
+    def _log_precision(self, theta: Array) -> Array:
+        return self.coordinates.origin[-1] / self.family.power + self._unit * theta[:, -1]
+
+
+class LeastSquares(Measurements):
+    """The normal linear model. Its whitened columns are orthogonal, and equally long."""
+
+    prefers_exact = True
+
+    def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
+        if not isinstance(interest, Linear | Ratio):
+            return None
+        design, (n, size) = self.predictor.design, self.predictor.design.shape
+        length, centred = np.linalg.norm(design[:, 0]), y - self.predictor.offset
+        estimates = centred @ design / length**2
+        residuals = centred - estimates @ design.T
+        squares = dot(residuals, residuals)
+        forms = np.array(
+            [interest.top, interest.bottom] if isinstance(interest, Ratio) else [interest.top]
+        )
+        along, across = np.linalg.norm(forms[:, :size], axis=1), forms[:, size]
+        if (np.abs(across) <= ROUNDING * np.linalg.norm(forms, axis=1)).all():
+            theta, se = np.pad(estimates, [(0, 0), (0, 1)]), np.sqrt(squares / (n - size)) / length
+            return ExactLaw(partial(_student, interest, n - size, theta, se))
+        if isinstance(interest, Linear) and along[0] <= ROUNDING * abs(across[0]):
+            scaled = squares * np.exp(self._log_precision(self.start[None]))
+            chances = partial(_chi_squared, n - size, scaled)
+            return ExactLaw.linear(interest, -across[0] / self._unit, chances)
+        return None
+
+
+@quietly
+def _student(interest: Interest, df: int, theta: Array, se: Array, psi: Array) -> Array:
+    """The t test of the plane on which the interest is ψ. For a ratio, that is Fieller's (1954).
+
+    `se` is the standard error of each coordinate of the coefficients.
+    """
+    # Where the plane is at infinity, a move of 0 × ∞ is none.
+    distance = np.sqrt(np.nansum((theta - interest.nearest(theta, psi)) ** 2, axis=1))
+    t = np.sign(interest.value(theta) - psi) * distance / se
+    return np.log([special.stdtr(df, t), np.zeros_like(t), special.stdtr(df, -t)])
+
+
+def _chi_squared(df: int, squares: Array, log_variance: Array) -> Array:
+    x = squares * np.exp(-log_variance)
+    return np.log([special.chdtr(df, x), np.zeros_like(x), special.chdtrc(df, x)])

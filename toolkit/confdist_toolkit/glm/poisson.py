@@ -1,0 +1,207 @@
+"""The Poisson family, and the negative binomial for counts that vary more."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from confdist._numerics.arrays import IN_CACHE, Array, blocks, pick
+from confdist._numerics.linalg import dot
+from confdist._numerics.newton import Optimum
+from confdist._numerics.outcomes import poisson_chances
+from confdist._numerics.special_functions import HUGE, stirling_error
+from confdist.likelihood.interest import Interest
+from confdist.likelihood.model import Canonical
+from confdist_toolkit._numerics.conditioning import Measures
+from confdist_toolkit.glm.counts import Additive, Counts
+from confdist_toolkit.glm.families import Family, Regression
+from confdist_toolkit.glm.measurements import with_log_parameter
+from confdist_toolkit.glm.predictor import Data, bordered
+
+#: This much more log(size) is as good as infinity.
+_TO_POISSON = 15.0
+#: NumPy draws no Poisson count with a larger mean than this.
+_LARGEST_MEAN = 1e18
+#: The log-likelihood is concave at each size. With fewer rows a parameter than this, the size is
+#: loose enough for a second hill to be looked for, which makes an interval ten times as slow.
+_ROWS_TO_FIX_SIZE = 10
+#: A search starts with log(size) this close to its first guess, off the plateau at infinity.
+_START_WITHIN = 4.0
+#: The trapezoid rule in log(size × t), for Frullani's integral. It is right to about 8 digits.
+_NODE_STEP = 0.5
+_NODES = np.exp(np.arange(-34, 10, _NODE_STEP))
+
+
+class Poisson(Additive):
+    natural_link = "log"
+
+    def log_density(self, y: Array, mean: Array) -> Array:
+        return _log_measure(y, mean) - mean
+
+    def variance(self, mean: Array) -> Array:
+        return mean
+
+    def draw(self, mean: Array, rng: np.random.Generator) -> Array:
+        return rng.poisson(mean).astype(float)
+
+    def unweighted(self, data: Data) -> Data:
+        return data._replace(y=data.weights * data.y, offset=data.offset + np.log(data.weights))
+
+    def model(self, data: Data) -> Regression:
+        return Counts(self, *self.whitened(data))
+
+    def measures(self, offset: Array) -> Measures:
+        nothing = np.zeros(len(offset))
+        return Measures(_log_measure, np.exp(offset), nothing, nothing + np.inf)
+
+    def total_chances(self, y: Array, size: float, eta: Array) -> Array:
+        return poisson_chances(y, size * np.exp(eta))
+
+    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The log-likelihood is measured from means near y, which keeps digits in large counts."""
+        near, mean = y + 0.5, np.exp(eta)
+        log_ratio = eta - np.log(near)
+        return (y * log_ratio - near * np.expm1(log_ratio)).sum(axis=1), y - mean, mean
+
+    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
+        return eta, np.ones(1)
+
+
+class NegativeBinomial(Family):
+    """The variance is mean + mean²/size, and `extra` is the size."""
+
+    discrete = True
+
+    def log_density(self, y: Array, mean: Array) -> Array:
+        k = np.atleast_1d(self.extra)
+        return _kernel(y, mean, k)[0] + _log_measure(y, y) - y
+
+    def variance(self, mean: Array) -> Array:
+        return mean + mean**2 / self.extra
+
+    def draw(self, mean: Array, rng: np.random.Generator) -> Array:
+        k = np.minimum(self.extra, HUGE)
+        return rng.poisson(np.minimum(rng.gamma(k, mean / k), _LARGEST_MEAN)).astype(float)
+
+    def check(self, name: str, y: Array) -> None:
+        super().check(name, y)
+        if not y.any():
+            raise ValueError(f"{name!r} is all 0, which says nothing of the size. Use 'poisson'.")
+
+    def model(self, data: Data) -> Regression:
+        """The first guess of the size puts all the scatter down to it, and so errs low."""
+        predictor, _, _, start = self.whitened(data)
+        scatter = np.var(self.first_guess(data.y) - predictor(start[None]))
+        size = 1 / max(scatter, 1 / (1 + data.y.mean()))
+        predictor, _, base, start = self.with_(extra=size).whitened(data)
+        coordinates = with_log_parameter(base, "size", size, np.sqrt(2 / len(data.y)))
+        return Overdispersed(self, predictor, data, coordinates, np.append(start, 0))
+
+
+class Overdispersed(Regression):
+    """Negative binomial regression (Lawless 1987). The last coordinate is that of log(size)."""
+
+    #: An infinite size is common, and each digit of the approach to it takes two Newton steps.
+    plateau = 1e-6
+
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self._unit = self.coordinates.basis[-1, -1]
+        self.reach = 2 / self._unit
+        self.several_hills = len(self.y) < _ROWS_TO_FIX_SIZE * len(self.start)
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        parts = blocks(len(theta), len(self.y), IN_CACHE)
+        found = [self._evaluate(theta[block], pick(y, block)) for block in parts]
+        loglik, score, information = map(np.concatenate, zip(*found, strict=True))
+        return loglik, score, information
+
+    def fit(self, y: Array, start: Array) -> Optimum:
+        return super().fit(y, self._off_plateau(start))
+
+    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        return super().fit_at(y, interest.nearest(self._off_plateau(start), psi), interest, psi)
+
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """φ = ∂/∂θ̂ of the expected log-likelihood under θ̂, which gives Skovgaard's (1996) r*.
+
+        By Frullani's integral, log Γ(y + k) − log Γ(k) − y log k is
+        ∫ exp(−kt) [y − (1 − exp(−yt)) / (1 − exp(−t))] dt/t, so its expectation needs no sum
+        over y, but only the probability generating function. The like integral for
+        log(1 + mean/k) is taken off, since in large counts it is nearly the whole.
+        """
+        design, (mean_hat, k_hat) = self.predictor.design, self._mean_and_size(theta_hat)
+        t = _NODES / k_hat
+        table = np.empty((*t.shape, theta_hat.shape[1]))
+        for block in blocks(len(_NODES), mean_hat.size, 2 * IN_CACHE):
+            a, k, mean = -np.expm1(-t[:, block, None]), k_hat[:, None], mean_hat[:, None]
+            x = mean * a / k
+            log = np.log1p(x)
+            by_mean = np.expm1(-mean * t[:, block, None]) - np.expm1(-(k + 1) * log)
+            table[:, block, :-1] = mean * by_mean @ design
+            by_size = dot(np.exp(-k * log), x / (1 + x) - log)
+            table[:, block, -1] = self._unit * by_size * (k / a)[..., 0]
+
+        def phi(theta: Array) -> tuple[Array, Array]:
+            mean, k = self._mean_and_size(theta)
+            weights = _NODE_STEP * np.exp(-k * t)
+            value, by_size = (np.stack([weights, -k * t * weights], 1) @ table).swapaxes(0, 1)
+            value[:, :-1] += mean_hat * np.log(mean * (mean_hat + k) / (mean + k)) @ design
+            by_size[:, :-1] += mean_hat * (k / (mean_hat + k) - k / (mean + k)) @ design
+            inner, by_size = self.predictor.gram(mean_hat * k / (mean + k)), self._unit * by_size
+            return value, bordered(inner, by_size[:, :-1], np.zeros(1), by_size[:, -1])
+
+        return phi
+
+    def expected_information(self, theta: Array) -> Array:
+        return self.canonical(theta, self.y[None])(theta)[1]
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        further = mle.theta + np.eye(len(self.start))[-1] * _TO_POISSON / self._unit
+        poisson = mle.loglik[0] - self.evaluate(further, self.y[None])[0][0] < self.resolution
+        return super().unsettled(mle) | ({self.coordinates.names[-1]: np.inf} if poisson else {})
+
+    def describe_edge(self, names: str) -> str:
+        if names != repr(self.coordinates.names[-1]):
+            return super().describe_edge(names)
+        return f"The counts vary no more than Poisson ones, so the estimate of {names} is infinite."
+
+    def _mean_and_size(self, theta: Array) -> tuple[Array, Array]:
+        log_size = self.coordinates.origin[-1] + self._unit * theta[:, -1:]
+        return np.exp(self.predictor(theta)), np.exp(log_size)
+
+    def _off_plateau(self, theta: Array) -> Array:
+        bound = _START_WITHIN / self._unit
+        return np.column_stack([theta[:, :-1], theta[:, -1].clip(-bound, bound)])
+
+    def _evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        design, unit, (mean, k) = self.predictor.design, self._unit, self._mean_and_size(theta)
+        kernel, by_size, bend = (part.sum(axis=1) for part in _kernel(y, mean, k))
+        share = k / (mean + k)
+        residual = share * (y - mean)
+        edge = -unit * (residual * (1 - share)) @ design
+        inner = self.predictor.gram(share * mean * (y + k) / (mean + k))
+        return (
+            kernel,
+            np.column_stack([residual @ design, unit * by_size]),
+            bordered(inner, edge, edge, -(unit**2) * bend),
+        )
+
+
+def _kernel(y: Array, mean: Array, k: Array) -> tuple[Array, Array, Array]:
+    """log P(y) less its Poisson maximum, and its first two derivatives in log k, for the size k.
+
+    With Stirling's formula taken out of the gamma functions, no digits are lost as k → ∞.
+    """
+    total, gap, log_y = y + k, (y - mean) / (mean + k), np.log1p(y / k)
+    log_gap, share = log_y - np.log1p(mean / k), k / total
+    error = stirling_error(np.concatenate([total, k], axis=-1))
+    error = error[..., :-1] - error[..., -1:]
+    slope = k * (log_gap - gap + error[1]) + y / total / 2
+    bend = slope + k * share * gap**2 - y / total * (1 + share) / 2 + k * k * error[2]
+    shortfall = y * np.log1p(-k * gap / np.maximum(y, 1))
+    return shortfall + k * log_gap - log_y / 2 + error[0], slope, bend
+
+
+def _log_measure(y: Array, size: Array) -> Array:
+    return special.xlogy(y, size) - special.gammaln(y + 1)

@@ -1,0 +1,246 @@
+"""Random-effects meta-analysis and meta-regression, from estimates and their standard errors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import chdtrc, ndtr, softmax
+
+from confdist._numerics.arrays import Array, Rows, quietly
+from confdist._numerics.roots import find_roots
+from confdist.checks import check_choice, check_number, check_vector, critical_value
+from confdist.columns import complete_rows
+from confdist.display import Table
+from confdist.distribution import Distribution, Wrapper
+from confdist.fits.fit import Fit
+from confdist.likelihood.charts import Range
+from confdist.likelihood.interest import Linear
+from confdist.likelihood.profile import Profile
+from confdist.methods import METHODS, Method, Options
+from confdist.sources.parametric import student_t
+from confdist.sources.steps import Smooth
+from confdist_toolkit.glm.predictor import whiten
+from confdist_toolkit.meta.least_squares import regress
+from confdist_toolkit.meta.studies import Studies
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+MAX_MODERATORS = 100
+#: Beyond this ratio of standard errors, rounding in one study outweighs the data of another.
+MAX_SE_RATIO = 1e6
+#: The normal scores of τ² over which a prediction averages.
+_SCORES = np.linspace(-6, 6, 241)
+#: The normal scores at which a prediction's quantiles are found, the 95% limits among them.
+_KNOTS = critical_value(0.95) * np.arange(-36, 37) / 16
+
+
+def _effect(profile: Profile) -> tuple[Studies, Linear, Array, Array]:
+    """The model and the interest, with its REML estimate and its Hartung–Knapp standard error."""
+    model, interest = profile.model, profile.interest
+    if not (isinstance(model, Studies) and model.is_effect(interest)):
+        raise ValueError('"hartung_knapp" is for the mean, a moderator, or a contrast of them.')
+    theta, variance = model.hartung_knapp(profile.y, interest.top[:-1])
+    return model, interest, theta @ interest.top[:-1] + interest.top[-1], np.sqrt(variance)
+
+
+def _student(model: Studies, estimate: float, se: float, name: str = "ψ") -> Distribution:
+    if model.fits_exactly:
+        raise ValueError(
+            "The estimates agree exactly, apart from any moderators, so Hartung and Knapp's "
+            "interval has no width. Leave method out."
+        )
+    return student_t(estimate=estimate, se=se, df=model.df, name=name)
+
+
+def _hartung_knapp(profile: Profile, options: Options) -> Distribution:
+    model, interest, (estimate,), (se,) = _effect(profile)
+    linear = _student(model, estimate, se)
+    shown = linear if interest.outer == Range() else linear.transform(interest.outer.forward)
+    return Wrapper(shown, method="hartung_knapp", name=interest.name, notes=options.notes)
+
+
+def _hartung_knapp_scores(profile: Profile, psi: Array, options: Options) -> Array:
+    model, interest, estimate, se = _effect(profile)
+    t = (interest.outer.inverse(psi) - estimate) / se
+    return student_t(estimate=0, se=1, df=model.df).score(t)
+
+
+class MetaFit(Fit):
+    """A fitted meta-analysis. It adds heterogeneity, prediction and a forest plot to `Fit`.
+
+    `confidence` and `coverage` also take the method "hartung_knapp", with τ² by REML.
+    """
+
+    model: Studies
+    methods = METHODS | {
+        "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores)
+    }
+
+    def __init__(self, model: Studies, labels: Sequence[str], notes: Sequence[str] = ()) -> None:
+        super().__init__(model, f"random-effects meta-analysis of {len(labels)} studies", notes)
+        self.labels = list(labels)
+
+    @property
+    @quietly
+    def standard_errors(self) -> dict[str, float]:
+        """As for any fit. Where τ² is estimated as 0, they are those of a common effect."""
+        if not self._unsettled:
+            return super().standard_errors
+        names, basis = self.model.coordinates.names, self.model.coordinates.basis
+        variances = [self.model.variance(self._mle.theta, row)[0] for row in basis[:-1]]
+        return dict(zip(names, np.sqrt([*variances, np.nan]).tolist(), strict=True))
+
+    @cached_property
+    @quietly
+    def heterogeneity(self) -> pd.Series:
+        """Cochran's `Q` with its `df` and `pvalue`, `I2` as a share, and three estimates of τ².
+
+        Those are by ML (`tau2`), by REML, and by DerSimonian and Laird (1986).
+        With moderators, all describe what the moderators leave unexplained.
+        """
+        import pandas as pd
+
+        model, weights = self.model, self.model.se**-2
+        fixed = regress(model.design, model.y, weights)
+        q, df = float(weights @ fixed.residuals**2), model.df
+        excess, reml = max(q - df, 0), model.coordinates.values(model.reml(model.y[None]))
+        values = {"Q": q, "df": df, "pvalue": chdtrc(df, q), "I2": excess / max(q, df)}
+        values |= {"tau2": self.estimates["tau2"], "tau2_reml": reml[0, -1]}
+        return pd.Series(values | {"tau2_dl": excess / (weights @ (1 - fixed.leverage))})
+
+    @quietly
+    def prediction(
+        self, at: Mapping[str, float] | None = None, method: str | None = None
+    ) -> Distribution:
+        """The distribution of the true effect in a new study, whose moderators are `at`.
+
+        It is the mean plus that study's own departure, which is normal given τ², and is averaged
+        over τ²'s exact confidence distribution. Their distances to each quantile add in squares
+        (Zou and Donner, 2008), so every interval contains the mean's. `method="hartung_knapp"`
+        gives the usual t distribution instead, which takes τ² as known.
+        """
+        model, at = self.model, {} if at is None else dict(at)
+        names = model.coordinates.names[1:-1]
+        if missing := {check_choice("moderator", name, names) for name in at} ^ set(names):
+            raise ValueError(f"Give the new study's {sorted(missing)} by name in at=.")
+        row = np.array([1, *(check_number(name, at[name]) for name in names), 0])
+        slopes, constant = row @ model.coordinates.basis, row @ model.coordinates.origin
+        unit = model.coordinates.basis[-1, -1]
+        if method is not None:
+            check_choice("method", method, ["hartung_knapp"])
+            theta, variance = model.hartung_knapp(model.y[None], slopes)
+            se = np.sqrt(variance[0] + unit * theta[0, -1])
+            return _student(model, theta[0] @ slopes + constant, se, "new study")
+        mean = self.confidence({"mean": 1, **at} if at else "mean")._quantile(_KNOTS)
+        centre, taus = mean[len(mean) // 2], np.sqrt(unit * model.exceeded(ndtr(_SCORES)))
+        x = centre + np.sign(_KNOTS) * np.hypot(mean - centre, _departures(taus))
+        x, first = np.unique(x[finite := np.isfinite(x)], return_index=True)
+        return Smooth(x, _KNOTS[finite][first], "averaging over tau2", "new study")
+
+    def forest(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
+        """Draw each study's interval, and below them the mean's and a new study's.
+
+        With moderators, the diamond is at their averages, and so is the new study.
+        """
+        from confdist import plots
+
+        model, reach = self.model, critical_value(level)
+        names = model.coordinates.names[1:-1]
+        at = dict(zip(names, model.averages[1:].tolist(), strict=True))
+        mean = self.confidence({"mean": 1, **at} if at else "mean")
+        results = {"Mean at average moderators" if at else "Mean": mean}
+        results["New study"] = self.prediction(at)
+        return plots.forest(
+            self.labels,
+            model.y[:, None] + np.outer(model.se, [-reach, 0, reach]),
+            {label: plots.forest_row(H, level) for label, H in results.items()},
+            xlabel="Effect",
+            level=level,
+            shares=1 / (model.se**2 + self.estimates["tau2"]),
+            null=0,
+            ax=ax,
+        )
+
+    def _display(self) -> Table:
+        table, found = super()._display(), self.heterogeneity
+        note = (
+            f"Q = {found.Q:.4g} on {found.df:.0f} df (p = {found.pvalue:.2g}); I² = {found.I2:.0%}."
+        )
+        return replace(table, notes=[note, *table.notes])
+
+
+def _departures(taus: Array) -> Array:
+    """The sizes of the quantiles at `_KNOTS` of a normal about 0, with SD `taus` at `_SCORES`."""
+    tails, weights = ndtr(-np.abs(_KNOTS)), softmax(-(_SCORES**2) / 2)
+
+    def shortfall(x: Array, rows: Rows) -> Array:
+        return 1 - ndtr(-x[:, None] / taus[taus > 0]) @ weights[taus > 0] / tails[rows]
+
+    return find_roots(shortfall, 0 * tails, taus.max() * np.abs(_KNOTS))
+
+
+def meta(
+    estimates: ArrayLike, se: ArrayLike, labels: ArrayLike | None = None, moderators: Any = None
+) -> MetaFit:
+    """Fit estimates that are normal about their studies' true effects, which vary by τ².
+
+    `se` holds standard errors, not variances. The parameters are "mean", "tau2", and one for
+    each column of `moderators`, a DataFrame or a dict. With moderators, "mean" is the effect
+    where all are 0. A column of text gives a parameter for each level but the first. A study with
+    a missing value is left out, and counted in the `notes`.
+
+    >>> import confdist as cd
+    >>> fit = cd.meta([-0.9, 0.4, -0.7, 0.2], se=[0.2, 0.15, 0.3, 0.25])
+    >>> round(fit.estimates["mean"], 3), round(float(fit.heterogeneity.I2), 2)
+    (-0.232, 0.91)
+    """
+    given = {"estimates": estimates, "se": se, "labels": labels, "moderators": moderators}
+    rows, kept, notes = complete_rows(given, "studies", tables=["moderators"], carried=["labels"])
+    y, errors = check_vector("estimates", rows["estimates"]), check_vector("se", rows["se"])
+    names, design = _design(rows["moderators"], len(y))
+    shown = rows["labels"] or [f"Study {k + 1}" for k in np.flatnonzero(kept)]
+    if not errors.min() > errors.max() / MAX_SE_RATIO:
+        raise ValueError(
+            f"se runs from {errors.min():g} to {errors.max():g}. Each must be above 0, and within "
+            f"a factor of {MAX_SE_RATIO:g} of the others."
+        )
+    with np.errstate(all="ignore"):
+        return MetaFit(Studies(y, errors, design, names), list(map(str, shown)), notes)
+
+
+def _design(table: pd.DataFrame | None, count: int) -> tuple[list[str], Array]:
+    names, columns = ["mean"], [np.ones(count)]
+    for label, given in () if table is None else table.items():
+        import pandas as pd
+
+        from confdist_toolkit.glm.covariates import checked_column
+
+        label = label if isinstance(label, str) else f"x{label}"
+        checked = checked_column(label, given, declare="make it a pd.Categorical")
+        if len(names) + (checked.nunique() - 2) * (checked.dtype == "category") > MAX_MODERATORS:
+            raise ValueError(
+                f"With {label!r} there are over {MAX_MODERATORS} moderators, counting one for each "
+                "level but the first. Leave out some, and any identifier."
+            )
+        # A lone level is kept, to be refused below as a constant.
+        coded = pd.get_dummies(checked.to_frame(label), drop_first=checked.nunique() > 1)
+        for name, column in coded.items():
+            names.append(str(name))
+            columns.append(check_vector(f"The moderator {name!r}", column))
+    if count <= len(names):
+        raise ValueError(
+            f"There are {count} studies with no missing value, and estimating tau2 takes at least "
+            f"{len(names) + 1}: two, and one more for each moderator. For one study, use cd.normal."
+        )
+    if len({*names, "tau2"}) <= len(names):
+        raise ValueError("Give the moderators distinct names other than 'mean' and 'tau2'.")
+    # This refuses a moderator that is constant or follows from the others, and names them.
+    whiten(design := np.column_stack(columns), names, columns[0], columns[0])
+    return names, design

@@ -1,0 +1,246 @@
+"""The random-effects model: study i reports y ~ N(x·β, v + τ²), with v known and τ² ≥ 0.
+
+Given τ², β comes from weighted least squares, so every fit is a search over τ² alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeGuard
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.special import chdtr, chdtrc, gammaincinv
+
+from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.linalg import solve_definite
+from confdist._numerics.newton import Optimum, Status, maximise
+from confdist._numerics.roots import find_roots
+from confdist.likelihood.charts import Inverted
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.interest import Interest, Linear
+from confdist.likelihood.model import PLAUSIBLE, Canonical, ExactLaw
+from confdist_toolkit.direct import Direct, involved, only
+from confdist_toolkit.meta.least_squares import SETTLED, best_tau2, regress
+
+#: Values of τ², in working units: to start a search from, and to tabulate a function of it.
+_TRIALS, _LINE = 4.0 ** np.arange(-4, 8), np.append(0, np.geomspace(1e-12, 1e20, 100))
+#: The relative error of a function whose form was found by probing.
+_PROBED = 1e-6
+#: Residuals this small beside the estimates are rounding.
+_ROUNDING = 1e-13
+
+
+class Studies(Direct):
+    """θ is β on orthonormal columns `design`, then τ². All are in units of a typical study's SD."""
+
+    prefers_exact = True
+
+    def __init__(self, y: Array, se: Array, design: Array, names: Sequence[str]) -> None:
+        self.y, self.se, self.df = y, se, len(y) - len(names)
+        self.averages = design.mean(axis=0)
+        self.design, triangle = np.linalg.qr(design)
+        self._offset = y - regress(design, y, se**-2).residuals
+        plain = regress(design, y, np.ones(len(y))).residuals
+        self.fits_exactly = np.abs(plain).max() <= _ROUNDING * np.abs(y).max()
+        self._unit = float(np.hypot(np.median(se), np.median(np.abs(plain))))
+        self.v = (se / self._unit) ** 2
+        basis = np.diag(np.full(len(names) + 1, self._unit**2))
+        basis[:-1, :-1] = np.linalg.inv(triangle) * self._unit
+        origin = np.append(np.linalg.solve(triangle, self._offset @ self.design), 0)
+        self.coordinates = Coordinates((*names, "tau2"), origin, basis)
+        self.start = np.append(np.zeros(len(names)), 0.5)
+        self.box = np.outer([-np.inf, np.inf], np.ones(len(self.start)))
+        self.box[0, -1] = 0
+        self.flat_is_proper = self.df > 2
+
+    def loglik(self, theta: Array, y: Array) -> Array:
+        return self._pieces(theta, y)[0]
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        loglik, weights, pulls = self._pieces(theta, y)
+        score = np.vstack([self.design.T @ pulls, (pulls**2 - weights).sum(axis=0) / 2]).T
+        information = self._information(np.broadcast_to(weights, pulls.shape))
+        information[:, -1, :-1] = information[:, :-1, -1] = (weights * pulls).T @ self.design
+        information[:, -1, -1] = (weights * (pulls**2 - weights / 2)).sum(axis=0)
+        return loglik, score, information
+
+    def expected_information(self, theta: Array) -> Array:
+        return self._information(self._weights(theta))
+
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """Skovgaard's (1996) φ, the covariance of ℓ(θ) with the score at θ̂. See Guolo (2012)."""
+
+        def phi(theta: Array) -> tuple[Array, Array]:
+            shift = self.design @ (theta - theta_hat)[:, :-1].T
+            weights = np.broadcast_to(self._weights(theta), shift.shape)
+            value = np.vstack([self.design.T @ (weights * shift), -weights.sum(axis=0) / 2]).T
+            jacobian = self._information(weights)
+            jacobian[:, :-1, -1] = -(weights**2 * shift).T @ self.design
+            return value, jacobian
+
+        return phi
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        if (theta[:, -1] < -SETTLED).any():
+            raise ValueError("Cannot simulate: the true tau2 is negative. Give 0 or more.")
+        noise = rng.normal(size=(size, len(self.y))) * np.sqrt(self.v + theta[:, -1:])
+        return self._offset + self._unit * (theta[:, :-1] @ self.design.T + noise)
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        return {"tau2": 0.0}
+
+    def describe_edge(self, names: str) -> str:
+        return "The estimate of 'tau2' is 0, its lower bound."
+
+    def near_bound(self, mle: Optimum, y: Array) -> Mask:
+        common = self._given(self._standard(y), self.design, np.zeros(len(y)))
+        return mle.loglik - self.loglik(common, y) < PLAUSIBLE
+
+    def best(self, y: Array) -> Array:
+        return self._estimate(self._standard(y), self.design)
+
+    def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
+        if only(interest, len(self.start) - 1):
+            tau2 = np.broadcast_to(interest.level(psi) / interest.top[-2], max(len(y), len(psi)))
+            tau2 = np.where(tau2 < -SETTLED, np.nan, tau2.clip(0))
+            return self._given(self._standard(y), self.design, tau2)
+        if not self.is_effect(interest):
+            return None
+        normal, level = interest.top[:-2], interest.level(psi)
+        held, free = np.outer(level, normal) / (normal @ normal), null_space(normal[None])
+        rest = self._estimate(self._standard(y) - self.design @ held.T, self.design @ free)
+        return np.column_stack([held + rest[:, :-1] @ free.T, rest[:, -1]])
+
+    def on_edge(self, theta: Array, interest: Interest | None) -> Mask:
+        return (theta[:, -1] == 0) & (not only(interest, len(self.start) - 1))
+
+    def search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        """Scan τ², moving β to meet the constraint. Then climb from the best, and at τ² = 0."""
+        count = max(len(y), len(psi))
+        data, psi = self._standard(y), np.broadcast_to(psi, count)
+        plane, height = np.eye(len(self.start))[:, :-1], np.full(count, -np.inf)
+        inside = np.full((count, len(self.start)), np.nan)
+        for tau2 in _TRIALS:
+            theta = self._given(data, self.design, np.full(count, tau2))
+            theta = interest.project(theta, psi, interest.normal_at(theta, psi) @ plane @ plane.T)
+            higher = (loglik := self.loglik(theta, y)) > height
+            inside[higher], height[higher] = theta[higher], loglik[higher]
+        result = maximise(self, y, np.where(np.isnan(inside), start, inside), interest, psi)
+        flat = interest.on_plane(0 * self.start, plane)
+        face = maximise(_Homogeneous(self), y, flat.nearest(inside @ plane, psi), flat, psi)
+        for theta in result.theta.copy(), face.theta @ plane.T:
+            loglik = self.loglik(theta, y)
+            higher = ~np.isnan(loglik) & ~(result.loglik >= loglik - SETTLED)
+            result.theta[higher], result.loglik[higher] = theta[higher], loglik[higher]
+            result.status[higher] = Status.EDGE
+        return result
+
+    def bounded(self, interest: Interest) -> Interest:
+        """Recognise an increasing function of τ² alone, such as τ or I²."""
+        if isinstance(interest, Linear):
+            return super().bounded(interest)
+        axis = np.eye(len(self.start))[-1]
+
+        def along(tau2: Array) -> Array:
+            """It carries on below 0 only so that the bound lies inside its chart."""
+            values = interest.value(np.maximum(tau2, 0).reshape(-1, 1) * axis)
+            return values.reshape(np.shape(tau2)) + np.minimum(tau2, 0)
+
+        values, moved = along(_LINE), np.outer(_LINE, axis) + np.sqrt(np.arange(len(axis))[::-1])
+        errors = [interest.value(moved) - values, np.maximum.accumulate(values) - values]
+        if not (np.abs(errors) <= _PROBED * (np.abs(values) + np.abs(along(np.ones(1))))).all():
+            return interest
+        grid, top = np.append(-_LINE[:0:-1], _LINE), values[-1]
+        support = values[0], top if np.isclose(top, values[-2]) else np.inf
+        return Linear(
+            interest.name, np.append(axis, 0), Inverted(along, grid, along(grid)), support
+        )
+
+    def _standard(self, y: Array) -> Array:
+        """Data sets in working units, a column each."""
+        return np.subtract(y.T, self._offset[:, None], order="C") / self._unit
+
+    def _given(self, data: Array, design: Array, tau2: Array) -> Array:
+        """θ, with β fitted at each τ²."""
+        residuals = regress(design, data, 1 / np.add.outer(self.v, tau2)).residuals
+        return np.vstack([design.T @ (data - residuals), tau2]).T
+
+    def reml(self, y: Array) -> Array:
+        data = self._standard(y)
+        return self._given(data, self.design, best_tau2(self.design, data, self.v, restricted=True))
+
+    def variance(self, theta: Array, slopes: Array) -> Array:
+        """The variance of slopes · θ̂, were τ² known."""
+        vectors = np.broadcast_to(slopes, theta.shape)
+        return solve_definite(self.expected_information(theta), vectors)[0] @ slopes
+
+    def hartung_knapp(self, y: Array, slopes: Array) -> tuple[Array, Array]:
+        """The REML estimate of θ, and Hartung and Knapp's (2001) variance of slopes · θ̂."""
+        theta = self.reml(y)
+        inflation = self._q(self._standard(y), theta[:, -1]) / self.df
+        return theta, inflation * self.variance(theta, slopes)
+
+    def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
+        """For τ², the Q-profile method (Viechtbauer, 2007)."""
+        if not only(interest, len(self.start) - 1):
+            return None
+        chances = partial(self._q_chances, self._standard(y))
+        return ExactLaw.linear(interest, interest.top[-2], chances)
+
+    def exceeded(self, chances: Array) -> Array:
+        """The values that τ² exceeds with these chances, by the law of the observed Q."""
+        data, targets = self._standard(self.y[None]), 2 * gammaincinv(self.df / 2, chances)
+
+        def shortfall(tau2: Array, rows: Rows) -> Array:
+            return targets[rows] / self._q(data, tau2) - 1
+
+        # Q is less than the plain sum of squares over τ².
+        return find_roots(shortfall, 0 * targets, np.sum(data**2) / targets, ftol=SETTLED)
+
+    def is_effect(self, interest: Interest) -> TypeGuard[Linear]:
+        """Whether the interest is a function of one linear combination of β."""
+        return isinstance(interest, Linear) and involved(interest)[-1] < len(self.start) - 1
+
+    def _q(self, data: Array, tau2: Array) -> Array:
+        """The weighted sum of squared residuals. At the true τ² it is χ² on `df`."""
+        weights = 1 / np.add.outer(self.v, tau2)
+        return (weights * regress(self.design, data, weights).residuals ** 2).sum(axis=0)
+
+    def _q_chances(self, data: Array, tau2: Array) -> Array:
+        q = self._q(data, tau2.clip(0))
+        # Identical estimates have Q = 0 at every τ², and still need a finite score.
+        below = np.maximum(chdtr(self.df, q), np.finfo(float).tiny)
+        return np.log([below, np.zeros(len(q)), chdtrc(self.df, q)])
+
+    def _estimate(self, data: Array, design: Array) -> Array:
+        return self._given(data, design, best_tau2(design, data, self.v))
+
+    def _weights(self, theta: Array) -> Array:
+        return 1 / np.add.outer(self.v, np.where(theta[:, -1] < -SETTLED, np.nan, theta[:, -1]))
+
+    def _pieces(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The log-likelihood, the weights, and the residuals times their weights."""
+        weights, residuals = self._weights(theta), self._standard(y) - self.design @ theta[:, :-1].T
+        pulls = weights * residuals
+        return (np.log(weights) - pulls * residuals).sum(axis=0) / 2, weights, pulls
+
+    def _information(self, weights: Array) -> Array:
+        size = len(self.start)
+        information = np.zeros((size, size, weights.shape[1]))
+        for row, column in zip(information, self.design.T, strict=False):
+            row[:-1] = (column * self.design.T) @ weights
+        information[-1, -1] = (weights**2).sum(axis=0) / 2
+        return information.T
+
+
+@dataclass(frozen=True)
+class _Homogeneous:
+    """The likelihood of β alone, with τ² = 0."""
+
+    model: Studies
+    reach, plateau = Studies.reach, Studies.plateau
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        loglik, score, information = self.model.evaluate(np.pad(theta, [(0, 0), (0, 1)]), y)
+        return loglik, score[:, :-1], information[:, :-1, :-1]

@@ -1,0 +1,241 @@
+"""A common effect in 2×2 tables, with no study dropped and nothing added to a zero cell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit, softmax
+
+from confdist._numerics.arrays import Array, quietly
+from confdist._numerics.roots import find_roots
+from confdist._numerics.special_functions import CERTAIN
+from confdist.checks import check_choice, check_finite, check_flag, check_number
+from confdist.columns import complete_rows
+from confdist.combined import forest_rows
+from confdist.distribution import Distribution
+from confdist.fits.coverage import method_names, tail_errors
+from confdist_toolkit.inputs import check_counts
+from confdist_toolkit.meta.scores import CommonTest, constrained_risks, inverse_variance
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+MAX_TABLES = 10_000
+_NAMES = {"odds_ratio": "odds ratio", "ratio": "risk ratio", "difference": "risk difference"}
+#: A block of a coverage study holds about this many tables.
+_BLOCK = 20_000
+#: A log ratio beyond this is infinite to every digit.
+_ENDLESS = 60.0
+#: The curve starts from so many nodes. A cell whose score rises by more than `_RISE` is then cut
+#: in four, for up to so many rounds. Scores beyond `_DEEP` have no tail left to resolve.
+_NODES, _RISE, _ROUNDS, _DEEP = 41, 0.25, 20, 9
+
+
+class CommonEffect(Distribution):
+    """The distribution that `meta_tables` returns. Rows of `tables` are a, b, c and d."""
+
+    tolerance = 1e-9
+
+    @quietly
+    def __init__(self, tables: Array, measure: str, labels: list[str], continuity: bool) -> None:
+        self.tables, self.measure, self.labels = tables, measure, labels
+        self._continuity, self._test = continuity, CommonTest(measure, tables[None])
+        self.log_axis = measure != "difference"
+        (centre,), (se,) = inverse_variance(measure, tables[None])
+        method = "exact" if self._test.exact[0] else "saddlepoint"
+        super().__init__(
+            method=method + " with a continuity correction" * continuity,
+            center=np.exp(centre) if self.log_axis else centre,
+            scale=np.exp(centre) * se if self.log_axis else se,
+            support=(0, np.inf) if self.log_axis else (-1, 1),
+            name=_NAMES[measure],
+        )
+
+    @cached_property
+    @quietly
+    def estimates(self) -> dict[str, float]:
+        """The "mantel_haenszel" estimate, and for an exact odds ratio the "conditional" MLE."""
+        a, b, c, d = self.tables.T
+        top, bottom = {
+            "odds_ratio": (a * d, b * c),
+            "ratio": (a * (c + d), c * (a + b)),
+            "difference": (a * d - b * c, (a + b) * (c + d)),
+        }[self.measure] / (a + b + c + d)
+        found = {"mantel_haenszel": float(top.sum() / bottom.sum())}
+        if self._test.law and (support := self._test.law.supports[0]):
+            gaps, log_weights = support
+
+            def excess(psi: Array, _: object) -> Array:
+                return softmax(log_weights + np.outer(psi, gaps), axis=1) @ gaps
+
+            root = find_roots(excess, -_ENDLESS, _ENDLESS, gaps[0], gaps[-1], guess=0)[0]
+            ends = [len(gaps) == 1, gaps[0] == 0, gaps[-1] == 0]
+            found["conditional"] = float(np.select(ends, [np.nan, 0, np.inf], np.exp(root)))
+        return found
+
+    def median(self) -> float:
+        """The median-unbiased estimate, which is that of the mid-p version."""
+        return Distribution.median(self._for_combining)
+
+    def forest(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
+        """Draw each table's own interval, by the same method, and below them the common one."""
+        from confdist import plots
+
+        alone = (CommonEffect(y[None], self.measure, [], self._continuity) for y in self.tables)
+        rows = forest_rows(alone, len(self.tables), level)
+        rows[(rows[:, ::2] == self.support).all(axis=1)] = np.nan
+        return plots.forest(
+            self.labels,
+            rows,
+            {"Common": plots.forest_row(self, level)},
+            xlabel=self.name.capitalize(),
+            level=level,
+            shares=inverse_variance(self.measure, self.tables[:, None])[1] ** -2,
+            log=self.log_axis,
+            null=float(self.log_axis),
+            ax=ax,
+        )
+
+    @quietly
+    def coverage(
+        self,
+        methods: Sequence[str] = ("default", "wald"),
+        replicates: int = 10_000,
+        *,
+        level: float = 0.95,
+        effect: float | None = None,
+        baselines: ArrayLike | None = None,
+        rng: int | np.random.Generator | None = 0,
+        n_jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> pd.DataFrame:
+        """Simulate tail errors for tables of these sizes, as `Fit.coverage` does.
+
+        "wald" is the usual inverse-variance interval, with ½ added to tables that have a zero.
+        The true `effect` and the second arms' risks, `baselines`, default to their estimates.
+        """
+        names = method_names(methods, ["default", "wald"])
+        psi = np.array([self.median() if effect is None else check_number("effect", effect)])
+        p = constrained_risks(self.measure, self.tables[None], psi)[0]
+        if baselines is not None:
+            if (base := check_finite("baselines", baselines)).shape not in ((), (len(p),)):
+                raise ValueError(f"baselines must be one risk, or {len(p)}: one for each study.")
+            p[:, 1] = base
+            odds = expit(logit(base) + np.log(psi))
+            p[:, 0] = {"odds_ratio": odds, "ratio": base * psi}.get(self.measure, base + psi)
+        if not (self.support[0] < psi[0] < self.support[1] and (np.abs(p - 0.5) <= 0.5).all()):
+            raise ValueError(
+                f"Cannot simulate at a true {self.name} of {psi[0]:g}. Give an effect inside its "
+                "range, and baselines that leave every risk between 0 and 1."
+            )
+        return tail_errors(
+            _Study(self, psi, p, names),
+            names,
+            replicates=replicates,
+            block=_BLOCK // len(p),
+            level=level,
+            rng=rng,
+            n_jobs=n_jobs,
+            scheduler=scheduler,
+        )
+
+    @quietly
+    def _score(self, x: Array) -> Array:
+        if self._test.exact[0]:
+            return self._test.scores(x, self._continuity)
+        return self._curve(np.log(x).clip(-_ENDLESS, _ENDLESS) if self.log_axis else x)
+
+    @cached_property
+    def _curve(self) -> Callable[[Array], Array]:
+        """A monotone cubic through the saddlepoint's scores, which in tiny tables can dip.
+
+        The scores say where nodes are needed. No standard error could: with very unlike arms, the
+        curve rises on the large arms' scale on one side, and on the small arms' on the other.
+        """
+        from scipy.interpolate import PchipInterpolator
+
+        (centre,), (se,) = inverse_variance(self.measure, self.tables[None])
+        end = _ENDLESS if self.log_axis else 1
+        first, last = np.arcsinh((np.array([-end, end]) - centre) / se)
+        new = (centre + se * np.sinh(np.linspace(first, last, _NODES))).clip(-end, end)
+        nodes = z = np.empty(0)
+        for _ in range(_ROUNDS):
+            found = self._test.scores(np.exp(new) if self.log_axis else new, self._continuity)
+            nodes, order = np.unique(np.append(nodes, new), return_index=True)
+            z = np.append(z, found.clip(-CERTAIN, CERTAIN))[order]
+            steep = np.abs(np.diff(z.clip(-_DEEP, _DEEP))) > _RISE
+            if not (new := np.linspace(nodes[:-1], nodes[1:], 5)[1:-1, steep].ravel()).size:
+                break
+        middle = np.abs(z).argmin()
+        left, right = np.minimum.accumulate(z[middle::-1]), np.maximum.accumulate(z[middle:])
+        return PchipInterpolator(nodes, np.append(left[:0:-1], right))
+
+    @cached_property
+    def _for_combining(self) -> Distribution:
+        return CommonEffect(self.tables, self.measure, [], False) if self._continuity else self
+
+
+@dataclass(frozen=True)
+class _Study:
+    """Draw tables like the observed ones from true `risks`, and score the true effect."""
+
+    observed: CommonEffect
+    effect: Array
+    risks: Array
+    methods: Sequence[str]
+
+    def __call__(self, rng: np.random.Generator, size: int) -> Array:
+        H = self.observed
+        trials = H.tables[:, ::2] + H.tables[:, 1::2]
+        events = rng.binomial(trials.astype(np.int64), self.risks, (size, *trials.shape))
+        y = np.stack([events, trials - events], axis=3).reshape(size, -1, 4)
+        estimate, se = inverse_variance(H.measure, y)
+        scores = {"wald": ((np.log(self.effect) if H.log_axis else self.effect) - estimate) / se}
+        if "default" in self.methods:
+            scores["default"] = CommonTest(H.measure, y).scores(self.effect, H._continuity)
+        return np.array([scores[name] for name in self.methods])
+
+
+def meta_tables(
+    a: ArrayLike,
+    n1: ArrayLike,
+    c: ArrayLike,
+    n2: ArrayLike,
+    measure: str = "odds_ratio",
+    *,
+    labels: ArrayLike | None = None,
+    continuity: bool = False,
+) -> CommonEffect:
+    """The effect common to studies with `a` events of `n1`, against `c` events of `n2`.
+
+    `measure` is "odds_ratio", "ratio" or "difference". The odds ratio's distribution is the exact
+    conditional one. Tails are mid-p values, and with `continuity` they count the whole outcome.
+    A study with a missing value is left out, with a note.
+
+    >>> import confdist as cd
+    >>> cd.meta_tables([0, 1, 0, 2], 50, [3, 4, 0, 5], 50).interval()
+    (0.05243, 0.8023)
+    """
+    check_choice("measure", measure, _NAMES)
+    if not 1 <= np.size(a) <= MAX_TABLES:
+        raise ValueError(f"a has {np.size(a):,} studies. Give from 1 to {MAX_TABLES:,}.")
+    given = {"a": a, "n1": n1, "c": c, "n2": n2, "labels": labels}
+    columns, kept, notes = complete_rows(given, "studies", shared=["n1", "n2"], carried=["labels"])
+    studies = [f"Study {place + 1}" for place in np.flatnonzero(kept)]
+    names = list(map(str, columns.pop("labels") or studies))
+    counts = np.array([check_counts(*column) for column in columns.items()]).T
+    if (bad := ((counts[:, ::2] > counts[:, 1::2]) | (counts[:, 1::2] == 0)).any(axis=1)).any():
+        raise ValueError(
+            f"{studies[bad.argmax()]} has an arm with nobody in it, or more events than people. "
+            "The order is a, n1, c, n2: events, then the arm's size."
+        )
+    counts[:, 1::2] -= counts[:, ::2]
+    H = CommonEffect(counts, measure, names, check_flag("continuity", continuity))
+    H.notes = tuple(notes)
+    return H

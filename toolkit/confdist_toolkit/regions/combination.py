@@ -1,0 +1,73 @@
+"""Combine p-value functions by the same recipe as distribution functions."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from confdist._numerics.arrays import Array
+from confdist.checks import check_weights
+from confdist.columns import check_same_index
+from confdist.links import as_link, combine_scores
+from confdist_toolkit.regions.centralities import centrality
+from confdist_toolkit.regions.function import PValueFunction
+from confdist_toolkit.regions.geometry import Ellipsoid
+
+
+def combine(
+    sources: Sequence[Any], link: Any = "fisher", weights: ArrayLike | None = None
+) -> PValueFunction:
+    """Combine independent sources: p_c(x) = G_c(g_c(c(x), p(x))).
+
+    Parameters
+    ----------
+    sources
+        Two or more p-value functions. A prior, or draws from one, goes through `centrality`.
+    link
+        As for `confdist.combine`. The default multiplies the p-values. The normal and Laplace
+        links give p_c = 1 wherever any one source does, so their regions hold every source's
+        centre however unlikely the others find it, and they have no point estimate.
+    weights
+        One for each source, fixed before seeing the data. Equal by default; 0 leaves one out.
+
+    Examples
+    --------
+    >>> from confdist_toolkit.regions import wald
+    >>> conflict = combine([wald([0, 0], np.eye(2)), wald([6, 0], np.eye(2))])
+    >>> conflict.region(0.95).empty
+    True
+    """
+    check_same_index({"sources": sources, "weights": weights})
+    parts = [part if isinstance(part, PValueFunction) else centrality(part) for part in sources]
+    if len(parts) < 2:
+        raise ValueError("sources must list at least two, such as [prior, hotelling(sample)].")
+    dimensions = [part.dimension for part in parts]
+    if len(set(dimensions)) > 1:
+        raise ValueError(f"The sources have {dimensions} parameters. All must have the same.")
+    used = check_weights(weights, len(parts))
+    parts, used, link = list(compress(parts, used)), used[used > 0], as_link(link)
+    if len(parts) == 1:
+        return parts[0]
+
+    def score(points: Array) -> Array:
+        return combine_scores([part.score(points) for part in parts], used, link)
+
+    one_certain = np.where(np.eye(len(parts)), np.inf, -1.0)
+    many_peaks = bool(np.isposinf(combine_scores(one_certain, used, link)).any())
+    guides = [guide for part in parts for guide in part.guides]
+    # The data's own function is the same recipe with the priors left out.
+    own = [(part.data, w) for part, w in zip(parts, used, strict=True) if part.data is not None]
+    result = PValueFunction(
+        score,
+        [*guides, Ellipsoid.pooled([part.guides[-1] for part in parts])],
+        " with ".join(part.method for part in parts),
+        smooth=all(part.smooth for part in parts),
+        has_estimate=not many_peaks and all(part.has_estimate for part in parts),
+    )
+    if len(own) < 2:
+        result.data = own[0][0] if own else None
+    elif any(part.data is not part for part in parts):
+        result.data = combine([data for data, _ in own], link, [w for _, w in own])
+    return result

@@ -1,0 +1,150 @@
+"""The ranges of a user's parameters: those that are declared, and those that the model implies."""
+
+import math
+from collections.abc import Callable, Mapping, Sized
+from contextlib import suppress
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from confdist._numerics.arrays import Array
+from confdist._numerics.scouting import SLIGHT
+from confdist._numerics.special_functions import HUGE
+from confdist.checks import check_choice, check_number, check_numbers
+from confdist.interval import REAL_LINE
+from confdist.likelihood.charts import Range
+from confdist.likelihood.coordinates import Coordinates, Parameters
+from confdist_toolkit.user.numerical import ASIDE, Numerical
+
+Bounds = Mapping[str, tuple[float | None, float | None]]
+
+#: The model is tried so far to each side of a bound that it may imply.
+_HAIR = 1e-9
+#: Each bounded parameter's log is moved by these, which reach the bound to every digit.
+_SURVEY = np.arange(-38.0, 39, 2)
+#: A start is on a plateau if one place changes the likelihood by less than the first of these.
+#: It has levelled off for good once two places in a row change it by less than the second.
+_BRINK, _LEVEL = 0.1, 1e-3
+#: So many places before it grows rough, rounding is 20,000 times smaller.
+_CALM = 5
+#: A start of 0 has no size. It is given the first of these that multiplies no term of the
+#: log-likelihood by more than `_GENTLE`, so that a covariate's units do not matter.
+_UNITS, _GENTLE = 0.1 ** np.arange(30), 100
+
+
+class _AroundZero(Range):
+    """A range that holds 0, which it maps to 0, so that distant ends cost no digits."""
+
+    def forward(self, free: Array) -> Array:
+        rise = -np.expm1(-np.abs(free))
+        return (np.sign(free) * rise / self._divisor(free)).clip(self.low, self.high)
+
+    def inverse(self, value: Array) -> Array:
+        below, above = (
+            np.log1p(-value / end) if math.isfinite(end) else 0 * np.sign(value)
+            for end in (self.low, self.high)
+        )
+        return below - above
+
+    def log_slope(self, free: Array) -> Array:
+        constant = math.log(1 / self.high - 1 / self.low)
+        return constant - np.abs(free) - 2 * np.log(self._divisor(free))
+
+    def _divisor(self, free: Array) -> Array:
+        return np.exp(np.minimum(free, 0)) / self.high - np.exp(np.minimum(-free, 0)) / self.low
+
+
+def around(start: Mapping[str, float], bounds: Bounds, sizes: Array | float = 1.0) -> Coordinates:
+    """Coordinates centred on the start, in which a unit step changes a value by its own size.
+
+    A value of 0 has none, and takes its entry of `sizes`.
+    """
+    if not (hasattr(start, "keys") and len(start)):
+        raise ValueError('start must give each parameter a value, as in {"mean": 50, "shape": 1}.')
+    names = tuple(start.keys())
+    free = np.array([check_number(f"start[{name!r}]", start[name]) for name in names])
+    lengths, ranges = np.where(free != 0, np.abs(free), sizes), {}
+    for name, pair in bounds.items():
+        index = names.index(check_choice("parameter", name, names))
+        if not (isinstance(pair, Sized) and len(pair) == 2):
+            raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
+        # None, and a bound too large to mean anything, leave that side open.
+        ends = check_numbers(f"bounds[{name!r}]", np.array(pair, dtype=object))
+        low, high = np.where(ends * [-1, 1] < HUGE, ends, REAL_LINE).tolist()
+        if not low < free[index] < high:
+            raise ValueError(f"start[{name!r}] must lie strictly inside its bounds, {pair}.")
+        if math.isfinite(low) or math.isfinite(high):
+            ranges[index] = chart = (_AroundZero if low < 0 < high else Range)(low, high)
+            free[index] = chart.inverse(np.asarray(free[index]))
+            slope = np.exp(chart.log_slope(np.asarray(free[index])))
+            lengths[index] = np.fmin(1, lengths[index] / slope)
+    return Coordinates(names, free, np.diag(lengths), ranges)
+
+
+def sized(terms: Callable[[Parameters], Any], near: Coordinates) -> Coordinates:
+    """Give each parameter that starts at 0 a step that the log-likelihood's `terms` can take."""
+    sizes = np.ones(len(near.names))
+
+    def at(theta: Array) -> Array:
+        with suppress(ArithmeticError, ValueError):  # The user's function may itself object.
+            return np.asarray(terms(near.by_name(near.values(theta))), dtype=float)
+        return np.array(np.nan)
+
+    here = at(0 * sizes)
+    for index in np.flatnonzero(near.values(0 * sizes) == 0):
+        for size in _UNITS:
+            step = size * np.eye(len(sizes))[index]
+            change = np.maximum(np.abs(at(step) - here), np.abs(at(-step) - here))
+            if (~np.isfinite(here) | (change < _GENTLE * (1 + np.abs(here)))).all():
+                sizes[index] = size
+                break
+    return near.on_plane(0 * sizes, np.diag(sizes))
+
+
+def implied(model: Numerical) -> Bounds:
+    """The declared bounds, narrowed to 0 or ±1 where the likelihood stops existing just there.
+
+    A scale then moves on the log scale, and a probability can reach its bound, unasked.
+    """
+    names, start = model.coordinates.names, model.coordinates.values(model.start)
+    ranges = [model.coordinates.range_of(index) for index in range(len(names))]
+    ends = [
+        (i, end)
+        for i, end in product(range(len(names)), (-1, 0, 1))
+        if ranges[i].low < end < ranges[i].high
+    ]
+    sides = np.tile(model.coordinates.values(model.start + ASIDE), (len(ends), 2, 1))
+    for pair, (i, end) in zip(sides, ends, strict=True):
+        pair[:, i] = end + np.array([_HAIR, -_HAIR]) * np.clip(start[i] - end, -1, 1)
+    with suppress(ValueError):  # The user's function may itself object to these values.
+        undefined = model.undefined(sides.reshape(-1, len(names)))
+        for (i, end), within, beyond in zip(ends, undefined[::2], undefined[1::2], strict=True):
+            if beyond and not within:
+                low, high = ranges[i].low, ranges[i].high
+                ranges[i] = Range(end, high) if start[i] > end else Range(low, end)
+    return {name: (each.low, each.high) for name, each in zip(names, ranges, strict=True)}
+
+
+def survey(model: Numerical) -> None:
+    """Look along each bounded parameter's log for where the likelihood levels off.
+
+    A start out there is brought in to the brink. If the level later grows rough it is fenced off:
+    a negative binomial is Poisson's at a size of 1e6, and at 1e14 it is only rounding error.
+    """
+    first, middle, home = model.coordinates, len(_SURVEY) // 2, np.zeros(len(model.start))
+    for index in first.ranges:
+        moves = np.outer(_SURVEY, np.eye(len(home))[index] / first.basis[index, index])
+        heights = model.loglik(moves[None], model.y[None])[0]
+        apart = np.flatnonzero(np.isfinite(heights) & (np.abs(heights - heights[middle]) > _BRINK))
+        if apart.size and abs((brink := apart[np.abs(apart - middle).argmin()]) - middle) > 1:
+            home += moves[brink]
+        for sign in (-1, 1):
+            changes = np.abs(np.diff(heights[middle::sign]))
+            pairs = np.maximum(changes[:-1], changes[1:])
+            level = np.maximum.accumulate(pairs < _LEVEL)
+            rough = level & (pairs > SLIGHT) & np.isfinite(pairs)
+            if rough.any() and not level[0]:
+                calm = max(rough.argmax() - _CALM, level.argmax())
+                model.fences[index] = sign, first.origin[index] + _SURVEY[middle::sign][calm]
+    model.coordinates = first.moved_to(home)

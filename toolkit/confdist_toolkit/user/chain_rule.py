@@ -1,0 +1,303 @@
+"""Derivatives of a classic SciPy distribution by the chain rule.
+
+A regression may have many parameters, but each observation feels them only through its shapes
+and its standardised value z = (x − loc) / scale. Differences in those few need a small share of
+SciPy's slow evaluations, and stay accurate in a narrow, curved valley of the likelihood.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.differences import STEP, THREE_POINTS, stencil
+from confdist._numerics.linalg import dot
+from confdist_toolkit.user.laws import Law
+
+# The longest move of a parameter. Each is exact in binary, and keeps exp(move × year) finite.
+_MOVE = 2.0**-10
+# Beyond this, exp gives infinity or loses its digits.
+_OVERFLOW = 700
+# The rounding error of a second difference, relative to the value.
+_ROUNDING = 1e-15 / STEP**2
+# The relative step in z, at which a second difference loses as much to rounding as to curvature.
+_Z_STEP = 2e-4
+# A predictor must give an argument to within this share, at probes of all these sizes.
+_AGREES, _SIZES = 1e-10, np.geomspace(1, 1e9, 8)[:, None]
+# The most numbers in one stencil of arguments: 80 MB.
+_MOST = 10_000_000
+
+
+class _Jet(NamedTuple):
+    """A quantity, (rows or 1, n or 1), with its slopes, (rows, p, n or 1), unless it is fixed."""
+
+    value: Array
+    slopes: Any = None
+    #: Weights (rows, n) ↦ the weighted sum of its second derivatives, (rows, p, p).
+    curvature: Any = None
+
+
+class _Predictor(NamedTuple):
+    """An argument that equals offset + values @ design, or the exponential of that."""
+
+    offset: Array
+    design: Array
+    fixed: bool
+    logged: bool
+
+    def at(self, values: Array) -> Array:
+        linear = self.offset[None] if self.fixed else self.offset + values @ self.design
+        return np.exp(linear) if self.logged else linear
+
+    def jet(self, values: Array, slopes: Array, curvatures: Any) -> _Jet:
+        if self.fixed:
+            return _Jet(self.at(values))
+        value, moves = self.at(values), slopes @ self.design
+
+        def curvature(weights: Array) -> Array:
+            weights = weights * value if self.logged else weights
+            inner = (curvatures @ _weighted(self.design[None], weights)[:, None])[..., 0]
+            return inner + _products(moves, weights, moves) if self.logged else inner
+
+        return _Jet(value, moves * value[:, None] if self.logged else moves, curvature)
+
+
+def fastest(law: Law, y: Array) -> Law:
+    """The same law with the chain rule, if that gives the same log densities."""
+    caller = law.caller
+    if caller.way != "singly":
+        with suppress(AttributeError, IndexError, TypeError, ValueError):
+            chained, found = Chained(**vars(law)), caller.expected.copy()
+            found[:, law.kept] = chained.at(law.density, caller.probes, y[None, None])[0, 1]
+            if caller.agrees(found):
+                return chained
+    return law
+
+
+@dataclass(eq=False)
+class Chained(Law):
+    """It calls the family's `_logpdf` or `_logpmf`, which skip SciPy's costly checks.
+
+    Those names are private. If one is missing, `fastest` keeps the plain `Law`, which needs none.
+    """
+
+    def __post_init__(self) -> None:
+        self.predictors = self._as_predictors()
+
+    @property
+    def linear(self) -> bool:
+        """Whether this is a linear model with errors of a fixed shape."""
+        return bool(self.predictors) and all(shape.fixed for shape in self.predictors[:-2])
+
+    def at(self, method: str, values: Array, x: Array) -> Array:
+        known = [each.at(values) for each in self.predictors]
+        *shapes, loc, scale = known or self._arguments(values)
+        scale = np.where(scale > 0, scale, np.nan)
+        if method == "ppf":
+            result = loc + scale * self._family.ppf(x, *shapes)
+        elif method == self.density:
+            z = (x - loc) / scale
+            result = self._masked(self._log_density(z, *shapes), z, shapes) - np.log(scale)
+        elif method == self.tail:
+            result = self._log_tail((x - loc) / scale, *shapes)
+        else:
+            result = getattr(self._family, method)((x - loc) / scale, *shapes)
+        return np.broadcast_to(result, (len(x), len(values), result.shape[-1]))
+
+    def totals(self, values: Array, x: Array, hidden: Mask | None) -> tuple[Array, Array, Array]:
+        """The log-likelihood of x, (rows or 1, n), with its gradient and Hessian on the stencil."""
+        jets = self._jets(values, 2)
+        terms, inner, first, second = self._inner(jets, x, hidden, 4)
+        count, _, size = values.shape
+        gradient, hessian = np.zeros((count, size)), np.zeros((count, size, size))
+        for k, (jet, weights) in enumerate(zip(inner, first, strict=True)):
+            gradient += _weighted(jet.slopes, weights)[..., 0]
+            hessian += jet.curvature(weights) + _products(jet.slopes, second[k, k], jet.slopes)
+            for other, mixed in zip(inner[:k], second[k], strict=False):
+                across = _products(jet.slopes, mixed, other.slopes)
+                hessian += across + across.mT
+        scale = jets[-1]
+        # Each density has a factor of 1 / scale. A tail has none.
+        share = np.broadcast_to(1.0 if hidden is None else ~hidden, terms.shape)
+        share = share if scale.value.shape[1] > 1 else share.sum(axis=1, keepdims=True)
+        if scale.slopes is not None:
+            gradient -= _weighted(scale.slopes, share / scale.value)[..., 0]
+            hessian += _products(scale.slopes, share / scale.value**2, scale.slopes)
+            hessian -= scale.curvature(share / scale.value)
+        return terms.sum(axis=1) - (share * np.log(scale.value)).sum(axis=1), gradient, hessian
+
+    def scores(self, values: Array, x: Array, hidden: Mask | None) -> tuple[Array, Array]:
+        jets = self._jets(values, 1)
+        terms, inner, first, _ = self._inner(jets, x, hidden, 1)
+        slopes: Any = sum(g[..., None, :] * jet.slopes for jet, g in zip(inner, first, strict=True))
+        scale, share = jets[-1], 1 if hidden is None else ~hidden
+        if scale.slopes is not None:
+            slopes -= (share / scale.value)[..., None, :] * scale.slopes
+        return terms - share * np.log(scale.value), slopes
+
+    def directions(self, values: Array, x: Array) -> tuple[Array, Array]:
+        *shapes, loc, scale = self._jets(values, 1)
+        if any(shape.slopes is not None for shape in shapes):
+            return super().directions(values, x)
+        z = _standardised(x, loc, scale)
+        step = self._step(z.value, [shape.value for shape in shapes])
+        return -z.slopes * scale.value[:, None], step * scale.value
+
+    def can_hold(self, points: int) -> bool:
+        """Whether the arguments on one stencil fit in memory."""
+        return bool(self.predictors) or points * len(self.kept) < _MOST
+
+    def _arguments(self, values: Array) -> list[Array]:
+        """The shapes, the location and the scale, each of shape (rows or 1, n or 1)."""
+        from scipy import stats  # Slow to import.
+
+        made = self.function(self.caller.named(values))
+        frozen = stats.norm(made.mu, made.sigma) if isinstance(made, stats.Normal) else made
+        self._family, self._log_density = frozen.dist, getattr(frozen.dist, "_" + self.density)
+        shapes, *others = frozen.dist._parse_args(*frozen.args, **frozen.kwds)
+        tables = [np.atleast_2d(np.asarray(given, dtype=float)) for given in (*shapes, *others)]
+        return [self._in_use(table.T if self.caller.way == "rows" else table) for table in tables]
+
+    def _jets(self, values: Array, order: int) -> list[_Jet]:
+        """The arguments at the centres of stencils of parameter values."""
+        rule = stencil(values.shape[2], order)
+        if self.predictors:
+            slopes, curvatures = rule.slopes(values), None
+            if order > 1:
+                curvatures = rule.curvatures(values)
+                curvatures *= np.abs(curvatures) > _ROUNDING * np.abs(values[:, None, :1])
+            return [each.jet(values[:, 0], slopes, curvatures) for each in self.predictors]
+
+        def jet(table: Array) -> _Jet:
+            if len(table) == 1:
+                return _Jet(table)
+            table = table.reshape(*values.shape[:2], -1)
+
+            def curvature(weights: Array) -> Array:
+                return rule.curvatures(_weighted(table - table[:, :1], weights)[..., 0])
+
+            return _Jet(table[:, 0], rule.slopes(table), curvature)
+
+        return [jet(table) for table in self._arguments(values.reshape(-1, values.shape[2]))]
+
+    def _inner(
+        self, jets: list[_Jet], x: Array, hidden: Mask | None, order: int
+    ) -> tuple[Array, list[Any], Any, Any]:
+        """The standardised terms, those of z and the shapes that move, and derivatives in them."""
+        *shapes, loc, scale = jets
+        variables: list[Any] = [_standardised(x, loc, scale), *shapes]
+        moving = [k for k, jet in enumerate(variables) if jet.slopes is not None]
+        inner, centre = [variables[k] for k in moving], [jet.value for jet in variables]
+        if moving == [0]:
+            rule, steps = THREE_POINTS, [self._step(centre[0], centre[1:])]
+        else:
+            # Each steps as far as a step of the parameters would take it, by an exact amount.
+            rule = stencil(len(moving), order)
+            lengths = [STEP * order / 4 * np.sqrt(dot(j.slopes.mT, j.slopes.mT)) for j in inner]
+            steps = [jet.value - (jet.value - h) for jet, h in zip(inner, lengths, strict=True)]
+        points = centre.copy()
+        for k, step, offsets in zip(moving, steps, rule.points.T, strict=True):
+            points[k] = points[k] + offsets.reshape(-1, *[1] * x.ndim) * step
+        table = self._log_density(*points)
+        terms = self._masked(table[0], centre[0], centre[1:])
+        if hidden is not None and hidden.any():
+            tail = self._log_tail(*points)
+            table, terms = np.where(hidden, tail, table), np.where(hidden, tail[0], terms)
+        first = rule.slopes(table[None], 1)[0]
+        second = rule.curvatures(table[None], 1)[0] if order > 1 else None
+        for k, step in enumerate(steps):
+            per_step = 1 / np.where(step == 0, np.inf, step)
+            first[k] *= per_step
+            if second is not None:
+                second[k] *= per_step
+                second[:, k] *= per_step
+        return terms, inner, first, second
+
+    def _log_tail(self, z: Array, *shapes: Array) -> Array:
+        low, high = self._family._get_support(*shapes)
+        inside = (low < z).all() and (z < high).all() and np.all(self._family._argcheck(*shapes))
+        # Some need arrays of one shape.
+        with suppress(AttributeError, IndexError, TypeError, ValueError):
+            if inside and self.density == "logpdf":
+                return getattr(self._family, "_" + self.tail)(z, *shapes)
+        return getattr(self._family, self.tail)(z, *shapes)
+
+    def _masked(self, terms: Array, z: Array, shapes: list[Array]) -> Array:
+        low, high = self._family._get_support(*shapes)
+        outside, valid = (z < low) | (z > high), self._family._argcheck(*shapes)
+        if outside.any() or not np.all(valid):
+            return np.where(valid, np.where(outside, -np.inf, terms), np.nan)
+        return terms
+
+    def _step(self, z: Array, shapes: list[Array]) -> Array:
+        """A step in z that suits a standard distribution, and stays inside its support."""
+        low, high = self._family._get_support(*shapes)
+        return _Z_STEP * np.minimum(1 + np.abs(z), np.minimum(z - low, high - z))
+
+    def _as_predictors(self) -> list[_Predictor]:
+        """Each argument as a linear or log-linear predictor, if all are so at every magnitude.
+
+        The function is then never called for a derivative. SciPy takes longer to make a
+        distribution than we take for a whole step.
+        """
+        centre, lengths = self.caller.probes[0], np.ptp(self.caller.probes, axis=0)
+        size = len(centre)
+        noise = _SIZES * np.random.default_rng(0).normal(size=(len(_SIZES), size))
+        moves = np.minimum(_MOVE, 2 ** np.ceil(np.log2(lengths)))
+        probes = centre + np.vstack([lengths * noise, -noise * moves])
+        values = np.vstack([np.zeros(size), np.diag(moves), probes])
+        found = []
+        for table in self._arguments(values):
+            table = np.broadcast_to(table, (len(values), table.shape[1]))
+            for logged in (False, True):
+                linear, most = (np.log(table), _OVERFLOW) if logged else (table, np.inf)
+                moved = linear[1 : size + 1]
+                design = np.where(moved == linear[0], 0, moved - linear[0]) / moves[:, None]
+                slack = np.abs(design) + logged * (design != 0)
+                error = _AGREES * (np.abs(linear[0]) + np.abs(values) @ slack)
+                predicted = (linear[0] + values @ design).clip(-most, most)
+                given = linear.clip(-most, most)
+                if ((predicted == given) | (np.abs(predicted - given) < error)).all():
+                    found.append(_Predictor(linear[0], design, not design.any(), logged))
+                    break
+            else:
+                return []
+        return found
+
+
+def _standardised(x: Array, loc: _Jet, scale: _Jet) -> _Jet:
+    z = (x - loc.value) / scale.value
+    if scale.slopes is None:
+        if loc.slopes is None:
+            return _Jet(z)
+        slopes = -loc.slopes / scale.value[:, None]
+    else:
+        slopes = z[..., None, :] * scale.slopes
+        slopes += 0 if loc.slopes is None else loc.slopes
+        slopes *= -1 / scale.value[:, None]
+
+    def curvature(weights: Array) -> Array:
+        weights = -weights / scale.value
+        total: Any = 0 if loc.slopes is None else loc.curvature(weights)
+        if scale.slopes is None:
+            return total
+        across = _products(slopes, weights, scale.slopes)
+        return total + scale.curvature(weights * z) + across + across.mT
+
+    return _Jet(z, slopes, curvature)
+
+
+def _weighted(slopes: Array, weights: Array) -> Array:
+    """The weighted sum over observations, (rows, p, 1)."""
+    if slopes.shape[-1] == 1:
+        return slopes * weights.sum(axis=1)[:, None, None]
+    return slopes @ weights[..., None]
+
+
+def _products(left: Array, weights: Array, right: Array) -> Array:
+    """The weighted sum over observations of outer products, (rows, p, p)."""
+    if right.shape[-1] == 1:
+        return _weighted(left, weights) * right.mT
+    return (left * weights[:, None]) @ right.mT

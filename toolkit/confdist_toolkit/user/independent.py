@@ -1,0 +1,217 @@
+"""Independent observations from a SciPy distribution that depends on named parameters."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, roots_hermitenorm
+
+from confdist._numerics.arrays import BLOCK, IN_CACHE, Array, Mask, blocks, pick
+from confdist._numerics.differences import STEP, stencil
+from confdist._numerics.outcomes import UNLIKELY, joint_outcomes
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.model import Canonical
+from confdist_toolkit.user.chain_rule import Chained
+from confdist_toolkit.user.laws import Law
+from confdist_toolkit.user.numerical import ASIDE, Numerical
+
+#: Points across each observation's support, for an expectation.
+NODES = 48
+
+#: Points (j, rows, n), which of them are censored, and a weight or a vector of them for each.
+Quadrature = tuple[Array, Mask | None, Array]
+
+#: The chain rule stays accurate with steps five times too long, and in a linear model with any.
+_SHARPEST_CHAINED = 400.0
+#: A chance this near 1 leaves its complement four digits. That matters above this weight in φ.
+_CERTAIN, _FELT = 1e-12, 1e-6
+#: Predictors must give the log densities at the estimate to within this.
+_AGREES = 1e-6
+#: A density's fading is judged between these two tails. An end that moves by less than this share
+#: of the values there is fixed.
+_NEAR_END, _NEARER_END, _FIXED = 1e-5, 1e-7, 1e-11
+
+
+class Independent(Numerical):
+    """A data set holds one value for each observation in use."""
+
+    def __init__(self, law: Law, y: Array, coordinates: Coordinates) -> None:
+        self.law, self.discrete = law, law.density == "logpmf"
+        if isinstance(law, Chained):
+            self.sharpest = np.inf if law.linear else _SHARPEST_CHAINED
+        super().__init__(y, coordinates)
+
+    def split(self, y: Array) -> tuple[Array, Any]:
+        """The values in data sets, and which of them are censored, if any can be."""
+        return y, None
+
+    def terms(self, values: Array, y: Array) -> Array:
+        return self.law.terms(values, *self.split(y[None]))[0]
+
+    def undefined(self, values: Array) -> Mask:
+        return np.isnan(self._medians(values).sum(axis=1))
+
+    def fingerprint(self) -> Array:
+        values = self.values(self.start[None] + ASIDE)
+        return Law.at(self.law, self.law.density, values, self.split(self.y[None, None])[0])
+
+    def drop_false_predictors(self) -> bool:
+        """Whether arguments that looked linear are not so at the estimate. If so, forget them."""
+        law, values = self.law, self.values(self.start[None] + ASIDE)
+        if not (isinstance(law, Chained) and law.predictors):
+            return False
+        found = law.at(law.density, values, self.split(self.y[None, None])[0])
+        if not np.allclose(found, self._remembered, _AGREES, _AGREES, equal_nan=True):
+            law.predictors = []
+        return not law.predictors
+
+    def derivatives(self, theta: Array, frames: Array, y: Array) -> tuple[Array, Array, Array]:
+        law, steps = self.law, STEP * stencil(theta.shape[1], 2).points
+        if not (isinstance(law, Chained) and law.can_hold(len(steps))):
+            return super().derivatives(theta, frames, y)
+        values = self.values(theta[:, None] + steps @ frames.mT)
+        parts = blocks(len(theta), y.shape[1] * theta.shape[1], IN_CACHE)
+        found = [law.totals(values[part], *self.split(pick(y, part))) for part in parts]
+        loglik, gradient, hessian = map(np.concatenate, zip(*found, strict=True))
+        return loglik, gradient, hessian
+
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """φ is a weighted sum of log densities, at points beside the data or across the support."""
+        points, hidden, weights = self.canonical_rule(theta_hat, y)
+
+        def phi(theta: Array) -> tuple[Array, Array]:
+            value, jacobian = np.zeros((*theta.shape, 1)), np.zeros((*theta.shape, theta.shape[1]))
+            for part, rows, terms, scores in self._scores(theta, points, hidden):
+                own = _block(weights, part, rows)
+                if self.discrete:
+                    # A chance that rounds to 1 leaves only noise in the others, so φ is unknown.
+                    felt = (np.abs(own) > _FELT).any(axis=-2)
+                    terms = np.where(felt & (terms > -_CERTAIN), np.nan, terms)
+                value[rows] += (own @ terms[..., None]).sum(axis=0)
+                jacobian[rows] += (own @ scores.mT).sum(axis=0)
+            return value[..., 0], jacobian
+
+        return phi
+
+    def canonical_rule(self, theta: Array, y: Array) -> Quadrature:
+        """Differentiate ℓ in the directions that hold each F(y) fixed (Fraser and Reid 1995).
+
+        For counts, take each one's covariance of score and log-likelihood (Skovgaard 1996).
+        """
+        if self.discrete:
+            return self.covariance_rule(theta, *self.expectation_rule(theta, y, NODES))
+        x, hidden = self.split(y[None])
+        directions, step = self.law.directions(self._stencils(theta), x)
+        points = x + step * np.array([1, -1])[:, None, None]
+        widths = (points[:1] - points[1:])[..., None, :]
+        # An observation at the very end of the support stays there as θ moves.
+        weights = np.where(widths == 0, 0, self.following(directions, y) / widths)
+        hidden = None if hidden is None else hidden.repeat(2, axis=0)
+        return points, hidden, np.concatenate([weights, -weights])
+
+    def following(self, directions: Array, y: Array) -> Array:
+        """How the values move with θ, given how each would on its own."""
+        return directions
+
+    def covariance_rule(
+        self, theta: Array, points: Array, hidden: Any, chances: Array
+    ) -> Quadrature:
+        """Weights that give the covariance of the score at θ with a function of the points."""
+        scores = np.empty((len(points), *theta.shape, points.shape[2]))
+        for part, rows, _, block in self._scores(theta, points, hidden):
+            scores[part, rows] = np.where(np.isfinite(block), block, 0)
+        chances = chances[..., None, :]
+        return points, hidden, chances * (scores - (chances * scores).sum(axis=0))
+
+    def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Quadrature:
+        """Points across each observation's support, with their chances."""
+        values = self.values(theta)
+        if self.discrete:
+            low, high = self._likely(values)
+            count = np.nanmax(high - low, initial=1) + 1
+            if count <= 4 * nodes:
+                points = low + np.arange(count)[:, None, None]
+                chances = np.where(points <= high, np.exp(self.law.at("logpmf", values, points)), 0)
+                return np.minimum(points, high), None, chances / chances.sum(axis=0)
+        shares, chances = quantile_rule(nodes)
+        return self.law.at("ppf", values, shares * np.ones(len(self.y))), None, chances
+
+    def expected_information(self, theta: Array) -> Array:
+        points, hidden, chances = self.expectation_rule(theta, self.y[None], NODES)
+        weights = self.covariance_rule(theta, points, hidden, chances)[2]
+        scores = np.where(weights == 0, 0, weights / chances[..., None, :])
+        return (weights @ scores.mT).sum(axis=0)
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        shares = rng.random((1, size, self.law.kept.sum()))
+        values = np.broadcast_to(self.values(theta), (size, theta.shape[1]))
+        return self.law.at("ppf", values, shares)[0]
+
+    def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
+        if not self.discrete:
+            return None
+        values = self.values(theta.reshape(1, -1))
+        low, high = self._likely(values)
+        count = (high - low).max() + 1
+        if not count <= min(most, BLOCK / len(self.y)):
+            return None
+        chances = np.exp(self.law.at("logpmf", values, low + np.arange(count)[:, None, None]))
+        found = joint_outcomes(chances[:, 0].T, most)
+        return found and (low + found[0], found[1])
+
+    def curve(self) -> Callable[[Array], Array] | None:
+        """For a nonlinear regression: rows of named values ↦ rows of residuals from the medians."""
+        if self.discrete or (isinstance(self.law, Chained) and self.law.predictors):
+            return None
+        if not np.ptp(self._medians(self.values(self.start[None] + ASIDE))) > 0:
+            return None
+        return lambda values: self.split(self.y)[0] - self._medians(values)
+
+    def check_ends(self) -> None:
+        """An end of the support may move with θ only if the density fades fast enough there."""
+        values = self.values(np.outer([0, ASIDE], np.sqrt(1 + np.arange(len(self.start)))))
+        shares = np.abs(np.array([[0], [_NEAR_END], [_NEARER_END]]) - [0, 1]).reshape(-1, 1, 1)
+        points = self.law.at("ppf", values, shares)
+        ends, rounding = points[:2], _FIXED * np.abs(points[2:4, 0]).sum(axis=0)
+        moving = np.isfinite(ends[:, 0]) & (np.abs(ends[:, 1] - ends[:, 0]) > rounding)
+        if not moving.any():
+            return
+        near, nearer = np.split(self.law.at(self.law.density, values[:1], points[2:, :1])[:, 0], 2)
+        # If the density is below this power of the tail's mass, the information is infinite.
+        if (moving & (near - nearer <= np.log(_NEAR_END / _NEARER_END) / 2)).any():
+            raise ValueError(
+                "The distribution's support depends on the parameters, and the density does not "
+                "fade there. Neither r nor r* is valid for such a model. Fix the support's ends."
+            )
+
+    def _medians(self, values: Array) -> Array:
+        return self.law.at("ppf", values, np.full((1, 1, 1), 0.5))[0]
+
+    def _likely(self, values: Array) -> Array:
+        """Each observation's least and greatest likely count."""
+        shares = np.array([UNLIKELY, 1 - UNLIKELY])[:, None, None]
+        return self.law.at("ppf", values, shares * np.ones(len(self.y)))
+
+    def _stencils(self, theta: Array) -> Array:
+        return self.values(theta[:, None] + STEP * stencil(theta.shape[1], 1).points)
+
+    def _scores(
+        self, theta: Array, points: Array, hidden: Mask | None
+    ) -> Iterator[tuple[slice, slice, Array, Array]]:
+        """Blocks of the points and of the rows, with their terms and the slopes of those."""
+        values, width = self._stencils(theta), points.shape[2] * theta.shape[1]
+        for rows in blocks(len(theta), len(points) * width, 2 * IN_CACHE):
+            for part in blocks(len(points), width, 2 * IN_CACHE):
+                marks = None if hidden is None else _block(hidden, part, rows)
+                yield part, rows, *self.law.scores(values[rows], _block(points, part, rows), marks)
+
+
+def _block(table: Any, part: slice, rows: slice) -> Any:
+    return table[part] if table.shape[1] == 1 else table[part, rows]
+
+
+def quantile_rule(nodes: int) -> tuple[Array, Array]:
+    """Shares of a distribution and their weights, (j, 1, 1): Gauss–Hermite in the normal score."""
+    scores, weights = roots_hermitenorm(nodes)
+    likely = weights > UNLIKELY
+    return ndtr(scores[likely, None, None]), weights[likely, None, None] / weights[likely].sum()

@@ -1,0 +1,140 @@
+"""Models known only by the value of their log-likelihood, and differentiated numerically."""
+
+import copy
+from abc import abstractmethod
+from contextlib import suppress
+
+import numpy as np
+
+from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
+from confdist._numerics.differences import STEP, principal_bends, stencil
+from confdist._numerics.linalg import times
+from confdist._numerics.newton import Optimum, maximise
+from confdist.likelihood.coordinates import Coordinates, same_numbers
+from confdist.likelihood.interest import Interest
+from confdist.likelihood.model import Model
+from confdist.pickling import Portable
+from confdist_toolkit.user.searching import search
+
+#: A small move of every coordinate, off special values: a slope of 0 would hide its covariate.
+ASIDE = 0.0123
+#: A fit from a mere guess is given up after so many steps.
+_TRIAL_STEPS = 20
+#: Differences that are too long are taken again so many times, each up to 100 times shorter.
+_RETAKES, _SHRINK = 3, 0.01
+#: The noise that differences leave in r*: this much for each value, within these limits.
+_NOISE, _NOISE_LIMITS = 5e-9, (1e-7, 1e-4)
+
+
+class Numerical(Portable, Model):
+    """`climb` must run before use: it finds coordinates in which units do not matter."""
+
+    reach = 8.0
+    plateau = 1e-4
+    #: The greatest second derivative for which the usual steps are short enough.
+    sharpest = 16.0
+    #: The fit to the data, once `climb` has found it.
+    top: Optimum | None = None
+    #: If that is at an edge, where each loose parameter is heading.
+    heading: dict[str, float]
+
+    def __init__(self, y: Array, coordinates: Coordinates) -> None:
+        self.y, self.coordinates, self.start = y, coordinates, np.zeros(len(coordinates.names))
+        #: For a bounded parameter, a side and the place on its free scale past which it is held.
+        self.fences: dict[int, tuple[int, float]] = {}
+        self.noise = float(np.clip(_NOISE * len(y), *_NOISE_LIMITS))
+
+    @abstractmethod
+    def terms(self, values: Array, y: Array) -> Array:
+        """A row of terms of the log-likelihood for each row of named values, and of data."""
+
+    def values(self, theta: Array) -> Array:
+        """The named values that the user's function gets."""
+        values = self.coordinates.values(theta)
+        for index, (sign, fence) in self.fences.items():
+            # A smooth minimum, since a kink would look like information.
+            free = self.coordinates.free(theta)[..., index]
+            free = -sign * np.logaddexp(-2 * sign * free, -2 * sign * fence) / 2
+            values[..., index] = self.coordinates.ranges[index].forward(free)
+        return values
+
+    def loglik(self, theta: Array, y: Array) -> Array:
+        """The log-likelihood at θ of shape (rows, points, p), for each row's data."""
+        values = self.values(theta).reshape(-1, theta.shape[2])
+        rows = np.arange(len(theta)).repeat(theta.shape[1])
+        parts = blocks(len(rows), y.shape[1], IN_CACHE)
+        totals = [self.terms(values[part], pick(y, rows[part])).sum(axis=1) for part in parts]
+        return np.concatenate(totals).reshape(theta.shape[:2])
+
+    def heights(self, theta: Array) -> Array:
+        """The observed log-likelihood at rows of θ, or −∞ where it has none."""
+        return np.fmax(self.loglik(theta[:, None], self.y[None])[:, 0], -np.inf)
+
+    def undefined(self, values: Array) -> Mask:
+        """For which rows of named values the model does not exist."""
+        return np.isnan(self.terms(values, self.y[None]).sum(axis=1))
+
+    def derivatives(self, theta: Array, frames: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The log-likelihood, with its gradient and Hessian along the columns of `frames`."""
+        # In a curved valley, mixed differences of second order can be a quarter out.
+        rule = stencil(theta.shape[1], 4)
+        values = self.loglik(theta[:, None] + STEP * rule.points @ frames.mT, y)
+        return values[:, 0], rule.slopes(values), rule.curvatures(values)
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """Differentiate, then again with shorter steps where the likelihood is sharply bent."""
+        rows, frames = np.arange(len(theta)), np.eye(theta.shape[1])[None]
+        loglik, score, hessian = self.derivatives(theta, frames, y)
+        information = -hessian
+        for _ in range(_RETAKES if self.sharpest < np.inf else 0):
+            bends, axes, due = principal_bends(hessian, loglik[rows])
+            again = (bends > self.sharpest * due).any(axis=1) & np.isfinite(loglik[rows])
+            if not again.any():
+                break
+            factors = np.sqrt(due / bends).clip(_SHRINK, 1)
+            rows, frames = rows[again], (frames @ axes * factors[:, None])[again]
+            _, gradient, hessian = self.derivatives(theta[rows], frames, pick(y, rows))
+            inverse = np.linalg.inv(frames).astype(float)
+            score[rows] = times(inverse.mT, gradient)
+            information[rows] = -inverse.mT @ hessian @ inverse
+        return loglik, score, information
+
+    def fit(self, y: Array, start: Array) -> Optimum:
+        if self.top and np.array_equal(y, self.y[None]):
+            return copy.deepcopy(self.top)
+        return self.fit_at(y, start, None, None)
+
+    def fit_at(
+        self, y: Array, start: Array, interest: Interest | None, psi: Array | None
+    ) -> Optimum:
+        return search(self, y, start, interest, psi)
+
+    def try_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
+        return maximise(self, y, start, interest, psi, max_steps=_TRIAL_STEPS)
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        return self.heading
+
+    def copies_top(self, theta: Array) -> bool:
+        """It is if the terms agree one by one. Two real hills favour different observations."""
+        assert self.top
+        terms = self.terms(self.values(np.vstack([self.top.theta, theta])), self.y[None])
+        return bool((np.linalg.norm(terms[1:] - terms[0], axis=1) < 1).any())
+
+    def fingerprint(self) -> Array:
+        """Numbers that move if anything does that the user's functions read."""
+        return self.terms(self.values(self.start[None] + ASIDE), self.y[None])[0]
+
+    def remember(self, top: Optimum) -> None:
+        """Keep the fit, and a record of the likelihood as it is now for `check_unchanged`."""
+        self.top, self._remembered = top, self.fingerprint()
+
+    @quietly
+    def check_unchanged(self) -> None:
+        with suppress(LookupError, NameError, TypeError, ValueError):
+            if same_numbers(self.fingerprint(), self._remembered):
+                return
+        raise ValueError(
+            "The likelihood has changed since the fit: the model reads a variable that now "
+            "has another value, perhaps from a later cell. Restore it, or fit again."
+        )

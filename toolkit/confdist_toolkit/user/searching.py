@@ -1,0 +1,141 @@
+"""One fit of a user's likelihood: Newton's method, and slower searches where it is in doubt."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from confdist._numerics.arrays import Array, Mask, Rows, pick
+from confdist._numerics.newton import Objective, Optimum, Status, maximise
+from confdist._numerics.scouting import SLIGHT, scout
+from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.interest import Curved, Interest
+from confdist_toolkit._numerics.cliffs import along_cliff
+
+#: Nearly every regular fit ends within the first of these. The second confirms one from its top.
+_STEPS, _LAST_STEPS = 12, 5
+#: From the user's start it takes more, since each step climbs an exponential tail by only 1.
+_FIRST_STEPS = 30
+#: A cliff is not followed from further below the top than this, an r of 10.
+_HOPELESS = 50
+
+
+class ByValues(Objective, Protocol):
+    coordinates: Coordinates
+    top: Optimum | None
+
+    def loglik(self, theta: Array, y: Array) -> Array: ...
+
+
+class _Problems(NamedTuple):
+    """A batch of fits to make, each with the interest held at `psi` if there is one."""
+
+    model: ByValues
+    y: Array
+    interest: Interest | None
+    psi: Array | None
+    simulated: bool
+
+    def take(self, rows: Rows | Mask) -> "_Problems":
+        psi = None if self.psi is None else pick(self.psi, rows)
+        return self._replace(y=pick(self.y, rows), psi=psi)
+
+    def newton(self, start: Array, steps: int) -> Optimum:
+        return maximise(self.model, self.y, start, self.interest, self.psi, max_steps=steps)
+
+    def held(self, points: Array) -> Array:
+        """Each row's points, moved onto its level set."""
+        if self.interest is None or self.psi is None:
+            return points
+        levels = np.broadcast_to(self.psi, len(points)).repeat(points.shape[1])
+        return self.interest.nearest(points.reshape(len(levels), -1), levels).reshape(points.shape)
+
+    def heights(self, points: Array, rows: Rows) -> Array:
+        """The log-likelihood on the level set. It is NaN if impossible, and −∞ off the set."""
+        chosen = self.take(rows)
+        points = chosen.held(points)
+        return np.where(np.isnan(points[..., 0]), -np.inf, self.model.loglik(points, chosen.y))
+
+
+def search(
+    model: ByValues, y: Array, start: Array, interest: Interest | None, psi: Array | None
+) -> Optimum:
+    """The top from `start`, or from across a pole if that is higher. `Curved` has its rivals."""
+    problems = _Problems(model, y, interest, psi, simulated=len(y) > 1)
+    result, doubted = _climb(problems, start)
+    rows = doubted[result.status[doubted] != Status.REGULAR]
+    if not (model.top and rows.size) or isinstance(interest, Curved):
+        return result
+    start = np.broadcast_to(start, result.theta.shape)[rows]
+    others, worthwhile = _across_poles(problems.take(rows), start)
+    if (rows := rows[worthwhile]).size:
+        again = _climb(problems.take(rows), others[worthwhile])[0]
+        ends = np.stack([result.theta[rows], again.theta], axis=1)
+        old, new = np.fmax(model.loglik(ends, pick(y, rows)), -np.inf).T
+        # Even a search that is in doubt overrules one that it has clearly passed.
+        result.put(rows, again, new > old + SLIGHT * np.isnan(again.loglik))
+    return result
+
+
+def _climb(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
+    """The top from one start, and the rows that Newton's method left in doubt."""
+    result = problems.newton(start, _STEPS if problems.model.top else _FIRST_STEPS)
+    # A simulation's fits start from regular points, and so can be believed at an edge.
+    rows = np.flatnonzero(result.status > (Status.EDGE if problems.simulated else Status.REGULAR))
+    if rows.size:
+        start = np.where(np.isnan(result.theta), start, result.theta)[rows]
+        doubted = problems.take(rows)
+        theta, heights = _scouted(doubted, start)
+        found = doubted.newton(theta, _LAST_STEPS)
+        edge = (found.status != Status.REGULAR) | (found.loglik < heights - SLIGHT)
+        found.theta[edge], found.loglik[edge] = theta[edge], heights[edge]
+        found.status[edge] = np.where(np.isnan(heights[edge]), Status.FAILED, Status.EDGE)
+        result.put(rows, found)
+    return result, rows
+
+
+def _scouted(problems: _Problems, start: Array) -> tuple[Array, Array]:
+    """It moves in the plane that touches a level set, and is judged on the set itself."""
+    (model, y, interest, psi, simulated), normals = problems, None
+    if interest is not None and psi is not None:
+        normals = np.broadcast_to(interest.normal_at(start, psi), start.shape)
+    theta, found = scout(problems.heights, start, model.coordinates.logs, normals)
+    lost = np.flatnonzero(np.isnan(found))
+    if lost.size and model.top and normals is not None and not simulated:
+        floor = model.top.loglik[0] - _HOPELESS
+        theta[lost], found[lost] = _at_cliff(
+            problems.take(lost), start[lost], theta[lost], normals[lost], floor
+        )
+    ends = problems.held(theta[:, None])
+    # Simulated fits that still climb are on a ridge with no end, and to drop them is a bias.
+    return ends[:, 0], model.loglik(ends, y)[:, 0] if simulated else found
+
+
+def _at_cliff(
+    problems: _Problems, start: Array, reached: Array, normals: Array, floor: float
+) -> tuple[Array, Array]:
+    """Follow a cliff from where `scout` got lost. If it could not start, it starts again inside."""
+    start = np.where(np.isnan(reached), start, reached)
+    theta, found = along_cliff(problems.heights, start, normals, floor)
+    rows = np.flatnonzero(np.isnan(reached[:, 0]) & np.isnan(found) & ~np.isnan(theta[:, 0]))
+    if rows.size:
+        heights, logs = problems.take(rows).heights, problems.model.coordinates.logs
+        theta[rows], found[rows] = scout(heights, theta[rows], logs, normals[rows])
+    return theta, found
+
+
+def _across_poles(problems: _Problems, start: Array) -> tuple[Array, Mask]:
+    """Second starts, and which are worth a search.
+
+    A parameter that runs off to +∞ may come back from −∞, as an asymptote does at a rate of 0.
+    So this is the highest of the start's mirror images: in the estimate, and in each sign.
+    A free fit has only the estimate itself to try.
+    """
+    coordinates, (count, size) = problems.model.coordinates, start.shape
+    if problems.psi is None:
+        return np.zeros((count, size)), np.linalg.norm(start, axis=1) > 1
+    unbounded = [index for index in range(size) if index not in coordinates.ranges]
+    alone = coordinates.single_moves[unbounded]
+    flipped = start[:, None] - 2 * coordinates.free(start)[:, unbounded, None] * alone
+    images = problems.held(np.hstack([start[:, None], -start[:, None], flipped]))
+    heights = np.fmax(problems.model.loglik(images, problems.y), -np.inf)
+    return images[np.arange(count), heights.argmax(axis=1)], heights.max(axis=1) > heights[:, 0] + 1

@@ -1,0 +1,163 @@
+"""A user's log-likelihood, which with a simulator gives Skovgaard's (1996) version of r*."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.linalg import qr
+
+from confdist._numerics.arrays import Array
+from confdist._numerics.differences import STEP, first_derivatives
+from confdist.checks import check_numbers
+from confdist.likelihood.coordinates import Coordinates, Parameters
+from confdist.likelihood.model import Canonical
+from confdist_toolkit.user.broadcasting import Caller, Terms
+from confdist_toolkit.user.numerical import Numerical
+
+Simulator = Callable[[Parameters, np.random.Generator], Any]
+
+# The spread of r* over this many batches of the simulations shows its error.
+_PARTS = 8
+# A simulator is refused if, over so many draws, a mean score is so many standard errors from 0.
+_TRIAL_DRAWS, _OFF_CENTRE = 500, 6
+# Probes lie this far along each axis, and at random between these distances, in standard errors.
+_ALONG, _DISTANCES = 0.1, (0.3, 3)
+# A log-likelihood that adds less than this share to the span of the others is not needed.
+_SPANNED = 1e-7
+
+
+class Bare(Numerical):
+    """A log-likelihood alone, which is enough for Wald's interval and for r."""
+
+    can_simulate = False
+
+    def __init__(self, loglik: Terms, y: Array, coordinates: Coordinates) -> None:
+        self._loglik, self._shape = loglik, y.shape
+        self.caller = Caller(loglik, coordinates, np.atleast_1d(y))
+        super().__init__(y.ravel(), coordinates)
+
+    def terms(self, values: Array, y: Array) -> Array:
+        data = np.moveaxis(y.reshape(len(y), *(self._shape or [1])), 0, -2)
+        terms = self.caller(self._loglik, values, data)
+        return np.moveaxis(terms, -2, 0).reshape(len(values), -1)
+
+    def expected_information(self, theta: Array) -> Array:
+        """The observed information stands in for it."""
+        return self.evaluate(theta, self.y[None])[2]
+
+
+class Skovgaard(Bare):
+    """φ(θ) is the covariance, over data simulated at θ̂, of the score at θ̂ and ℓ(θ)."""
+
+    can_simulate = True
+
+    def __init__(
+        self,
+        loglik: Terms,
+        y: Array,
+        coordinates: Coordinates,
+        simulator: Simulator,
+        simulations: int,
+        seed: int,
+    ) -> None:
+        super().__init__(loglik, y, coordinates)
+        self._simulator, self._simulations, self._seed = simulator, simulations, seed
+        self._observed: dict[bytes, tuple[Array, Array]] = {}
+
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        rules = map(self._rule, theta_hat)
+        return partial(self._phi, [(data, weights.mean(axis=0)) for data, weights in rules])
+
+    def canonical_parts(self, theta_hat: Array, y: Array) -> list[Canonical]:
+        """φ from each of several disjoint batches of the simulations."""
+        rules = [self._rule(centre) for centre in theta_hat]
+        return [partial(self._phi, [(d, w[part]) for d, w in rules]) for part in range(_PARTS)]
+
+    def expected_information(self, theta: Array) -> Array:
+        scores = (self._draws(centre, self._simulations)[1] for centre in theta)
+        return np.array([score.T @ score / len(score) for score in scores])
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        values = np.broadcast_to(self.values(theta), (size, theta.shape[1]))
+        draws = [self._simulator(self.coordinates.by_name(point), rng) for point in values]
+        if shapes := set(map(np.shape, draws)) - {self._shape}:
+            raise ValueError(
+                f"simulate returned shape {shapes.pop()}. It must match y, {self._shape}."
+            )
+        return check_numbers("simulate", np.array(draws)).reshape(size, -1)
+
+    def fingerprint(self) -> Array:
+        data = self.simulate(self.start[None], 4, np.random.default_rng(0))
+        return np.append(super().fingerprint(), data)
+
+    def check_simulator(self) -> None:
+        """Raise unless the score averages 0 over simulated data, as it does under the model."""
+        if not np.array_equal(self.fingerprint(), self.fingerprint(), equal_nan=True):
+            raise ValueError(
+                "simulate must draw from its rng alone. In SciPy, pass random_state=rng."
+            )
+        scores = self._draws(self.start, _TRIAL_DRAWS)[1]
+        errors = scores.std(axis=0) / np.sqrt(len(scores))
+        if not (np.abs(scores.mean(axis=0)) <= _OFF_CENTRE * errors).all():
+            raise ValueError(
+                "simulate does not match the log-likelihood: on its data the score is not finite, "
+                "or does not average 0. Check that the two use the same parameters, and the same "
+                "censoring or sampling scheme."
+            )
+
+    def _phi(self, rules: list[tuple[Array, Array]], theta: Array) -> tuple[Array, Array]:
+        def weighted(points: Array) -> Array:
+            if len(rules) == 1:
+                return self._table(points, rules[0][0]) @ rules[0][1]
+            return np.array(
+                [self._table(at, d) @ w for at, (d, w) in zip(points, rules, strict=True)]
+            )
+
+        value, slopes = first_derivatives(weighted, theta)
+        return value, slopes.mT
+
+    def _draws(self, centre: Array, count: int) -> tuple[Array, Array]:
+        """Data sets simulated at one θ, and their scores there."""
+        data = self.simulate(centre[None], count, np.random.default_rng(self._seed))
+        steps = STEP * np.eye(len(centre))
+        up, down = self._table(centre + np.array([steps, -steps]), data)
+        return data, (up - down).T / (2 * STEP)
+
+    def _rule(self, centre: Array) -> tuple[Array, Array]:
+        """A few simulated data sets, with weights that give the covariance over each batch.
+
+        Their log-likelihoods span a small space of functions (in an exponential family, one for
+        each sufficient statistic). Finding it at some probes makes every later φ far cheaper.
+        """
+        if centre.tobytes() in self._observed:
+            return self._observed[centre.tobytes()]
+        size = len(centre)
+        undefined = self.y[None], np.full((_PARTS, 1, size), np.nan)
+        if not np.isfinite(centre).all():
+            return undefined
+        data, scores = self._draws(centre, self._simulations)
+        scores -= scores.mean(axis=0)
+        moves = np.random.default_rng(0).normal(size=(4 * (size + 3), size))
+        moves *= np.geomspace(*_DISTANCES, len(moves))[:, None]
+        table = self._table(
+            centre + np.vstack([np.zeros(size), _ALONG * np.eye(size), moves]), data
+        )
+        table = table[1:][np.isfinite(table[1:]).all(axis=1)] - table[0]
+        table /= np.linalg.norm(table, axis=1, keepdims=True)
+        if not (len(table) and np.isfinite(table).all() and np.isfinite(scores).all()):
+            return undefined
+        triangle, order = qr(table, mode="r", pivoting=True)
+        pivots = np.abs(triangle.diagonal())
+        chosen = order[: (pivots > _SPANNED * pivots[0]).sum()]
+        table, basis = table - table.mean(axis=1, keepdims=True), table[:, chosen]
+        sums = [table[:, k::_PARTS] @ scores[k::_PARTS] * _PARTS / len(data) for k in range(_PARTS)]
+        rule = data[chosen], np.linalg.pinv(basis) @ sums
+        self._observed = self._observed or {centre.tobytes(): rule}
+        return rule
+
+    def _table(self, theta: Array, data: Array) -> Array:
+        """The log-likelihood at each θ, of shape (..., p), of each data set: (..., data sets)."""
+        points = theta.reshape(-1, theta.shape[-1])
+        table = self.loglik(np.broadcast_to(points, (len(data), *points.shape)), data)
+        return table.T.reshape(*theta.shape[:-1], -1)
