@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import confdist as cd
-from confdist._numerics import lattice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.model import Model
+from confdist_toolkit._numerics import lattice
 from confdist_toolkit.counting import limits
 from confdist_toolkit.glm import predictor
 
