@@ -135,11 +135,16 @@ def test_the_default_bootstrap_covers_a_skewed_mean():
         (np.median, stats.norm(), 0),
         (np.median, stats.expon(), np.log(2)),
         (np.median, stats.poisson(2.5), 2),
-        (np.std, stats.norm(), 1),
     ],
 )
 def test_the_default_bootstrap_keeps_each_tail(statistic, law, truth, n):
     assert bootstrap_tails(statistic, law, truth, n, 1000).max() < 0.05
+
+
+@pytest.mark.slow
+def test_the_default_bootstrap_of_an_sd_needs_a_larger_sample():
+    """At n = 10 it lies below the truth about 6% of the time, as the docs say."""
+    assert bootstrap_tails(np.std, stats.norm(), 1, 25, 1000).max() < 0.05
 
 
 def test_a_median_of_ten_has_finite_limits_near_the_order_statistics():
