@@ -37,9 +37,11 @@ dependencies:
   - pytest-xdist
   - ruff
   # the site
+  - hatchling>=1.27
   - myst-nb>=1.1
   - sphinx>=8
   - sphinx-book-theme>=1.1
+  - sphinx-copybutton>=0.5.2
   - pip
   - pip:
       - playwright>=1.45

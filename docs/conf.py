@@ -1,5 +1,6 @@
 """Settings for `compendium site`, which reads the README, docs/ and the executed notebooks."""
 
+import base64
 import json
 import re
 import shutil
@@ -15,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CLAIMS = read_claims(ROOT / "data" / "published.csv")
 CONTENTS = ROOT / "docs" / "contents.toml"  # optional: the site's title, author and sidebar
 SETTINGS = tomllib.loads(CONTENTS.read_text("utf-8")) if CONTENTS.exists() else {}
+REPOSITORY = SETTINGS.get("repository", "")
 NAVIGATION = SETTINGS.get("sidebar", {"Notebooks": ["notebooks/[0-9][0-9]_*"]})
 NAVIGATION["More"] = ["notebooks/[0-9][0-9]_*", "docs/*", "data/README"]
 
@@ -42,6 +44,9 @@ root_doc = "README"
 include_patterns = ["README.md", *map(Path.as_posix, PAGES)]
 exclude_patterns = ["*/.*"]
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx-mathjax-offline"]
+extensions += ["sphinx_copybutton"]
+copybutton_selector = "div.highlight pre:not(.cell_output *)"
+copybutton_exclude = ".gp, .go, .gr, .gt"  # prompts, and what the code prints
 
 myst_enable_extensions = ["amsmath", "dollarmath"]
 myst_dmath_double_inline = True
@@ -63,7 +68,7 @@ html_theme_options = {
 }
 html_static_path = ["_static"]
 html_css_files = ["site.css"]
-html_js_files = ["search.js"]
+html_js_files = ["search.js", "downloads.js"]
 html_copy_source = False
 html_use_index = False
 html_show_copyright = False
@@ -74,7 +79,29 @@ DOWNLOAD = """
 {{download}}`Download this notebook <{name}.ipynb>`{how}
 ```
 """
-HOW_TO_RUN = " · [How to run it](../docs/setup.md)" if (ROOT / "docs/setup.md").exists() else ""
+# docs/setup.md has this line where the site says how to get the software.
+GET_IT = "<!-- The site offers the wheel here. -->"
+WHEEL = """
+{{download}}`Download {name} </build/wheel/{name}>`, and install it from the folder that holds it:
+
+```sh
+pip install "./{name}[lab]"
+```
+"""
+FROM_GIT = """
+Or install from the repository:
+
+```sh
+pip install "confdist[lab] @ git+{address}"
+```
+
+Each notebook's page can open it in Binder or Colab. In Colab, run this in a new first cell:
+
+```text
+!git clone {address} copy && pip install -q "./copy[notebooks]"
+%cd copy/notebooks
+```
+"""
 # A symbol with a subscript, as plain text must spell it: H_c, r*_B.
 SUBSCRIPT = re.compile(r"(?<![\w.])([^\W\d_]\u0302?\*?)_([^\W_])(?!\w)")
 
@@ -82,6 +109,10 @@ SUBSCRIPT = re.compile(r"(?<![\w.])([^\W\d_]\u0302?\*?)_([^\W_])(?!\w)")
 def prepare(app, name, source):
     if name == root_doc:
         source[0] += navigation()
+    elif GET_IT in source[0] and (ROOT / "pyproject.toml").exists():
+        offer = WHEEL.format(name=build_wheel())
+        offer += FROM_GIT.format(address=REPOSITORY) if REPOSITORY else ""
+        source[0] = source[0].replace(GET_IT, offer)
     elif name.startswith("notebooks/"):
         notebook = json.loads(source[0])
         add_download(notebook["cells"], Path(name).name)
@@ -89,6 +120,25 @@ def prepare(app, name, source):
             cell["metadata"]["mystnb"] = fold_label(cell) | alt_text(cell)
         notebook["cells"] = list(with_published_numbers(notebook["cells"]))
         source[0] = json.dumps(notebook)
+
+
+def build_wheel():
+    from hatchling.builders.wheel import WheelBuilder
+
+    folder = ROOT / "build" / "wheel"
+    folder.mkdir(parents=True, exist_ok=True)
+    return Path(next(WheelBuilder(str(ROOT)).build(directory=str(folder)))).name
+
+
+def how_to_run(name):
+    """Links to the set-up and, for a repository on GitHub, to services that run a notebook."""
+    links = {"How to run it": "../docs/setup.md"} if (ROOT / "docs/setup.md").exists() else {}
+    if found := re.fullmatch(r"https://github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?", REPOSITORY):
+        place, branch, file = found[1], SETTINGS.get("branch", "main"), f"notebooks/{name}.ipynb"
+        links["Open in Binder"] = f"https://mybinder.org/v2/gh/{place}/{branch}?labpath={file}"
+        colab = "https://colab.research.google.com/github"
+        links["Open in Colab"] = f"{colab}/{place}/blob/{branch}/{file}"
+    return "".join(f" · [{text}]({address})" for text, address in links.items())
 
 
 def navigation():
@@ -112,7 +162,7 @@ def add_download(cells, name):
     """Offer the notebook's file under its title."""
     first = next(cell for cell in cells if cell["cell_type"] == "markdown")
     heading, _, rest = "".join(first["source"]).partition("\n")
-    first["source"] = "\n".join([heading, DOWNLOAD.format(name=name, how=HOW_TO_RUN), rest])
+    first["source"] = "\n".join([heading, DOWNLOAD.format(name=name, how=how_to_run(name)), rest])
 
 
 def fold_label(cell):
@@ -160,21 +210,31 @@ def lower_subscripts(app, doctree):
 
 
 class SearchWithDecimals(SearchEnglish):
-    """Sphinx splits 0.9898 into two whole numbers, and drops both. Here it is one word."""
+    """Sphinx splits 0.9898 and 2×2 into whole numbers, and drops them. Here each is one word.
 
-    js_splitter_code = r"var splitQuery = (q) => q.match(/\d+\.\d+|[\p{L}\p{N}_]+/gu) ?? [];"
+    A query may spell the second as 2x2, and may have `cd.` before a name.
+    """
+
+    js_splitter_code = r"""var splitQuery = (query) => query
+        .replace(/(\d) ?[x×] ?(\d)/gi, "$1×$2").replace(/\b(cd|confdist)\./gi, "")
+        .match(/\d+[.×]\d+|[\p{L}\p{N}_]+/gu) ?? [];"""
 
     def split(self, input):
-        return re.findall(r"\d+\.\d+|\w+", input)
+        return re.findall(r"\d+[.×]\d+|\w+", input)
 
 
-def add_index(app, error):
+def finish(app, error):
+    """Add the home page, and each download as the script that downloads.js asks for."""
     if error is None:
         shutil.copy(app.outdir / "README.html", app.outdir / "index.html")
+        for file in list(app.outdir.glob("_downloads/*/*")):
+            if file.suffix != ".js":
+                arguments = json.dumps([file.name, base64.b64encode(file.read_bytes()).decode()])
+                file.with_name(f"{file.name}.js").write_text(f"saveFile(...{arguments});")
 
 
 def setup(app):
     app.add_search_language(SearchWithDecimals)
     app.connect("source-read", prepare)
     app.connect("doctree-read", lower_subscripts)
-    app.connect("build-finished", add_index)
+    app.connect("build-finished", finish)

@@ -1,11 +1,17 @@
 """The site, built from a copy of the project and read in Chromium."""
 
+import ast
 import csv
+import doctest
+import json
+import os
 import re
 import shutil
 import subprocess
 import sys
 import threading
+import time
+import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -31,7 +37,7 @@ pytestmark = [
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def site(tmp_path_factory):
     """Build the site as `make site` does, among the scratch files that JupyterLab leaves."""
     copy = tmp_path_factory.mktemp("project")
     shutil.copytree(
@@ -41,10 +47,17 @@ def address(tmp_path_factory):
     shutil.copy(
         copy / "notebooks/00_start_here.ipynb", copy / "notebooks/00_start_here-Copy1.ipynb"
     )
+    shutil.copy(ROOT / ".gitignore", copy)
     (copy / "docs" / "untitled.md").touch()
-    command = [sys.executable, "-m", "sphinx", "-q", "--fail-on-warning", "-c", "docs", ".", "site"]
-    subprocess.run(command, cwd=copy, check=True)
-    handler = partial(SimpleHTTPRequestHandler, directory=copy / "site")
+    contents = copy / "docs/contents.toml"
+    contents.write_text(contents.read_text("utf-8").replace("# repository", "repository"), "utf-8")
+    subprocess.run([sys.executable, "-m", "compendium", "site", "--strict"], cwd=copy, check=True)
+    return copy / "site"
+
+
+@pytest.fixture(scope="module")
+def address(site):
+    handler = partial(SimpleHTTPRequestHandler, directory=site)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever).start()
         yield f"http://127.0.0.1:{server.server_port}/"
@@ -81,18 +94,68 @@ def test_the_sidebar_has_each_notebook_once_and_no_scratch_file(page):
     page.goto("index.html")
     links = page.locator(".bd-links a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
     names = [Path(link).stem for link in links if link.startswith("notebooks/")]
-    assert sorted(names) == NOTEBOOKS
-    assert names.index("08_normal_circle") == [name[:2] for name in names].index("16") + 1
+    assert names == NOTEBOOKS
     assert "More" not in page.locator(".bd-links .caption").all_inner_texts()
 
 
-def test_a_notebook_downloads_as_it_is_committed(page):
+def test_the_next_button_follows_the_numbers(page):
+    page.goto(f"notebooks/{NOTEBOOKS[0]}.html")
+    for name in NOTEBOOKS[1:]:
+        assert page.locator("a.right-next").get_attribute("href") == f"{name}.html"
+        page.goto(f"notebooks/{name}.html")
+
+
+@pytest.mark.parametrize("served", [True, False])
+def test_a_notebook_and_the_wheel_download(page, site, served):
+    def download(name, link):
+        page.goto(name if served else (site / name).as_uri())
+        with page.expect_download() as started:
+            page.get_by_role("link", name=link).click()
+        return started.value.suggested_filename, started.value.path()
+
+    name, file = download("notebooks/08_normal_circle.html", "Download this notebook")
+    assert name == "08_normal_circle.ipynb"
+    assert file.read_bytes() == (ROOT / "notebooks" / name).read_bytes()
+    name, file = download("docs/setup.html", "Download confdist-")
+    assert f"./{name}[lab]" in page.locator("article").inner_text()
+    with zipfile.ZipFile(file) as wheel:
+        assert {"confdist/__init__.py", "confdist_toolkit/__init__.py"} <= set(wheel.namelist())
+
+
+def test_a_configured_repository_gives_an_install_command_and_launch_links(page):
+    page.goto("docs/setup.html")
+    expect(page.locator("article")).to_contain_text("git+https://github.com/OWNER/confdist")
     page.goto("notebooks/08_normal_circle.html")
-    with page.expect_download() as started:
-        page.get_by_role("link", name="Download this notebook").click()
-    assert started.value.suggested_filename == "08_normal_circle.ipynb"
-    committed = ROOT / "notebooks" / "08_normal_circle.ipynb"
-    assert started.value.path().read_bytes() == committed.read_bytes()
+    for service in ("Binder", "Colab"):
+        link = page.get_by_role("link", name=f"Open in {service}").get_attribute("href")
+        assert "OWNER/confdist" in link and link.endswith("notebooks/08_normal_circle.ipynb")
+
+
+@pytest.mark.parametrize("name", ["index", "docs/regression", "docs/combining"])
+def test_copied_code_is_the_code_alone(page, name):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto(f"{name}.html")
+    blocks = page.locator("article div.highlight:has(.gp)").all()
+    assert blocks
+    for block in blocks:
+        examples = doctest.DocTestParser().get_examples(block.locator("pre").text_content())
+        wanted = ast.dump(ast.parse("".join(example.source for example in examples)))
+        block.hover()
+        block.locator("button.copybtn").click()
+        assert ast.dump(ast.parse(page.evaluate("navigator.clipboard.readText()"))) == wanted
+        block.locator("pre").evaluate("pre => getSelection().selectAllChildren(pre)")
+        page.keyboard.press("Control+c")
+        assert ast.dump(ast.parse(page.evaluate("navigator.clipboard.readText()"))) == wanted
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted", "word"),
+    [("2x2", "counting", "2×2"), ("cd.combine", "combining", "combine")],
+)
+def test_a_search_lands_on_its_match_highlighted(page, query, wanted, word):
+    search(page, query).locator(f"a[href*='docs/{wanted}.html']").first.click()
+    page.wait_for_url(f"**/{wanted}.html*")
+    expect(page.locator("article span.highlighted", has_text=word).first).to_be_in_viewport()
 
 
 def test_each_verdict_links_to_the_section_that_shows_its_number(page):
@@ -156,10 +219,77 @@ def test_a_page_can_be_read_on_a_laptop_and_on_a_phone(page, name):
     )
     assert re.findall(r".{0,30}(?:r\*_[BF]|\bH_c\b).{0,30}", prose) == []
 
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    # The files have 150 pixels an inch. At this share of that, 11 points are over 8 pixels high.
-    scales = page.locator("article img").evaluate_all(
-        "all => all.map(image => image.getBoundingClientRect().width / image.naturalWidth)"
-    )
-    assert min(scales, default=1) > 0.36
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    for image in page.locator("article img").all():
+        box = image.bounding_box()
+        assert -1 <= box["x"] and box["x"] + box["width"] <= 361
+        # The files have 150 pixels an inch. At this share of that, 11 points are 7 pixels high.
+        assert box["width"] / image.evaluate("image => image.naturalWidth") > 0.3
+
+
+LIVE = """\
+# %% tags=["parameters"]
+slope = 1.0  # needs slope > 0
+
+# %%
+import compendium
+
+run = compendium.start("live", globals())
+run.explore(lambda ax, slope=slope: ax.plot([0, slope]), slope=(0.5, 2.0))
+"""
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """The address of one small notebook in JupyterLab, on loopback."""
+    for name, text in {"notebooks/01_live.py": LIVE, "data/published.csv": ""}.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    subprocess.run([sys.executable, "-m", "compendium", "build"], cwd=tmp_path, check=True)
+    folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
+    environment = os.environ | dict.fromkeys(folders, str(tmp_path / "jupyter"))
+    environment.pop("MPLBACKEND", None)
+    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--LabApp.news_url="]
+    options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    options += ["--LabApp.extension_manager=readonly"]
+    command = [sys.executable, "-m", "jupyterlab", *options]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment) as server:
+        for _ in range(600):
+            if found := list(tmp_path.glob("jupyter/jpserver-*-open.html")):
+                break
+            time.sleep(0.1)
+        about = json.loads(
+            found[0].with_name(found[0].name.replace("-open.html", ".json")).read_text()
+        )
+        yield f"{about['url']}lab/tree/notebooks/01_live.ipynb?token={about['token']}"
+        server.terminate()
+
+
+def test_in_jupyterlab_sliders_reopen_as_a_picture_and_a_mistake_is_one_sentence(browser, lab):
+    page = browser.new_page(viewport={"width": 1280, "height": 1000})
+    page.set_default_timeout(PATIENCE)
+
+    def choose(menu, item):
+        page.get_by_role("menuitem", name=menu, exact=True).click()
+        page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
+
+    page.goto(lab)
+    expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_visible()
+    choose("Run", "Run All Cells")
+    pictures = page.locator(".jp-OutputArea img:visible")
+    expect(page.get_by_text("Move the sliders")).to_be_visible()
+    expect(pictures).to_have_count(1)
+    choose("File", "Save Notebook")
+    expect(page.get_by_text("Saving completed")).to_be_visible()
+    choose("Kernel", "Shut Down Kernel")
+    page.reload()
+    expect(page.get_by_text("model not found")).to_be_attached()
+    expect(page.get_by_text("model not found")).to_be_hidden()
+    expect(pictures).to_have_count(1)
+
+    page.locator(".jp-Cell .cm-content").first.fill("slope = -1")
+    choose("Run", "Run All Cells")
+    error = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+    expect(error).to_have_text("slope is -1.0, but this notebook needs slope > 0.")
+    page.close()

@@ -13,3 +13,15 @@ document.addEventListener("DOMContentLoaded", () => {
     return (place.querySelector(":scope > .cell_output") ?? place).textContent.replace(/\s+/g, " ");
   };
 });
+
+// A page reached from a search opens at its first highlighted match, unless the link names a place.
+window.addEventListener("load", () => {
+  setTimeout(() => {
+    const place = document.querySelector(":target") ?? document.querySelector("article");
+    const matches = [...(place?.querySelectorAll("span.highlighted") ?? [])];
+    const match = matches.find((each) => !each.closest("details")) ?? matches[0];
+    if (!match) return;
+    match.closest("details")?.setAttribute("open", "");
+    match.scrollIntoView({ block: "center", behavior: "instant" });
+  }, 100); // Sphinx highlights 10 ms after the page is ready
+});

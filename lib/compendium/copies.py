@@ -45,7 +45,7 @@ def _copy(origin: Path, names: tuple[str, ...], folder: Path) -> None:
 
 def build_site(strict: bool = False) -> bool:
     """Write site/ from the README, docs/ and the executed notebooks."""
-    if not all(map(find_spec, ("myst_nb", "sphinx_book_theme"))):
+    if not all(map(find_spec, ("myst_nb", "sphinx_book_theme", "sphinx_copybutton"))):
         raise ValueError("The site needs Sphinx; install confdist with the extra `site`.")
     _copy(paths.TEMPLATE, SITE, paths.ROOT)  # the first copies had no style sheet
     options = ["-q", "-E", "-c", "docs", "-d", "build/doctrees", *["--fail-on-warning"] * strict]

@@ -17,6 +17,12 @@ from compendium import style
 
 Draw = Callable[..., object]
 STEPS = 50  # at least, along a slider, unless its range gives the step
+# A saved notebook keeps no working sliders, and JupyterLab would show "model not found" for them.
+# So the still figure is a second output, and this style shows whichever of the two works.
+EITHER = """<style class="compendium-still">
+.jp-OutputArea-child:has(.compendium-sliders) + .jp-OutputArea-child,
+.jp-OutputArea-child:not(:has(.compendium-sliders)):has(+ * .compendium-still) { display: none; }
+</style>"""
 
 
 def make_controls(draw: Draw, ranges: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
@@ -46,7 +52,10 @@ def _control(name: str, span: Sequence[Any], first: Any) -> Any:
         # A browser moves the value to a whole number of steps from the low end, so keep both round.
         digits = math.ceil(math.log10(STEPS / (high - low)))
         low, high = round(low, digits) or low, round(high, digits) or high
-        slider, step = partial(FloatSlider, readout_format=".3g"), step or [10.0**-digits]
+        step = step or [10.0**-digits]
+        # Fixed decimals, since the browser's sum of steps can miss 0 by 1e-16.
+        places = len(f"{step[0]:.12f}".rstrip("0").partition(".")[2])
+        slider = partial(FloatSlider, readout_format=f".{places}f")
     # A reader's own parameter may lie outside the author's range.
     return slider(value=first, min=min(low, first), max=max(high, first), step=step[0], **look)
 
@@ -96,7 +105,8 @@ def live(draw: Draw, controls: Mapping[str, Any]) -> Any:
     for control in controls.values():
         control.observe(redraw, "value")
     redraw()
-    return VBox([*controls.values(), message, image])
+    hint = HTML("Move the sliders, and the figure follows.")
+    return VBox([hint, *controls.values(), message, image]).add_class("compendium-sliders")
 
 
 def _paint(ax: Axes, draw: Draw, values: Mapping[str, Any]) -> None:

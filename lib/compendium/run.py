@@ -1,5 +1,6 @@
 """What a notebook calls to show, save and record its results."""
 
+import html
 import io
 import json
 import math
@@ -172,8 +173,10 @@ class Run:
         figure = explore.still(draw, controls)
         alt = " ".join((draw.__doc__ or f"The effect of {', '.join(ranges)}.").split())
         data, metadata = _image_display(_image(figure), figure, alt)
-        if in_live_notebook():  # the still figure stays, for when the notebook is saved
-            data = {**explore.live(draw, controls)._repr_mimebundle_(), **data}
+        if in_live_notebook():
+            _show(explore.live(draw, controls)._repr_mimebundle_() | {"text/plain": ""})
+            image = f'src="data:image/png;base64,{data["image/png"]}" alt="{html.escape(alt)}"'
+            data["text/html"] = f'{explore.EITHER}<img {image} width="{style.WIDTH * 100}">'
         _show(data, metadata)
 
     def record(self, **values: Any) -> None:

@@ -1,7 +1,7 @@
 """Print the tables of docs/speed.md: `make bench`.
 
 Arguments pick rows: `run.py minos "n = 60"` runs those whose text has either, in any letter case.
-A table's name (peers, hard, scale or others) picks all of its rows.
+A table's name (peers, hard, scale, others or batches) picks all of its rows.
 """
 
 import os
@@ -24,6 +24,7 @@ def print_row(*cells):
 
 def main(words):
     """A table has a `TITLE`, a `HEADER`, and `rows()`: labels, and a call for the other cells."""
+    import batches
     import hard
     import others
     import peers
@@ -31,7 +32,7 @@ def main(words):
 
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     passed = []
-    for table in (peers, hard, scale, others):
+    for table in (peers, hard, scale, others, batches):
         rows = [row for row in table.rows() if wanted(words, table.__name__, row[0])]
         if rows:
             print(f"\n## {table.TITLE}\n")

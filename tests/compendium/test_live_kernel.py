@@ -38,9 +38,10 @@ def run_cell(tmp_path_factory):
 
 def test_sliders_appear_only_for_a_front_end_that_takes_input(run_cell):
     code = "run.explore(lambda ax, a=1.0: ax.plot([0, a]), a=(0, 2))"
-    (still,), (live,) = run_cell(code, reader=False), run_cell(code)
-    assert live.pop("application/vnd.jupyter.widget-view+json")
-    assert live == still and set(still) == {"image/png", "text/plain"}
+    (still,), (sliders, kept) = run_cell(code, reader=False), run_cell(code)
+    assert "application/vnd.jupyter.widget-view+json" in sliders
+    assert still["image/png"] in kept.pop("text/html")
+    assert kept == still and set(still) == {"image/png", "text/plain"}
 
 
 def test_a_parameter_changed_back_still_counts_until_the_next_start(run_cell):
