@@ -9,6 +9,7 @@ ready, and stops at the next empty line. An empty line in reply says that it has
 """
 
 import contextlib
+import gc
 import importlib
 import io
 import json
@@ -39,6 +40,7 @@ def serve() -> None:
     log = provenance.FileLog()
     for name in PRELOADED:
         importlib.import_module(name)
+    gc.freeze()  # or else each kernel's first collection would copy all of this memory
     for line in filter(bytes.strip, requests):
         if log.is_outdated():  # the library was edited, so a new process must import it
             return

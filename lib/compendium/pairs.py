@@ -1,7 +1,9 @@
 """A notebook's two files: the .py that is edited and the executed .ipynb built from it."""
 
 import ast
+import copy
 import difflib
+import functools
 import hashlib
 import json
 from pathlib import Path
@@ -25,9 +27,14 @@ Notebook = Any  # nbformat's NotebookNode, or the same as plain JSON
 
 def read_script(script: Path) -> Notebook:
     """The unexecuted notebook of a .py file."""
+    return copy.deepcopy(_parse(script.read_text("utf-8-sig")))
+
+
+@functools.lru_cache(maxsize=64)
+def _parse(text: str) -> Notebook:
     import jupytext
 
-    notebook = jupytext.read(script, fmt="py:percent")
+    notebook = jupytext.reads(text, fmt="py:percent")
     notebook.metadata = {"kernelspec": KERNEL}
     for cell in filter(_is_folded, notebook.cells):
         cell.metadata["jupyter"] = {"source_hidden": True}

@@ -90,10 +90,11 @@ def record(source: pairs.Notebook, log: Path) -> Record:
     for line in log.read_text().splitlines():
         hashes |= json.loads(line)
     groups: Record = {"inputs": {}, "modules": {}, "library": {}}
+    folders = paths.library().values()
     for file, known in hashes.items():
         path = Path(file)
         if known and not paths.is_notebook(path):  # `start` reads the notebook's own two files
-            inside = next(filter(path.is_relative_to, paths.library().values()), None)
+            inside = next((one for one in folders if file.startswith(f"{one}{os.sep}")), None)
             group = "library" if inside else "modules" if path.suffix == ".py" else "inputs"
             name = path.relative_to(inside.parent).as_posix() if inside else paths.portable(path)
             groups[group][name] = known
