@@ -86,12 +86,14 @@ def _labels(frame: pd.DataFrame, columns: list[str], named: bool) -> pd.Series:
 
 @mpl.rc_context({"text.parse_math": False, "font.size": 9})  # a user's $ is no formula
 def _figure(long: pd.DataFrame, x: str, quantity: str) -> dict[str, Any]:
-    panels, lines = long["_panel"].unique(), long["_line"].unique()
-    shades = mpl.colormaps["viridis"](np.linspace(0, 0.9, len(lines)))
-    colors = dict(zip(lines, style.COLORS if len(lines) <= 8 else shades, strict=False))
+    panels, lines = long["_panel"].unique(), list(long["_line"].unique())
+    # Eight colours in three dashes tell 24 lines apart. More get shades, in the grid's order.
+    looks = [(color, dashes) for dashes in ("-", "--", ":") for color in style.COLORS]
+    if len(lines) > len(looks):
+        looks = [(shade, "-") for shade in mpl.colormaps["viridis"](np.linspace(0, 1, len(lines)))]
     count = min(len(panels), MAX_PANELS)
-    across, down = min(count, 3), -(-count // 3)
-    figure, handles = Figure((4 + 2 * across, 1 + 2.2 * down), layout="constrained"), {}
+    across, down = 2 if count == 4 else min(count, 3), -(-count // 3)
+    figure, handles = Figure((4 + 2 * across, 1 + 2.2 * down + min(len(lines), 24) / 20), layout="constrained"), {}
     for place, panel in enumerate(panels[:count], start=1):
         ax = figure.add_subplot(down, across, place, title=panel[:45], xlabel=x, ylabel=quantity)
         for line, part in long[long["_panel"] == panel].groupby("_line", sort=False):
@@ -99,9 +101,10 @@ def _figure(long: pd.DataFrame, x: str, quantity: str) -> dict[str, Any]:
             part = part.sort_values(x) if numeric else part
             places = part[x] if numeric else [str(value)[:20] for value in part[x]]
             value, error = (part[key].where(np.isfinite(part[key])) for key in ("_value", "_se"))
-            look = {"color": colors[line], "fmt": ".-" if numeric else "o", "linewidth": 1}
+            color, dashes = looks[lines.index(line)]
+            look = {"color": color, "fmt": f".{dashes}" if numeric else "o", "linewidth": 1}
             handles[line] = ax.errorbar(places, value, 2 * error.fillna(0), **look).lines[0]
-    listed = [line for line in list(handles)[:: -(-len(handles) // 8)] if line]
+    listed = [line for line in list(handles)[:: -(-len(handles) // 24)] if line]
     if listed:
         labels = [f" {line[:50]}" for line in listed]  # a leading _ would hide a label
         figure.legend([handles[k] for k in listed], labels, loc="outside upper center", ncols=3)
