@@ -8,14 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from confdist import robustness
-from confdist.combining import combine
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
+from confdist.core.interval import Interval
 from confdist.fits.fit import Fit
-from confdist.interval import Interval
+from confdist.inputs.reading import read_table
 from confdist.links import combine_scores, default_weights
-from confdist.reading import read_table
+from confdist.links.combining import combine
 from confdist.sources.from_scipy import as_distribution
-from confdist.sources.opinions import histogram
+from confdist.sources.histograms import histogram
 from confdist.sources.parametric import from_interval, normal, student_t
 from confdist.sources.ranks import signed_rank
 from confdist.sources.resampling import bootstrap

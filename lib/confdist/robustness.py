@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 
-from confdist.checks import check_level, check_numbers
-from confdist.combining import combine
+from confdist.inputs.checks import check_level, check_numbers
+from confdist.links.combining import combine
 
 _TRIAL_WEIGHTS = np.linspace(0.05, 0.95, 19)
 _LOWEST, _HIGHEST = 0.001, 0.999

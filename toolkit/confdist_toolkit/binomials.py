@@ -8,7 +8,7 @@ import numpy as np
 from confdist._numerics.arrays import BLOCK, Array, Mask, distinct
 from confdist._numerics.newton import Optimum
 from confdist._numerics.outcomes import binomial_chances, likely_counts, log_choose
-from confdist.checks import check_choice
+from confdist.inputs.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 from confdist.likelihood.model import ExactLaw

@@ -8,10 +8,10 @@ from scipy.special import hyp2f1, poch
 
 from confdist._numerics.arrays import IN_CACHE, Array, blocks
 from confdist._numerics.quadrature import integrate
-from confdist.checks import check_finite, check_number
-from confdist.columns import complete_rows
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
+from confdist.inputs.checks import check_finite, check_number
 from confdist.sources.analytic import Analytic
+from confdist_toolkit.columns import complete_rows
 
 #: Panels of a tail's integral, in standard errors. Its slowest decay leaves 1e-17 beyond them.
 _PANELS = np.array([0, 0.1, 0.5, 1, 2, 4, 8, 16, 40])

@@ -11,9 +11,8 @@ from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.special_functions import normal_score
-from confdist.checks import check_vector, check_weights
-from confdist.columns import check_same_index
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
+from confdist.inputs.checks import check_same_index, check_vector, check_weights
 from confdist.sources.from_scipy import Prior, as_distribution, gathered_notes, shared_name
 from confdist.sources.parametric import from_scale, to_scale
 from confdist.sources.steps import Smooth

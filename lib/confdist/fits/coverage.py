@@ -11,9 +11,15 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.newton import Status
-from confdist.checks import check_choice, check_rng, check_vector, check_whole, critical_value
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 from confdist.fits.reports import coverage_table
+from confdist.inputs.checks import (
+    check_choice,
+    check_rng,
+    check_vector,
+    check_whole,
+    critical_value,
+)
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
 from confdist.likelihood.profile import Profile

@@ -11,7 +11,12 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.newton import Status
-from confdist.checks import (
+from confdist.core.distribution import Distribution
+from confdist.core.interval import REAL_LINE
+from confdist.display.formatting import Table
+from confdist.fits import coverage, reports
+from confdist.fits.coverage import AtFixedTruth
+from confdist.inputs.checks import (
     check_choice,
     check_flag,
     check_level,
@@ -20,11 +25,6 @@ from confdist.checks import (
     check_whole,
     critical_value,
 )
-from confdist.display import Table
-from confdist.distribution import Distribution
-from confdist.fits import coverage, reports
-from confdist.fits.coverage import AtFixedTruth
-from confdist.interval import REAL_LINE
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist.display import Table, method_label, percent
-from confdist.interval import format_number
+from confdist.core.interval import format_number
+from confdist.display.formatting import Table, method_label, percent
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.profile import Point, Profile
@@ -73,7 +73,7 @@ def summary_table(
     """A DataFrame of every method's interval, which displays as a table of the default's."""
     import pandas as pd
 
-    from confdist.summaries import SummaryFrame
+    from confdist.display.summaries import SummaryFrame
 
     rows, used = [], {}
     with progress(len(estimates), "parameter", "summary") as bar:
@@ -123,7 +123,7 @@ def coverage_table(
     errors: pd.DataFrame, replicates: int, level: float, notes: Sequence[str]
 ) -> pd.DataFrame:
     """The same numbers, displayed with what the reader should know of the model they assume."""
-    from confdist.summaries import SummaryFrame
+    from confdist.display.summaries import SummaryFrame
 
     sides, rows = ["left", "center", "right"], []
     for name, row in errors.iterrows():

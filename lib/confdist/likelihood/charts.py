@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit, logit
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.roots import invert
-from confdist.pickling import Portable
+from confdist.inputs.pickling import Portable
 
 #: The step of a central difference, on a free scale that is in standard errors.
 _STEP = 1e-4

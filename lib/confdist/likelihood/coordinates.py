@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_choice
+from confdist.inputs.checks import check_choice
+from confdist.inputs.pickling import PortableFunction
 from confdist.likelihood.charts import Range
-from confdist.pickling import PortableFunction
 
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]

@@ -15,9 +15,9 @@ from confdist._numerics.arrays import Array, Mask, Rows, blocks, quietly
 from confdist._numerics.linalg import dot, lagrange_weights
 from confdist._numerics.newton import Status
 from confdist._numerics.roots import find_roots
-from confdist.checks import critical_value
-from confdist.distribution import Distribution, Noise
-from confdist.interval import Interval
+from confdist.core.distribution import Distribution, Noise
+from confdist.core.interval import Interval
+from confdist.inputs.checks import critical_value
 from confdist.likelihood.interest import Linear
 from confdist.likelihood.path import Nodes, Path
 from confdist.likelihood.profile import Point, Profile

@@ -18,7 +18,7 @@ import numpy as np
 from confdist._numerics.arrays import Array, pick
 from confdist._numerics.differences import first_derivatives, second_derivatives
 from confdist._numerics.linalg import dot, solve_definite, unit
-from confdist.interval import REAL_LINE
+from confdist.core.interval import REAL_LINE
 from confdist.likelihood.charts import Arc, Chart, Range
 from confdist.likelihood.coordinates import Coordinates
 

@@ -11,7 +11,7 @@ import numpy as np
 from confdist._numerics.arrays import Array, Function, Mask, Rows, pick, quietly
 from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, maximise
-from confdist.checks import check_choice
+from confdist.inputs.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
 

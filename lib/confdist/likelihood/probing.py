@@ -6,7 +6,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Function
 from confdist._numerics.linalg import unit
-from confdist.interval import REAL_LINE
+from confdist.core.interval import REAL_LINE
 from confdist.likelihood.charts import Inverted, Range
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 

@@ -8,9 +8,9 @@ from confdist._numerics.arrays import Array, blocks, pick, quietly
 from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Status
 from confdist._numerics.special_functions import HUGE
-from confdist.combining import capped, meeting_point
-from confdist.distribution import Distribution, Noise
+from confdist.core.distribution import Distribution, Noise
 from confdist.likelihood.profile import Profile
+from confdist.links.combining import capped, meeting_point
 
 #: Information is taken within this many standard errors of the estimate. Further out it can die
 #: away, as a logistic model's does, and a distant prior would then silence the data.

@@ -11,8 +11,8 @@ from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.convolution import LARGEST, Sums
 from confdist._numerics.level_curves import Spline, tabulate
 from confdist._numerics.roots import find_roots
-from confdist.distribution import Distribution
-from confdist.pickling import Portable
+from confdist.core.distribution import Distribution
+from confdist.inputs.pickling import Portable
 from confdist.sources.analytic import CENTRAL
 
 # Probabilities round to 0 below the first score, and to 1 above the second.

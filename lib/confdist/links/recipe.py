@@ -12,7 +12,7 @@ from confdist._numerics.arrays import Array, blocks, pick
 from confdist._numerics.exponential_sums import fisher_scores, laplace_scores
 from confdist._numerics.special_functions import TINY
 from confdist._numerics.uniform_sums import uniform_scores
-from confdist.checks import check_choice, check_numbers
+from confdist.inputs.checks import check_choice, check_numbers
 from confdist.sources.from_scipy import as_distribution, family
 
 #: A cap that keeps fourth powers within floating point. No result can show it.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows, pick
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 from confdist.likelihood.path import USUAL, core_places
 from confdist.likelihood.profile import Profile
 from confdist.likelihood.rstar import frequentist, nuisance, unbridged

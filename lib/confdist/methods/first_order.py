@@ -3,7 +3,7 @@
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.profile import Profile
 from confdist.methods.record import Method, Options, require_regular

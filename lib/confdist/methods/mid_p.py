@@ -7,7 +7,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.special_functions import normal_score
-from confdist.distribution import Distribution, Wrapper, step_score
+from confdist.core.distribution import Distribution, Wrapper, step_score
 
 
 def tail_score(log_chances: Array, continuity: bool) -> Array:

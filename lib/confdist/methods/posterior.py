@@ -8,7 +8,7 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.newton import Optimum
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Curved
 from confdist.likelihood.model import BreakdownError

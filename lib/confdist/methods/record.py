@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from confdist._numerics.arrays import Array, pick
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.profile import Profile
 from confdist.methods.mid_p import Conservative

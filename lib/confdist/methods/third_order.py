@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from confdist._numerics.arrays import Array, quietly
-from confdist.distribution import step_score
+from confdist.core.distribution import step_score
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.profile import Point, Profile
 from confdist.likelihood.rstar import Rule, Term, corrected, corrections, frequentist

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri_exp
 
 from confdist._numerics.arrays import Array
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 
 #: Beyond this score SciPy's inverses are unreliable, where a root of the score is not.
 CENTRAL = 6

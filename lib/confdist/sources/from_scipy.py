@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_number, check_positive
-from confdist.distribution import Distribution, Role
-from confdist.pickling import PortableFunction
+from confdist.core.distribution import Distribution, Role
+from confdist.inputs.checks import check_number, check_positive
+from confdist.inputs.pickling import PortableFunction
 from confdist.sources.analytic import Analytic
 from confdist.sources.parametric import Normal
 

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.special import betaln, expit, logit, ndtri, stdtr, stdtrit
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_choice, check_level, check_number, check_positive
-from confdist.display import percent
-from confdist.distribution import Distribution, Noise, Role
+from confdist.core.distribution import Distribution, Noise, Role
+from confdist.display.formatting import percent
+from confdist.inputs.checks import check_choice, check_level, check_number, check_positive
+from confdist.inputs.samples import varied_sample
 from confdist.sources.analytic import Analytic
-from confdist.sources.rounding import varied_sample
 
 #: For each working scale: the way there, the way back, and the values that it takes.
 _SCALES: dict[str, tuple[Any, Any, str]] = {

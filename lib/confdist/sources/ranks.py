@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array
-from confdist.checks import critical_value
-from confdist.distribution import Distribution, Noise, step_score
-from confdist.interval import Interval
-from confdist.sources.rounding import varied_sample
+from confdist.core.distribution import Distribution, Noise, step_score
+from confdist.core.interval import Interval
+from confdist.inputs.checks import critical_value
+from confdist.inputs.samples import varied_sample
 from confdist.sources.steps import Stepped
 from confdist.sources.walsh import WalshAverages
 

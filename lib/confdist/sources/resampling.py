@@ -11,10 +11,10 @@ from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array, blocks, quietly
 from confdist._numerics.special_functions import TINY
-from confdist.checks import check_flag, check_number, check_positive, check_rng, check_whole
-from confdist.distribution import Distribution, Noise
+from confdist.core.distribution import Distribution, Noise
+from confdist.inputs.checks import check_flag, check_number, check_positive, check_rng, check_whole
+from confdist.inputs.samples import complete_sample
 from confdist.sources.parametric import Normal
-from confdist.sources.rounding import complete_sample
 from confdist.sources.steps import Stepped
 
 Statistic = Callable[..., Any]

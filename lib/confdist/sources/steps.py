@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from confdist._numerics.arrays import Array
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 from confdist.sources.parametric import Normal
 
 _KNOT_SCORES = np.array([-3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3])

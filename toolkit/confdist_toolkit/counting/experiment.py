@@ -6,14 +6,14 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
-from confdist.checks import check_choice, check_finite, check_level
-from confdist.columns import complete_rows
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 from confdist.fits.fit import Fit, InterestSpec
+from confdist.inputs.checks import check_choice, check_finite, check_level
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
 from confdist.methods.record import SIMULATIONS
+from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.counting.channels import Channels, Rate
 from confdist_toolkit.counting.flat_posterior import ExactPosterior, FlatPosteriors
 from confdist_toolkit.counting.limits import Limits, limit_scores

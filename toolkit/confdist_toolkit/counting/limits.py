@@ -15,7 +15,7 @@ from scipy.special import chdtri, gammaln, log_ndtr, ndtri_exp, xlogy
 from confdist._numerics.arrays import Array, Rows, blocks, distinct, quietly
 from confdist._numerics.outcomes import likely_top
 from confdist._numerics.special_functions import TINY, log_sum
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 from confdist_toolkit._numerics.saddlepoint import score_below_zero
 from confdist_toolkit.counting.channels import Channels
 

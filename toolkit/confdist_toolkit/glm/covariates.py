@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from confdist._numerics.arrays import quietly
-from confdist.checks import check_choice
-from confdist.columns import as_table
-from confdist.reading import meant_as_numbers
+from confdist.inputs.checks import check_choice
+from confdist.inputs.reading import meant_as_numbers
+from confdist_toolkit.columns import as_table
 from confdist_toolkit.glm.syntax import FUNCTIONS, python_of
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from confdist._numerics.arrays import Array, Mask, quietly
-from confdist.checks import check_number
 from confdist.fits.fit import Fit
+from confdist.inputs.checks import check_number
 from confdist.likelihood.interest import Interest, Linear, Ratio
 from confdist.likelihood.model import Model
 from confdist_toolkit.glm.families import Family

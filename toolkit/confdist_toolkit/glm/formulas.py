@@ -12,8 +12,8 @@ from formulaic import Formula, ModelSpec
 from formulaic.errors import FormulaicError
 
 from confdist._numerics.arrays import Array, quietly
-from confdist.checks import check_choice, check_number
-from confdist.columns import complete_rows
+from confdist.inputs.checks import check_choice, check_number
+from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.glm.covariates import (
     as_frame,
     check_spellings,

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, Mask, quietly
-from confdist.checks import check_choice
-from confdist.columns import complete_rows
+from confdist.inputs.checks import check_choice
+from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.glm.binomial import Binomial
 from confdist_toolkit.glm.families import Family
 from confdist_toolkit.glm.fitted import GLMFit

@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.linalg import dot
 from confdist._numerics.special_functions import LOG_ROOT_2PI, stirling_error
-from confdist.interval import REAL_LINE
+from confdist.core.interval import REAL_LINE
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear, Ratio

@@ -14,7 +14,7 @@ from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Token
 from formulaic.transforms import TRANSFORMS
 
-from confdist.checks import check_choice
+from confdist.inputs.checks import check_choice
 
 
 def check_levels(values: Any, levels: Collection[Any]) -> Any:

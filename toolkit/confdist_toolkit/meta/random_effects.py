@@ -13,17 +13,17 @@ from scipy.special import chdtrc, ndtr, softmax
 
 from confdist._numerics.arrays import Array, Rows, quietly
 from confdist._numerics.roots import find_roots
-from confdist.checks import check_choice, check_number, check_vector, critical_value
-from confdist.columns import complete_rows
-from confdist.display import Table
-from confdist.distribution import Distribution, Wrapper
+from confdist.core.distribution import Distribution, Wrapper
+from confdist.display.formatting import Table
 from confdist.fits.fit import Fit
+from confdist.inputs.checks import check_choice, check_number, check_vector, critical_value
 from confdist.likelihood.charts import Range
 from confdist.likelihood.interest import Linear
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
 from confdist.sources.parametric import student_t
 from confdist.sources.steps import Smooth
+from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.glm.predictor import whiten
 from confdist_toolkit.meta.least_squares import regress
 from confdist_toolkit.meta.studies import Studies
@@ -149,7 +149,7 @@ class MetaFit(Fit):
 
         With moderators, the diamond is at their averages, and so is the new study.
         """
-        from confdist import plots
+        from confdist.display import plots
 
         model, reach = self.model, critical_value(level)
         names = model.coordinates.names[1:-1]

@@ -14,11 +14,11 @@ from scipy.special import expit, logit, softmax
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.roots import find_roots
 from confdist._numerics.special_functions import CERTAIN
-from confdist.checks import check_choice, check_finite, check_flag, check_number
-from confdist.columns import complete_rows
-from confdist.combined import forest_rows
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
 from confdist.fits.coverage import method_names, tail_errors
+from confdist.inputs.checks import check_choice, check_finite, check_flag, check_number
+from confdist.links.combined import forest_rows
+from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.inputs import check_counts
 from confdist_toolkit.meta.scores import CommonTest, constrained_risks, inverse_variance
 
@@ -85,7 +85,7 @@ class CommonEffect(Distribution):
 
     def forest(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
         """Draw each table's own interval, by the same method, and below them the common one."""
-        from confdist import plots
+        from confdist.display import plots
 
         alone = (CommonEffect(y[None], self.measure, [], self._continuity) for y in self.tables)
         rows = forest_rows(alone, len(self.tables), level)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_choice
+from confdist.inputs.checks import check_choice
 from confdist_toolkit.regions.depths import DEPTHS, as_draws, ranking
 from confdist_toolkit.regions.function import PValueFunction
 from confdist_toolkit.regions.geometry import Ellipsoid

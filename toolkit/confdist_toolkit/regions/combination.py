@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_weights
-from confdist.columns import check_same_index
+from confdist.inputs.checks import check_same_index, check_weights
 from confdist.links import as_link, combine_scores
 from confdist_toolkit.regions.centralities import centrality
 from confdist_toolkit.regions.function import PValueFunction

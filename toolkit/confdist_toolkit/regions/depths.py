@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from confdist._numerics.arrays import IN_CACHE, Array, blocks
-from confdist.checks import check_choice
+from confdist.inputs.checks import check_choice
 from confdist_toolkit.regions.geometry import Ellipsoid, as_points, as_sample
 
 Counts = NDArray[np.int64]

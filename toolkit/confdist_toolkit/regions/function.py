@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_numbers
+from confdist.inputs.checks import check_numbers
 from confdist_toolkit.regions.geometry import Ellipsoid
 from confdist_toolkit.regions.region import Region
 from confdist_toolkit.regions.search import Surface
@@ -146,7 +146,7 @@ class PValueFunction(Surface):
 
         The legend says which regions are empty. Other keywords go to matplotlib's `plot`.
         """
-        from confdist import plots  # matplotlib is slow to load
+        from confdist.display import plots  # matplotlib is slow to load
 
         regions = [self.region(level) for level in sorted(np.ravel(levels), reverse=True)]
         if not regions or len(names) != 2:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_finite
-from confdist.columns import check_same_index
+from confdist.inputs.checks import check_finite, check_same_index
 
 # For a correlation matrix, beyond what rounding explains.
 _ASYMMETRY = 1e-8

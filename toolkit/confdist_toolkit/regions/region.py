@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_level
+from confdist.inputs.checks import check_level
 from confdist_toolkit.regions.search import Surface
 
 _GRID = 101  # points along each side of a box: areas are then good to about 0.5%

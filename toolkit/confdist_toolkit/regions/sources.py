@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from confdist._numerics.arrays import Array
 from confdist._numerics.differences import first_derivatives
 from confdist._numerics.newton import Status
-from confdist.checks import check_vector
-from confdist.sources.rounding import complete_sample
+from confdist.inputs.checks import check_vector
+from confdist.inputs.samples import complete_sample
 from confdist_toolkit.regions.function import PValueFunction
 from confdist_toolkit.regions.geometry import Ellipsoid, as_sample
 from confdist_toolkit.regions.tails import chi2_score, f_score

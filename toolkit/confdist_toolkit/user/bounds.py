@@ -11,8 +11,8 @@ import numpy as np
 from confdist._numerics.arrays import Array
 from confdist._numerics.scouting import SLIGHT
 from confdist._numerics.special_functions import HUGE
-from confdist.checks import check_choice, check_number, check_numbers
-from confdist.interval import REAL_LINE
+from confdist.core.interval import REAL_LINE
+from confdist.inputs.checks import check_choice, check_number, check_numbers
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates, Parameters
 from confdist_toolkit.user.numerical import ASIDE, Numerical

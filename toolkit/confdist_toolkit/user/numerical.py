@@ -10,10 +10,10 @@ from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quiet
 from confdist._numerics.differences import STEP, principal_bends, stencil
 from confdist._numerics.linalg import times
 from confdist._numerics.newton import Optimum, maximise
+from confdist.inputs.pickling import Portable
 from confdist.likelihood.coordinates import Coordinates, same_numbers
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
-from confdist.pickling import Portable
 from confdist_toolkit.user.searching import search
 
 #: A small move of every coordinate, off special values: a slope of 0 would hide its covariate.

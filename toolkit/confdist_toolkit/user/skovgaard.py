@@ -9,7 +9,7 @@ from scipy.linalg import qr
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.differences import STEP, first_derivatives
-from confdist.checks import check_numbers
+from confdist.inputs.checks import check_numbers
 from confdist.likelihood.coordinates import Coordinates, Parameters
 from confdist.likelihood.model import Canonical
 from confdist_toolkit.user.broadcasting import Caller, Terms

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, Mask, quietly
-from confdist.checks import check_numbers, check_rng, check_whole
-from confdist.columns import check_same_index, complete_rows
 from confdist.fits.fit import Fit
+from confdist.inputs.checks import check_numbers, check_rng, check_same_index, check_whole
 from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Parameters
 from confdist.methods.record import SIMULATIONS
+from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.user.bounds import Bounds, around, implied, sized, survey
 from confdist_toolkit.user.broadcasting import Caller, operands
 from confdist_toolkit.user.censored import Censored

@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import confdist as cd
-from confdist.distribution import Wrapper
+from confdist.core.distribution import Wrapper
 
 SAMPLE = np.random.default_rng(0).gamma(3, size=12)
 

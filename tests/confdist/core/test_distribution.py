@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import confdist as cd
-from confdist.checks import check_choice
+from confdist.inputs.checks import check_choice
 
 matplotlib.use("agg")
 

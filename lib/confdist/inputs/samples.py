@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
-from confdist.columns import complete_rows
+from confdist.inputs.checks import check_numbers
 
 #: Numbers with no more significant digits than this were typed, not computed.
 _TYPED_DIGITS = 14
@@ -22,14 +22,18 @@ _CANCELLING = 100
 
 def complete_sample(sample: ArrayLike, *, columns: bool = False) -> tuple[Array, list[str]]:
     """A sample's complete rows, which may have several `columns`, and a note on the others."""
-    found, _, notes = complete_rows(
-        {"sample": sample}, "observations", matrices=["sample"] * columns
-    )
-    if np.isinf(values := found["sample"]).any():
+    given = np.atleast_1d(check_numbers("sample", sample))
+    if given.ndim > 1 + columns:
+        raise ValueError(f"sample must be a flat list, not of shape {given.shape}.")
+    missing = np.isnan(given).any(axis=tuple(range(1, given.ndim)))
+    if len(given) and missing.all():
+        raise ValueError("There are no complete observations. sample lacks values.")
+    if np.isinf(values := given[~missing]).any():
         raise ValueError("sample has an infinite value. Correct or remove it.")
     if len(values) < 2:
         raise ValueError(f"sample needs at least 2 observations, and has {len(values)}.")
-    return values, notes
+    note = f"Missing values: {missing.sum()} of {len(given)} observations left out."
+    return values, [note] if missing.any() else []
 
 
 def varied_sample(sample: ArrayLike) -> tuple[Array, list[str]]:

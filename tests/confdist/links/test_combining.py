@@ -6,9 +6,9 @@ import pytest
 from scipy import special, stats
 
 import confdist as cd
-from confdist.combining import moderated_weights
-from confdist.distribution import Noise
+from confdist.core.distribution import Noise
 from confdist.links import widening
+from confdist.links.combining import moderated_weights
 
 NAMED = ["normal", "laplace", "uniform", "fisher"]
 EVERY_KIND = [*NAMED, stats.logistic(), np.multiply]

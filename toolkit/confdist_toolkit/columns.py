@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Mask
-from confdist.checks import check_numbers
+from confdist.inputs.checks import check_numbers, check_same_index
 
 
 def complete_rows(
@@ -79,20 +79,6 @@ def complete_rows(
         columns[name] = list(column) if name in carried else column
     notes = [f"Missing values: {count - kept.sum()} of {count} {unit} left out."]
     return {name: columns.get(name) for name in given}, kept, [] if kept.all() else notes
-
-
-def check_same_index(given: Mapping[str, Any]) -> None:
-    """Refuse pandas objects whose indexes disagree, also among the columns of a dict."""
-    first = None
-    for name, value in given.items():
-        for key, part in value.items() if isinstance(value, Mapping) else [(None, value)]:
-            if hasattr(part, "iloc") and len(part) > 1:
-                label = name if key is None else f"{name}[{key!r}]"
-                if not (first := first or (label, part.index))[1].equals(part.index):
-                    raise ValueError(
-                        f"{label} has another index than {first[0]}, so their rows may not match. "
-                        "Put them in one order with .loc, or pass .to_numpy() to pair by position."
-                    )
 
 
 def as_table(name: str, value: Any) -> Any:

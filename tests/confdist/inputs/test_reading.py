@@ -3,7 +3,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from confdist import read_table, reading
+from confdist import read_table
+from confdist.inputs import reading
 
 CLEAN = "group,dose,dead\nlow,0.5,1\nlow,1.25,4\nhigh,-12.125,1500\n"
 EXPECTED = {"group": ["low", "low", "high"], "dose": [0.5, 1.25, -12.125], "dead": [1, 4, 1500]}

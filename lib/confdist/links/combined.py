@@ -14,9 +14,9 @@ from scipy.special import chdtrc
 from confdist._numerics.arrays import Array, blocks
 from confdist._numerics.moments import zoom_in
 from confdist._numerics.special_functions import TINY
-from confdist.display import Table
-from confdist.distribution import Distribution
-from confdist.links import Link
+from confdist.core.distribution import Distribution
+from confdist.display.formatting import Table
+from confdist.links.recipe import Link
 from confdist.sources.from_scipy import gathered_notes
 from confdist.sources.parametric import Normal
 
@@ -55,7 +55,7 @@ def common_support(
 
 def forest_rows(sources: Iterable[Distribution], count: int, level: float) -> Array:
     """Each source's limits and median. Too many are refused before any is worked out."""
-    from confdist import plots
+    from confdist.display import plots
 
     if count > (most := plots._MOST_ROWS):
         raise ValueError(f"A forest plot holds at most {most} studies. Draw them in parts.")
@@ -137,7 +137,7 @@ class Combined(Distribution):
 
         `exponentiate` turns log ratios into ratios. Squares grow with the squared weights.
         """
-        from confdist import plots
+        from confdist.display import plots
 
         if labels is None:
             labels = [source.name for source in self.sources]
@@ -175,7 +175,7 @@ class Combined(Distribution):
 
         By default the sources are drawn on a new figure only, and only if there are few.
         """
-        from confdist import plots
+        from confdist.display import plots
 
         log = plots.wants_log(self, ax, log)
         if ax is None and len(self.sources) <= _MOST_SHOWN if sources is None else sources:

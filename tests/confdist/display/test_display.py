@@ -5,9 +5,9 @@ import pytest
 from scipy import special, stats
 
 import confdist as cd
-from confdist import plots
-from confdist.display import Table
-from confdist.summaries import SummaryFrame
+from confdist.display import plots
+from confdist.display.formatting import Table
+from confdist.display.summaries import SummaryFrame
 
 matplotlib.use("agg")
 

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_vector, check_weights
-from confdist.columns import check_same_index
-from confdist.distribution import Distribution
+from confdist.core.distribution import Distribution
+from confdist.inputs.checks import check_same_index, check_vector, check_weights
 from confdist.sources.analytic import Analytic
 from confdist.sources.from_scipy import Prior
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from confdist.display import Table
+from confdist.display.formatting import Table
 
 
 class _Shown:

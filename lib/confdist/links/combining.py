@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, polygamma
 
 from confdist._numerics.arrays import Array, Mask
-from confdist.checks import check_weights
-from confdist.columns import check_same_index
-from confdist.combined import Combined, common_support
-from confdist.distribution import Distribution, Noise
-from confdist.links import as_link, widening
+from confdist.core.distribution import Distribution, Noise
+from confdist.inputs.checks import check_same_index, check_weights
+from confdist.links.combined import Combined, common_support
+from confdist.links.recipe import as_link, widening
 from confdist.sources.from_scipy import as_distribution, shared_name
 
 __all__ = ["Combined", "combine"]

@@ -15,7 +15,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from confdist._numerics.arrays import Mask
-from confdist.checks import check_choice
+from confdist.inputs.checks import check_choice
 
 if TYPE_CHECKING:
     import pandas as pd  # Slow to import, so each function that needs it asks for it.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confdist.columns import complete_rows
+from confdist_toolkit.columns import complete_rows
 
 Y = pd.Series([1.0, 2, 3, 4], index=list("dcba"))
 

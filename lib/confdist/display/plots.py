@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array
-from confdist.checks import check_choice, check_flag, check_numbers
-from confdist.display import method_label, percent
-from confdist.interval import REAL_LINE, format_number
+from confdist.core.interval import REAL_LINE, format_number
+from confdist.display.formatting import method_label, percent
+from confdist.inputs.checks import check_choice, check_flag, check_numbers
 
 #: With more rows, a forest plot is taller than matplotlib can save at print resolution.
 _MOST_ROWS = 500

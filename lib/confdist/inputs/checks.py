@@ -3,7 +3,7 @@
 import datetime
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -155,3 +155,17 @@ def check_weights(weights: ArrayLike | None, count: int) -> Array:
     if (weights < 0).any() or not weights.any():
         raise ValueError("weights must not be negative, and at least one must be above 0.")
     return weights
+
+
+def check_same_index(given: Mapping[str, Any]) -> None:
+    """Refuse pandas objects whose indexes disagree, also among the columns of a dict."""
+    first = None
+    for name, value in given.items():
+        for key, part in value.items() if isinstance(value, Mapping) else [(None, value)]:
+            if hasattr(part, "iloc") and len(part) > 1:
+                label = name if key is None else f"{name}[{key!r}]"
+                if not (first := first or (label, part.index))[1].equals(part.index):
+                    raise ValueError(
+                        f"{label} has another index than {first[0]}, so their rows may not match. "
+                        "Put them in one order with .loc, or pass .to_numpy() to pair by position."
+                    )

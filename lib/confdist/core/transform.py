@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.roots import invert
-from confdist.pickling import Portable
+from confdist.inputs.pickling import Portable
 
 #: Where the function is checked, in scales from the middle: closely nearby, then out to overflow.
 _DISTANCES = np.concatenate([np.linspace(0.05, 10, 200), np.geomspace(11, 1e300, 1500)])

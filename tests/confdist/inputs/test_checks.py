@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import confdist as cd
-from confdist.checks import check_number, check_numbers
+from confdist.inputs.checks import check_number, check_numbers
 
 DAYS = pd.to_timedelta([1, None, 3], unit="D")
 DATES = pd.to_datetime(["2020-01-01", None, "2020-01-03"])

@@ -16,7 +16,10 @@ from confdist._numerics.arrays import Array
 from confdist._numerics.moments import highest_point, mean_and_std
 from confdist._numerics.quantiles import Ladder, many_quantiles
 from confdist._numerics.special_functions import CERTAIN
-from confdist.checks import (
+from confdist.core.interval import REAL_LINE, Interval, format_number
+from confdist.core.transform import Identity, Monotone
+from confdist.display.formatting import Table, method_label, percent
+from confdist.inputs.checks import (
     check_choice,
     check_flag,
     check_number,
@@ -24,9 +27,6 @@ from confdist.checks import (
     check_rng,
     critical_value,
 )
-from confdist.display import Table, method_label, percent
-from confdist.interval import REAL_LINE, Interval, format_number
-from confdist.transform import Identity, Monotone
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -234,7 +234,7 @@ class Distribution:
 
         It displays as a table for a report. `exponentiate` turns a log ratio into a ratio.
         """
-        from confdist.summaries import Summary
+        from confdist.display.summaries import Summary
 
         if check_flag("exponentiate", exponentiate):
             return self.transform(np.exp).summary(level)
@@ -261,7 +261,7 @@ class Distribution:
         `x` gives the points to draw at. On a `log` axis, the default for a ratio in a new figure,
         the density is that of the logarithm. Other keywords, such as `label`, go to matplotlib.
         """
-        from confdist import plots
+        from confdist.display import plots
 
         return plots.distribution(self, kind, ax, x, log, style)
 

@@ -1,0 +1,1 @@
+"""The one type, `Distribution`, with its intervals and its changes of scale."""

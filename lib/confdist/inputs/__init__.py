@@ -1,0 +1,1 @@
+"""What users hand in: arguments, samples, files and functions of their own."""
