@@ -12,6 +12,7 @@ from confdist.core.distribution import Distribution
 from confdist.core.interval import Interval
 from confdist.fits.fit import Fit
 from confdist.inputs.reading import read_table
+from confdist.likelihood.model import Model
 from confdist.links import combine_scores, default_weights
 from confdist.links.combining import combine
 from confdist.sources.from_scipy import as_distribution
@@ -69,6 +70,7 @@ __all__ = [
     "GLMFit",
     "Interval",
     "MetaFit",
+    "Model",
     "as_distribution",
     "binomial_difference",
     "bootstrap",

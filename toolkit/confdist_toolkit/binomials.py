@@ -11,8 +11,8 @@ from confdist._numerics.outcomes import binomial_chances, likely_counts, log_cho
 from confdist.inputs.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
-from confdist.likelihood.model import ExactLaw
 from confdist.likelihood.probing import evident_bounds
+from confdist.likelihood.working import ExactLaw
 from confdist_toolkit import risks
 from confdist_toolkit._numerics.lattice import LatticeLaw, Support, convolve
 from confdist_toolkit.cells import Cells

@@ -6,7 +6,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.newton import Optimum
-from confdist.likelihood.model import Canonical
+from confdist.likelihood.working import Canonical
 from confdist_toolkit.direct import Direct
 
 #: A cell with a smaller mean than this is on the boundary.

@@ -21,9 +21,9 @@ from confdist.inputs.checks import (
     critical_value,
 )
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.model import Model
 from confdist.likelihood.profile import Profile
 from confdist.likelihood.spread import spread_noise, spreads_with_prior
+from confdist.likelihood.working import WorkingModel
 from confdist.links import as_link, combine_scores, default_weights, widening
 from confdist.methods import Method, Options
 from confdist.methods.posterior import under
@@ -45,7 +45,7 @@ _ON_BOUND = 1e-12
 Simulation = Callable[[np.random.Generator, int], Array]
 
 
-def block_size(model: Model) -> int:
+def block_size(model: WorkingModel) -> int:
     """How many replicates to fit at once: enough to hide Python's overhead, in a few megabytes."""
     return int(np.clip(_BLOCK // (len(model.y) + len(model.start) ** 2), _FEWEST, _MOST))
 
@@ -62,7 +62,7 @@ def method_names(methods: Sequence[str], choices: Sequence[str]) -> list[str]:
 class AtFixedTruth:
     """Draw data at one θ, and score the true interest. Fits begin at `start`."""
 
-    model: Model
+    model: WorkingModel
     interest: Interest
     theta: Array
     start: Array

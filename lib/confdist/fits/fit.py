@@ -30,6 +30,8 @@ from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
 from confdist.likelihood.probing import from_function
 from confdist.likelihood.profile import Profile
+from confdist.likelihood.standardised import Standardised
+from confdist.likelihood.working import WorkingModel
 from confdist.methods import METHODS, Method, Options
 from confdist.methods.posterior import under
 from confdist.methods.record import SIMULATIONS, require_regular
@@ -55,7 +57,13 @@ class Fit:
     methods: Mapping[str, Method] = METHODS
 
     @quietly
-    def __init__(self, model: Model, description: str, notes: Sequence[str] = ()) -> None:
+    def __init__(
+        self, model: Model | WorkingModel, description: str = "", notes: Sequence[str] = ()
+    ) -> None:
+        if not isinstance(model, Model | WorkingModel):
+            raise ValueError(f"model must be an instance of a Model subclass, not {model!r:.60}.")
+        description = description or f"{type(model).__name__} model"
+        model = Standardised(model) if isinstance(model, Model) else model
         self.model, self.description, self.notes = model, description, list(notes)
         self._mle = model.fit(model.y[None], model.start[None])
         if self._mle.status[0] == Status.FAILED:
@@ -160,7 +168,7 @@ class Fit:
             self._profile,
             self.methods,
             check_level(level),
-            free if exponentiate else [],
+            free if check_flag("exponentiate", exponentiate) else [],
             self.notes,
         )
 

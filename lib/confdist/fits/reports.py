@@ -12,9 +12,9 @@ from confdist._numerics.arrays import Array
 from confdist.core.interval import format_number
 from confdist.display.formatting import Table, method_label, percent
 from confdist.likelihood.curve import Curve
-from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.profile import Point, Profile
 from confdist.likelihood.rstar import bayesian, corrections, frequentist, nuisance
+from confdist.likelihood.working import BreakdownError
 from confdist.methods import Method, Options
 from confdist.progress import progress
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist.inputs.checks import check_choice
+from confdist._numerics.special_functions import HUGE
+from confdist.inputs.checks import check_choice, check_number, check_numbers
 from confdist.inputs.pickling import PortableFunction
 from confdist.likelihood.charts import Range
 
+Bounds = Mapping[str, tuple[float | None, float | None]]
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]
 
@@ -77,6 +79,13 @@ class Coordinates:
             total += bounds.log_slope(self.origin[index] + theta @ self.basis[index])
         return total
 
+    def slopes(self, theta: Array) -> tuple[Array, Array]:
+        """Each parameter's derivative on its free scale, and the derivative of the log of that."""
+        free, log_slopes = self.free(theta), np.zeros((3, *theta.shape))
+        for index, bounds in self.ranges.items():
+            log_slopes[..., index] = bounds.log_slope(free[:, index] + [[-1e-5], [0], [1e-5]])
+        return np.exp(log_slopes[1]), (log_slopes[2] - log_slopes[0]) / 2e-5
+
     def by_name(self, values: Any) -> Parameters:
         """Name the entries along the first axis. A wrong name then raises a helpful error."""
         return _ByName(zip(self.names, values, strict=True))
@@ -116,6 +125,26 @@ class Coordinates:
             if same_numbers(all_at_once(probes), expected, floor=0):
                 return PortableFunction(all_at_once)
         return PortableFunction(one_by_one)
+
+
+def check_start(start: Mapping[str, float], bounds: Bounds) -> tuple[Array, dict[int, Range]]:
+    """The starting values, and the range of each bounded parameter by its place among them."""
+    if not (hasattr(start, "keys") and len(start)):
+        raise ValueError('start must give each parameter a value, as in {"mean": 50, "shape": 1}.')
+    names, ranges = list(start.keys()), {}
+    values = np.array([check_number(f"start[{name!r}]", start[name]) for name in names])
+    for name, pair in bounds.items():
+        index = names.index(check_choice("parameter", name, names))
+        if not (isinstance(pair, Sized) and len(pair) == 2):
+            raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
+        # None, and a bound too large to mean anything, leave that side open.
+        ends = check_numbers(f"bounds[{name!r}]", np.array(pair, dtype=object))
+        low, high = np.where(ends * [-1, 1] < HUGE, ends, [-np.inf, np.inf]).tolist()
+        if not low < values[index] < high:
+            raise ValueError(f"start[{name!r}] must lie strictly inside its bounds, {pair}.")
+        if math.isfinite(low) or math.isfinite(high):
+            ranges[index] = Range(low, high)
+    return values, ranges
 
 
 def same_numbers(found: Array, expected: Array, floor: float = _CANCELLED) -> bool:

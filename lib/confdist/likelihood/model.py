@@ -1,202 +1,186 @@
-"""What the engine needs from a statistical model."""
-
-from __future__ import annotations
+"""A model as its author writes it: in its own parameters, with its own derivatives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array, Function, Mask, Rows, pick, quietly
-from confdist._numerics.linalg import dot, solve_definite
-from confdist._numerics.newton import Optimum, maximise
-from confdist.inputs.checks import check_choice
-from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.interest import Interest, Linear
-
-#: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).
-Canonical = Callable[[Array], tuple[Array, Array]]
-
-#: Rounding in a log-likelihood of ordinary size.
-_ROUNDING = 1e-9
-# On the log or logit scale of a bounded parameter, from a regular value:
-#: so far along is the bound itself to every digit, and so far is as good as the bound;
-_AT_BOUND, _TO_BOUND = 40.0, 8.0
-#: a standard error under this leaves the bound four or more of them away.
-_TIGHT = 0.25
-#: A fall in log-likelihood under this, an r of 3, leaves a value plausible.
-PLAUSIBLE = 4.5
-
-_FIRST_ORDER_ONLY = 'This needs simulate= in fit. A log-likelihood alone gives method="r".'
-
-
-class BreakdownError(ValueError):
-    """A method does not exist for these data."""
-
-
-class Limit(NamedTuple):
-    """The model that remains, for some rows of a batch, once parameters have gone to infinity."""
-
-    rows: Rows
-    model: Model
-    y: Array
-    origin: Array  #: The remaining model lives on the plane θ = origin + basis @ u.
-    basis: Array
-    lost: Array  #: Columns span the directions of θ that the data do not pin down.
-
-
-class ExactLaw(NamedTuple):
-    """The exact law of a statistic T that grows with the interest, for a batch of data sets."""
-
-    #: ψ ↦ rows of log P(T < t), log P(T = t) and log P(T > t), or NaN where they are out of reach.
-    #: There is one ψ for each data set, or many for a single one, or one for them all.
-    log_chances: Function
-    #: For each data set, whether the law has outcomes enough to serve as the default.
-    fine: Mask | np.bool_ = np.True_
-
-    @classmethod
-    def linear(cls, interest: Linear, slope: float, chances: Function) -> ExactLaw:
-        """From the `chances` of a statistic that grows with x, where a·θ = `slope` × x."""
-        return cls(
-            quietly(lambda psi: chances(interest.level(psi) / slope)[:: int(np.sign(slope))])
-        )
+from confdist._numerics.arrays import Array
+from confdist.inputs.checks import check_vector
+from confdist.likelihood.coordinates import Bounds
 
 
 class Model(ABC):
-    """A model, with its observed data `y` as one flat array."""
+    """The base class of a statistical model. Subclass it, and hand an instance to `Fit`.
 
-    y: Array
-    coordinates: Coordinates
-    #: A regular point near the estimate, finite even where the estimate is not.
-    start: Array
-    #: The length of the longest Newton step worth trying.
-    reach = 100.0
-    #: How closely a supremum at infinity can be approached before rounding takes over.
-    plateau = 1e-12
-    #: The rounding noise in r*, below which a search for a limit should not go.
-    noise = 1e-7
-    #: Whether the likelihood has been seen to have a second hill of some height.
-    several_hills = False
-    #: Whether θ is the natural parameter of a full exponential family, so that φ = θ.
+    Write `loglik` and `simulate`. That gives Wald's method, r, the bootstrap of r, posteriors
+    and coverage studies. r* also needs the canonical parameter φ, so add one of these:
+
+    - ``natural = True``, if the parameters are the natural ones of a full exponential family,
+      as in logistic regression. This also gives ``prior="matching"``.
+    - `mean`, for Poisson or binomial counts in any other parameters.
+    - `pivot`, for independent continuous observations.
+
+    Every method works on a batch. `theta` has shape (rows, p), with the parameters in the order
+    of `start`, and `y` has shape (rows, n). Each row is one parameter value with one data set.
+    `Fit` checks the derivatives, the simulator and the source of φ against the log-likelihood.
+
+    Parameters
+    ----------
+    y : array_like
+        The observed data, as one flat list of n numbers. Keep covariates in attributes.
+    start : dict
+        Each parameter's name, with a value from which to search for the maximum.
+    bounds : dict, optional
+        The range of any parameter that has one, such as ``{"sigma": (0, None)}``.
+
+    References
+    ----------
+    Reid (2008).
+
+    Examples
+    --------
+    Logistic regression, whose coefficients are natural parameters:
+
+    >>> import numpy as np
+    >>> import confdist as cd
+    >>> from scipy.special import expit
+    >>> class Logistic(cd.Model):
+    ...     natural = True
+    ...     def __init__(self, X, y, names):
+    ...         super().__init__(y, start=dict.fromkeys(names, 0))
+    ...         self.X = X
+    ...         self.products = np.einsum("ni,nj->nij", X, X)
+    ...     def loglik(self, theta, y):
+    ...         eta = theta @ self.X.T
+    ...         p = expit(eta)
+    ...         value = (y * eta - np.logaddexp(0, eta)).sum(axis=1)
+    ...         return value, (y - p) @ self.X, -np.tensordot(p * (1 - p), self.products, 1)
+    ...     def simulate(self, theta, rng):
+    ...         return rng.binomial(1, expit(theta @ self.X.T))
+    >>> X = np.column_stack([np.ones(12), np.arange(12)])
+    >>> fit = cd.Fit(Logistic(X, [0, 0, 0, 1, 0, 0, 1, 0, 1, 1, 1, 1], ["a", "b"]))
+    >>> fit.confidence("b", "rstar").interval()
+    (0.06288, 1.245)
+
+    Exponential lifetimes, with a bound and a pivot:
+
+    >>> class Lifetimes(cd.Model):
+    ...     def loglik(self, theta, y):
+    ...         n, total = y.shape[1], y.sum(axis=1, keepdims=True)
+    ...         value = -n * np.log(theta) - total / theta
+    ...         gradient = -n / theta + total / theta**2
+    ...         hessian = n / theta**2 - 2 * total / theta**3
+    ...         return value[:, 0], gradient, hessian[:, :, None]
+    ...     def simulate(self, theta, rng):
+    ...         return rng.exponential(theta, (len(theta), len(self.y)))
+    ...     def pivot(self, theta, y):
+    ...         return y / theta
+    >>> model = Lifetimes([3, 18, 43, 85, 130], {"mean": 50}, bounds={"mean": (0, None)})
+    >>> cd.Fit(model).confidence("mean", "rstar").interval()
+    (27.23, 171.8)
+    """
+
+    #: Whether the parameters are the natural parameters of a full exponential family.
     natural = False
-    #: Whether a finite estimate is known to give a proper posterior under the flat prior.
-    flat_is_proper = False
-    #: Whether the data are counts.
-    discrete = False
-    #: Whether `simulate` works. Without it there is only Wald's method and r.
-    can_simulate = True
-    #: Whether the default uses the exact law wherever there is one, even if r* would do.
-    prefers_exact = False
 
-    @property
-    def resolution(self) -> float:
-        """A change in log-likelihood that is too small to tell from the error of a fit."""
-        return _ROUNDING + 10 * self.plateau
+    def __init__(
+        self, y: ArrayLike, start: Mapping[str, float], bounds: Bounds | None = None
+    ) -> None:
+        self.y, self.start, self.bounds = check_vector("y", y), start, bounds or {}
 
     @abstractmethod
-    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        """The log-likelihood, score and observed information. Impossible θ may give NaN."""
+    def loglik(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The log-likelihood, with its first and second derivatives in the parameters.
 
-    @abstractmethod
-    def expected_information(self, theta: Array) -> Array:
-        """The Fisher information."""
+        Parameters
+        ----------
+        theta : ndarray of shape (rows, p)
+            Parameter values. An impossible one may give NaN.
+        y : ndarray of shape (rows, n)
+            Data sets. With `mean`, they need not be whole numbers.
 
-    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
-        """The local canonical parameter φ at the estimate for data `y`, unless θ is `natural`."""
-        raise BreakdownError(_FIRST_ORDER_ONLY)
+        Returns
+        -------
+        value : ndarray of shape (rows,)
+            With `pivot`, this must be the whole log density, apart from a constant.
+        gradient : ndarray of shape (rows, p)
+        hessian : ndarray of shape (rows, p, p)
+            One that never changes may have shape (p, p).
 
-    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        """`size` data sets. `theta` has one row, or a row for each."""
-        raise BreakdownError(_FIRST_ORDER_ONLY)
+        Examples
+        --------
+        For y ~ N(θ, I):
 
-    def fit(self, y: Array, start: Array) -> Optimum:
-        """The maximum-likelihood estimate."""
-        return maximise(self, y, start)
-
-    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        """The constrained estimate, from a `start` at which the interest is `psi`."""
-        return maximise(self, y, start, interest, psi)
-
-    def try_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        """`fit_at`, from a start that is only a guess and not worth a slow search."""
-        return self.fit_at(y, start, interest, psi)
-
-    def parameter(self, name: str) -> Interest:
-        """One named parameter as the interest."""
-        coordinates = self.coordinates
-        index = coordinates.names.index(check_choice("parameter", name, coordinates.names))
-        bounds = coordinates.range_of(index)
-        form = np.append(coordinates.basis[index], coordinates.origin[index])
-        return Linear(name, form, bounds, (bounds.low, bounds.high))
-
-    def bounded(self, interest: Interest) -> Interest:
-        """A user's interest, with any range that the parameters' own ranges give it."""
-        return interest
-
-    def truth(self, values: Array) -> tuple[Array, Array]:
-        """The θ of named true values, and a start for fits that is off every bound."""
-        coordinates = self.coordinates
-        free, regular = coordinates.unbounded(values), coordinates.free(self.start)
-        on_bound = np.isinf(free) & np.isin(np.arange(len(free)), list(coordinates.ranges))
-        theta = np.where(on_bound, regular + np.sign(free) * _AT_BOUND, free)
-        start = np.where(on_bound, regular, free)
-        return coordinates.working(theta)[None], coordinates.working(start)[None]
-
-    def near_bound(self, mle: Optimum, y: Array) -> Mask:
-        """For each regular estimate, whether the data leave a parameter's bound plausible."""
-        near = np.zeros(len(mle.theta), dtype=bool)
-        for index in self.coordinates.ranges:
-            row = np.broadcast_to(self.coordinates.basis[index], mle.theta.shape)
-            loose = np.flatnonzero(dot(row, solve_definite(mle.information, row)[0]) > _TIGHT**2)
-            alone = np.linalg.pinv(self.coordinates.basis)[:, index]
-            for move in (-_TO_BOUND, _TO_BOUND) if loose.size else ():
-                loglik = self.evaluate(mle.theta[loose] + move * alone, pick(y, loose))[0]
-                near[loose] |= mle.loglik[loose] - loglik < PLAUSIBLE
-        return near
-
-    def copies_top(self, theta: Array) -> bool:
-        """Whether any row of θ, as high as the top, is the same fit under other values."""
-        return False
-
-    def check_unchanged(self) -> None:  # noqa: B027
-        """Raise if the likelihood is no longer the one that was fitted."""
-
-    def canonical_parts(self, theta_hat: Array, y: Array) -> list[Canonical]:
-        """Where φ is simulated, its values from separate batches of the draws."""
-        return []
-
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
-        """The parameters that keep an estimate from being regular, and where each is heading."""
-        values = self.coordinates.values(mle.theta[0]).tolist()
-        return dict(zip(self.coordinates.names, values, strict=True))
-
-    def describe_edge(self, names: str) -> str:
-        """A sentence on why the estimate is not regular, given the unsettled parameters."""
-        return f"The likelihood is highest at the edge of the possible values of {names}."
-
-    def limits(self, theta: Array, y: Array) -> Iterator[Limit]:
-        """The smaller models that estimates at infinity leave, where the model knows them."""
-        return iter(())
-
-    def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
-        """The interest's exact law for data sets `y`, or None if the model knows none."""
-        return None
-
-    def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
-        """The data sets that one θ can give, and their chances, unless they exceed `most`."""
-        return None
-
-    def roots(self, y: Array, interest: Interest, psi: Array) -> Array | None:
-        """r for each data set, if the model has a quicker way to it than two full fits."""
-        return None
-
-    def lattice_step(self, interest: Interest) -> float:
-        """The spacing of the interest's sufficient statistic, for r* with continuity.
-
-        The statistic is the one that goes with the interest on its chart.
+        >>> def loglik(self, theta, y):
+        ...     return -((y - theta) ** 2).sum(axis=1) / 2, y - theta, -np.eye(y.shape[1])
         """
-        raise ValueError(
-            "r* has a continuity correction only for a coefficient of a logit binomial or a "
-            "Poisson regression. Leave method out."
-        )
+
+    @abstractmethod
+    def simulate(self, theta: Array, rng: np.random.Generator) -> Array:
+        """Draw one data set for each row of parameter values.
+
+        Parameters
+        ----------
+        theta : ndarray of shape (rows, p)
+            The true values.
+        rng : numpy.random.Generator
+            The only source of random numbers to use.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            If these are always whole numbers, the data are taken to be counts.
+
+        Examples
+        --------
+        >>> def simulate(self, theta, rng):
+        ...     return rng.normal(theta)
+        """
+
+    def mean(self, theta: Array) -> Array:
+        """The expected counts, from which φ follows. Optional, and read only for counts.
+
+        Parameters
+        ----------
+        theta : ndarray of shape (rows, p)
+            Parameter values.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+
+        Examples
+        --------
+        For a count of signal and background, and a count of the background alone:
+
+        >>> def mean(self, theta):
+        ...     signal, background = theta.T
+        ...     return np.column_stack([signal + background, background])
+        """
+        raise NotImplementedError
+
+    def pivot(self, theta: Array, y: Array) -> Array:
+        """A function of each observation whose law is free of θ, from which φ follows. Optional.
+
+        Parameters
+        ----------
+        theta : ndarray of shape (rows, p)
+            Parameter values.
+        y : ndarray of shape (rows, n)
+            Data sets of independent continuous observations.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+            Standardised residuals, for example, or each observation's distribution function.
+
+        Examples
+        --------
+        For a location and a scale:
+
+        >>> def pivot(self, theta, y):
+        ...     return (y - theta[:, :1]) / theta[:, 1:]
+        """
+        raise NotImplementedError

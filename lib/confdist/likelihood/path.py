@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from confdist._numerics.arrays import Array, Mask, Rows
 from confdist.likelihood.interest import Curved
-from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.profile import NEGLIGIBLE, Profile
+from confdist.likelihood.working import BreakdownError
 
 #: Records in increasing order of u, the interest on its chart. The score is −r − correction.
 #: r is infinite where ψ is impossible, and NaN where its fit did not converge. `theta` is the

@@ -13,7 +13,7 @@ from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, Status
 from confdist._numerics.scouting import SLIGHT
 from confdist.likelihood.interest import Axis, Interest
-from confdist.likelihood.model import Canonical, Model
+from confdist.likelihood.working import Canonical, WorkingModel
 
 #: Beyond this score a tail is under 1e-15, and a fit that fails there no longer matters.
 NEGLIGIBLE = 8.0
@@ -40,7 +40,7 @@ class Profile:
 
     def __init__(
         self,
-        model: Model,
+        model: WorkingModel,
         y: Array,
         mle: Optimum,
         interest: Interest,

@@ -32,7 +32,7 @@ def choose(profile: Profile, options: Options, for_curve: bool = False) -> Rows:
     accurate = exact = np.zeros(len(profile.estimate), dtype=bool)
     if model.prefers_exact or options.continuity:
         exact = _exact(profile, options)
-    if model.can_simulate and not exact.all():
+    if model.can_simulate and model.has_phi and not exact.all():
         accurate = _accurate(profile, options, for_curve) & ~exact
     if not (accurate | exact).all():
         exact = _exact(profile, options)

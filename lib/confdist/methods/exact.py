@@ -4,8 +4,8 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows
 from confdist.likelihood.curve import Curve, ScoreTable
-from confdist.likelihood.model import BreakdownError, ExactLaw
 from confdist.likelihood.profile import Profile
+from confdist.likelihood.working import BreakdownError, ExactLaw
 from confdist.methods.mid_p import tail_score
 from confdist.methods.record import Method, Options
 

@@ -11,9 +11,9 @@ from confdist._numerics.newton import Optimum
 from confdist.core.distribution import Distribution
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Curved
-from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.profile import NEGLIGIBLE, Profile
 from confdist.likelihood.rstar import LogPrior, bayesian, corrected
+from confdist.likelihood.working import BreakdownError
 from confdist.methods import priors, propriety
 from confdist.methods.priors import Density
 from confdist.methods.record import Method, Options, require_regular

@@ -9,8 +9,8 @@ from confdist._numerics.differences import STEP, second_derivatives
 from confdist._numerics.linalg import solve_definite, times
 from confdist._numerics.newton import Optimum
 from confdist.likelihood.interest import Linear
-from confdist.likelihood.model import Model
 from confdist.likelihood.profile import Profile
+from confdist.likelihood.working import WorkingModel
 
 #: A log density of batches of θ, with respect to a prior flat in the named parameters.
 Density = Callable[[Array], Array]
@@ -23,16 +23,16 @@ def matching(profile: Profile, optimum: Optimum) -> Array:
     """i_ψψ·λ^½ in orthogonal parameters (Tibshirani, 1989); in natural ones, (|j| |j_λλ|)^½."""
     if not (profile.model.natural and isinstance(profile.interest, Linear)):
         raise ValueError(
-            'No formula is known for prior="matching" here: it needs a logit binomial or Poisson '
-            "regression, and an interest that depends on one linear combination of the "
-            "coefficients. Pass a log density as the prior, or use confidence()."
+            'No formula is known for prior="matching" here: it needs natural parameters with no '
+            "bounds, as in a logit or Poisson regression, and an interest that depends on one "
+            "linear combination of them. Pass a log density as the prior, or use confidence()."
         )
     if optimum is profile.mle:
         return optimum.log_det + np.log(profile.variance) / 2
     return (solve_definite(optimum.information, optimum.theta)[1] + optimum.log_det) / 2
 
 
-def in_theta(density: Density | None, model: Model, theta: Array) -> Array:
+def in_theta(density: Density | None, model: WorkingModel, theta: Array) -> Array:
     """The log density in working coordinates. No `density` is the flat prior."""
     flat = model.coordinates.log_jacobian(theta)
     return flat if density is None else flat + density(theta)
@@ -47,10 +47,10 @@ def is_informative(density: Density, mle: Optimum) -> bool:
     return bool(shares.max() > max(_INFORMATIVE, -2 * shares.min()))
 
 
-class Penalised(Model):
+class Penalised(WorkingModel):
     """A model whose log-likelihood includes a log prior, so that its maximum is the mode."""
 
-    def __init__(self, model: Model, density: Density | None) -> None:
+    def __init__(self, model: WorkingModel, density: Density | None) -> None:
         self.y, self.coordinates, self.start = model.y, model.coordinates, model.start
         self.reach, self.plateau, self.noise = model.reach, model.plateau, model.noise
         self._model, self._density = model, density

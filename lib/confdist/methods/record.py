@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from confdist._numerics.arrays import Array, pick
 from confdist.core.distribution import Distribution
-from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.profile import Profile
+from confdist.likelihood.working import BreakdownError
 from confdist.methods.mid_p import Conservative
 
 #: With so many draws, a 2.5% tail has a simulation error of a third of a point.

@@ -15,9 +15,9 @@ from confdist._numerics.arrays import Array, Rows, distinct
 from confdist._numerics.newton import Status
 from confdist._numerics.special_functions import CERTAIN
 from confdist.likelihood.curve import Curve, ScoreTable, never
-from confdist.likelihood.model import BreakdownError
 from confdist.likelihood.path import Nodes
 from confdist.likelihood.profile import NEGLIGIBLE, Profile
+from confdist.likelihood.working import BreakdownError
 from confdist.methods.record import Method, Options
 from confdist.methods.tally import Cases, Tally
 from confdist.progress import progress

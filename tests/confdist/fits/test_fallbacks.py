@@ -10,7 +10,7 @@ from scipy import optimize, special, stats
 
 import confdist as cd
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.model import Model
+from confdist.likelihood.working import WorkingModel
 from confdist_toolkit._numerics import lattice
 from confdist_toolkit.counting import limits
 from confdist_toolkit.glm import predictor
@@ -160,7 +160,7 @@ def test_a_model_that_assigns_in_place_is_still_called_in_batches():
     assert fit.estimates["b"] == pytest.approx(np.polyfit(np.arange(12), np.log(HOURS), 1)[0])
 
 
-class Location(Model):
+class Location(WorkingModel):
     """The least that a model must supply."""
 
     can_simulate, several_hills = False, True

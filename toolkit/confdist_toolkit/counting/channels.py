@@ -11,7 +11,7 @@ from confdist._numerics.outcomes import likely_counts, likely_top, poisson_chanc
 from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.model import ExactLaw
+from confdist.likelihood.working import ExactLaw
 from confdist_toolkit.cells import EMPTY, Cells
 from confdist_toolkit.direct import only
 

@@ -11,7 +11,7 @@ from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.outcomes import binomial_chances, log_choose
 from confdist._numerics.special_functions import TINY
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.model import Model
+from confdist.likelihood.working import WorkingModel
 from confdist_toolkit._numerics.conditioning import Measures
 from confdist_toolkit.glm.counts import Additive, Counts
 from confdist_toolkit.glm.families import Regression
@@ -124,7 +124,7 @@ class UntilSeparated:
     It is for a log-probability of binary responses, whose predictor is proportional to θ.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: WorkingModel) -> None:
         self.model, self.reach, self.plateau = model, model.reach, model.plateau
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from confdist._numerics.arrays import Array
 from confdist._numerics.outcomes import likely_counts, likely_top
 from confdist.likelihood.interest import Interest, Linear
-from confdist.likelihood.model import ExactLaw
+from confdist.likelihood.working import ExactLaw
 from confdist_toolkit._numerics import conditioning
 from confdist_toolkit._numerics.conditioning import Measures
 from confdist_toolkit.glm.families import ROUNDING, Family, Regression

@@ -16,7 +16,7 @@ from confdist.core.interval import REAL_LINE
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear, Ratio
-from confdist.likelihood.model import Canonical, ExactLaw
+from confdist.likelihood.working import Canonical, ExactLaw
 from confdist_toolkit.glm.families import ROUNDING, Family, Regression
 from confdist_toolkit.glm.predictor import Data, Predictor, bordered
 

@@ -11,7 +11,7 @@ from confdist._numerics.newton import Optimum
 from confdist._numerics.outcomes import poisson_chances
 from confdist._numerics.special_functions import HUGE, stirling_error
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.model import Canonical
+from confdist.likelihood.working import Canonical
 from confdist_toolkit._numerics.conditioning import Measures
 from confdist_toolkit.glm.counts import Additive, Counts
 from confdist_toolkit.glm.families import Family, Regression

@@ -19,7 +19,7 @@ from confdist._numerics.roots import find_roots
 from confdist.likelihood.charts import Inverted
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
-from confdist.likelihood.model import PLAUSIBLE, Canonical, ExactLaw
+from confdist.likelihood.working import PLAUSIBLE, Canonical, ExactLaw
 from confdist_toolkit.direct import Direct, involved, only
 from confdist_toolkit.meta.least_squares import SETTLED, best_tau2, regress
 

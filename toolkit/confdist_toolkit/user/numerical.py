@@ -13,7 +13,7 @@ from confdist._numerics.newton import Optimum, maximise
 from confdist.inputs.pickling import Portable
 from confdist.likelihood.coordinates import Coordinates, same_numbers
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.model import Model
+from confdist.likelihood.working import WorkingModel
 from confdist_toolkit.user.searching import search
 
 #: A small move of every coordinate, off special values: a slope of 0 would hide its covariate.
@@ -26,7 +26,7 @@ _RETAKES, _SHRINK = 3, 0.01
 _NOISE, _NOISE_LIMITS = 5e-9, (1e-7, 1e-4)
 
 
-class Numerical(Portable, Model):
+class Numerical(Portable, WorkingModel):
     """`climb` must run before use: it finds coordinates in which units do not matter."""
 
     reach = 8.0

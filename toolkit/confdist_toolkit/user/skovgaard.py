@@ -11,7 +11,7 @@ from confdist._numerics.arrays import Array
 from confdist._numerics.differences import STEP, first_derivatives
 from confdist.inputs.checks import check_numbers
 from confdist.likelihood.coordinates import Coordinates, Parameters
-from confdist.likelihood.model import Canonical
+from confdist.likelihood.working import Canonical
 from confdist_toolkit.user.broadcasting import Caller, Terms
 from confdist_toolkit.user.numerical import Numerical
 

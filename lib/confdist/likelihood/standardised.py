@@ -1,0 +1,239 @@
+"""A `Model` in working coordinates, checked against its own log-likelihood."""
+
+import numpy as np
+
+from confdist._numerics.arrays import Array
+from confdist._numerics.balanced import Balanced
+from confdist._numerics.differences import first_derivatives
+from confdist._numerics.linalg import unit
+from confdist._numerics.newton import Optimum, Status
+from confdist.inputs.pickling import Portable
+from confdist.likelihood.coordinates import Coordinates, check_start, same_numbers
+from confdist.likelihood.model import Model
+from confdist.likelihood.working import Canonical, WorkingModel
+
+#: The step of a central difference: in standard errors, and in an observation's own spread.
+_STEP, _DATA_STEP = 1e-3, 1e-5
+#: Two ways to one derivative must agree this closely, where a standard error is 1.
+_AGREE = 1e-4
+#: The data sets drawn to check a model, and to estimate an expected information.
+_CHECK_DRAWS, _INFORMATION_DRAWS = 500, 256
+
+
+class Standardised(Portable, WorkingModel):
+    """The model's parameters, freed of their bounds, centred at the estimate and whitened."""
+
+    reach = 10.0
+
+    def __init__(self, model: Model) -> None:
+        if not hasattr(model, "bounds"):
+            raise ValueError("The model's __init__ must call super().__init__(y, start).")
+        values, ranges = check_start(model.start, model.bounds)
+        self.model, self.y, self.start = model, model.y, np.zeros(len(values))
+        self.coordinates = Coordinates(
+            tuple(model.start.keys()), self.start, np.eye(len(values)), ranges
+        )
+        self._centre_at(self.coordinates.unbounded(values))
+        mle = self.fit(self.y[None], self.start[None])
+        if mle.status[0] == Status.REGULAR:
+            self._centre_at(mle.theta[0])
+        self._remembered = self.evaluate(self.start[None], self.y[None])[0]
+
+        draws = self.simulate(self.start[None], _CHECK_DRAWS, np.random.default_rng(0))
+        self._check_simulator(draws)
+        self.discrete, self._spreads = bool((draws % 1 == 0).all()), np.abs(np.diff(draws, axis=0))
+        self._spreads = np.median(self._spreads, axis=0)
+        source = "mean" if self.discrete else "pivot"
+        self.has_phi = model.natural or getattr(type(model), source) is not getattr(Model, source)
+        self.natural = self.flat_is_proper = model.natural and not self.coordinates.ranges
+        self.several_hills = not model.natural
+        if self.has_phi:
+            self._check_phi(draws[:9])
+
+    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        loglik, gradient, hessian = self._as_written(theta, y)
+        coordinates = self.coordinates
+        if coordinates.ranges:  # The chain rule, from the parameters to their logs or logits.
+            slope, bend = coordinates.slopes(theta)
+            gradient = gradient * slope
+            hessian = hessian * slope[:, :, None] * slope[:, None]
+            hessian += (gradient * bend)[:, None] * np.eye(len(self.start))
+        basis = coordinates.basis
+        return loglik, gradient @ basis, -basis.T @ hessian @ basis
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        values = np.broadcast_to(self.coordinates.values(theta), (size, len(self.start)))
+        y = np.asarray(self.model.simulate(values, rng), dtype=float)
+        if y.shape != (size, len(self.y)):
+            raise ValueError(
+                f"simulate must return a data set for each row of theta, here shape "
+                f"{(size, len(self.y))}, not {y.shape}."
+            )
+        return y
+
+    def expected_information(self, theta: Array) -> Array:
+        if self.model.natural:
+            hessian = self._as_written(theta, self.y[None])[2]
+        elif self.discrete and self.has_phi:  # The Hessian is linear in the counts.
+            hessian = self._as_written(theta, self._mean(theta))[2]
+        else:
+            hessian = np.array([self._mean_hessian(point[None]) for point in theta])
+        jacobian = self._jacobian(theta)
+        return -jacobian.mT @ hessian @ jacobian
+
+    def canonical(self, theta_hat: Array, y: Array) -> Canonical:
+        """φ(θ) is the derivative of ℓ(θ; y) as the data move in each of the `_directions`."""
+        if not self.has_phi:
+            return super().canonical(theta_hat, y)
+        if self.model.natural:
+            return lambda theta: (self.coordinates.values(theta), self._jacobian(theta))
+        moves = _STEP * np.moveaxis(self._directions(theta_hat, y), 1, 0)
+
+        def phi(theta: Array) -> tuple[Array, Array]:
+            pairs = [[self.evaluate(theta, y + s * move)[:2] for s in (1, -1)] for move in moves]
+            value, jacobian = (np.stack([a[k] - b[k] for a, b in pairs], axis=1) for k in (0, 1))
+            return value / (2 * _STEP), jacobian / (2 * _STEP)
+
+        return phi
+
+    def unsettled(self, mle: Optimum) -> dict[str, float]:
+        """Those that move along a direction with no information are heading for a bound, or ±∞."""
+        coordinates, (values, axes) = self.coordinates, np.linalg.eigh(mle.information[0])
+        lost = axes[:, values < 1e-6]
+        heading = unit(coordinates.basis) @ lost @ lost.T @ mle.theta[0]
+        found = {
+            coordinates.names[i]: float(coordinates.range_of(i).forward(heading[i] * np.inf))
+            for i in np.flatnonzero(np.abs(heading) > 1e-3 * np.abs(heading).max()).tolist()
+        }
+        return found or super().unsettled(mle)
+
+    def check_unchanged(self) -> None:
+        if not same_numbers(self.evaluate(self.start[None], self.y[None])[0], self._remembered):
+            raise ValueError(
+                "The likelihood has changed since the fit: the model reads a variable that now "
+                "has another value, perhaps from a later cell. Restore it, or fit again."
+            )
+
+    def _as_written(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The model's own log-likelihood and derivatives, with a row of θ for each data set."""
+        rows, size = max(len(theta), len(y)), len(self.start)
+        values = np.broadcast_to(self.coordinates.values(theta), (rows, size))
+        parts = self.model.loglik(values, np.broadcast_to(y, (rows, len(self.y))))
+        shapes = [np.shape(part) for part in parts] if isinstance(parts, tuple) else np.shape(parts)
+        if shapes not in ([(rows,), (rows, size), (*lead, size, size)] for lead in ([rows], [])):
+            raise ValueError(
+                "loglik must return the log-likelihood, its gradient and its Hessian, here of "
+                f"shapes {[(rows,), (rows, size), (rows, size, size)]}, not {shapes}."
+            )
+        return parts[0], parts[1], np.broadcast_to(parts[2], (rows, size, size))
+
+    def _jacobian(self, theta: Array) -> Array:
+        """The derivatives of the named parameters in θ."""
+        return self.coordinates.slopes(theta)[0][:, :, None] * self.coordinates.basis
+
+    def _mean(self, theta: Array) -> Array:
+        return self.model.mean(self.coordinates.values(theta))
+
+    def _mean_hessian(self, theta: Array) -> Array:
+        """The same random numbers at every θ keep this smooth."""
+        y = self.simulate(theta, _INFORMATION_DRAWS, Balanced(_INFORMATION_DRAWS, len(self.y), 0))
+        return self._as_written(theta, y)[2].mean(axis=0)
+
+    def _pivot(self, theta: Array, y: Array) -> Array:
+        """For counts, the residual stands in for a pivot."""
+        if self.discrete:
+            return y - self._mean(theta)
+        return self.model.pivot(self.coordinates.values(theta), y)
+
+    def _pivot_slope(self, theta: Array, y: Array) -> Array:
+        above, below = (y + s * _DATA_STEP * (self._spreads + self.discrete) for s in (1, -1))
+        return (self._pivot(theta, above) - self._pivot(theta, below)) / (above - below)
+
+    def _directions(self, theta: Array, y: Array) -> Array:
+        """V = ∂y/∂θ with the pivot held fixed, of shape (rows, p, n)."""
+        steps = _STEP * np.eye(len(self.start))
+        rises = [self._pivot(theta + step, y) - self._pivot(theta - step, y) for step in steps]
+        return -np.stack(rises, axis=1) / (2 * _STEP * self._pivot_slope(theta, y)[:, None])
+
+    def _centre_at(self, theta: Array) -> None:
+        """Make θ the origin, with an information of I there, and check the derivatives."""
+        old, origin = self.coordinates, self.coordinates.free(theta)
+
+        def derivatives_in(basis: Array) -> list[Array]:
+            self.coordinates = Coordinates(old.names, origin, basis, old.ranges)
+            return [part[0] for part in self.evaluate(self.start[None], self.y[None])[1:]]
+
+        gradient, information = derivatives_in(np.eye(len(theta)))
+        sizes = np.maximum(np.abs(information.diagonal()), gradient**2 / len(self.y))
+        scales = np.diag(np.where(sizes > 0, sizes, 1) ** -0.5)
+        information = derivatives_in(scales)[1]
+        self._check_derivatives()
+        values, axes = np.linalg.eigh(information)
+        if values[0] > 1e-13:
+            derivatives_in(scales @ axes / np.sqrt(values))
+
+    def _check_derivatives(self) -> None:
+        """Compare them with differences, off the origin, where a 0 could hide a term."""
+        names, y = self.coordinates.names, self.y[None]
+        theta = np.random.default_rng(0).uniform(0.02, 0.05, (1, len(names)))
+        loglik, gradient, information = self.evaluate(theta, y)
+        given = np.column_stack([gradient[0], -information[0]])
+        found = first_derivatives(
+            lambda points: np.column_stack(self.evaluate(points[0], y)[:2])[None], theta, _STEP
+        )[1][0]
+        if not np.isfinite(given + found).all():
+            raise ValueError("loglik is not finite at or near start. Change start, or give bounds.")
+        wrong = ~np.isclose(given, found, _AGREE, _AGREE + 1e-11 * abs(loglik[0]))
+        for column, row in np.argwhere(wrong.T):
+            which = f"Hessian in {names[row]!r} and {names[column - 1]!r}"
+            raise ValueError(
+                f"loglik's {which if column else f'gradient in {names[row]!r}'} does not agree "
+                "with finite differences. Check its formula and its sign, and that each row of "
+                "the result uses only its own row of theta."
+            )
+
+    def _check_simulator(self, draws: Array) -> None:
+        """Under the model, the gradient has mean 0 and variance equal to the information."""
+        _, gradient, information = self.evaluate(self.start[None], draws)
+        terms = np.hstack([gradient, gradient**2 - information.diagonal(axis1=1, axis2=2)])
+        allowed = 0.1 + 6 * terms.std(axis=0) / np.sqrt(len(draws))
+        if not (np.abs(terms.mean(axis=0)) < allowed).all():
+            raise ValueError(
+                "simulate does not match loglik: over its data, the gradient does not have mean 0 "
+                "and variance equal to the information. Check that the two describe one model."
+            )
+
+    def _check_phi(self, y: Array) -> None:
+        """Test the claim that φ rests on, by an identity that holds for every data set."""
+        theta = np.zeros((len(y), len(self.start)))
+        if self.model.natural:
+            jacobian = self._jacobian(theta)
+            hessians = jacobian.mT @ self._as_written(theta, y)[2] @ jacobian
+            misses = hessians - hessians[0]
+            fault = "natural is True, but the Hessian depends on the data. Give mean or pivot."
+        elif self.discrete:
+            loglik, halfway, _ = self.evaluate(theta, (y + self._mean(theta)) / 2)
+            misses = 2 * halfway - self.evaluate(theta, y)[1] + 0 * loglik[:, None]
+            fault = (
+                "mean does not match loglik, whose gradient must be linear in y and 0 at the "
+                "mean. loglik must also accept counts that are not whole numbers."
+            )
+        else:
+            # As θ and y move together, a pivot keeps its value and its density.
+            move = _STEP * np.random.default_rng(0).normal(size=theta.shape)
+            shift = (move[:, None] @ self._directions(theta, y))[:, 0]
+            ends = []
+            for at in (move, y + shift), (-move, y - shift):
+                density = self.evaluate(*at)[0] - np.log(np.abs(self._pivot_slope(*at))).sum(axis=1)
+                ends.append(
+                    np.column_stack(
+                        [density, self._pivot(*at) / np.ptp(self._pivot(theta, y), axis=0)]
+                    )
+                )
+            misses = (ends[0] - ends[1]) / (100 * _STEP)
+            fault = (
+                "pivot does not match loglik. Each entry must depend on its own observation "
+                "alone, with a law that is free of theta, and loglik must keep every term in y."
+            )
+        if not np.abs(misses).max() < _AGREE:
+            raise ValueError(fault)
