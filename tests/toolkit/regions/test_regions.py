@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, special, stats
 
 from confdist import regions
-from confdist_toolkit.regions.tails import chi2_score, f_score
+from confdist_toolkit.regions.sources import chi2_score, f_score
 
 EYE = np.eye(2)
 COVARIANCE = np.array([[1.0, 0.6], [0.6, 2.0]])

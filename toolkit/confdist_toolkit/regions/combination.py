@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from confdist._numerics.arrays import Array
 from confdist.inputs.checks import check_same_index, check_weights
 from confdist.links import as_link, combine_scores
-from confdist_toolkit.regions.centralities import centrality
-from confdist_toolkit.regions.function import PValueFunction
 from confdist_toolkit.regions.geometry import Ellipsoid
+from confdist_toolkit.regions.pvalues import PValueFunction
+from confdist_toolkit.regions.sources import centrality
 
 
 def combine(
@@ -30,6 +30,15 @@ def combine(
         centre however unlikely the others find it, and they have no point estimate.
     weights
         One for each source, fixed before seeing the data. Equal by default; 0 leaves one out.
+
+    Returns
+    -------
+    PValueFunction
+        The combined function.
+
+    References
+    ----------
+    Singh, K. and Xie, M. (2012). CD posterior, Section 6.
 
     Examples
     --------

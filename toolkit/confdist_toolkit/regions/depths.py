@@ -9,7 +9,7 @@ from confdist._numerics.arrays import IN_CACHE, Array, blocks
 from confdist.inputs.checks import check_choice
 from confdist_toolkit.regions.geometry import Ellipsoid, as_points, as_sample
 
-Counts = NDArray[np.int64]
+Integers = NDArray[np.int64]
 
 DEPTHS = ("mahalanobis", "tukey", "simplicial")
 MAX_PLANAR_DRAWS = 10_000  # ranking n draws by Tukey or simplicial depth costs n² log n
@@ -29,6 +29,15 @@ def depth(points: ArrayLike, draws: ArrayLike, kind: str = "mahalanobis") -> Arr
         ``"tukey"``: the least share of draws in a closed half-plane through the point.
         ``"simplicial"``: the share of closed triangles of draws that hold the point.
         The last two are exact, for two parameters and up to 10,000 draws.
+
+    Returns
+    -------
+    ndarray
+        A depth for each point.
+
+    References
+    ----------
+    Liu, R. Y., Parelius, J. and Singh, K. (1999). Multivariate analysis by data-depth.
 
     Examples
     --------
@@ -87,7 +96,7 @@ def ranking(draws: Array, kind: str) -> tuple[Callable[[Array], Array], Array]:
     return order, own
 
 
-def planar_counts(points: Array, draws: Array, kind: str) -> Counts:
+def planar_counts(points: Array, draws: Array, kind: str) -> Integers:
     """Tukey depth in draws, or simplicial depth in triangles."""
     flat = points.reshape(-1, 2)
     counts = np.zeros(len(flat), dtype=np.int64)
@@ -118,14 +127,14 @@ def _sweep(dx: Array, dy: Array) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
     return side.take(order), tied
 
 
-def _tukey(side: NDArray[np.int8], tied: NDArray[np.bool_]) -> Counts:
+def _tukey(side: NDArray[np.int8], tied: NDArray[np.bool_]) -> Integers:
     above, below = (side > 0).sum(axis=1), (side < 0).sum(axis=1)
     crossed = side.cumsum(axis=1, dtype=np.int32) * ~tied
     most = np.maximum(below + crossed.max(axis=1), above - crossed.min(axis=1))
     return np.asarray(side.shape[1] - most)
 
 
-def _simplicial(side: NDArray[np.int8], tied: NDArray[np.bool_]) -> Counts:
+def _simplicial(side: NDArray[np.int8], tied: NDArray[np.bool_]) -> Integers:
     """A triangle misses the point if two corners lie less than half a turn after the third."""
     up, down = side > 0, side < 0
     above, below = up.sum(axis=1, keepdims=True), down.sum(axis=1, keepdims=True)

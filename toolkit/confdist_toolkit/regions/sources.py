@@ -1,31 +1,52 @@
-"""P-value functions from data: at each point, the p-value for the parameters being that point."""
+"""P-value functions from data, and from a prior.
+
+A prior's is its centrality: the probability of all points that are no deeper than this one.
+"""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 from scipy.special import ndtri
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.differences import first_derivatives
 from confdist._numerics.newton import Status
-from confdist.inputs.checks import check_vector
+from confdist.inputs.checks import check_choice, check_vector
 from confdist.inputs.samples import complete_sample
-from confdist_toolkit.regions.function import PValueFunction
+from confdist_toolkit.regions.depths import DEPTHS, as_draws, ranking
 from confdist_toolkit.regions.geometry import Ellipsoid, as_sample
-from confdist_toolkit.regions.tails import chi2_score, f_score
+from confdist_toolkit.regions.pvalues import PValueFunction
 from confdist_toolkit.user.user_fit import fit
 
-_ROUNDING = 1e-4  # a deviance further below its minimum than this shows a higher hill
+_MISSED = 1e-4  # a deviance this far below 0 shows that the search missed the maximum
 _NO_MAXIMUM = (
     "loglik has no single smooth maximum near start. Check that the data determine every "
     "parameter and that no estimate lies on a bound, or try another start."
 )
+_UNDERFLOW = 1e-300  # smaller probabilities begin to lose digits
+_TERMS = 30  # of a series whose terms fall about 700-fold that far into the tail
 
 
 def wald(estimate: ArrayLike, covariance: ArrayLike) -> PValueFunction:
-    """The χ² p-value function of a normal estimate with this covariance matrix.
+    """The χ² p-value function of a normal estimate with a known covariance.
 
+    Parameters
+    ----------
+    estimate : array_like
+        A value for each of k parameters.
+    covariance : array_like
+        Their k × k covariance matrix.
+
+    Returns
+    -------
+    PValueFunction
+        Ready for `combine`, or for regions and tests of its own.
+
+    Examples
+    --------
     >>> print(f"{wald([1, 2], [[1, 0], [0, 4]])([0, 0]):.4f}")
     0.3679
     """
@@ -35,8 +56,19 @@ def wald(estimate: ArrayLike, covariance: ArrayLike) -> PValueFunction:
 def hotelling(sample: ArrayLike) -> PValueFunction:
     """Hotelling's exact T² p-value function for the mean of normal rows, covariance unknown.
 
-    Rows with a missing value are left out, and the display says how many.
+    Parameters
+    ----------
+    sample : array_like
+        A row for each observation. Rows with a missing value are left out, and the display says
+        how many.
 
+    Returns
+    -------
+    PValueFunction
+        Ready for `combine`, or for regions and tests of its own.
+
+    Examples
+    --------
     >>> hotelling([[1, 2], [2, 1], [3, 5], [6, 4]]).estimate().tolist()
     [3.0, 3.0]
     """
@@ -48,11 +80,23 @@ def hotelling(sample: ArrayLike) -> PValueFunction:
 
 
 def likelihood_ratio(loglik: Callable[[Array], float], start: ArrayLike) -> PValueFunction:
-    """The first-order χ² p-value function of a log-likelihood of one vector of parameters.
+    """The first-order χ² p-value function of a log-likelihood.
 
-    `loglik` may return NaN or -inf for impossible parameters. If there are nuisance
-    parameters, pass the profile log-likelihood.
+    Parameters
+    ----------
+    loglik : callable
+        From one vector of up to 50 parameters to a number, which may be NaN or -inf where they are
+        impossible. If there are nuisance parameters, pass the profile log-likelihood.
+    start : array_like
+        Where the search for the maximum begins.
 
+    Returns
+    -------
+    PValueFunction
+        Ready for `combine`, or for regions and tests of its own.
+
+    Examples
+    --------
     >>> from scipy import stats
     >>> rates = likelihood_ratio(lambda mean: stats.poisson.logpmf([4, 9], mean).sum(), [1, 1])
     >>> rates.estimate().round(3).tolist()
@@ -74,7 +118,7 @@ def likelihood_ratio(loglik: Callable[[Array], float], start: ArrayLike) -> PVal
 
     def score(points: Array) -> Array:
         excess = 2 * (top - np.array([height(point) for point in points]))
-        if (excess < -_ROUNDING).any():
+        if (excess < -_MISSED).any():
             raise ValueError(
                 f"loglik is higher at {points[excess.argmin()]} than at the maximum that was "
                 "found from start. Start there instead."
@@ -87,10 +131,22 @@ def likelihood_ratio(loglik: Callable[[Array], float], start: ArrayLike) -> PVal
 def pvalue_function(
     test: Callable[[Array], float], estimate: ArrayLike, covariance: ArrayLike
 ) -> PValueFunction:
-    """Your own `test`, a function from one vector of parameters to its p-value.
+    """The p-value function of your own test.
 
-    A rough `estimate` and `covariance` tell searches and plots where to look.
+    Parameters
+    ----------
+    test : callable
+        From one vector of parameters to its p-value.
+    estimate, covariance : array_like
+        Rough values, which tell searches and plots where to look.
 
+    Returns
+    -------
+    PValueFunction
+        Ready for `combine`, or for regions and tests of its own.
+
+    Examples
+    --------
     >>> own = pvalue_function(lambda x: np.exp(-x @ x / 2), [0, 0], np.eye(2))
     >>> [3, 0] in own.region(0.95)
     False
@@ -106,7 +162,7 @@ def pvalue_function(
     return PValueFunction(score, [shape], "a given test")
 
 
-def elliptical(shape: Ellipsoid, df: float, method: str) -> PValueFunction:
+def elliptical(shape: Ellipsoid, df: float, method: str, is_prior: bool = False) -> PValueFunction:
     """The probability beyond each contour of a multivariate t, or a normal if df is infinite."""
     k = len(shape.center)
 
@@ -114,7 +170,7 @@ def elliptical(shape: Ellipsoid, df: float, method: str) -> PValueFunction:
         distance = shape.squared_distance(points)
         return chi2_score(distance, k) if np.isinf(df) else f_score(distance / k, k, df)
 
-    return PValueFunction(score, [shape], method, smooth=True)
+    return PValueFunction(score, [shape], method, smooth=True, is_prior=is_prior)
 
 
 def _fit(loglik: Callable[[Array], float], start: Array) -> Ellipsoid:
@@ -129,3 +185,101 @@ def _fit(loglik: Callable[[Array], float], start: Array) -> Ellipsoid:
     (estimate,), (slopes,) = first_derivatives(found.model.coordinates.values, found._mle.theta)
     covariance = slopes.T @ np.linalg.solve(found._mle.information[0], slopes)
     return Ellipsoid.around(estimate, covariance, "The inverse information")
+
+
+def centrality(prior: Any, depth: str = "mahalanobis") -> PValueFunction:
+    """Turn a prior on several parameters into a function that behaves like a p-value.
+
+    Parameters
+    ----------
+    prior
+        SciPy's ``multivariate_normal`` or ``multivariate_t``, or a table of independent draws
+        from any prior, one in each row. From n draws, centrality is at least 1 / (n + 1).
+    depth
+        ``"mahalanobis"``, ``"tukey"`` or ``"simplicial"``. For the two SciPy priors all three
+        have the same closed form. From draws, the last two need exactly two parameters.
+
+    Returns
+    -------
+    PValueFunction
+        Ready for `combine`, or for regions and tests of its own.
+
+    Notes
+    -----
+    From n draws, centrality is (1 + m)/(n + 1), where m draws are no deeper than the point. Each
+    draw's depth is taken among the others. Mahalanobis depth breaks ties in the other two, which
+    are 0 all around the draws.
+
+    References
+    ----------
+    Singh, K. and Xie, M. (2012). CD posterior, Section 6.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> prior = stats.multivariate_normal([0, 0], [[1, 0], [0, 1]])
+    >>> print(f"{centrality(prior)([1, 1]):.2f}")
+    0.37
+    >>> print(f"{centrality(prior.rvs(2000, random_state=0), 'tukey')([9, 9]):.4f}")
+    0.0005
+    """
+    from scipy import stats  # Slow to import.
+
+    check_choice("depth", depth, DEPTHS)
+    if isinstance(prior, type(stats.multivariate_normal())):
+        shape = Ellipsoid.around(prior.mean, prior.cov, "The prior's covariance")
+        return elliptical(shape, np.inf, "centrality of a normal prior", is_prior=True)
+    if isinstance(prior, type(stats.multivariate_t())):
+        shape = Ellipsoid.around(prior.loc, prior.shape, "The prior's shape")
+        return elliptical(shape, prior.df, "centrality of a t prior", is_prior=True)
+    if hasattr(prior, "rvs"):
+        raise ValueError("This prior has no closed form here. Pass draws: prior.rvs(2000).")
+
+    draws = as_draws(prior, depth)
+    shape = Ellipsoid.of(draws, "draws")
+    order, own = ranking(draws, depth)
+    own.sort()
+
+    def score(points: Array) -> Array:
+        # Counting the point among the draws makes this a rank test's p-value.
+        no_deeper = 1 + np.searchsorted(own, order(points), side="right")
+        return np.asarray(ndtri(no_deeper / (len(own) + 1)))
+
+    # With heavy tails the mean and covariance are a poor guide for searches, and quartiles better.
+    low, median, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=0)
+    guides = [shape, Ellipsoid(median, np.diag(high - low))] if (high > low).all() else [shape]
+    method = f"centrality among {len(draws):,} draws, by {depth} depth"
+    return PValueFunction(score, guides, method, is_prior=True)
+
+
+def chi2_score(statistic: Array, df: float) -> Array:
+    """Φ⁻¹ of P(χ² ≥ statistic), exact even where that underflows."""
+    a, x = df / 2, statistic / 2
+
+    def log_tail(x: Array) -> Array:  # DLMF 8.5.3
+        series = special.hyperu(1, 1 + a, x)
+        return np.asarray(a * np.log(x) - x - special.gammaln(a) + np.log(series))
+
+    return _score(special.gammaincc(a, x), special.gammainc(a, x), x, log_tail)
+
+
+def f_score(statistic: Array, df1: float, df2: float) -> Array:
+    """Φ⁻¹ of P(F ≥ statistic), likewise."""
+    a, b = df2 / 2, df1 / 2
+
+    def log_tail(odds: Array) -> Array:  # DLMF 8.17.9
+        j = np.arange(_TERMS)[:, None]
+        series = 1 + np.cumprod((b - 1 - j) / ((a + 1 + j) * odds), axis=0).sum(axis=0)
+        power = (b - 1) * np.log(odds) - (a + b - 1) * np.log1p(odds)
+        return np.asarray(power + np.log(series / a) - special.betaln(a, b))
+
+    upper, lower = special.fdtrc(df1, df2, statistic), special.fdtr(df1, df2, statistic)
+    return _score(upper, lower, statistic * df1 / df2, log_tail)
+
+
+def _score(upper: Array, lower: Array, x: Array, log_tail: Callable[[Array], Array]) -> Array:
+    score = np.where(upper < 0.5, special.ndtri(upper), -special.ndtri(lower))
+    far = (upper < _UNDERFLOW) & np.isfinite(x)
+    if far.any():
+        score[far] = special.ndtri_exp(log_tail(x[far]))
+    return score
