@@ -22,8 +22,23 @@ class OneCount(Wrapper):
 
 
 def proportion(successes: int, trials: int, *, continuity: bool = False) -> OneCount:
-    """The mid-p distribution of a probability. `continuity` gives Clopper and Pearson's limits.
+    """The exact confidence distribution of a binomial probability.
 
+    Parameters
+    ----------
+    successes, trials : int
+        The number of successes, and the size of the sample.
+    continuity : bool
+        Count the whole of the observed outcome in each tail, and not half of it. This gives Clopper
+        and Pearson's limits.
+
+    Returns
+    -------
+    Distribution
+        Its `fit` has the other methods, and `coverage`.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> cd.proportion(0, 20).interval()
     (0, 0.1391); the lower end is the parameter's bound
@@ -33,8 +48,25 @@ def proportion(successes: int, trials: int, *, continuity: bool = False) -> OneC
 
 
 def rate(events: int, exposure: float = 1.0, *, continuity: bool = False) -> OneCount:
-    """The mid-p distribution of events per unit of exposure. `continuity` gives Garwood's limits.
+    """The exact confidence distribution of a Poisson rate.
 
+    Parameters
+    ----------
+    events : int
+        The count.
+    exposure : float
+        The time or amount observed. The rate is in events per unit of it.
+    continuity : bool
+        Count the whole of the observed outcome in each tail, and not half of it. This gives
+        Garwood's limits.
+
+    Returns
+    -------
+    Distribution
+        Its `fit` has the other methods, and `coverage`.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> cd.rate(3, exposure=1200).interval()
     (0.0006359, 0.006804)
@@ -47,9 +79,21 @@ def rate(events: int, exposure: float = 1.0, *, continuity: bool = False) -> One
 def two_binomials(successes1: int, trials1: int, successes2: int, trials2: int) -> Fit:
     """Fit two independent binomials, of which either may have no successes or no failures.
 
-    The parameters are "p1" and "p2". The interests "difference", "ratio" and "odds_ratio"
-    compare the first with the second.
+    Parameters
+    ----------
+    successes1, trials1 : int
+        The first sample's successes and its size. The size counts successes and failures together.
+    successes2, trials2 : int
+        The same for the second sample.
 
+    Returns
+    -------
+    Fit
+        Its parameters are "p1" and "p2". The interests "difference", "ratio" and "odds_ratio"
+        compare the first with the second. The odds ratio is exact, given the table's margins.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> cd.two_binomials(33, 59, 31, 68).posterior("difference", prior="flat").interval()
     (-0.07041, 0.2679)
@@ -63,10 +107,24 @@ def two_binomials(successes1: int, trials1: int, successes2: int, trials2: int) 
 def binomial_difference(
     successes1: int, trials1: int, successes2: int, trials2: int, method: str | None = None
 ) -> Distribution:
-    """The confidence distribution of the first probability minus the second.
+    """The confidence distribution of one binomial probability minus another.
 
-    `method` is as in `Fit.confidence`.
+    Parameters
+    ----------
+    successes1, trials1 : int
+        The first sample's successes and its size. The size counts successes and failures together.
+    successes2, trials2 : int
+        The same for the second sample.
+    method : str, optional
+        As in `Fit.confidence`.
 
+    Returns
+    -------
+    Distribution
+        For the first probability minus the second.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> cd.binomial_difference(33, 59, 31, 68, method="wald").interval()
     (-0.06994, 0.2768)

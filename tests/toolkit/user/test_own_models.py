@@ -1,4 +1,4 @@
-"""The examples of docs/own-models.md agree with separate workings."""
+"""The examples and recipes of docs/own-models.md agree with separate workings."""
 
 import contextlib
 import doctest
@@ -27,7 +27,7 @@ def page():
 
 
 def test_the_page_shows_what_its_examples_print(page):
-    assert page.attempted > 30
+    assert page.attempted > 15
     assert not page.report, page.report
 
 
@@ -97,7 +97,7 @@ def test_weibull_shape_is_close_to_the_exact_conditional_interval(page):
     def pivot_density(z):
         return np.exp((n - 2) * np.log(z) + z * a.sum() - n * special.logsumexp(z * a, b=1 / n))
 
-    ends = page.weibull.confidence("shape").interval()
+    ends = page.life.confidence("shape").interval()
     *below, total = (integrate.quad(pivot_density, 0, k / shape)[0] for k in [*ends, 10])
     # r* is not exact, but r misses these tails by over 0.01.
     assert np.divide(below, total) == pytest.approx([0.025, 0.975], abs=1e-3)
@@ -105,10 +105,7 @@ def test_weibull_shape_is_close_to_the_exact_conditional_interval(page):
 
 @pytest.mark.parametrize("bounds", [None, {"shape": (0, None), "scale": (0, None)}])
 def test_weibull_mean_life(page, bounds):
-    def weibull(p):
-        return stats.weibull_min(p["shape"], scale=p["scale"])
-
-    fit = cd.fit(weibull, page.hours, {"shape": 1, "scale": 100}, bounds=bounds)
+    fit = cd.fit(page.weibull, page.hours, {"shape": 1, "scale": 100}, bounds=bounds)
     # Minus the log of a Weibull lifetime is Gumbel. Here θ = (mean life, log shape).
     model = location_scale(
         -np.log(page.hours),
@@ -119,27 +116,40 @@ def test_weibull_mean_life(page, bounds):
     check_limits(fit, lambda p: p["scale"] * special.gamma(1 + 1 / p["shape"]), *model, [100, 0.1])
 
 
-def test_regression_with_t_errors(page):
-    model = location_scale(
-        page.y, STUDENT_4, lambda t: t[1] + t[0] * page.x, lambda t: np.exp(t[2])
-    )
-    check_limits(page.robust, "slope", *model, [0.4, 2, -0.5])
+def test_regression_with_t_errors():
+    x, y = np.arange(10), np.array([2.3, 1.5, 2.5, 3.8, 3.1, 5.1, 4.1, 5.3, 2.4, 6.1])
+    start = {"a": 0, "slope": 0, "scale": 1}
+    robust = cd.fit(lambda p: stats.t(4, p["a"] + p["slope"] * x, p["scale"]), y, start)
+    model = location_scale(y, STUDENT_4, lambda t: t[1] + t[0] * x, lambda t: np.exp(t[2]))
+    check_limits(robust, "slope", *model, [0.4, 2, -0.5])
 
 
-def test_return_level_of_an_extreme_value_regression(page):
+YEAR = np.arange(2010, 2025)
+PEAK = np.array([112, 98, 131, 105, 120, 109, 152, 117, 126, 111, 139, 122, 168, 128, 135])
+
+
+def test_return_level_of_an_extreme_value_regression():
+    def gumbel(p, year=YEAR):
+        return stats.gumbel_r(p["level"] + p["trend"] * (year - 2010), p["scale"])
+
+    floods = cd.fit(gumbel, PEAK, start={"level": 100, "trend": 0, "scale": 10})
     reduced = -np.log(-np.log(1 - 1 / 50))
     model = location_scale(
-        page.peak,
+        PEAK,
         GUMBEL,
-        lambda t: t[0] + t[1] * (page.year - 2030) - reduced * np.exp(t[2]),
+        lambda t: t[0] + t[1] * (YEAR - 2030) - reduced * np.exp(t[2]),
         lambda t: np.exp(t[2]),
     )
-    check_limits(page.floods, lambda p: page.gumbel(p, 2030).isf(1 / 50), *model, [190, 2, 2.5])
+    check_limits(floods, lambda p: gumbel(p, 2030).isf(1 / 50), *model, [190, 2, 2.5])
 
 
-def test_generalised_extreme_value_regression(page):
+def test_generalised_extreme_value_regression():
+    def extreme(p):
+        return stats.genextreme(p["c"], p["level"] + p["trend"] * (YEAR - 2010), p["scale"])
+
+    gev = cd.fit(extreme, PEAK, start={"level": 100, "trend": 2, "scale": 10, "c": 0})
     # θ = (trend, level, log scale, c), and y = location + scale·(1 − exp(−c·e))/c for a Gumbel e.
-    y, time = page.peak, page.year - 2010
+    y, time = PEAK, YEAR - 2010
 
     def quantile(theta, e):
         return theta[1] + theta[0] * time - np.exp(theta[2]) * np.expm1(-theta[3] * e) / theta[3]
@@ -157,7 +167,7 @@ def test_generalised_extreme_value_regression(page):
         return lambda t: (terms(t, y + 1e-3) - terms(t, y - 1e-3)) @ directions
 
     start = [2, 105, 2, -0.3]
-    check_limits(page.gev, "trend", lambda t: terms(t, y).sum(), canonical, start, tolerance=5e-3)
+    check_limits(gev, "trend", lambda t: terms(t, y).sum(), canonical, start, tolerance=5e-3)
 
 
 def test_nonlinear_regression(page):
@@ -167,39 +177,58 @@ def test_nonlinear_regression(page):
     check_limits(page.kinetics, "half", *model, [1, 110, 1])
 
 
-def test_behrens_fisher(page):
+def test_behrens_fisher():
+    first, second = [10.2, 11.9, 9.4, 12.8, 11.1], [8.9, 9.3, 8.6, 9.1, 9.8, 9.0, 8.4]
+    in_first = np.arange(12) < 5
+
+    def two_normals(p):
+        mean = np.where(in_first, p["mean1"], p["mean2"])
+        return stats.norm(mean, np.where(in_first, p["sd1"], p["sd2"]))
+
+    samples = cd.fit(two_normals, first + second, {"mean1": 10, "mean2": 10, "sd1": 1, "sd2": 1})
     difference = {"mean1": 1, "mean2": -1}
     model = location_scale(
-        np.append(page.first, page.second),
+        np.append(first, second),
         NORMAL,
-        lambda t: t[1] + t[0] * page.in_first,
-        lambda t: np.exp(np.where(page.in_first, t[2], t[3])),
+        lambda t: t[1] + t[0] * in_first,
+        lambda t: np.exp(np.where(in_first, t[2], t[3])),
     )
-    check_limits(page.samples, difference, *model, [2, 9, 0.2, -0.8])
-    welch = stats.ttest_ind(page.first, page.second, equal_var=False).confidence_interval()
-    assert page.samples.confidence(difference).interval() == pytest.approx(welch, abs=0.03)
+    check_limits(samples, difference, *model, [2, 9, 0.2, -0.8])
+    welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    assert samples.confidence(difference).interval() == pytest.approx(welch, abs=0.03)
 
 
-def test_meta_analysis(page):
-    y, se = np.array(page.effects), page.se
-    mean_first = location_scale(y, NORMAL, lambda t: t[0], lambda t: np.sqrt(se**2 + np.exp(t[1])))
-    check_limits(page.studies, "mean", *mean_first, [-0.4, -2])
-    variance_first = location_scale(y, NORMAL, lambda t: t[1], lambda t: np.sqrt(se**2 + t[0]))
-    check_limits(page.studies, "tau2", *variance_first, [0.1, -0.4])
+SE = np.array([0.2, 0.15, 0.3, 0.25, 0.1, 0.35])
+
+
+def meta_analysis(effects):
+    def model(p):
+        return stats.norm(p["mean"], np.sqrt(SE**2 + p["tau2"]))
+
+    return cd.fit(model, effects, start={"mean": 0, "tau2": 0.1}, bounds={"tau2": (0, None)})
+
+
+def test_meta_analysis():
+    y = np.array([-0.9, -0.1, -0.7, 0.2, -0.35, -1.1])
+    studies = meta_analysis(y)
+    mean_first = location_scale(y, NORMAL, lambda t: t[0], lambda t: np.sqrt(SE**2 + np.exp(t[1])))
+    check_limits(studies, "mean", *mean_first, [-0.4, -2])
+    variance_first = location_scale(y, NORMAL, lambda t: t[1], lambda t: np.sqrt(SE**2 + t[0]))
+    check_limits(studies, "tau2", *variance_first, [0.1, -0.4])
 
 
 @pytest.mark.parametrize(
     "effects", [[-0.3, -0.35, -0.2, -0.4, -0.3, -0.25], [-0.6, -0.1, -0.7, 0, -0.35, -0.7]]
 )
-def test_meta_analysis_with_a_variance_at_or_near_zero(page, effects):
+def test_meta_analysis_with_a_variance_at_or_near_zero(effects):
     y = np.array(effects)
-    sds = np.hypot(page.se, np.linspace(0, 1, 2001)[:, None])
+    sds = np.hypot(SE, np.linspace(0, 1, 2001)[:, None])
 
     def profile(mean):
         return stats.norm.logpdf(y, mean, sds).sum(axis=1).max()
 
     top = -optimize.minimize_scalar(lambda mean: -profile(mean), bounds=(-1, 0)).fun
-    fit = page.meta_analysis(y)
+    fit = meta_analysis(y)
     drops = [2 * (top - profile(end)) for end in fit.confidence("mean", "r").interval()]
     assert drops == pytest.approx([Z**2, Z**2], abs=1e-3)
 

@@ -46,11 +46,25 @@ def _posterior_scores(profile: Profile, psi: Array, options: Options) -> Array:
 
 
 class CountingFit(Fit):
-    """A fitted counting experiment. It adds upper limits and an exact posterior to `Fit`.
+    """The result of `counting`. It adds upper limits and an exact posterior to `Fit`.
 
     Its `coverage` has two more methods for the signal: "cls", which is `upper_limit`, and
     "exact_flat", the exact posterior. An upper limit at level 0.9 misses as often as `left`
     shows at `level=0.8`.
+
+    Attributes
+    ----------
+    notes : list of str
+        What was left out, and whether an estimate is on a boundary.
+
+    Examples
+    --------
+    >>> import confdist as cd
+    >>> fit = cd.counting(7, background=3)
+    >>> fit.confidence().interval(0.68)
+    (1.789, 7.205)
+    >>> round(fit.posterior(method="exact").median(), 1)
+    4.7
     """
 
     model: Channels
@@ -60,13 +74,39 @@ class CountingFit(Fit):
     }
 
     def upper_limit(self, level: float = 0.9) -> float:
-        """The upper limit on the signal. It is infinite if no acceptance count is above 0.
+        """The CLs upper limit on the signal, which stays positive under a deficit of events.
 
-        It is the CLs limit, with any measured rate averaged over. Where channels are shown to
-        differ, their counts are weighted, and the limit is only an approximation to CLs.
+        Parameters
+        ----------
+        level : float
+            The one-sided confidence level.
 
+        Returns
+        -------
+        float
+            The limit. It is infinite if no acceptance count is above 0.
+
+        Notes
+        -----
+        With known rates it is exact: outcomes are summed in order of their likelihood ratio, up
+        to 300,000 of them. An event in a channel with no background then outranks all other
+        evidence, so that channel alone sets the limit.
+
+        A rate measured by the count z at exposure u is averaged over the gamma distribution with
+        shape z and scale 1/u. Over a known background, the limit is then the flat prior's. A
+        measured background gives a higher limit than the flat prior, which adds a count to it and
+        can undercover badly. Above 300 events, tails come from the saddlepoint, to about 1%.
+
+        Channels are added up as alike unless their known rates differ, or a χ² test of their
+        subsidiary counts says so at the 0.1% level. Each is then weighted by its acceptance over
+        its variance, from rates that are pulled towards their mean. A subsidiary count is weighted
+        as if it were one less, so that lucky counts bias nothing. Each weighted sum is treated as
+        gamma, so this limit only approximates CLs.
+
+        Examples
+        --------
         >>> import confdist as cd
-        >>> round(cd.counting(0).upper_limit(0.95), 3)
+        >>> round(cd.counting(0, background=3).upper_limit(0.95), 3)
         2.996
         """
         return float(Limits(self.model).ppf(check_level(level)))
@@ -79,7 +119,18 @@ class CountingFit(Fit):
         continuity: bool = False,
         simulations: int = SIMULATIONS,
     ) -> Distribution:
-        """As `Fit.confidence`. Mass on 0 is the p-value for the hypothesis of no signal."""
+        """The confidence distribution, by default of the signal.
+
+        Parameters
+        ----------
+        interest, method, continuity, simulations
+            As in `Fit.confidence`.
+
+        Returns
+        -------
+        Distribution
+            For the signal, its mass on 0 is the p-value of the hypothesis of no signal.
+        """
         return super().confidence(interest, method, continuity=continuity, simulations=simulations)
 
     @quietly
@@ -89,10 +140,20 @@ class CountingFit(Fit):
         prior: str | ParameterFunction = "flat",
         method: str | None = None,
     ) -> Distribution:
-        """As `Fit.posterior`, on signals of 0 or more, with the further method "exact".
+        """The marginal posterior, on signals of 0 or more.
 
-        That is for the signal under the flat prior, and is used where r*_B does not exist or the
-        signal is estimated below 0.
+        Parameters
+        ----------
+        interest, prior
+            As in `Fit.posterior`.
+        method : {"rstar", "mode", "exact"}, optional
+            "exact" is for the signal under the flat prior. It is the default there if r*_B does
+            not exist, or the signal is estimated below 0.
+
+        Returns
+        -------
+        Distribution
+            The posterior.
         """
         if method is not None:
             check_choice("method", method, ["rstar", "mode", "exact"])
@@ -117,7 +178,27 @@ class CountingFit(Fit):
 
 
 def subsidiary(counts: ArrayLike, exposure: ArrayLike) -> Rate:
-    """A rate that was measured: each channel's count is Poisson with mean `exposure` × rate."""
+    """A background or acceptance that was measured by a count of its own.
+
+    Parameters
+    ----------
+    counts : array_like
+        A count for each channel, which is Poisson with mean `exposure` × rate.
+    exposure : float or array_like
+        One for all channels, or one for each.
+
+    Returns
+    -------
+    Rate
+        To pass to `counting`.
+
+    Examples
+    --------
+    >>> import confdist as cd
+    >>> fit = cd.counting(9, background=cd.subsidiary(30, exposure=10))
+    >>> round(fit.estimates["signal"], 2)
+    6.0
+    """
     given: dict[str, Any] = {"counts": counts, "exposure": exposure}
     columns = complete_rows(given, "channels", shared=["exposure"])[0]
     check_counts("counts", columns["counts"])
@@ -134,10 +215,25 @@ def counting(
 ) -> CountingFit:
     """Fit counts that are Poisson with mean acceptance × signal + background in each channel.
 
-    A background or acceptance is a `subsidiary` measurement, or known: one number that holds in
-    every channel, or a number for each. The interest is "signal". A channel with a missing value
-    is left out, with a note.
+    Parameters
+    ----------
+    counts : array_like
+        The events in each of up to 300 channels. A channel with a missing value is left out, with
+        a note, and the others are numbered without it.
+    background, acceptance : float, array_like or Rate
+        Each is a `subsidiary` measurement, or known: one number for all channels, or one for each.
 
+    Returns
+    -------
+    CountingFit
+        Its interest is "signal".
+
+    References
+    ----------
+    Heinrich, J. (2005). Proceedings of Phystat05.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> fit = cd.counting([5, 2, 4], background=cd.subsidiary([15, 19, 13], exposure=16),
     ...                   acceptance=cd.subsidiary([9, 7, 10], exposure=25))

@@ -39,16 +39,46 @@ def glm(
     weights: str | ArrayLike | None = None,
     strata: str | ArrayLike | None = None,
 ) -> GLMFit:
-    """Fit a generalised linear model to the columns of a DataFrame or a dict.
+    """Fit a generalised linear model to the columns of a table.
 
-    Families, with the default link first: "binomial" (logit, probit, cloglog, log), "poisson"
-    (log), "negative_binomial" (log), "gaussian" (identity), "gamma" (log, inverse), or a subclass
-    of `Family`. The last three built in add a parameter "size", "sigma" or "shape".
+    Parameters
+    ----------
+    formula : str
+        In formulaic's notation, such as ``"y ~ C(centre) + np.log(dose)"``.
+    frame : DataFrame or dict of columns
+        The data. Rows are paired by position, so pandas columns whose indexes disagree are
+        refused. Rows with a missing value are left out, and the fit's `notes` say how many.
+    family : str or subclass of Family
+        "binomial", "poisson", "negative_binomial", "gaussian" or "gamma". The last three add a
+        parameter: "size", "sigma" or "shape". The size is infinite if the counts vary no more
+        than Poisson ones.
+    link : str, optional
+        The default comes first: "logit", "probit", "cloglog" or "log" for a binomial; "log" for
+        other counts; "identity" for a Gaussian; "log" or "inverse" for a gamma. The binomial "log"
+        gives risk ratios, and its notes say if the best fit has a probability of 1.
+    trials : str or array_like, optional
+        For a binomial count, the number of trials. This and the next two are each a column's name,
+        an array or a number.
+    offset : str or array_like, optional
+        A known term, on the scale of the link.
+    weights : str or array_like, optional
+        Whole numbers: how many times each row occurred. With `strata`, within its set.
+    strata : str or array_like, optional
+        Labels of matched sets, for conditional logistic regression. Labels that differ only in
+        case or spacing are refused. The sum over sets of size × cases × (coefficients + 1) may be
+        up to 50 million, where "cases" is the smaller of the two groups.
 
-    `trials`, `offset` and `weights` are a column's name, an array or a number. A weight says how
-    many times its row occurred. `strata` labels matched sets, for conditional logistic regression.
-    Rows with a missing value are left out, and the result's notes say how many.
+    Returns
+    -------
+    GLMFit
+        Ask it for `confidence`, `posterior` or `coverage`.
 
+    References
+    ----------
+    Reid, N. (2008). Applied asymptotics: Bayesian and frequentist inference.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> data = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
     >>> fit = cd.glm("dead ~ dose", data, family="binomial", trials=20)
@@ -82,10 +112,28 @@ def glm_arrays(
     weights: ArrayLike | None = None,
     strata: ArrayLike | None = None,
 ) -> GLMFit:
-    """`glm` for a ready design matrix, which holds any intercept column. `strata` are numbers.
+    """Fit a generalised linear model to a ready design matrix.
 
-    Coefficients have the given `names`, or a DataFrame's column names, or "x0", "x1", ….
+    Parameters
+    ----------
+    design : array_like
+        A row for each response, and a column for each coefficient, with any intercept.
+    y : array_like
+        The responses.
+    family, link, trials, offset, weights
+        As in `glm`, but not by a column's name.
+    names : sequence of str, optional
+        The coefficients' names. By default a DataFrame's column names, or "x0", "x1", ….
+    strata : array_like, optional
+        A number for each row, shared within a matched set.
 
+    Returns
+    -------
+    GLMFit
+        As from `glm`, but without `mean_at` and `effective_dose`, which need a formula.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> cd.glm_arrays([[1]], [5], trials=[20]).confidence("x0", method="r").interval()
     (-2.222, -0.1504)

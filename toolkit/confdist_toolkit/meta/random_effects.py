@@ -73,9 +73,26 @@ def _hartung_knapp_scores(profile: Profile, psi: Array, options: Options) -> Arr
 
 
 class MetaFit(Fit):
-    """A fitted meta-analysis. It adds heterogeneity, prediction and a forest plot to `Fit`.
+    """The result of `meta`. It adds heterogeneity, prediction and a forest plot to `Fit`.
 
-    `confidence` and `coverage` also take the method "hartung_knapp", with τ² by REML.
+    `confidence` and `coverage` also take the method "hartung_knapp", with τ² by REML. That is
+    refused if the estimates agree exactly, since its interval then has no width.
+
+    Attributes
+    ----------
+    labels : list of str
+        The studies' names.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> import confdist as cd
+    >>> fit = cd.meta([-0.9, 0.4, -0.7, 0.2, -1.5], se=[0.2, 0.15, 0.3, 0.25, 0.2])
+    >>> round(fit.standard_errors["mean"], 2), round(float(fit.heterogeneity.I2), 2)
+    (0.32, 0.94)
+    >>> np.round(fit.prediction().interval(), 1)
+    array([-2.9,  1.9])
+    >>> ax = fit.forest(ax=Figure().subplots())
     """
 
     model: Studies
@@ -100,9 +117,9 @@ class MetaFit(Fit):
     @cached_property
     @quietly
     def heterogeneity(self) -> pd.Series:
-        """Cochran's `Q` with its `df` and `pvalue`, `I2` as a share, and three estimates of τ².
+        """Cochran's `Q` with its `df` and `pvalue`, `I2` = (Q − df)/Q, and three estimates of τ².
 
-        Those are by ML (`tau2`), by REML, and by DerSimonian and Laird (1986).
+        Those are by ML (`tau2`), by REML (`tau2_reml`), and DerSimonian and Laird's (`tau2_dl`).
         With moderators, all describe what the moderators leave unexplained.
         """
         import pandas as pd
@@ -119,12 +136,28 @@ class MetaFit(Fit):
     def prediction(
         self, at: Mapping[str, float] | None = None, method: str | None = None
     ) -> Distribution:
-        """The distribution of the true effect in a new study, whose moderators are `at`.
+        """The distribution of the true effect in a new study.
 
-        It is the mean plus that study's own departure, which is normal given τ², and is averaged
-        over τ²'s exact confidence distribution. Their distances to each quantile add in squares
-        (Zou and Donner, 2008), so every interval contains the mean's. `method="hartung_knapp"`
-        gives the usual t distribution instead, which takes τ² as known.
+        Parameters
+        ----------
+        at : dict, optional
+            The new study's value of each moderator.
+        method : "hartung_knapp", optional
+            This gives the usual t distribution, which takes τ² as known.
+
+        Returns
+        -------
+        Distribution
+            For the new study's true effect.
+
+        Notes
+        -----
+        The effect is the mean plus the study's own departure from it. That is normal given τ², and
+        is averaged over τ²'s exact confidence distribution. The two parts' distances to each
+        quantile add in squares, so every interval contains the mean's.
+
+        In five simulated designs of 3 to 10 studies, the 95% interval missed 3% to 6% of the time,
+        give or take a point. The usual t missed 7% to 27% of the time.
         """
         model, at = self.model, {} if at is None else dict(at)
         names = model.coordinates.names[1:-1]
@@ -147,7 +180,19 @@ class MetaFit(Fit):
     def forest(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
         """Draw each study's interval, and below them the mean's and a new study's.
 
-        With moderators, the diamond is at their averages, and so is the new study.
+        With moderators, the mean and the new study are at the moderators' averages.
+
+        Parameters
+        ----------
+        level : float
+            The intervals' confidence level.
+        ax : matplotlib Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes drawn on.
         """
         from confdist.display import plots
 
@@ -189,13 +234,32 @@ def _departures(taus: Array) -> Array:
 def meta(
     estimates: ArrayLike, se: ArrayLike, labels: ArrayLike | None = None, moderators: Any = None
 ) -> MetaFit:
-    """Fit estimates that are normal about their studies' true effects, which vary by τ².
+    """Fit a random-effects meta-analysis, or with moderators a meta-regression.
 
-    `se` holds standard errors, not variances. The parameters are "mean", "tau2", and one for
-    each column of `moderators`, a DataFrame or a dict. With moderators, "mean" is the effect
-    where all are 0. A column of text gives a parameter for each level but the first. A study with
-    a missing value is left out, and counted in the `notes`.
+    Each estimate is normal about its study's true effect. Those are normal, with variance τ².
 
+    Parameters
+    ----------
+    estimates : array_like
+        One for each study, with ratios as logs. A study with a missing value is left out, and
+        counted in the `notes`. pandas inputs must have the same index.
+    se : array_like
+        Their standard errors, not their variances.
+    labels : array_like, optional
+        The studies' names.
+    moderators : DataFrame or dict, optional
+        Each column gives a parameter, up to 100. Text gives one for each level but the first. Text
+        that looks like numbers or dates, or has levels that differ only in case, is refused unless
+        it is a `pd.Categorical`.
+
+    Returns
+    -------
+    MetaFit
+        Its parameters are "mean", any moderators, and "tau2". The mean is the effect where all
+        the moderators are 0.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> fit = cd.meta([-0.9, 0.4, -0.7, 0.2], se=[0.2, 0.15, 0.3, 0.25])
     >>> round(fit.estimates["mean"], 3), round(float(fit.heterogeneity.I2), 2)

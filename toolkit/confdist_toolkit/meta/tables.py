@@ -38,7 +38,28 @@ _NODES, _RISE, _ROUNDS, _DEEP = 41, 0.25, 20, 9
 
 
 class CommonEffect(Distribution):
-    """The distribution that `meta_tables` returns. Rows of `tables` are a, b, c and d."""
+    """The distribution that `meta_tables` returns.
+
+    Attributes
+    ----------
+    tables : ndarray
+        A row for each study: the first arm's events and non-events, then the second's.
+    measure : str
+        "odds_ratio", "ratio" or "difference".
+    labels : list of str
+        The studies' names.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> import confdist as cd
+    >>> H = cd.meta_tables([0, 1, 0, 2], 50, [3, 4, 0, 5], 50)
+    >>> round(H.median(), 2), round(H.estimates["mantel_haenszel"], 2)
+    (0.24, 0.23)
+    >>> H.coverage(replicates=200).index.tolist()
+    ['default', 'wald']
+    >>> ax = H.forest(ax=Figure().subplots())
+    """
 
     tolerance = 1e-9
 
@@ -80,11 +101,30 @@ class CommonEffect(Distribution):
         return found
 
     def median(self) -> float:
-        """The median-unbiased estimate, which is that of the mid-p version."""
+        """The median-unbiased estimate.
+
+        Returns
+        -------
+        float
+            The median of the mid-p distribution, with or without `continuity`.
+        """
         return Distribution.median(self._for_combining)
 
     def forest(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
-        """Draw each table's own interval, by the same method, and below them the common one."""
+        """Draw each table's own interval, by the same method, and below them the common one.
+
+        Parameters
+        ----------
+        level : float
+            The intervals' confidence level.
+        ax : matplotlib Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes drawn on.
+        """
         from confdist.display import plots
 
         alone = (CommonEffect(y[None], self.measure, [], self._continuity) for y in self.tables)
@@ -115,10 +155,24 @@ class CommonEffect(Distribution):
         n_jobs: int = 1,
         scheduler: str | None = None,
     ) -> pd.DataFrame:
-        """Simulate tail errors for tables of these sizes, as `Fit.coverage` does.
+        """Simulate how often intervals miss, for tables of these sizes.
 
-        "wald" is the usual inverse-variance interval, with ½ added to tables that have a zero.
-        The true `effect` and the second arms' risks, `baselines`, default to their estimates.
+        Parameters
+        ----------
+        methods : sequence of str
+            "default" is this distribution's method. "wald" is the usual inverse-variance interval,
+            with ½ added to tables that have a zero.
+        replicates, level, rng, n_jobs, scheduler
+            As in `Fit.coverage`.
+        effect : float, optional
+            The true effect. By default, its estimate.
+        baselines : float or array_like, optional
+            The second arms' true risks. By default, their estimates.
+
+        Returns
+        -------
+        DataFrame
+            A row for each method, as from `Fit.coverage`.
         """
         names = method_names(methods, ["default", "wald"])
         psi = np.array([self.median() if effect is None else check_number("effect", effect)])
@@ -212,12 +266,40 @@ def meta_tables(
     labels: ArrayLike | None = None,
     continuity: bool = False,
 ) -> CommonEffect:
-    """The effect common to studies with `a` events of `n1`, against `c` events of `n2`.
+    """The effect common to several 2×2 tables. No study is dropped, and nothing is added to a zero.
 
-    `measure` is "odds_ratio", "ratio" or "difference". The odds ratio's distribution is the exact
-    conditional one. Tails are mid-p values, and with `continuity` they count the whole outcome.
-    A study with a missing value is left out, with a note.
+    Parameters
+    ----------
+    a, n1 : array_like
+        The first arm's events and its size, in each of up to 10,000 studies. The size counts
+        events and non-events together, and may be one number for all the studies. A study with a
+        missing value is left out, with a note.
+    c, n2 : array_like
+        The same for the second arm.
+    measure : {"odds_ratio", "ratio", "difference"}
+        How the first arm's risk is compared with the second's.
+    labels : array_like, optional
+        The studies' names.
+    continuity : bool
+        Count the whole of the observed outcome in each tail, and not half of it.
 
+    Returns
+    -------
+    CommonEffect
+        A distribution for the measure, on its own scale.
+
+    Notes
+    -----
+    An odds ratio has the exact law of the first arms' total, given every table's margins. With
+    `continuity` that is R's ``mantelhaen.test(exact=TRUE)``.
+
+    A ratio or difference uses a weighted sum of the counts, of Mantel and Haenszel's kind, whose
+    mean is 0 at the true effect whatever the baseline risks. Its tails come from the saddlepoint,
+    at estimated baselines. So do an odds ratio's, if the tables allow over 50,000 counts in all.
+    The result's `method` says which was used.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> cd.meta_tables([0, 1, 0, 2], 50, [3, 4, 0, 5], 50).interval()
     (0.05243, 0.8023)

@@ -62,10 +62,62 @@ def fit(
 ) -> UserFit:
     """Fit any smooth model, given by a function of named parameters.
 
-    For independent observations, `model(p)` returns their SciPy distribution, whose arguments
-    may be arrays with an entry for each observation. `start` names the parameters, and `bounds`
-    gives any of them a range such as ``(0, None)``.
+    Parameters
+    ----------
+    model : callable
+        For independent observations, ``model(p)`` returns their SciPy distribution, continuous or
+        discrete, as ``stats.norm(m, s)`` or ``stats.Normal(mu=m, sigma=s)``. Its arguments may have
+        an entry for each observation. For other data, ``model(p, y)`` returns the log-likelihood
+        or, which is faster, its terms.
+    y : array_like or CensoredData
+        The data. `CensoredData` does not keep its order, so it can have no covariates. If it is
+        censored in intervals or on both sides, only the methods "r" and "wald" apply.
+    start : dict
+        A rough value for each parameter, in the right units. 0 suits a slope in any units.
+    observed : array_like, optional
+        For lifetimes, 1 or True for a failure, and 0 or False for a time censored on the right.
+        A test with no failures still gives a lower limit.
+    bounds : dict, optional
+        Ranges, such as ``{"tau2": (0, None)}``. A scale, a shape or a probability needs none:
+        where the model stops existing at 0 or ±1, that is a bound.
+    simulate : callable, optional
+        With a log-likelihood, ``simulate(p, rng)`` returns new data shaped like `y`. Without it,
+        only "r" and "wald" apply. It must draw from `rng` alone, so in SciPy pass
+        ``random_state=rng``. One that plainly disagrees with the log-likelihood is refused.
+    simulations : int, optional
+        With `simulate`, the data sets from which Skovgaard's r* is computed: 2,000 by default.
+    rng : int or Generator, optional
+        Their seed: 0 by default.
 
+    Returns
+    -------
+    UserFit
+        A `Fit`, with the greatest log-likelihood as `loglik`. It can be pickled, lambdas included.
+
+    Notes
+    -----
+    With a distribution, observations with a missing or masked value or covariate are left out,
+    and the `notes` say how many. A log-likelihood needs complete data.
+
+    Observations are paired with covariates by position. A pandas column with another index than
+    `y` or another covariate is refused, unless it is only a subscript, as in ``means[group]``.
+
+    The search begins at `start`, and looks along each axis for a higher maximum. A nonlinear
+    regression that is written as a distribution is also tried from its least-squares fit, which
+    is safer from a rough start. A parameter that the data cannot bound is estimated as infinite.
+
+    `model` is called again for each question. If it reads a variable that has changed since the
+    fit, the question is refused.
+
+    A negative lifetime is refused. So is a failure at time 0, unless the density there is always
+    finite and positive. Units with the same covariates may have a censoring scheme of their own.
+
+    References
+    ----------
+    Reid, N. (2008). Applied asymptotics: Bayesian and frequentist inference.
+
+    Examples
+    --------
     >>> import confdist as cd
     >>> from scipy import stats
     >>> hours = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
@@ -74,12 +126,11 @@ def fit(
     >>> fit.confidence("mean", "rstar").interval()
     (57.43, 276.7)
 
-    Lifetimes are right-censored where `observed` is 0. `y` may also be SciPy's `CensoredData`.
-
-    For any other data, `model(p, y)` returns the log-likelihood, or its terms, which gives Wald's
-    interval and r. The other methods need `simulate(p, rng)`, which returns new data shaped like
-    the array `y`. r* is then Skovgaard's version, from `simulations` data sets (2,000 by default)
-    seeded by `rng` (0 by default).
+    >>> def truncated_poisson(p, y):
+    ...     return y * np.log(p["rate"]) - np.log(np.expm1(p["rate"]))
+    >>> counts = cd.fit(truncated_poisson, [1, 1, 2, 1, 3, 2, 1, 4], {"rate": 1})
+    >>> counts.confidence("rate", method="r").interval()
+    (0.642, 2.585)
     """
     if simulate is None and not (simulations is None and rng is None):
         raise ValueError("simulations and rng apply only together with simulate.")
