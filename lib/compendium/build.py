@@ -63,7 +63,7 @@ def build(script: Path) -> None:
     stamp = {
         "format": pairs.FORMAT,
         "cells": pairs.cells_hash(source),
-        "defaults": pairs.parameters(source),
+        "defaults": repr(pairs.parameters(source)),  # as JSON, JupyterLab would save 1.0 as 1
     }
     with tempfile.TemporaryDirectory() as folder:
         notebook, failure, made = execute(source, Path(folder))

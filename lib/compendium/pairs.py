@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 # The version of what a built notebook keeps under "compendium" in its metadata.
-FORMAT = 1
+FORMAT = 2
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 # Metadata that a build derives, or that describes outputs which it replaces.
 DERIVED = (
@@ -82,7 +82,7 @@ def outputs(notebook: Notebook | None) -> list[dict[str, Any]]:
             data = output.get("data", {"text/plain": output.get("text", output.get("evalue"))})
             joined = {kind: "".join(v) for kind, v in data.items() if not kind.endswith("json")}
             found.append({**data, **joined, "metadata": output.get("metadata", {})})
-    return found
+    return json.loads(json.dumps(found), parse_int=float)  # JupyterLab saves 1.0 as 1
 
 
 def script_hash(script: Path) -> str:
@@ -150,5 +150,5 @@ def assignments(source: str) -> dict[str, Any]:
 
 def defaults(script: Path) -> dict[str, Any]:
     """The parameters of the last build. Trying other values in JupyterLab does not move them."""
-    built = stamp(read_built(script))
-    return built["defaults"] if built else parameters(read_script(script))
+    built = stamp(read_built(script))  # in format 1 they are JSON, and since then Python
+    return ast.literal_eval(str(built["defaults"])) if built else parameters(read_script(script))

@@ -232,7 +232,7 @@ class Run:
 def _same(name: str, value: Any, default: Any) -> bool:
     if name.endswith("_file") and value and default:
         return paths.resolve(str(value), Path.cwd()) == paths.resolve(default, paths.ROOT)
-    # Through JSON, as the defaults are stored, so that a tuple equals its list.
+    # Through JSON, so that a tuple equals its list.
     value, default = json.loads(json.dumps([value, default], default=repr))
     return bool(value == default)
 

@@ -48,6 +48,11 @@ def test_windows_line_endings_and_other_versions_are_no_failure(project, capsys)
     assert "made with numpy 1.0" in capsys.readouterr().out
 
 
+def test_a_notebook_that_jupyterlab_has_only_saved_is_unchanged(project):
+    project.edit(BUILT, '"width": 200', '"width": 200.0')  # JavaScript has one kind of number
+    assert main(["validate"]) == 0
+
+
 def test_only_stale_notebooks_are_rebuilt(coin):
     coin.write("data/extra.txt", "1")
     coin.edit("notebooks/02_coin.py", "run.record(bias=bias)", "open('../data/extra.txt').close()")
