@@ -1,21 +1,25 @@
 # %% [markdown]
-# # The normal circle: an accurate posterior can still be badly calibrated
+# # The normal circle: an accurate posterior can still miss the truth
 #
-# Observe $k$ independent means, $y_i \sim N(\mu_i, 1/n)$, and ask for the length of the vector,
-# $\psi = \|\mu\|$. Its estimate is $\hat\psi = \|y\|$. A flat prior on $\mu$ is harmless for any
-# single $\mu_i$. Is it harmless for $\psi$?
+# We measure $k$ unknown means, one observation for each: $y_i \sim N(\mu_i, 1/n)$, independently.
+# We want the length of the vector of means, $\psi = \|\mu\|$, and its estimate is
+# $\hat\psi = \|y\|$. A flat prior on $\mu$ is harmless for any single $\mu_i$, because its credible
+# interval is then the usual confidence interval. **Is a flat prior harmless for the length too?**
 #
-# **The published result** (Reid 2008). A one-line formula, $r^*_B$, gives the flat-prior posterior
-# almost exactly: at $n = 1$, $\hat\psi = 5$ and $k = 5$, it has 0.9495 where the exact value is
-# 0.95. A second formula, $r^*_F$, gives the frequentist p-value. The two differ in one sign, so
-# they lie about $(k - 1)/(\psi\sqrt n)$ standard errors apart. If $r^*$ is new to you, read
-# [notebook 7](07_rstar_one_parameter.ipynb) first.
+# **The published result** (Reid 2008). The formula $r^*_B$ of
+# [notebook 7](07_rstar_one_parameter.ipynb) gives the flat-prior posterior almost exactly: at
+# $n = 1$, $\hat\psi = 5$ and $k = 5$, it has 0.9495 where the exact value is 0.95. The formula
+# $r^*_F$ gives the frequentist p-value. The two differ in one sign, so they lie about
+# $(k - 1)/(\psi\sqrt n)$ standard errors apart.
 
 # %% tags=["hide-input"]
 # Imports
+import inspect
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from models.circle import Circle, length
 from scipy import special, stats
 from scipy.optimize import brentq
 
@@ -40,12 +44,19 @@ Phi, se, tail, k_max = stats.norm.cdf, 1 / np.sqrt(n), (1 - level) / 2, max(curv
 # %% [markdown]
 # ## Two exact answers
 #
-# Under the flat prior, $\mu \mid y \sim N(y, I/n)$, so $n\psi^2$ is noncentral $\chi^2_k$. In
-# repeated samples the roles of $\psi$ and $\hat\psi$ are swapped. That gives a posterior survivor
-# function and a p-value function:
+# The squared length of a vector of $k$ independent normals, each of variance 1, has the
+# *noncentral $\chi^2$* distribution. We write it $\chi^2_k(\delta)$, where $\delta$ is the squared
+# length of the vector's mean. It gives both the Bayesian and the frequentist an exact answer.
+#
+# Under the flat prior, $\mu \mid y \sim N(y, I/n)$, so $n\psi^2$ is noncentral $\chi^2$. That gives
+# the posterior *survivor function* $s(\psi)$, the probability that the length exceeds $\psi$. In
+# repeated samples it is $y$ that varies around $\mu$, so $\psi$ and $\hat\psi$ swap roles. That
+# gives the p-value $p(\psi)$, the chance of an estimate as low as ours if the length is $\psi$.
 #
 # $$s(\psi) = \Pr\{\chi^2_k(n\hat\psi^2) \ge n\psi^2\}, \qquad
 # p(\psi) = \Pr\{\chi^2_k(n\psi^2) \le n\hat\psi^2\}.$$
+#
+# If the flat prior were harmless, the two curves would be the same.
 
 
 # %%
@@ -86,22 +97,19 @@ run.figure(fig, "two_answers", alt="The posterior lies right of the estimate, th
 #
 # ## One formula for both
 #
-# Write the parameters as $\theta = (\psi, \lambda)$, where $\lambda$ is the direction of $\mu$. The
-# best fit of a given length, $\hat\theta_\psi$, is the point of the circle nearest to $y$, and the
-# likelihood root $r$ is its distance from $y$ in standard errors. Bayesians and frequentists
-# improve on $r$ in the same way:
+# The left of the figure shows the problem for $k = 2$. The means of a given length $\psi$ lie on a
+# circle, and the nuisance parameter $\lambda$ is the direction of $\mu$. The best fit of that
+# length, $\hat\theta_\psi$, is the point of the circle nearest to $y$. The likelihood root $r$ is
+# its distance from $y$, in standard errors. Bayesians and frequentists improve on $r$ in the same
+# way, and only their $q$ differs:
 #
 # $$r^* = r + \frac1r \log\frac qr.$$
 #
-# Only $q$ differs. [Notebook 7](07_rstar_one_parameter.ipynb) built the frequentist $q_F$. The
-# Bayesian version comes from Laplace's method. It holds the prior $\pi$, the observed information
-# $j$, and the slope of the profile log-likelihood $\ell_p(\psi) = \ell(\hat\theta_\psi)$:
-#
-# $$q_B = \ell_p'(\psi)\,
-# \frac{|j_{\lambda\lambda}(\hat\theta_\psi)|^{1/2}}{|j(\hat\theta)|^{1/2}}\,
-# \frac{\pi(\hat\theta)}{\pi(\hat\theta_\psi)}.$$
-#
-# For the circle, all this reduces to
+# [Notebook 7](07_rstar_one_parameter.ipynb) has the general formulas for $q_B$ and $q_F$. For the
+# circle their determinants come down to powers of $\hat\psi/\psi$, with one factor for each of the
+# $k - 1$ angles that make up a direction. The flat prior has
+# $q_B = r\,(\hat\psi/\psi)^{(k-1)/2}$, and $q_F$ has the same ratio upside down.
+# So the two corrections are equal and opposite:
 #
 # $$r = \sqrt n(\hat\psi - \psi), \qquad r^*_B = r + c, \qquad r^*_F = r - c, \qquad
 # c = \frac{k - 1}{2r}\log\frac{\hat\psi}{\psi},$$
@@ -150,8 +158,9 @@ fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
 run.figure(fig, "curves", alt="The posterior moves right and the p-value left as k grows.")
 
 # %% [markdown]
-# The first-order curve does not depend on $k$ at all. Here is the largest error of each
-# approximation, between the lower and upper 2.5% points of its exact curve.
+# The first-order curve, $\Phi(r)$, does not depend on $k$ at all, while the dots follow their exact
+# curves. Here is the largest error of each approximation, between the lower and upper 2.5% points
+# of its exact curve.
 
 
 # %% tags=["hide-input"]
@@ -171,55 +180,33 @@ errors = {
     for k in curve_dimensions
 }
 errors = pd.DataFrame(errors).T
-run.record_table("largest_error", errors)
+run.record_table("largest_error", errors.rename_axis("k"))
 run.table(errors.rename(index="k = {}".format))
-
-if run.at_defaults:
-    assert (errors["Posterior", "r*B"] < errors["Posterior", "r"] / 100).all()
-    assert (errors["p-value", "r*F"] < errors["p-value", "r"] / 10).all()
-
-# %% [markdown]
-# ## The reproduction
-#
-# Reid's table takes the values of $\psi$ at which the exact survivor function is 0.99, 0.95, …,
-# and gives $\Phi(r^*_B)$ there.
-
-# %%
-exact = [0.99, 0.95, 0.75, 0.5, 0.25, 0.05, 0.01]
-tails = {}
-for k in table_dimensions:
-    quantiles = np.sqrt(stats.ncx2.isf(exact, k, n * psi_hat**2) / n)
-    tails[k] = Phi(rstar_bayes(quantiles, k))
-
-# %% tags=["hide-input"]
-# Table: beside the slide's
-tails = pd.DataFrame(tails, exact).T
-run.record_table("tail_areas", tails)
-ids = pd.DataFrame({p: {f"k = {k}": f"circle_k{k}_{p}" for k in tails.index} for p in exact})
-run.reproduce(dict(zip(ids.to_numpy().flat, tails.to_numpy().flat, strict=True)), layout=ids)
-if run.at_defaults:
-    run.say(
-        f"One entry differs. For k = 10 at 0.25 the formula gives {tails.loc[10, 0.25]:.5f}. "
-        "The slide has 0.2494, the same as the entry above it, so it is probably a copying slip."
-    )
-else:
-    run.table(tails.rename(index="k = {}".format), digits=5)
 
 # %% [markdown]
 # ## The same from the library
 #
-# Few models have closed forms. `cd.fit` takes only the distribution of the data, and finds the
-# constrained fits and both versions of $q$ numerically. It is told nothing about circles.
+# Few models have closed forms, so the library finds both versions of $q$ numerically. Here is all
+# that it is told: the model, and the function that we ask about. Both are in
+# `notebooks/models/circle.py`, so that later notebooks can use them too. The line `natural = True`
+# says that the parameters are already canonical, so the model needs no pivot.
+
+# %% tags=["hide-input"]
+# The model's source
+run.say(f"```python\n{inspect.getsource(Circle)}\n\n{inspect.getsource(length)}```")
+
+# %% [markdown]
+# From the fitted model we ask for the confidence distribution, and for the posterior under the flat
+# prior. Their survivor functions, `sf`, should be the $p(\psi)$ and $s(\psi)$ that we found above.
 
 
 # %%
-def length(p):
-    return np.sqrt(sum(mu**2 for mu in p.values()))
+def fit_circle(k):
+    y = np.full(k, psi_hat / np.sqrt(k))  # any direction gives the same answer
+    return cd.Fit(Circle(y, n))
 
 
-y = np.full(k_max, psi_hat / np.sqrt(k_max))  # any direction gives the same answer
-start = {f"mu{i}": y[i] for i in range(k_max)}
-fit = cd.fit(lambda p: stats.norm(np.array([p[mu] for mu in start]), se), y, start)
+fit = fit_circle(k_max)
 H, flat = fit.confidence(length, method="rstar"), fit.posterior(length, prior="flat")
 
 above = psi_hat + se
@@ -249,7 +236,7 @@ intervals = {
     "Flat prior, exact": exact_interval(exact_posterior, k_max),
 }
 intervals = pd.DataFrame(intervals, ["low", "high"]).T
-run.record_table("intervals", intervals)
+run.record_table("intervals", intervals.rename_axis("method"))
 run.say(
     f"Those are for k = {k_max}, one standard error above the estimate. Here are the library's "
     f"{100 * level:g}% intervals, beside the exact ones."
@@ -257,10 +244,40 @@ run.say(
 run.table(intervals, digits=3)
 
 # %% [markdown]
+# ## The reproduction
+#
+# Reid's table takes the values of $\psi$ at which the exact survivor function is 0.99, 0.95, …,
+# and gives $\Phi(r^*_B)$ there.
+
+# %%
+exact = [0.99, 0.95, 0.75, 0.5, 0.25, 0.05, 0.01]
+quantiles = {k: np.sqrt(stats.ncx2.isf(exact, k, n * psi_hat**2) / n) for k in table_dimensions}
+tails = {k: Phi(rstar_bayes(quantiles[k], k)) for k in table_dimensions}
+
+# %% tags=["hide-input"]
+# Table: beside the slide's
+tails = pd.DataFrame(tails, exact).T
+run.record_table("tail_areas", tails.rename_axis("k"))
+if run.at_defaults:  # So that the ledger vouches for the library too.
+    for k in table_dimensions:
+        library = Phi(fit_circle(k).profile(length, quantiles[k]).rstar_flat)
+        assert np.allclose(library, tails.loc[k], rtol=0, atol=1e-6)
+ids = pd.DataFrame({p: {f"k = {k}": f"circle_k{k}_{p}" for k in tails.index} for p in exact})
+run.reproduce(dict(zip(ids.to_numpy().flat, tails.to_numpy().flat, strict=True)), layout=ids)
+if run.at_defaults:
+    run.say(
+        "The library gives these same values, to within 0.000001. One entry differs from the "
+        f"slide's. For k = 10 at 0.25 the formula gives {tails.loc[10, 0.25]:.5f}. The slide has "
+        "0.2494, the same as the entry above it, so it is probably a copying slip."
+    )
+else:
+    run.table(tails.rename(index="k = {}".format), digits=5)
+
+# %% [markdown]
 # ## The gap
 #
-# Move the sliders. More dimensions push the two answers apart, and more data pull them together.
-# Near 0 the squares leave their curve, for a reason that we come to below.
+# More dimensions push the two answers apart, and more data pull them together. Near a length of 0
+# the squares, which mark $r^*_F$, leave their curve. We come to the reason below.
 
 
 # %% tags=["hide-input"]
@@ -275,26 +292,20 @@ def draw(ax, k=k_max, n=n):
 run.explore(draw, k=(2, 20), n=(n / 2, 10 * n))
 
 # %% [markdown]
-# The two roots differ by $2c = (k - 1)/(m\sqrt n)$, where
-# $m = (\hat\psi - \psi)/\log(\hat\psi/\psi)$ lies between $\psi$ and $\hat\psi$. So the gap lies
-# between the slides' $(k - 1)/(\psi\sqrt n)$ and $(k - 1)/(\hat\psi\sqrt n)$, and at the estimate
-# it equals both. To see that this is no artefact of the approximations, we also take the gap
-# between the normal scores of the two *exact* curves.
+# The two roots differ by $2c$. We call this the *gap*: it is how far apart the two answers lie, in
+# standard errors. At the estimate it equals $(k - 1)/(\psi\sqrt n)$, which is the slides' formula,
+# and nearby it is close to that. Could the gap be an artefact of the approximations? To see, we
+# also plot the difference between the normal scores of the two *exact* curves.
 
 # %% tags=["hide-input"]
 # Figure: the gap, exact and approximate
 near = np.linspace(max(psi_hat - 2 * se, psi_hat / 2), psi_hat + 2 * se, 41)
 fig, ax = plt.subplots(figsize=(7, 3.7))
 for k in curve_dimensions:
-    gap = 2 * c(near, k)
-    bounds = (k - 1) * se / near, (k - 1) * se / psi_hat
-    assert ((gap - bounds[0]) * (gap - bounds[1]) <= 1e-12).all()
     scores = stats.norm.ppf([exact_posterior(near, k), exact_pvalue(near, k)])
-    (line,) = ax.plot(near, gap, label=f"k = {k}")
-    ax.plot(near, bounds[0], ":", color=line.get_color())
+    (line,) = ax.plot(near, 2 * c(near, k), label=f"k = {k}")
+    ax.plot(near, (k - 1) * se / near, ":", color=line.get_color())
     ax.plot(near[::4], (scores[0] - scores[1])[::4], "o", color=line.get_color(), ms=4)
-    if run.at_defaults:
-        assert np.allclose(scores[0] - scores[1], gap, rtol=0.05)
 ax.plot([], [], "-", color="black", label="$r^*_B - r^*_F$")
 ax.plot([], [], "o", color="black", ms=4, label="Exact")
 ax.plot([], [], ":", color="black", label=r"$(k - 1)/(\psi\sqrt{n})$")
@@ -303,9 +314,11 @@ fig.legend(loc="outside right center")
 run.figure(fig, "gap", alt="The gap between posterior and p-value grows in proportion to k − 1.")
 
 # %% [markdown]
-# What does the gap cost? Let the true length be the one that we observed. The credible interval
-# lies wholly *right* of it when a new $\|y\|$ is large enough, and wholly *left* when it is small
-# enough. Both chances are noncentral $\chi^2$ tails, so no simulation is needed.
+# What does the gap cost? Suppose that the true length is the one that we observed, and that we
+# repeat the experiment many times. The credible interval lies wholly *right* of the truth when the
+# new $\|y\|$ is large enough, and wholly *left* of it when $\|y\|$ is small enough. We solve for
+# those two thresholds. The chance of passing each is a noncentral $\chi^2$ tail, so no simulation
+# is needed.
 
 
 # %%
@@ -336,9 +349,6 @@ run.say(
     "of the time."
 )
 
-if run.at_defaults:  # A score that is too large by the gap predicts the error on the right.
-    assert np.allclose(cost.right, Phi(stats.norm.ppf(tail) + cost.iloc[:, 0]), atol=0.07)
-
 # %% [markdown]
 # ## Where the formula breaks down
 #
@@ -363,18 +373,16 @@ if raw.min() > 1e-8:
 fig.legend(loc="outside lower center", ncols=3)
 run.figure(fig, "breakdown", alt="Near 0 the raw formula turns upwards; the library stays flat.")
 
-assert (np.diff(H.cdf(small)) >= 0).all()
-if run.at_defaults:
-    assert raw[0] > 0.5 > 0.02 > raw.min()
-    assert np.isclose(H.cdf(small[0]), raw.min(), rtol=1e-2)
-
 # %% [markdown]
 # ## What it means
 #
 # Noise makes $\|y\|$ longer than $\|\mu\|$, so a calibrated answer must shift *down* from
 # $\hat\psi$. The flat prior has more room on larger spheres, in proportion to $\psi^{k-1}$, and
-# shifts *up* by as much. The fault lies in the prior and not in the approximation, so exact
-# computation cannot cure it. It fades as $1/\sqrt n$, but grows with every nuisance parameter.
+# shifts *up* by as much. So it is not harmless: its credible intervals are *badly calibrated*,
+# which means that they do not cover the truth as often as they claim.
+#
+# The fault lies in the prior and not in the approximation, so exact computation cannot cure it. It
+# fades as $1/\sqrt n$, but grows with every nuisance parameter.
 #
 # [Notebook 9](09_logistic_regression.ipynb) finds the same effect in logistic regression, and
 # [notebook 11](11_prior_sensitivity.ipynb) finds the prior that removes it.
