@@ -19,7 +19,7 @@ class Logistic(cd.Model):
     def loglik(self, theta, y):
         logit = theta @ self.X.T
         p = expit(logit)
-        value = (y * logit - np.logaddexp(0, logit)).sum(axis=1)
+        value = np.vecdot(y, logit) - np.logaddexp(0, logit).sum(axis=1)
         return value, (y - p) @ self.X, -np.tensordot(p * (1 - p), self.products, 1)
 
     def simulate(self, theta, rng):
