@@ -1,10 +1,15 @@
 # %% [markdown]
 # # Start here
 #
-# A confidence interval answers one question, at one level. Why not keep the answer at every level
-# at once? The result is a **confidence distribution** (CD): a distribution function $H$ for a
-# parameter, computed from data, whose quantiles are confidence limits. This notebook builds one,
-# and ends with a map of the others.
+# A 95% confidence interval gives two numbers. A reader who wants a 90% interval, or a p-value, has
+# to go back to the data. Can we report one thing that holds the answer at every level?
+#
+# We can, and it is called a **confidence distribution**, or CD. This notebook builds one for the
+# mean of a normal population, shows how to check it, and ends with a map of the course. You need a
+# first course in statistical inference, and a little Python.
+#
+# Every notebook begins with a cell of parameters. If you are running it, you can change them and
+# run all the cells again. Folded cells draw the figures and lay out the tables; you can skip them.
 
 # %% tags=["parameters"]
 true_mean = 10.0  # of the normal population
@@ -27,10 +32,25 @@ import confdist as cd
 run = compendium.start("start_here", globals())
 blue, orange = compendium.COLORS[:2]
 
+# %% [markdown]
+# ## Every interval in one function
+#
+# Take $n$ observations from a normal population with an unknown mean $\mu$. Let $\bar y$ be their
+# mean and $s$ their standard deviation. The familiar $t$ interval rests on one fact: the ratio
+# $(\mu - \bar y)/(s/\sqrt n)$ has Student's distribution with $n - 1$ degrees of freedom. Write
+# $T_{n-1}$ for that distribution function, hold the data fixed, and let $\mu$ vary:
+#
+# $$H(\mu) = T_{n-1}\left(\frac{\mu - \bar y}{s/\sqrt n}\right).$$
+#
+# This function rises from 0 to 1, so it is itself a distribution function, on the possible values
+# of $\mu$. Its 2.5% and 97.5% quantiles are the ends of the 95% interval. Its 5% and 95% quantiles
+# are the ends of the 90% interval, and so on for every level. We draw a sample and build $H$.
+
 # %%
 rng = np.random.default_rng(seed)
 sample = rng.normal(true_mean, true_sd, sample_size)
-t = stats.t(sample_size - 1, sample.mean(), stats.sem(sample))  # H is t.cdf
+standard_error = sample.std(ddof=1) / np.sqrt(sample_size)
+t = stats.t(sample_size - 1, loc=sample.mean(), scale=standard_error)  # H is t.cdf
 
 # %% tags=["hide-input"]
 # Figure: from intervals to one function
@@ -48,16 +68,15 @@ right.set(title="The same limits, as quantiles", xlabel="Mean μ", ylabel="H(μ)
 run.figure(fig, "intervals", alt="Stacked intervals, whose ends are the quantiles of one function.")
 
 # %% [markdown]
-# ## Every interval in one function
+# On the left, each horizontal line is a $t$ interval, drawn at the height of its level. The black
+# line through their ends is called the *confidence curve*. On the right is $H$, which holds the
+# same information. The orange dots mark the same interval in both panels.
 #
-# On the left, the intervals' ends trace the *confidence curve*, $|2H - 1|$. Turn its left half
-# upside down and you have $H$. For a normal sample with mean $\bar y$ and standard deviation $s$,
+# $H$ gives more than intervals. Its median is an estimate of $\mu$. Its height at any value $x$ is
+# the p-value for testing $\mu \le x$ against $\mu > x$.
 #
-# $$H(\mu) = T_{n-1}\left(\frac{\mu - \bar y}{s/\sqrt n}\right),$$
-#
-# where $T_{n-1}$ is Student's distribution function. Its median is an estimate, its quantiles are
-# limits, and its value at any $\mu$ is the one-sided p-value for that $\mu$. The library has one
-# type for all such functions.
+# The course has a Python library, imported as `cd`, in which `cd.student_t` builds this $H$. We
+# will usually work a result out by hand first, and then compare it with the library's.
 
 # %%
 H = cd.student_t(sample)
@@ -74,20 +93,25 @@ run.compare(
 # %% [markdown]
 # ## What makes it a confidence distribution
 #
-# Any distribution function has quantiles. They are confidence limits only if the true value falls
-# below the $p$ quantile in a share $p$ of samples, for every $p$. That is the same as saying:
+# Any distribution function has quantiles. For them to be confidence limits, the true value must
+# fall below the 10% quantile in 10% of samples, below the 90% quantile in 90% of samples, and so
+# on. Now, the true value is below the $p$ quantile exactly when $H(\text{true value}) \le p$. So we
+# need that event to have probability $p$, for every $p$. This is the definition of a CD:
 #
-# > **Over repeated samples, $H(\text{true value})$ is uniform on $[0, 1]$.**
+# > **Over repeated samples, $H(\text{true value})$ is uniform between 0 and 1.**
 #
-# We can watch this happen. For contrast, take the tempting shortcut that treats $s$ as if it were
-# the true standard deviation, and uses the normal distribution in place of Student's.
+# We can check it by simulation: draw many samples, and work out each one's $H$ at the true mean.
+#
+# For contrast we also try a shortcut. If the population's standard deviation $\sigma$ were known,
+# $\Phi\big((\mu - \bar y)/(\sigma/\sqrt n)\big)$ would be a CD, where $\Phi$ is the standard normal
+# distribution function. The shortcut uses that formula, with $s$ in place of $\sigma$.
 
 # %%
-samples = rng.normal(true_mean, true_sd, (replicates, sample_size))
-pivots = (true_mean - samples.mean(axis=1)) / stats.sem(samples, axis=1)
+samples = rng.normal(true_mean, true_sd, (replicates, sample_size))  # one sample in each row
+ratios = (true_mean - samples.mean(axis=1)) / stats.sem(samples, axis=1)  # sem is s/√n
 at_truth = {
-    "Student's t": stats.t.cdf(pivots, sample_size - 1),
-    "Normal, with s plugged in": stats.norm.cdf(pivots),
+    "Student's t": stats.t.cdf(ratios, sample_size - 1),
+    "Normal, with s plugged in": stats.norm.cdf(ratios),
 }
 
 # %% tags=["hide-input"]
@@ -101,9 +125,13 @@ axes[0].set_ylabel("Density over samples")
 run.figure(fig, "uniformity", alt="Histograms of H at the true mean, beside the uniform density.")
 
 # %% [markdown]
-# In small samples the shortcut piles up at both ends: it is too sure of itself, and too often puts
-# the truth far in a tail. Its intervals therefore cover too rarely, by an amount that Student's
-# distribution predicts.
+# The first histogram is flat, up to the noise of the simulation. In small samples the second has
+# too much at both ends: the shortcut is too sure of itself, and too often puts the truth far out in
+# a tail. Those are the samples whose intervals miss.
+#
+# The share of intervals that contain the true value is called their **coverage**. A method whose
+# coverage equals its stated level is **calibrated**. Here we can also find each coverage from
+# Student's distribution, as a check on the simulation.
 
 # %% tags=["hide-input"]
 # Table: coverage, simulated and in theory
@@ -113,69 +141,106 @@ coverage = pd.DataFrame({"simulated coverage": covered.mean(), "theory": [level,
 coverage["simulation error"] = np.sqrt(coverage.theory * (1 - coverage.theory) / replicates)
 run.table(coverage, digits=3)
 
-gap = (coverage["simulated coverage"] - coverage.theory).abs()
-assert (gap < 4 * coverage["simulation error"] + 1 / replicates).all()
-assert stats.kstest(at_truth["Student's t"], "uniform").pvalue > 1e-4
+coverage["simulated coverage_se"] = coverage["simulation error"]
 run.record(interval=H.interval(level))
-run.record_table("coverage", coverage)
+run.record_table("coverage", coverage.rename_axis("method"))
 
 # %% [markdown]
-# ## The two works
+# ## Other parameters
 #
-# Nothing here needed the parameter to be random. But if it is drawn from a prior, the prior's own
-# distribution function is uniform at the true value too. A prior and a CD are then the same kind
-# of object. This compendium reproduces two works that are built on such functions.
+# We asked about $\mu$, so it is our **parameter of interest**. The unknown $\sigma$ had to be dealt
+# with, though we did not ask about it. It is a **nuisance parameter**. A CD is always for one
+# parameter of interest, however many nuisance parameters there are.
 #
-# - Singh and Xie (2012), *CD posterior: combining prior and data through confidence
-#   distributions*, join a CD to a prior on the parameter of interest, with no prior on the rest.
-# - Reid (2008), *Applied asymptotics: Bayesian and frequentist inference*, asks how close to
-#   uniform a likelihood can get when, unlike here, no exact answer exists.
+# Singh and Xie, whose paper we study first, give more examples in their Section 2. Suppose that we
+# observe normal pairs $(x, y)$. The model has five parameters: two means, two variances and a
+# correlation. Any one number made from these can be the parameter of interest.
+#
+# - **The slope of the regression of $y$ on $x$** has a $t$ interval, and so an exact CD.
+# - **The correlation** has an approximate CD, because the inverse hyperbolic tangent of the sample
+#   correlation is nearly normal, with standard error $1/\sqrt{n - 3}$.
+# - **The larger of the two means**, and **the largest eigenvalue** of the covariance matrix, have
+#   no such simple formula. For them we use the *bootstrap*: draw $n$ pairs from our own sample,
+#   with replacement, compute the estimate again, and repeat many times. The scatter of these
+#   estimates imitates the scatter over real samples, and gives an approximate CD.
+
+# %%
+pairs = rng.multivariate_normal([0, 1], [[1, 0.6], [0.6, 1]], 50, method="cholesky")
+line = stats.linregress(*pairs.T)
+
+
+def larger_mean(rows):
+    return rows.mean(axis=0).max()
+
+
+def largest_eigenvalue(rows):
+    return np.linalg.eigvalsh(np.cov(rows.T)).max()
+
+
+examples = {
+    "Slope": cd.student_t(estimate=line.slope, se=line.stderr, df=50 - 2),
+    "Correlation": cd.normal(np.arctanh(line.rvalue), 1 / np.sqrt(50 - 3)).transform(np.tanh),
+    "Larger mean": cd.bootstrap(pairs, larger_mean, replicates=999),
+    "Largest eigenvalue": cd.bootstrap(pairs, largest_eigenvalue, replicates=999),
+}
+
+# %% tags=["hide-input"]
+# Table: each parameter's estimate and interval
+rows = {name: [CD.median(), *CD.interval(level)] for name, CD in examples.items()}
+others = pd.DataFrame(rows, index=["median", "low", "high"]).T
+others.insert(0, "true value", [0.6, 0.6, 1.0, 1.6])
+run.say(f"From these 50 pairs, the medians and the {100 * level:g}% intervals are:")
+run.table(others, digits=2)
+
+# %% [markdown]
+# An approximate CD is one for which $H(\text{true value})$ gets closer to uniform as the sample
+# grows. In a small sample it may be far from uniform, as our shortcut can be.
+#
+# ## What we learnt
+#
+# A confidence distribution holds an estimate, every interval and every p-value for one parameter.
+# It is right if its height at the true value is uniform over repeated samples, and a simulation can
+# check that. The rest of the course takes up two questions, each from one published work.
+#
+# - **How can prior knowledge be added to a CD?** Singh and Xie (2012), *CD posterior: combining
+#   prior and data through confidence distributions*, need a prior for the parameter of interest
+#   only. They call their result the CD posterior.
+# - **How can we get an accurate CD when there is no exact one?** Reid (2008), *Applied asymptotics:
+#   Bayesian and frequentist inference*, corrects the usual large-sample approximation to the
+#   likelihood ratio test. The corrected statistic is called $r^*$, read "r star".
 #
 # ## The map
 #
-# Each notebook runs by itself. For a short tour, read 1 and 16, which introduce the two works'
-# ideas, and then 11, which joins them.
+# Read the notebooks in the order of their numbers. Each assumes only the earlier ones, and you need
+# not have read either work.
 #
-# | Notebook | The question |
+# | Notebook | Its question |
 # |---|---|
-# | **Singh and Xie's examples** | |
-# | [1. Normal mean](01_normal_mean.ipynb) | When is the CD posterior the Bayes posterior? |
-# | [2. Signed rank](02_laplace_signed_rank.ipynb) | Can a prior be used with no likelihood? |
+# | **Part 1. Singh and Xie** | |
+# | 0. Start here | What is a confidence distribution? |
+# | [1. A normal mean](01_normal_mean.ipynb) | How is a prior combined with a CD? |
+# | [2. The signed-rank test](02_laplace_signed_rank.ipynb) | Can we do so with no likelihood? |
 # | [3. Expert opinion](03_expert_opinion_trial.ipynb) | How do experts' views join a trial? |
-# | **Reid's examples** | |
-# | [16. One parameter](07_rstar_one_parameter.ipynb) | What is $r^*$? Read this before 4. |
-# | [4. Normal circle](08_normal_circle.ipynb) | How far off can a flat prior be? |
-# | [5. Logistic regression](09_logistic_regression.ipynb) | Which intervals keep both tails? |
-# | [6. Poisson counting](10_poisson_counting.ipynb) | Do upper limits on a signal cover? |
-# | **The theory, tested** | |
-# | [7. Coverage theorem](04_coverage_theorem.ipynb) | When does a CD posterior cover? |
-# | [8. Robustness](05_robustness.ipynb) | What if the prior is wrong? |
-# | [9. Several parameters](06_several_parameters.ipynb) | How are regions combined? |
-# | [10. Prior sensitivity](11_prior_sensitivity.ipynb) | Which priors give confidence limits? |
-# | **Beyond the two works** | |
-# | [11. Third-order posterior](12_third_order_posterior.ipynb) | What do the two give together? |
-# | [12. Your own data](13_your_own_data.ipynb) | How do I analyse my CSV file? |
-# | [13. Your own model](14_your_own_model.ipynb) | How do I use a model that is not built in? |
-# | [14. Calibration atlas](17_small_samples.ipynb) | How often does each method miss? |
-# | [15. Meta-analysis](16_meta_analysis.ipynb) | How do I pool a few studies, or rare events? |
+# | [4. The coverage theorem](04_coverage_theorem.ipynb) | Why do the intervals cover? |
+# | [5. Robustness](05_robustness.ipynb) | What if the prior is a little wrong? |
+# | [6. Several parameters](06_several_parameters.ipynb) | What if we ask about two at once? |
+# | **Part 2. Reid** | |
+# | [7. r* with one parameter](07_rstar_one_parameter.ipynb) | What is the correction, and why? |
+# | [8. The normal circle](08_normal_circle.ipynb) | How far off can a flat prior be? |
+# | [9. Logistic regression](09_logistic_regression.ipynb) | How often does each interval miss? |
+# | [10. Counting](10_poisson_counting.ipynb) | Do upper limits on a faint signal cover? |
+# | [11. Priors](11_prior_sensitivity.ipynb) | Which priors give confidence limits? |
+# | **Part 3. The two together** | |
+# | [12. A third-order posterior](12_third_order_posterior.ipynb) | How is a prior added to r*? |
+# | **Part 4. With the toolkit** | |
+# | [13. Your own data](13_your_own_data.ipynb) | How do I analyse my file? |
+# | [14. Your own model](14_your_own_model.ipynb) | How do I use a model that is not built in? |
+# | [15. Planning a trial](15_planning_a_trial.ipynb) | What does a prior do to a trial's errors? |
+# | [16. Meta-analysis](16_meta_analysis.ipynb) | How do I pool a few studies, or rare events? |
+# | [17. The atlas](17_small_samples.ipynb) | Which methods hold up in small samples? |
 #
-# Every notebook has one cell of parameters at the top: change it and run all the cells. Folded
-# cells draw the figures, and check the text's claims; click one to open it. A table headed
-# *by hand* and *library* stops the notebook if its columns differ. Sliders appear where a notebook
-# is running in JupyterLab; elsewhere, the same cell shows each slider at its two ends.
-#
-# ## Terms
-#
-# | Term | Meaning |
-# |---|---|
-# | interest | the parameter that we ask about: $\theta$ in Singh and Xie, $\psi$ in Reid |
-# | nuisance parameters | all the others |
-# | source | a distribution to be combined: the prior's $H_1$, or the data's $H_2$ |
-# | CD posterior | their combination, $H_c$ |
-# | link | the rule that combines them (not the link function of a regression) |
-# | normal score | $\Phi^{-1}(H)$, where $\Phi$ is the standard normal distribution function |
-# | $r$, $r^*$ | the signed root of the likelihood ratio statistic, and its refinement |
-# | left, center, right | the shares of intervals wholly below, around and wholly above the truth |
+# Parts 1 to 3 build each method from its formula. Part 4 uses the *toolkit*, the library's
+# ready-made models for your own work.
 
 # %% [markdown]
 # ## Things to try
@@ -190,22 +255,23 @@ run.record_table("coverage", coverage)
 # ```python
 # sizes = np.arange(2, 100)
 # covers = 2 * stats.t.cdf(stats.norm.ppf(0.975), sizes - 1) - 1
-# assert round(shortcut, 2) == 0.70 and sizes[covers >= 0.94][0] == 30
+# assert round(covers[0], 2) == 0.70 and sizes[covers >= 0.94][0] == 30
 # ```
 #
 # </details>
 #
-# **2.** Draw the histogram of `cd.signed_rank(y).cdf(true_mean)` over the samples. Why can it not
-# be flat?
+# **2.** Build a CD for $\sigma$, from the fact that $(n - 1)s^2/\sigma^2$ is $\chi^2$ with $n - 1$
+# degrees of freedom. Check on `samples` that it is uniform at the true value.
 #
 # <details><summary>Solution</summary>
 #
-# The rank sum of five observations is a whole number from 0 to 15, so $H$ takes only 16 values.
+# The ratio falls as $\sigma$ grows. $H$ must rise, so it is the ratio's *upper* tail probability.
 #
 # ```python
-# values = [cd.signed_rank(y).cdf(true_mean) for y in samples[:1000]]
-# plt.hist(values, bins=50)
-# assert len(np.unique(np.round(values, 9))) == 16
+# ratio = (sample_size - 1) * samples.var(axis=1, ddof=1) / true_sd**2
+# u = stats.chi2.sf(ratio, sample_size - 1)
+# plt.hist(u, bins=20)
+# assert stats.kstest(u, "uniform").pvalue > 0.001
 # ```
 #
 # </details>

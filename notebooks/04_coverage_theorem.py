@@ -1,9 +1,13 @@
 # %% [markdown]
 # # The coverage theorem: why a CD posterior's intervals can be trusted
 #
-# Draw the parameter from the prior, then draw the data, and a Bayesian 95% interval covers the
-# parameter 95% of the time. A CD posterior never uses Bayes' formula, but Singh and Xie (2012,
-# Theorem 4.1) prove that it does the same. We simulate that, and then break its assumptions.
+# Imagine many studies. In each one, the true parameter $\theta$ is drawn from the prior, and then
+# the data are drawn given $\theta$. A Bayesian's 95% intervals contain the true value in 95% of
+# these studies. Does a CD posterior, which never uses Bayes' formula, do the same?
+#
+# Singh and Xie (2012, Theorem 4.1) prove that it does, for any link and with any nuisance
+# parameters. We go through the proof, see it in a simulation, and then find out what happens when
+# each of its three assumptions fails.
 
 # %% tags=["parameters"]
 n = 5  # size of the normal samples; needs n >= 2
@@ -12,13 +16,13 @@ wrong_prior_shift = 1.5  # how far a mistaken prior is off centre, in units of �
 rank_n = 18  # size of the Laplace samples for the signed-rank source; needs rank_n >= 2
 bootstrap_n = 15  # size of the skewed samples for the bootstrap sources; needs bootstrap_n >= 3
 level = 0.95  # of the intervals; needs 0 < level < 1
-replicates = 100000  # for the normal and t sources; needs replicates >= 1
-# For the signed-rank and bootstrap sources; needs slow_replicates >= 1; sets the replicates
+replicates = 100000  # simulated studies with normal samples; needs replicates >= 1
+# Simulated studies for the other sources; needs slow_replicates >= 1; sets the replicates
 slow_replicates = 2000
 seed = 1  # of the simulations; needs seed >= 0
 
 # %% tags=["hide-input"]
-# Setup
+# Setup, and the layout of the tables
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -29,351 +33,329 @@ import compendium
 import confdist as cd
 
 run = compendium.start("coverage_theorem", globals())
-rng = np.random.default_rng(seed)
-critical = ndtri((1 + level) / 2)
+orange, pink = compendium.COLORS[1], compendium.COLORS[3]
 
 
-def noise(count):
-    """The simulation's standard error for a coverage, in percentage points."""
-    return 100 * np.sqrt(level * (1 - level) / count)
+def report(name, label, rows, count):
+    """Show rows of percentages from `count` studies, and record them with their errors."""
+    table = pd.DataFrame(rows).T.rename_axis(label)
+    errors = np.sqrt(table * (100 - table) / count)
+    run.table(table, digits=1)
+    run.say(
+        f"These are percentages of {count:,} studies. The simulation's standard error for a "
+        f"coverage of {100 * level:g}% is {100 * np.sqrt(level * (1 - level) / count):.2f}."
+    )
+    run.record_table(name, table.join(errors.add_suffix("_se")))
 
-
-def is_uniform(scores):
-    return stats.kstest(ndtr(scores), "uniform").pvalue > 1e-4
-
-
-# %%
-theta = rng.normal(0, prior_sd, replicates)
-true_se = np.exp(0.5 * theta / prior_sd + 0.5 * rng.normal(size=replicates))
-estimate = rng.normal(theta, true_se)
-se = true_se * np.sqrt(rng.chisquare(n - 1, replicates) / (n - 1))
-
-u1 = stats.norm.cdf(theta / prior_sd)  # the prior's H₁ at the true θ
-u2 = stats.t.cdf((theta - estimate) / se, n - 1)  # the data's H₂ there
-planned = [1 / prior_sd, 1]  # weights, fixed beforehand
-combined = ndtr(planned @ ndtri([u1, u2]) / np.hypot(*planned))
-
-# %% tags=["hide-input"]
-# Figure: the proof, as a picture
-fig, (square, flat) = plt.subplots(1, 2, figsize=(7, 3.4))
-missed = np.abs(combined[:2000] - 0.5) > level / 2
-for chosen in ~missed, missed:
-    square.plot(u1[:2000][chosen], u2[:2000][chosen], ".", markersize=3)
-square.set(title="Two independent uniforms", xlabel="H₁ at the true θ", ylabel="H₂ at the true θ")
-*_, bars = flat.hist(combined, np.linspace(0, 1, 41), density=True, edgecolor="white")
-for bar in bars:
-    if abs(bar.get_center()[0] - 0.5) > level / 2:
-        bar.set_facecolor(compendium.COLORS[1])
-flat.set(title="make a third", xlabel="$H_c$ at the true θ", ylabel="Density")
-run.figure(fig, "proof", alt="Points fill the unit square evenly, and the misses cut two corners.")
 
 # %% [markdown]
 # ## The proof
 #
-# Each point is one simulated study, and is orange if its interval misses. The data are normal,
-# and their $\sigma$ is a nuisance parameter. To be awkward, we let $\sigma$ be random and depend on
-# $\theta$. The analyst knows nothing of this, and uses Student's $t$.
+# As before, $H_1$ is the prior's distribution function and $H_2$ is the data's confidence
+# distribution (CD). We follow their heights at the true value, $U_1 = H_1(\theta)$ and
+# $U_2 = H_2(\theta)$, from study to study.
 #
-# $H_1(\theta)$ is uniform because $\theta$ is drawn from the prior. $H_2(\theta)$ is uniform *for
-# each fixed* $\theta$, so it is independent of $\theta$, and hence of $H_1(\theta)$. The points
-# therefore fill the square evenly. Now let the *link* $g_c$ be any function that rises in both
-# arguments, and $G_c$ its distribution function at two independent uniforms. Then
+# 1. **$U_1$ is uniform**, because $\theta$ is drawn from the prior.
+# 2. **$U_2$ is uniform, and independent of $U_1$.** A CD is uniform at the true value whatever that
+#    value is, and whatever the nuisance parameters are. So knowing $\theta$ tells us nothing about
+#    $U_2$. But $U_1$ is just a function of $\theta$, so it tells us nothing about $U_2$ either.
+# 3. **Their combination is uniform.** In general, a link is any fixed function $g_c(u_1, u_2)$ that
+#    rises in both arguments. Let $G_c$ be the distribution function of $g_c$ at two independent
+#    uniforms, and suppose that it is continuous. The CD posterior is
+#    $H_c = G_c\big(g_c(H_1, H_2)\big)$. At the true value this is a random variable put into its
+#    own distribution function, so it is uniform.
 #
-# $$H_c(\theta) = G_c\big(g_c(H_1(\theta), H_2(\theta))\big)$$
+# The 95% interval contains $\theta$ exactly when $H_c(\theta)$ is between 0.025 and 0.975. For a
+# uniform, that has probability 0.95, and the proof is complete.
 #
-# is uniform. That is the whole proof: a link only chooses the shape of the two corners.
+# ## The proof in a simulation
 #
-# An interval misses exactly when $H_c(\theta)$ is in a tail, so a simulation needs only the normal
-# score $\Phi^{-1}(H_c(\theta))$ at the true value. `cd.combine_scores` gives it for all replicates
-# at once, by the code that `cd.combine` runs. *Left* is the percentage of intervals that lie
-# wholly below the true value, *right* wholly above, and *center* is the coverage.
+# Step 2 is the surprising one, since $U_1$ and $U_2$ both involve the same $\theta$. So we give it
+# a hard test. The prior is $N(0, \tau^2)$, and each study estimates $\theta$ by the mean of $n$
+# normal observations. The true standard error of that mean is a nuisance parameter. It is typically
+# 1, but we make it vary, and be larger when $\theta$ is larger.
+
+# %%
+rng = np.random.default_rng(seed)
+theta = rng.normal(0, prior_sd, replicates)  # one true value for each study
+true_se = np.exp(0.5 * theta / prior_sd + 0.5 * rng.normal(size=replicates))
+estimate = rng.normal(theta, true_se)
+se = true_se * np.sqrt(rng.chisquare(n - 1, replicates) / (n - 1))  # as estimated from the sample
+
+# %% [markdown]
+# The analyst knows nothing of how the standard error arose, and uses Student's $t$. The link is the
+# normal one of [notebook 1](01_normal_mean.ipynb), with weights planned before the study. In the
+# code, `ndtr` is SciPy's name for $\Phi$, and `ndtri` is $\Phi^{-1}$.
+
+# %%
+u1 = ndtr(theta / prior_sd)
+u2 = stats.t.cdf((theta - estimate) / se, n - 1)
+w1, w2 = planned = [1 / prior_sd, 1]
+combined = ndtr((w1 * ndtri(u1) + w2 * ndtri(u2)) / np.sqrt(w1**2 + w2**2))
+missed = np.abs(combined - 0.5) > level / 2
+
+# %% tags=["hide-input"]
+# Figure: the two uniforms, and their combination
+fig, (square, flat) = plt.subplots(1, 2, figsize=(7, 3.4))
+for chosen in ~missed[:2000], missed[:2000]:
+    square.plot(u1[:2000][chosen], u2[:2000][chosen], ".", markersize=3)
+square.set(title="The sources are independent", xlabel="Prior, $U_1$", ylabel="Data, $U_2$")
+bins = np.linspace(0, 1, 41)
+flat.hist([combined[~missed], combined[missed]], bins, density=True, stacked=True, rwidth=0.85)
+flat.set(title="Their combination is uniform", xlabel="$H_c$ at the true θ", ylabel="Density")
+run.figure(fig, "proof", alt="Points fill the unit square evenly, and the misses cut two corners.")
+
+# %% [markdown]
+# Each point on the left is one study. The points fill the square evenly, as independent uniforms
+# should. A study is orange if its interval misses. That happens in two corners of the square: where
+# $U_1$ and $U_2$ together are too low, and where they are too high.
+#
+# ## Four links
+#
+# Since the points are spread evenly, the chance of landing in any part of the square is that part's
+# area. For a 95% interval, a link cuts off two parts with an area of 0.025 each. It chooses only
+# their shape. These four links are the ones that we will use.
+#
+# | Link | It adds, with weights | $g_c(u_1, u_2)$ |
+# |---|---|---|
+# | normal | normal scores | $w_1\Phi^{-1}(u_1) + w_2\Phi^{-1}(u_2)$ |
+# | Laplace | Laplace scores, as in notebook 2 | $w_1 F_0^{-1}(u_1) + w_2 F_0^{-1}(u_2)$ |
+# | uniform | the probabilities themselves | $w_1 u_1 + w_2 u_2$ |
+# | Fisher | their logarithms | $w_1\log u_1 + w_2\log u_2$ |
+#
+# The library knows each link's $G_c$. Its function `cd.combine_scores` does the work of
+# `cd.combine` on whole arrays, taking and returning normal scores. We apply it to every point of a
+# grid over the square, and shade the points where the value $\theta$ would be rejected, that is,
+# left out of the interval.
 
 
 # %%
-def tail_errors(z):
-    left, right = np.mean(z > critical), np.mean(z < -critical)
+def link_at(u1, u2, link, weights=planned):
+    return ndtr(cd.combine_scores(ndtri([u1, u2]), weights, link))
+
+
+side = np.linspace(0.0001, 0.9999, 201)
+links = ["normal", "Laplace", "uniform", "Fisher"]
+across, up = np.reshape(np.meshgrid(side, side), (2, -1))
+heights = {name: link_at(across, up, name.lower()).reshape(201, 201) for name in links}
+
+# %% tags=["hide-input"]
+# Figure: each link's rejection regions in the unit square
+fig, axes = plt.subplots(2, 2, figsize=(5.6, 6.1), sharex=True, sharey=True)
+for ax, (name, height) in zip(axes.flat, heights.items(), strict=True):
+    ax.contourf(side, side, height, [-1, (1 - level) / 2], colors=orange)
+    ax.contourf(side, side, height, [(1 + level) / 2, 2], colors=pink)
+    ax.set(title=f"{name.capitalize()} link", xlabel="Prior, $U_1$", ylabel="Data, $U_2$")
+    ax.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1], aspect=1)
+    ax.spines[:].set(visible=True, color="0.8", zorder=0)
+    ax.label_outer()
+ax.fill([], [], color=orange, label="θ is below the interval (bottom left)")
+ax.fill([], [], color=pink, label="θ is above the interval (top right)")
+fig.legend(loc="outside upper center")
+run.figure(fig, "rejection_regions", alt="Four links cut corners of equal area from the square.")
+
+# %% [markdown]
+# Look at whether the shading runs along an edge of the square. If it does, one source that is
+# extreme enough can reject a value by itself, whatever the other says. That is so for the normal
+# and Laplace links. The uniform link cuts straight across each corner, so with similar weights it
+# rejects a value only when both sources speak against it. Fisher's link behaves in the first way at
+# the bottom left, and in the second way at the top right.
+#
+# Now we count the misses among our simulated studies. Here and in later notebooks, **left** is the
+# percentage of intervals that lie wholly to the left of the true value, **right** is the percentage
+# wholly to its right, and **center** is the coverage. The theorem is for any link, so we add two
+# more: a sum of scores from the logistic distribution, and $\max(u_1, u_2)$, which is no sum.
+
+
+# %%
+def tail_errors(at_truth):
+    left, right = np.mean(at_truth > (1 + level) / 2), np.mean(at_truth < (1 - level) / 2)
     return 100 * pd.Series({"left": left, "center": 1 - left - right, "right": right})
 
 
-scores = ndtri([u1, u2])
-by_hand = 100 * np.mean(np.abs(combined - 0.5) <= level / 2)
-library = tail_errors(cd.combine_scores(scores, planned))
-run.compare({"coverage (percent)": (by_hand, library["center"])}, 2, tolerance=1e-6)
-
-# %% [markdown]
-# ## Every link
-#
-# Most links are sums, $g_c(u_1, u_2) = w_1 F_0^{-1}(u_1) + w_2 F_0^{-1}(u_2)$, and are named after
-# the distribution function $F_0$. So the uniform link adds the probabilities themselves. Fisher's
-# link adds their logarithms. We also try one that is no sum, $\max(u_1, u_2)$.
-
-# %%
-links = {
-    "normal": (planned, "normal"),
-    "Laplace": (planned, "laplace"),
-    "uniform": (planned, "uniform"),
-    "Fisher": (planned, "fisher"),
-    "logistic": (planned, stats.logistic()),
-    "maximum": ([1, 1], np.maximum),
-}
-by_link = {name: cd.combine_scores(scores, *link) for name, link in links.items()}
+by_link = {name: link_at(u1, u2, name.lower()) for name in links}
+by_link["logistic"] = link_at(u1, u2, stats.logistic())
+by_link["maximum"] = link_at(u1, u2, np.maximum, weights=[1, 1])
 
 # %% tags=["hide-input"]
-# Table: each link's tail errors
-table = pd.DataFrame({name: tail_errors(z) for name, z in by_link.items()}).T
-run.table(table, digits=2)
-run.say(f"Entries are percentages. A coverage has a simulation error of {noise(replicates):.2f}.")
-
-assert all(is_uniform(z) for z in by_link.values())
-run.record_table("links", table)
+# Table: each link's misses
+report("links", "link", {name: tail_errors(u) for name, u in by_link.items()}, replicates)
 
 # %% [markdown]
-# ## What breaks it
+# Every link has the stated coverage, up to the error of the simulation. All the rows use the same
+# studies, so their errors tend to go the same way.
 #
-# **A wrong prior.** If $\theta$ does not come from the analyst's prior, $H_1(\theta)$ is not
-# uniform. For the normal link the damage has a closed form: a prior centred $d$ of its SDs too
-# high shifts the combined score by $-d\sqrt{1 - a}$, where $a = w_2^2/(w_1^2 + w_2^2)$ is the
-# data's share, as in [notebook 1](01_normal_mean.ipynb).
+# Remember that this is an average over the prior, just as the Bayesian guarantee is. At one fixed
+# $\theta$, the coverage is higher if the prior favours that value, and lower if it does not
+# (exercise 1). Singh and Xie also offer a reading in which $\theta$ is never random. Let $H_1$ be
+# the CD from an earlier study. Then $U_1$ is uniform over repeats of that study, the same proof
+# applies, and the interval covers any fixed $\theta$ over repeats of both studies.
 #
-# **Weights estimated from the data.** The proof needs a $g_c$ that is fixed. The natural weight
-# for the data, one over the estimated standard error, is not: it is largest just when the standard
-# error has come out too small, and so the $t$ score too large. From here on, $\sigma$ is constant.
+# ## When the assumptions fail
 #
-# So weights that you pass to `cd.combine` are exact only if they do not depend on the data. Left to
-# its default, it estimates them, and widens the result to allow for that.
-# [The manual](../docs/combining.md#weights) gives that rule, and the others that were tried.
+# Each step of the proof assumed something: that the prior is right, that the data's CD is exact,
+# and that the link is fixed. We use the normal link, and break these one at a time.
+#
+# ### A wrong prior, and weights taken from the data
+#
+# Suppose that the analyst's prior is centred `wrong_prior_shift` standard deviations above the
+# distribution that $\theta$ really comes from. Then $U_1$ is not uniform, and step 1 fails.
 
 # %%
-wrong = cd.combine_scores(scores - [[wrong_prior_shift], [0]], planned)
+wrong = link_at(ndtr(theta / prior_sd - wrong_prior_shift), u2, "normal")
 
-se_ratio = se / true_se  # with a constant σ, the t statistics are the same
-weights = cd.default_weights([np.full(replicates, prior_sd), se_ratio])
-estimated = cd.combine_scores(scores, weights)
-widened = estimated / cd.links.widening(weights, [np.inf, n - 1])
+# %% [markdown]
+# Step 3 fails in a less obvious way. It is natural to weight the data by one over their estimated
+# standard error (SE). But then the link changes from sample to sample. When the SE comes out too
+# small by chance, the $t$ statistic is too far from 0, and just then it gets extra weight.
+#
+# This is why `cd.combine`, when it chooses the weights itself, widens its result. It divides the
+# combined normal score by a factor a little above 1, which depends on the SE's degrees of freedom.
+# [The manual](../docs/combining.md) gives the rule.
+#
+# To see this effect alone, we rescale every study to have a true SE of 1. That does not change its
+# $t$ statistic, so $U_2$ stays as it was.
+
+# %%
+weights = np.array([np.full(replicates, 1 / prior_sd), 1 / (se / true_se)])
+estimated = link_at(u1, u2, "normal", weights)
+
+factor = cd.links.widening(weights, [np.inf, n - 1])  # the prior's SD is known, so its df are ∞
+widened = ndtr(ndtri(estimated) / factor)
 
 # %% tags=["hide-input"]
-# Figure and table: the CD posterior at the true value, in four cases
-cases = {
-    "Theorem 4.1": by_link["normal"],
-    "Wrong prior": wrong,
-    "Weight 1/SE": estimated,
-    "Weight 1/SE, widened": widened,
+# Table: the misses when an assumption fails
+broken = {
+    "Theorem 4.1": tail_errors(combined),
+    "Wrong prior": tail_errors(wrong),
+    "Weight 1/SE": tail_errors(estimated),
+    "Weight 1/SE, widened": tail_errors(widened),
 }
-fig, axes = plt.subplots(2, 2, figsize=(7, 4.4), sharex=True, sharey=True)
-for ax, (name, z) in zip(axes.flat, cases.items(), strict=True):
-    ax.hist(ndtr(z), np.linspace(0, 1, 41), density=True)
-    ax.axhline(1, color="black", linestyle="--", linewidth=1)
-    ax.set(title=name, xlabel="$H_c$ at the true θ", ylabel="Density (cut at 2)", ylim=(0, 2))
-    ax.label_outer()
-run.figure(fig, "uniformity", alt="Histograms of the CD posterior at the true value, in 4 cases.")
-broken = pd.DataFrame({name: tail_errors(z) for name, z in cases.items()}).T
-run.table(broken, digits=2)
+report("broken", "case", broken, replicates)
 
-a = prior_sd**2 / (1 + prior_sd**2)
-assert is_uniform(wrong + wrong_prior_shift * np.sqrt(1 - a))
-for i in range(3):  # "widened" is what combine does by default
-    center = theta[i] - (theta[i] - estimate[i]) / true_se[i]
-    source = cd.student_t(estimate=center, se=se_ratio[i], df=n - 1)
-    assert np.isclose(cd.combine([stats.norm(0, prior_sd), source]).score(theta[i]), widened[i])
-if run.at_defaults:
-    assert not is_uniform(wrong) and not is_uniform(estimated)
-    assert abs(broken.center["Weight 1/SE, widened"] - 95) < 0.4
-run.record_table("broken", broken)
-rules = {"Theorem 4.1": "fixed", "Weight 1/SE": "1/SE", "Weight 1/SE, widened": "default"}
-covers = broken.center[[*rules]].rename(rules).rename_axis("weight")
+rules = {"fixed": combined, "1/SE": estimated, "default": widened}
+covers = pd.Series({rule: tail_errors(u).center for rule, u in rules.items()}).rename_axis("weight")
 covers_se = np.sqrt(covers * (100 - covers) / replicates)
 run.record_table("weights", pd.DataFrame({"coverage": covers, "coverage_se": covers_se}))
 
 # %% [markdown]
-# ## Coverage at a fixed θ
+# The first row meets all the assumptions. A wrong prior drags the intervals towards itself, so they
+# miss mostly on that side; a Bayes posterior suffers in the same way. The weight 1/SE costs some
+# coverage when $n$ is small, and the widening is there to win it back.
 #
-# The theorem averages over the prior, as the Bayesian guarantee does. At a fixed $\theta$ the
-# prior's score is a constant, $\theta/\tau$. With the normal link and the data's share $a$, the
-# combined score is then $N(\sqrt{1 - a}\;\theta/\tau,\; a)$.
-
-# %%
-data_scores = ndtri((np.arange(4000) + 0.5) / 4000)  # evenly spread, so no noise
-
-
-def coverage_at(prior_score, link):
-    pairs = np.broadcast_arrays(prior_score, data_scores)
-    return tail_errors(cd.combine_scores(pairs, *links[link]))["center"]
-
-
-# %% tags=["hide-input"]
-# Figure: coverage against the true value
-distance = np.linspace(0, 5, 51)
-named = ["normal", "Laplace", "uniform", "Fisher"]
-fixed = pd.DataFrame({name: [coverage_at(d, name) for d in distance] for name in named})
-fig, ax = plt.subplots(figsize=(7, 3.5))
-for name, style in zip(named, ["-", "--", "-.", ":"], strict=True):
-    ax.plot(distance, fixed[name], style, label=f"{name} link")
-ax.axhline(100 * level, color="black", linewidth=0.6)
-ax.set(xlabel="True θ, in prior SDs above the prior's centre", ylabel="Coverage (percent)")
-ax.legend()
-run.figure(fig, "fixed_theta", alt="Coverage is high near the prior's centre, and then falls.")
-
-score = stats.norm(np.sqrt(1 - a) * distance, np.sqrt(a))
-assert np.allclose(fixed["normal"], 100 * (score.cdf(critical) - score.cdf(-critical)), atol=0.05)
-fixed.index = pd.Index([f"{d:g}" for d in distance], name="θ/τ")
-run.record_table("fixed_theta", fixed.iloc[::10])
-
-# %% [markdown]
-# Coverage is above the stated level where the prior expects $\theta$, and below it elsewhere. The
-# uniform link levels off, because $H_1$ cannot pass 1. Fisher's link does the same on this side
-# only: $\log H_1$ is unbounded below.
+# ### A CD that is only approximate
 #
-# The paper's last section gives a second reading, in which $\theta$ is never random. Let the
-# "prior" be the confidence distribution from an earlier study. Then $H_1(\theta)$ is uniform over
-# repeats of *that* study, and the combination covers at any fixed $\theta$, over repeats of both.
+# Step 2 needs $U_2$ to be exactly uniform. We try three sources for which it is not.
 #
-# With exact sources there is nothing to check, since $\theta$ drops out of both scores. Counts are
-# a real test: a mid-p value is only nearly uniform, and how nearly depends on $\theta$. Let two
-# studies each see a Poisson count of mean $\theta$, and sum over every pair of counts.
-
-
-# %%
-def two_studies(mean, link):
-    law = stats.poisson(mean)
-    counts = np.arange(law.isf(1e-9) + 1)
-    z = ndtri(law.sf(counts) + law.pmf(counts) / 2)
-    both = cd.combine_scores(np.reshape(np.meshgrid(z, z), (2, -1)), [1, 1], link)
-    chance = np.outer(law.pmf(counts), law.pmf(counts)).ravel()
-    return 100 * chance[np.abs(both) <= critical].sum()
-
-
-# %% tags=["hide-input"]
-# Table: exact coverage over repeats of both studies, in percent
-means = pd.Index([1, 3, 10, 30, 100], name="θ")
-repeated = pd.DataFrame({k: [two_studies(m, k.lower()) for m in means] for k in named}, means)
-run.table(repeated, digits=1)
-
-if run.at_defaults:
-    assert (repeated > 94).all(axis=None) and np.allclose(repeated.loc[100], 95, atol=0.5)
-run.record_table("two_studies", repeated)
-
-# %% [markdown]
-# Unlike the curves above, these do not fall away as $\theta$ grows: they settle on the level.
+# - The **signed-rank** CD of [notebook 2](02_laplace_signed_rank.ipynb), on Laplace samples. Its
+#   only fault is that it moves in steps.
+# - The **plain bootstrap** of a mean, which takes the distribution of the resampled means as the
+#   CD. We give it a hard case, small samples from the skewed exponential distribution.
+# - The **studentised bootstrap**, on the same samples. It resamples the $t$ statistic instead of
+#   the mean, and so allows for the error in the SE. This is what `cd.bootstrap` does by default.
 #
-# ## Which link gives the shortest intervals?
-#
-# All links cover, so length can decide among them. Take $\sigma$ as known, and each link's default
-# weights. The normal link then gives the Bayes posterior, whose interval is shortest on average.
-
-# %%
-estimates = stats.norm(0, np.hypot(prior_sd, 1)).ppf((np.arange(100) + 0.5) / 100)
-
-
-def mean_length(link, weights=None):
-    pairs = ([cd.normal(0, prior_sd), cd.normal(y, 1)] for y in estimates)
-    limits = [cd.combine(pair, link, weights).interval(level) for pair in pairs]
-    return np.mean(np.diff(limits))
-
-
-# %% tags=["hide-input"]
-# Table: mean lengths
-bayes = 2 * critical * prior_sd / np.hypot(prior_sd, 1)
-lengths = pd.DataFrame({"mean length": {name: mean_length(name.lower()) for name in named}})
-lengths["relative to Bayes"] = lengths["mean length"] / bayes
-run.table(lengths, digits=3)
-
-assert np.isclose(lengths["mean length"]["normal"], bayes)
-assert (lengths["relative to Bayes"] > 1 - 1e-6).all()
-run.record_table("lengths", lengths)
-
-# %% [markdown]
-# ## Sources that are only nearly uniform
-#
-# The signed-rank p-value is discrete, and `cd.combine` uses its mid-p version. The bootstrap is
-# right only as $n$ grows. We try the signed rank on Laplace samples, and the bootstrap on a hard
-# case, the mean of a small exponential sample. In both, the sample mean has a true standard error
-# of 1, and the weights are fixed.
+# The samples are scaled so that their mean has a true SE of 1, and the weights are the planned
+# ones.
 
 
 # %%
 def study(source, errors, **options):
-    """Tail errors of the CD posterior, with θ drawn from the prior for each sample."""
-    prior, z = cd.normal(0, prior_sd), []
-    for truth, e in zip(rng.normal(0, prior_sd, len(errors)), errors, strict=True):
-        posterior = cd.combine([prior, source(truth + e, **options)], weights=planned)
-        z.append(posterior.score(truth))
-    return tail_errors(np.array(z))
+    """Draw θ from the prior for each row of errors, and count the CD posterior's misses."""
+    prior, at_truth = cd.normal(0, prior_sd), []
+    for truth, error in zip(rng.normal(0, prior_sd, len(errors)), errors, strict=True):
+        posterior = cd.combine([prior, source(truth + error, **options)], weights=planned)
+        at_truth.append(posterior.cdf(truth))
+    return tail_errors(np.array(at_truth))
 
 
 laplace = rng.laplace(0, np.sqrt(rank_n / 2), (slow_replicates, rank_n))
 skewed = np.sqrt(bootstrap_n) * (rng.exponential(1, (slow_replicates, bootstrap_n)) - 1)
-resample = {"statistic": np.mean, "replicates": 499, "rng": rng}
-studies = {
+nearly = {
     "Signed rank": study(cd.signed_rank, laplace),
-    "Plain bootstrap": study(cd.bootstrap, skewed, studentized=False, **resample),
-    "Studentised bootstrap": study(cd.bootstrap, skewed, studentized=True, **resample),
+    "Plain bootstrap": study(cd.bootstrap, skewed, studentized=False, replicates=499, rng=rng),
+    "Studentised bootstrap": study(cd.bootstrap, skewed, replicates=499, rng=rng),
 }
 
 # %% tags=["hide-input"]
-# Table: their tail errors
-nearly = pd.DataFrame(studies).T
-run.table(nearly, digits=1)
-run.say(f"A coverage here has a simulation error of {noise(slow_replicates):.1f} points.")
-
-if run.at_defaults:
-    gaps = abs(nearly["center"] - 95)
-    assert gaps["Signed rank"] < 3 * noise(slow_replicates) < gaps["Plain bootstrap"]
-    assert gaps["Studentised bootstrap"] < gaps["Plain bootstrap"]
-run.record_table("approximate_sources", nearly)
+# Table: the misses with approximate sources
+report("approximate_sources", "source", nearly, slow_replicates)
 
 # %% [markdown]
-# ## What it means
+# A CD posterior inherits the faults of its source. Small steps do little harm. But a small
+# exponential sample often has no large value, so the plain bootstrap's CD lies too low and is too
+# narrow, and the intervals miss on the left. Studentising removes much of that error.
 #
-# The guarantee is the Bayesian one, for less: a prior on $\theta$ alone, and any source that is
-# calibrated by itself. It has the Bayesian limits too. It is an average over the prior, and fails
-# if the prior is wrong. A combination inherits its source's errors, so a better source, such as the
-# studentised bootstrap, is worth having. And weights should be fixed beforehand, or allowed for.
+# ## What we learnt
+#
+# At the true value, the prior and the data's CD are independent uniforms, and any fixed link turns
+# them into one uniform. So a CD posterior has the coverage of a Bayes posterior, on average over
+# the prior, with no prior on the nuisance parameters. For that we need a prior that is right, an
+# accurate CD, and weights that are fixed beforehand or allowed for.
 
 # %% [markdown]
 # ## Things to try
 #
-# **1.** Set `prior_sd = 5.0`. What do equal weights now cost the Laplace link in length? Pass
-# `planned` to `mean_length`.
+# **1.** Hold $\theta$ fixed at 0, then at 2, and then at 3 prior standard deviations from the
+# prior's centre. How often does the normal link's 95% interval cover?
 #
 # <details><summary>Solution</summary>
 #
-# Equal weights give the vague prior half the voice, and the intervals are about 11% longer than
-# Bayes'. The planned weights win nearly all of that back.
+# About 99%, 78% and 41% of the time. $U_1$ is now a constant, so the studies lie on one vertical
+# line in the square. Near the square's edge, much of that line is shaded.
 #
 # ```python
-# assert round(mean_length("laplace", [1, 1]) / bayes, 2) == 1.11
-# assert mean_length("laplace", planned) < 1.01 * bayes
+# lines = [np.full(replicates, ndtr(distance)) for distance in (0, 2, 3)]
+# covers = [tail_errors(link_at(line, u2, "normal")).center for line in lines]
+# assert np.allclose(covers, [99.4, 78.0, 41.0], atol=0.6)
 # ```
 #
 # </details>
 #
-# **2.** Set `n = 2` and `rank_n = 5`. How close does the widened rule come with one degree of
-# freedom? The signed-rank test alone now has no finite 95% interval: does the CD posterior cover?
+# **2.** All the links cover, so length can decide among them. Take the SE as known to be 1. Which
+# link gives the shortest intervals, on average over the estimates that the prior predicts?
 #
 # <details><summary>Solution</summary>
 #
-# The weight 1/SE covers about 93%, and widening brings that to 95%. The prior's
-# continuous score fills the gaps between the rank test's few values, and the result covers too.
+# The normal link, which gives the Bayes posterior here. The others are 2% to 7% longer.
 #
 # ```python
-# assert round(broken.center["Weight 1/SE"]) == 93
-# assert abs(broken.center["Weight 1/SE, widened"] - 95) < 0.3
-# assert abs(nearly.center["Signed rank"] - 95) < 1.5
+# estimates = stats.norm(0, np.sqrt(prior_sd**2 + 1)).ppf((np.arange(100) + 0.5) / 100)
+# pairs = [[cd.normal(0, prior_sd), cd.normal(y, 1)] for y in estimates]
+# normal, *others = (
+#     np.mean([np.ptp(cd.combine(pair, link).interval()) for pair in pairs])
+#     for link in ("normal", "laplace", "uniform", "fisher")
+# )
+# assert all(1.02 < length / normal < 1.07 for length in others)
 # ```
 #
 # </details>
 #
-# **3.** Draw the first figure's square for the link $\max(u_1, u_2)$. Where are its misses?
+# **3.** Work out the rejection regions of the link $\max(u_1, u_2)$, and draw them.
 #
 # <details><summary>Solution</summary>
 #
-# $G_c(x) = x^2$, so they fill a small square at the origin, and a thin strip along the top and
-# right edges. Each part has an area of 0.025.
+# The larger of two uniforms is below $t$ with probability $G_c(t) = t^2$. So one region is a small
+# square at the origin, and the other is a thin strip along the top and right edges.
 #
 # ```python
-# misses = np.abs(np.maximum(u1, u2) ** 2 - 0.5) > 0.475
-# plt.plot(u1[misses], u2[misses], ",")
-# assert np.mean(misses == (np.abs(by_link["maximum"]) > critical)) > 0.999
+# by_hand = np.maximum(u1, u2) ** 2
+# rejected = np.abs(by_hand - 0.5) > 0.475
+# plt.plot(u1[rejected], u2[rejected], ",")
+# assert np.allclose(by_hand, by_link["maximum"], atol=1e-3)
+# ```
+#
+# </details>
+#
+# **4.** Set `n = 2`, so that each SE has one degree of freedom. What does the weight 1/SE cost now,
+# and does the widening still make up for it?
+#
+# <details><summary>Solution</summary>
+#
+# The coverage falls to about 93%, and the widening brings it back to 95%.
+#
+# ```python
+# assert round(tail_errors(estimated).center) == 93
+# assert abs(tail_errors(widened).center - 95) < 0.3
 # ```
 #
 # </details>

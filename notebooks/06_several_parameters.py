@@ -1,9 +1,15 @@
 # %% [markdown]
-# # Several parameters: depth, centrality and regions
+# # Several parameters: from intervals to regions
 #
-# Points in a plane have no order, so a distribution function no longer gives confidence limits.
-# How can a joint prior be combined with data? Singh and Xie (2012, Section 6 and Example 4) give
-# every point two p-values, one from each. They print no data, so the settings here are ours.
+# So far we have asked about one parameter. Now suppose that we care about two at once,
+# $\theta = (\theta_1, \theta_2)$, and have a prior for the pair. We want a **confidence region**, a
+# part of the plane that contains the true pair with a stated probability. How can we combine the
+# prior with the data?
+#
+# The recipe used distribution functions, which give the probability below a value. Points in a
+# plane have no natural order, so "below" no longer helps. Singh and Xie (2012, Section 6) ask
+# instead how *central* each point is, according to the prior and according to the data. They give
+# no numbers, so our example is made up: $\theta$ is the mean of a population of normal pairs.
 
 # %% tags=["parameters"]
 # Of a normal prior with mean (0, 0) and unit variances; needs -1 < prior_correlation < 1
@@ -11,382 +17,417 @@ prior_correlation = 0.6
 true_mean = [1.0, 0.0]  # of the normal population; needs len(true_mean) == 2
 noise_sd = 2.0  # of each coordinate of an observation; needs noise_sd > 0
 sample_size = 12  # observations; needs sample_size >= 3
-draws = 1000  # from each prior, for depth; needs draws >= 10
+draws = 1000  # from the skewed prior; needs draws >= 10
 level = 0.95  # of the regions; needs 0 < level < 1
-replicates = 2000  # for coverage; needs replicates >= 1
+replicates = 2000  # simulated studies, for coverage; needs replicates >= 1
 seed = 1  # of the sample, the draws and the simulation; needs seed >= 0
 
 # %% tags=["hide-input"]
-# Setup
+# Setup, and a grid on which to draw regions and measure their areas
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import optimize, special, stats
+from scipy.special import ndtr, ndtri
 
 import compendium
-from confdist import regions
+import confdist as cd
 
 run = compendium.start("several_parameters", globals())
 sample_rng, draw_rng, study_rng = np.random.default_rng(seed).spawn(3)
+blue, orange, green = compendium.COLORS[:3]
+
+
+def grid_over(sample, level):
+    """Points that cover the prior's region and the data's, and each point's share of the area."""
+    n, alpha = len(sample), min(1 - level, 0.5)
+    prior_reach = np.sqrt(-2 * np.log(alpha / 20))
+    data_reach = 1.1 * stats.sem(sample) * np.sqrt((n - 1) * (alpha ** (-2 / (n - 2)) - 1))
+    steps = np.sinh(np.linspace(-2, 2, 160))[:, None] / np.sinh(2)  # finest at each centre
+    u, v = np.sort([*steps * [prior_reach, prior_reach], *sample.mean(0) + steps * data_reach], 0).T
+    return np.stack(np.meshgrid(u, v), axis=-1), np.outer(np.gradient(v), np.gradient(u))
+
+
+def outline(ax, grid, pvalues, color, line="-"):
+    ax.contour(*grid.T, pvalues.T, [1 - level], colors=color, linestyles=line, linewidths=1.5)
+
+
+# %% [markdown]
+# ## The prior's centrality
+#
+# A **depth** is a number that is large in the middle of a distribution and small at its outskirts.
+# The simplest comes from the squared *Mahalanobis distance* of a point $x$ from the mean $\nu$,
+#
+# $$d^2(x) = (x - \nu)'\,\Sigma^{-1}(x - \nu),$$
+#
+# where $\Sigma$ is the covariance matrix. This is the two-dimensional form of a squared $z$-score.
+# The smaller it is, the deeper the point. Points of equal depth lie on an ellipse.
+#
+# The **centrality** $c(x)$ is the prior probability of all the points that are no deeper than $x$.
+# It is 1 at the centre and falls towards 0 in every direction. If $\theta$ is drawn from the prior,
+# $c(\theta)$ is uniform: it is below 0.1, say, just when $\theta$ is among the outermost 10%. That
+# is the property that the recipe needs.
+#
+# For a normal prior on $k$ parameters, $d^2(\theta)$ has a $\chi^2$ distribution with $k$ degrees
+# of freedom, and $c$ is its upper tail. This is the paper's Example 4. For $k = 2$ that tail is
+# simply $e^{-d^2/2}$.
+
 
 # %%
-covariance = [[1, prior_correlation], [prior_correlation, 1]]
-prior = stats.multivariate_normal([0, 0], covariance)
+def squared_distance(x, center, covariance):
+    gap = x - center  # x is one point, or an array of points
+    return np.sum(gap @ np.linalg.inv(covariance) * gap, axis=-1)
+
+
+def centrality(x, covariance):  # for a normal prior centred at (0, 0)
+    return np.exp(-squared_distance(x, 0, covariance) / 2)
+
+
+covariance = np.array([[1, prior_correlation], [prior_correlation, 1]])
+x = np.array([0.5, 0.5])
+run.say(f"The point (0.5, 0.5) has the centrality {centrality(x, covariance):.3f}.")
+
+# %% [markdown]
+# ## The data's p-value
+#
+# From the data we take $p(x)$, the p-value for the hypothesis $\theta = x$. It too is 1 at a
+# centre, the sample mean, and falls in every direction. It too is uniform at the true value.
+#
+# We use **Hotelling's test**, the two-dimensional $t$ test. Its statistic $T^2$ is the squared
+# distance from $x$ to the sample mean, measured with that mean's estimated covariance. The
+# population's covariance is a nuisance parameter, and needs no prior. For $n$ pairs,
+#
+# $$p(x) = \left(1 + \frac{T^2}{n - 1}\right)^{-(n - 2)/2}.$$
+
+
+# %%
+def t_squared(x, sample):
+    return squared_distance(x, sample.mean(axis=0), np.cov(sample.T) / len(sample))
+
+
+def hotelling(x, sample):
+    n = len(sample)
+    return (1 + t_squared(x, sample) / (n - 1)) ** (-(n - 2) / 2)
+
+
 sample = sample_rng.normal(true_mean, noise_sd, (sample_size, 2))
 
+# %% [markdown]
+# ## Combining the two
+#
+# At the true value, $c$ and $p$ are independent uniforms, by the argument of
+# [notebook 4](04_coverage_theorem.ipynb). So any link turns them into one p-value, $p_c(x)$. The
+# 95% region holds the points where $p_c$ is at least 0.05, and the estimate is the point where
+# $p_c$ is highest. Only a small $p_c$ counts against a point, so we cut off one tail and not two.
+#
+# The paper leaves the choice of link open. We take Fisher's, which adds logarithms, or in other
+# words multiplies. The product of two independent uniforms is below $t$ with probability
+# $t - t\log t$, so that function is $G_c$. We evaluate everything on a grid, and estimate each
+# region's area by adding up the grid's cells.
 
-def by_hand(x):
-    c = prior.pdf(x) / prior.pdf([0, 0])  # the prior's centrality
-    n, gap = sample_size, x - sample.mean(axis=0)
-    t2 = n * np.sum(gap @ np.linalg.inv(np.cov(sample.T)) * gap, axis=-1)
-    p = stats.f.sf(t2 * (n - 2) / (2 * (n - 1)), 2, n - 2)  # Hotelling's test
-    return c, p, stats.gamma.sf(-np.log(np.maximum(c * p, 1e-300)), 2)  # Fisher's link
 
+# %%
+def fisher_link(c, p):
+    return c * p - special.xlogy(c * p, c * p)  # xlogy(t, t) is t log t, and 0 at t = 0
+
+
+grid, cell_areas = grid_over(sample, level)  # a fine grid of points, and the area around each
+c, p = centrality(grid, covariance), hotelling(grid, sample)
+pvalues = {"Prior": c, "Data": p, "Combined": fisher_link(c, p)}
+sizes = {name: cell_areas[values >= 1 - level].sum() for name, values in pvalues.items()}
 
 # %% tags=["hide-input"]
-# Figure: the two p-values at every point, and their combination
-corners = np.array([[-3, -3], [3, 3], *stats.t.ppf([[0.002], [0.998]], 9) * stats.sem(sample)])
-corners[2:] += sample.mean(axis=0)
-u, v = np.linspace(corners.min(axis=0), corners.max(axis=0), 201).T
-heights = by_hand(np.stack(np.meshgrid(u, v), axis=-1))
-names, lines = ["Prior", "Data", "Combined"], ["--", ":", "-"]
-fig, (left, right) = plt.subplots(1, 2, figsize=(7, 3.7), sharex=True, sharey=True)
-panels = zip([left, left, right], heights, names, lines, compendium.COLORS, strict=False)
-for ax, height, name, line, color in panels:
+# Figure and table: the three regions, their estimates and their areas
+styles = {"Prior": (blue, "--"), "Data": (orange, ":"), "Combined": (green, "-")}
+fig, (left, right) = plt.subplots(1, 2, figsize=(7, 3.8), sharex=True, sharey=True)
+for ax, (name, (color, line)) in zip([left, left, right], styles.items(), strict=True):
     for least in np.linspace(1 - level, 1, 6)[:-1]:
-        ax.contourf(u, v, height, [least, 2], colors=color, alpha=0.16)
-    for outlined in {ax, right}:
-        outlined.contour(u, v, height, [1 - level], colors=color, linestyles=line, linewidths=1.3)
+        ax.contourf(*grid.T, pvalues[name].T, [least, 2], colors=color, alpha=0.16)
+    outline(right, grid, pvalues[name], color, line)
     right.plot([], [], line, color=color, label=name)
 right.plot(*true_mean, "x", color="black", label="True mean")
-left.set(title="1. Two p-values at each point", xlabel="θ₁", ylabel="θ₂")
-right.set(title="2. Multiply, and recalibrate", xlabel="θ₁")
+left.set(title="The two sources", xlabel="θ₁", ylabel="θ₂")
+right.set(title="Their combination", xlabel="θ₁")
 fig.legend(loc="outside upper center", ncols=4)
 run.figure(fig, "regions", alt="The prior's, the data's and the combined p-values, as shading.")
 
-# %% [markdown]
-# ## The recipe
-#
-# Replace the data's CD by the p-value $p(x)$ of the hypothesis $\theta = x$. Here that is
-# Hotelling's $T^2$, and the sample's unknown covariance needs no prior. Replace the prior's
-# distribution function by its **centrality** $c(x)$, the prior probability of all points that lie
-# no deeper than $x$. For a prior $N(\nu, \Sigma)$ on $k$ parameters,
-#
-# $$c(x) = P\{\chi^2_k \ge (x - \nu)'\Sigma^{-1}(x - \nu)\},$$
-#
-# which in the plane is the density's share of its peak. Both are uniform at the true $\theta$, so
-# the recipe of [notebook 4](04_coverage_theorem.ipynb) applies, with any link:
-# $p_c(x) = G_c\big(g_c(c(x), p(x))\big)$. The paper leaves the link open. We take Fisher's, the
-# product, since minus its logarithm is a gamma variable of shape 2.
-#
-# The region holds the points with $p_c \ge 1 - \text{level}$, outlined above, and the estimate is
-# the point where $p_c$ is highest.
 
-# %%
-central, data = regions.centrality(prior), regions.hotelling(sample)
-posterior = regions.combine([central, data])
+def minus_log_product(x):  # far from both sources, the product itself would round to 0
+    from_data = (sample_size - 2) * np.log1p(t_squared(x, sample) / (sample_size - 1))
+    return (squared_distance(x, 0, covariance) + from_data) / 2
 
-x = np.array([0.5, 0.5])
-run.compare({"c, p and both": (by_hand(x), [central(x), data(x), posterior(x)])}, 3)
 
-# %% tags=["hide-input"]
-# Table: estimates and areas
-three = dict(zip(names, [central, data, posterior], strict=True))
-rows = {name: [*p.estimate(), p.region(level).area()] for name, p in three.items()}
-table = pd.DataFrame(rows, index=["θ₁", "θ₂", "area of the region"]).T
-run.table(table, digits=2)
-
-points = prior.rvs(500, random_state=draw_rng)
-assert np.allclose(by_hand(points), [p(points) for p in three.values()])
-ellipse = np.pi * stats.chi2.ppf(level, 2) * np.sqrt(np.linalg.det(prior.cov))
-assert np.isclose(central.region(level).area(), ellipse, rtol=0.01)
-assert posterior.score(posterior.estimate()) >= posterior.score(points).max()
+start = grid.reshape(-1, 2)[minus_log_product(grid).argmin()]
+estimates = [[0, 0], sample.mean(axis=0), optimize.minimize(minus_log_product, start).x]
+table = pd.DataFrame(estimates, list(sizes), ["θ₁", "θ₂"]).rename_axis("source")
+table["area of the region"] = pd.Series(sizes)
+run.say(f"Darker shading is a higher p-value, and the lines bound the {100 * level:g}% regions.")
+run.table(table, digits={"θ₁": 2, "θ₂": 2, "area of the region": 1})
 run.record_table("regions", table)
 
-# %% [markdown]
-# ## What a test tests
-#
-# To test $\theta \in S$, the paper rejects when the region misses $S$. The p-value is therefore the
-# largest $p_c$ in $S$. For the hypothesis that the two means are equal, walk along that line.
-
-# %%
-walk = np.linspace(-1, 1, 20_001)[:, None] * [1, 1] * (1 + 2 * np.abs(sample).max())
-_, from_data, from_both = np.max(by_hand(walk), axis=1)
-
-equal = posterior.test(lambda theta: theta[0] - theta[1], low=0, high=0)
-run.compare(
-    {
-        "with the prior": (from_both, equal.pvalue),
-        "data alone": (from_data, equal.data_pvalue),
-    },
-    digits=3,
+c_true, p_true = centrality(np.array(true_mean), covariance), hotelling(np.array(true_mean), sample)
+by_data, by_both = (
+    f"{value:.3f}, so its region {'contains' if value >= 1 - level else '**misses**'} the truth"
+    for value in (p_true, fisher_link(c_true, p_true))
 )
-
-# %% [markdown]
-# The first of these tests **the hypothesis and the prior together**. Its error rate is bounded only
-# on average over the prior. A hypothesis that is true, at a point that the prior finds unlikely, is
-# rejected nearly always. Let both means be 5, and the data right on target:
-
-# %%
-centred = sample - sample.mean(axis=0)
-surprised = regions.combine([central, regions.hotelling(centred + 5)])
-surprised.test(lambda theta: theta[0] - theta[1], low=0, high=0)
-
-# %% tags=["hide-input"]
-# Table: how often each test rejects a true hypothesis
-line = np.linspace(-4, 10, 281)[:, None] * [1, 1]
-rates, samples_each = {}, min(replicates, 300)
-for common in 0, 2, 3, 4, 5:
-    ys = study_rng.normal(common, noise_sd, (samples_each, sample_size, 2))
-    tests = [regions.combine([central, regions.hotelling(y)]) for y in ys]
-    largest = [[p(line).max(), p.data(line).max()] for p in tests]
-    rates[common] = np.mean(np.less(largest, 1 - level), axis=0)
-rejected = pd.DataFrame(rates, ["with the prior", "data alone"]).T.rename_axis("both means")
 run.say(
-    f"The share of {samples_each} samples in which the true hypothesis θ₁ = θ₂ is rejected at the "
-    f"level {1 - level:.3g}:"
+    f"Look at the cross, the true mean. There the sample has the p-value {by_data}. The "
+    f"combination has {by_both}. A {100 * level:g}% region is meant to miss in "
+    f"{100 * (1 - level):.3g}% of studies, so one sample cannot tell us whether a method works. We "
+    "count the misses over many studies below."
 )
-run.table(rejected, digits=2)
-
-if run.at_defaults:
-    assert rejected.loc[5, "with the prior"] > 0.9 and (rejected["data alone"] < 0.05).all()
-run.record(equal_means=equal.pvalue, equal_means_data_alone=equal.data_pvalue)
-run.record_table("true_hypothesis_rejected", rejected)
 
 # %% [markdown]
-# So read the data's own p-value to judge the hypothesis. That test *is* conservative, since it
-# spends two dimensions on a one-dimensional question.
+# ## A prior of any shape
 #
-# ## Centrality for any prior
+# Ellipses suit a normal prior, but not a skewed one. **Tukey's depth** follows the shape of any
+# distribution. Draw a line through the point $x$, and note the probability on one side of it. Turn
+# the line until that probability is least. The least value is the depth: it is near ½ in the middle
+# of the distribution, and near 0 at its edge.
 #
-# A *depth* orders points from the middle of a distribution outwards. Here are three.
-#
-# - **Mahalanobis**: closeness to the mean, in units of the covariance.
-# - **Tukey**: the least probability of a half-plane that holds the point.
-# - **Simplicial**: the probability that a triangle of three draws holds the point.
-#
-# For any prior we then need only draws: centrality is a point's rank in depth among them. Take two
-# independent gammas of shape 2, and find one point's Tukey depth by turning a line through it.
+# We need no formula for the prior, only a cloud of draws from it. We try a line at every degree,
+# and count the draws on one side. A point's centrality is then its rank in depth among the draws.
+# As an example, let $\theta_1$ and $\theta_2$ have independent gamma priors of shape 2.
+
 
 # %%
-skewed_draws, point = draw_rng.gamma(2, size=(draws, 2)), np.array([1.0, 3.0])
-angles = np.linspace(0, 2 * np.pi, 3600)
-beyond = np.mean((skewed_draws - point) @ [np.cos(angles), np.sin(angles)] >= 0, axis=0)
+def tukey_count(x, cloud):
+    """The fewest draws on one side of a line through x."""
+    fewest = len(cloud)
+    for angle in np.radians(np.arange(360)):
+        direction = [np.cos(angle), np.sin(angle)]
+        behind = np.searchsorted(np.sort(cloud @ direction), x @ direction, side="right")
+        fewest = np.minimum(fewest, behind)
+    return fewest
 
-tukey = regions.depth(point, skewed_draws, "tukey")
-run.compare({"Tukey depth": (beyond.min(), tukey)}, digits=3, tolerance=0.005)
+
+def tukey_centrality(x, cloud):
+    own = np.sort(tukey_count(cloud, cloud) - 1)  # each draw's depth, not counting itself
+    no_deeper = np.searchsorted(own, tukey_count(x, cloud), side="right")
+    return (no_deeper + 1) / (len(cloud) + 1)  # x is ranked as one more draw
+
+
+cloud = draw_rng.gamma(2, size=(draws, 2))
 
 # %% tags=["hide-input"]
-# Figure: one point's depth, and the central regions under each depth
-depths = ["Tukey", "Mahalanobis", "Simplicial"]
-fig, axes = plt.subplots(2, 2, figsize=(7, 6.2), sharex=True, sharey=True)
-for ax in axes.flat:
-    ax.plot(*skewed_draws[:2000].T, ".", color="0.7", markersize=2)
-    ax.set(xlim=(-1.5, 8), ylim=(-1.5, 8), xlabel="θ₁", ylabel="θ₂")
-normal = np.array([np.cos(angles[beyond.argmin()]), np.sin(angles[beyond.argmin()])])
-fewest = skewed_draws[:2000][(skewed_draws[:2000] - point) @ normal >= 0]
-axes[0, 0].plot(*fewest.T, ".", color=compendium.COLORS[1], markersize=2)
-axes[0, 0].axline(point, point + normal[::-1] * [1, -1], color="black", linewidth=1)
-axes[0, 0].plot(*point, "o", color="black")
-axes[0, 0].set_title("The emptiest half-plane")
-for ax, name in zip(axes.flat[1:], depths, strict=True):
-    regions.centrality(skewed_draws, name.lower()).plot([0.5, 0.9], ax=ax, label="Central")
-    ax.set_title(f"{name} depth")
-    ax.get_legend().remove()
-for ax in axes.flat:
-    ax.label_outer()
-fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center")
-run.figure(fig, "depths", alt="Central regions of a skewed prior under three depths.")
+# Figure: one point's depth, and the prior's central regions
+point, angles = np.array([1.0, 3.0]), np.radians(np.arange(360))
+behind = (cloud - point) @ [np.cos(angles), np.sin(angles)] <= 0
+emptiest = behind.sum(axis=0).argmin()
+side = np.linspace(-0.5, 8, 86)
+central = tukey_centrality(np.stack(np.meshgrid(side, side), axis=-1), cloud)
+
+fig, (left, right) = plt.subplots(1, 2, figsize=(7, 3.7), sharex=True, sharey=True)
+for ax in left, right:
+    ax.plot(*cloud.T, ".", color="0.7", markersize=2)
+left.plot(*cloud[behind[:, emptiest]].T, ".", color=orange, markersize=3)
+along = [-np.sin(angles[emptiest]), np.cos(angles[emptiest])]
+left.axline(point, point + along, color="black", linewidth=1)
+left.plot(*point, "o", color="black")
+for share, line in (0.5, "-"), (0.9, "--"):
+    right.contour(side, side, central, [1 - share], colors=blue, linestyles=line)
+    right.plot([], [], line, color=blue, label=f"Deepest {share:.0%}")
+right.legend(loc="upper right", frameon=True)
+depth = behind[:, emptiest].mean()
+left.set(title=f"A point of depth {depth:.2f}", ylabel="θ₂")
+left.set(xlabel="θ₁", xlim=side[[0, -1]], ylim=side[[0, -1]])
+right.set(title="The prior's central regions", xlabel="θ₁")
+run.figure(fig, "depths", alt="The line that cuts off fewest draws, and contours of Tukey's depth.")
+run.record(tukey_depth=depth)
 
 # %% [markdown]
-# Mahalanobis contours are always ellipses, and spill over values that the prior rules out. The
-# other two follow the cloud's shape, the simplicial depth raggedly where draws are few. With normal
-# draws, all three should give Example 4's formula, up to sampling error.
-
-# %% tags=["hide-input"]
-# Table: centrality from normal draws, against the formula
-normal_draws = prior.rvs(draws, random_state=draw_rng)
-from_draws = {name: regions.centrality(normal_draws, name.lower())(points) for name in depths}
-gap = pd.DataFrame(from_draws).sub(central(points), axis=0).abs().mean()
-run.table(gap.to_frame("mean distance from the formula"), digits=3)
-
-assert (gap < 2 / np.sqrt(draws)).all()
-run.record(gap=gap)
-
-# %% [markdown]
-# ## Coverage
+# On the left, the orange draws are the fewest that a line through the black point can cut off. On
+# the right, the contours of centrality follow the skewed cloud.
 #
-# Draw $\theta$ from the prior, draw a sample, and ask whether the region holds $\theta$. We try
-# three links, and then the skewed prior, known only through its draws. The last row swaps $T^2$ for
-# the first-order likelihood ratio, which is only approximately uniform. For this model that is
-# $n\log\{1 + T^2/(n - 1)\}$, referred to $\chi^2_2$. We write it in closed form for speed;
-# `regions.likelihood_ratio` takes any log-likelihood.
+# ## Do the regions cover?
+#
+# As in notebook 4, we draw $\theta$ from the prior, draw a sample around it, and repeat. A region
+# contains $\theta$ when $p_c(\theta)$ is large enough, so we need only the p-values at that one
+# point. We try three links with the normal prior, and Fisher's link with the skewed one.
 
 
 # %%
-def profile_ratio(y):
-    mean, scatter = y.mean(axis=0), np.cov(y.T, ddof=0)
-
-    def pvalue(theta):
-        distance = (mean - theta) @ np.linalg.solve(scatter, mean - theta)
-        return (1 + distance) ** (-len(y) / 2)
-
-    return regions.pvalue_function(pvalue, mean, scatter / len(y))
+def normal_link(c, p):
+    return ndtr((ndtri(c) + ndtri(p)) / np.sqrt(2))
 
 
-def loglik(theta):
-    squares = (sample - theta).T @ (sample - theta)
-    return -sample_size / 2 * np.linalg.slogdet(squares)[1]
+def data_pvalues(truths):
+    """For each true mean, draw a sample and test that mean."""
+    return np.array([hotelling(t, study_rng.normal(t, noise_sd, (sample_size, 2))) for t in truths])
 
 
-general = regions.likelihood_ratio(loglik, start=sample[0])
-run.compare({"likelihood ratio's p-value": (profile_ratio(sample)(x), general(x))})
-
-
-# %%
-def coverage(centrality, truths, source=regions.hotelling, link="fisher"):
-    samples = study_rng.normal(truths[:, None], noise_sd, (len(truths), sample_size, 2))
-    combined = (regions.combine([centrality, source(y)], link) for y in samples)
-    pairs = zip(truths, combined, strict=True)
-    return np.mean([truth in p.region(level) for truth, p in pairs])
-
-
-truths = prior.rvs(replicates, random_state=study_rng)
-skewed = regions.centrality(skewed_draws, "tukey")
-skewed_truths = study_rng.gamma(2, size=(replicates, 2))
+truths = study_rng.multivariate_normal([0, 0], covariance, replicates, method="cholesky")
+u1, u2 = centrality(truths, covariance), data_pvalues(truths)
+skewed = study_rng.gamma(2, size=(replicates, 2))
 studies = {
-    "Fisher link": coverage(central, truths),
-    "Normal link": coverage(central, truths, link="normal"),
-    "Uniform link": coverage(central, truths, link="uniform"),
-    "Skewed prior, Tukey depth": coverage(skewed, skewed_truths),
-    "Likelihood ratio": coverage(central, truths, source=profile_ratio),
+    "Fisher link": fisher_link(u1, u2),
+    "Normal link": normal_link(u1, u2),
+    "Uniform link": ndtr(cd.combine_scores(ndtri([u1, u2]), [1, 1], "uniform")),
+    "Skewed prior, Tukey depth": fisher_link(tukey_centrality(skewed, cloud), data_pvalues(skewed)),
 }
 
 # %% tags=["hide-input"]
 # Table: coverage
-covered = pd.DataFrame({"coverage": studies})
+covered = (pd.DataFrame(studies) >= 1 - level).mean().rename_axis("study").to_frame("coverage")
 covered["simulation error"] = np.sqrt(covered.coverage * (1 - covered.coverage) / replicates)
 run.table(covered, digits=3)
-
-variance = level * (1 - level)
-assert np.allclose(covered.coverage.iloc[:3], level, atol=4 * np.sqrt(variance / replicates))
-assert abs(covered.coverage.iloc[3] - level) < 4 * np.sqrt(variance / replicates + variance / draws)
-run.record_table("coverage", covered)
+run.record_table("coverage", covered.assign(coverage_se=covered["simulation error"]))
 
 # %% [markdown]
-# The first three rows are exact in theory. The fourth also carries the luck of one set of
-# draws. The likelihood ratio passes its small-sample error on to the region.
+# In theory the first three rows equal the stated level exactly. The last is approximate, because
+# the prior is known only through a finite number of draws.
 #
-# ## Conflict, and why the link matters
+# ## When prior and data conflict
 #
-# Slide the sample away from the prior. In one dimension the two sources pull in opposite
-# directions, and there is always a point where they balance. Here the combined p-value can be
-# small everywhere. We measure the slide in SDs of the sample mean's first coordinate, counting the
-# variance of both the prior and the sampling.
+# With one parameter, $H_c$ runs from 0 to 1, so there is always an interval. Here $p_c$ can be
+# small everywhere, because every point may be far from one source or the other. What happens to the
+# region then?
+#
+# We slide our sample along the first axis, away from the prior. The distance is measured in
+# standard deviations (SD) of the sample mean's first coordinate, counting both the prior's variance
+# and the sampling variance.
+
+
+# %%
+def slid(distance):
+    """A grid, its cells' areas, and c and p on it, for the sample at this distance."""
+    shift = distance * np.sqrt(1 + noise_sd**2 / sample_size)
+    moved = sample - sample.mean(axis=0) + [shift, 0]
+    grid, cell_areas = grid_over(moved, level)
+    return grid, cell_areas, centrality(grid, covariance), hotelling(grid, moved)
+
+
+links, areas = {"Fisher link": fisher_link, "Normal link": normal_link}, {}
+for distance in np.arange(26) / 5:
+    _, cell_areas, c, p = slid(distance)
+    areas[distance] = {k: cell_areas[link(c, p) >= 1 - level].sum() for k, link in links.items()}
 
 # %% tags=["hide-input"]
-# Figure: the regions under two links, at three distances
-spread = np.sqrt(1 + noise_sd**2 / sample_size)
-fig, axes = plt.subplots(3, 2, figsize=(7, 6.6), sharex=True, sharey=True)
-areas = {}
-for row, distance in zip(axes, [1, 2, 5], strict=True):
-    moved = regions.hotelling(centred + np.array([distance * spread, 0]))
-    for ax, link in zip(row, ["Fisher", "Normal"], strict=True):
-        combined = regions.combine([central, moved], link.lower())
-        region = combined.region(level)
-        areas[f"{link} link", distance] = region.area()
-        central.plot(level, ax=ax, linestyle="--", linewidth=1)
-        moved.plot(level, ax=ax, linestyle=":", linewidth=1.4)
-        combined.plot(level, ax=ax)
-        size = "empty" if region.empty else f"area {region.area():.2g}"
-        ax.set_title(f"{link} link, {distance} SD: {size}")
-        ax.get_legend().remove()
+# Figures: the regions at three distances, and their areas at every distance
+fig, axes = plt.subplots(3, 2, figsize=(7, 6.8), sharex=True, sharey=True)
+for row, distance in zip(axes, [1, 2.6, 4], strict=True):
+    grid, _, c, p = slid(distance)
+    for ax, (name, link) in zip(row, links.items(), strict=True):
+        outline(ax, grid, c, *styles["Prior"])
+        outline(ax, grid, p, *styles["Data"])
+        ax.contourf(*grid.T, link(c, p).T, [1 - level, 2], colors=green)
+        size = f"area {areas[distance][name]:.1f}" if areas[distance][name] else "empty"
+        ax.set(title=f"{name}, {distance} SD: {size}", xlabel="θ₁", ylabel="θ₂")
         ax.label_outer()
-    assert moved.estimate() in region  # under the normal link, always
-fig.legend(ax.lines, three, loc="outside upper center", ncols=3)
+for name, (color, line) in styles.items():
+    ax.plot([], [], line, color=color, label=name)
+fig.legend(loc="outside upper center", ncols=3)
 run.figure(fig, "conflict", alt="Combined regions under two links as the data leave the prior.")
-report = regions.combine([central, moved]).region(level)
-run.say(f"At the largest distance, Fisher's link reports: *{report}*")
 
-by_distance = pd.Series(areas).unstack(0).rename_axis("SD apart")
-if run.at_defaults:
-    assert by_distance.loc[5, "Fisher link"] == 0
-run.record_table("areas", by_distance)
+by_distance = pd.DataFrame(areas).T.rename_axis("SD apart")
+fig, ax = plt.subplots(figsize=(5.5, 3.2))
+for name, line in zip(links, ["-", "--"], strict=True):
+    ax.plot(by_distance[name], line, color="black", label=name)
+ax.set(xlabel="Distance of the data from the prior, in SD", ylabel="Area of the region")
+ax.legend()
+run.figure(fig, "areas", alt="The area of each link's region against the distance.")
+run.record_table("areas", by_distance.rename(index="{:g}".format))
 
 # %% [markdown]
-# ## What it means
+# Under both links, a growing conflict makes the region *smaller*. So a very small region need not
+# mean that we know $\theta$ precisely. It may mean that hardly any point satisfies both sources.
+# The links differ in how this ends.
 #
-# Under Fisher's link the region shrinks with conflict, and then is **empty**: no value is
-# compatible with both sources. If the prior is right, that happens with probability at most
-# $1 - \text{level}$, so it is a test of the prior. It also means that a very small region signals
-# conflict, and not precision.
+# - **Fisher's** region shrinks to a point between the sources, and then is empty. An empty region
+#   is a clear message that the prior and the data disagree. If the prior and the model are right, a
+#   95% region is empty in at most 5% of studies, since an empty region always misses. But just
+#   before it vanishes, the region is tiny and gives no such message.
+# - The **normal** link's region is never empty. Each source equals 1 at its own centre, and
+#   $\Phi^{-1}(1)$ is infinite, so $p_c = 1$ at both centres whatever the other source says. There
+#   is no single best estimate, and a strong conflict leaves one small island around each centre.
 #
-# The normal link, so natural in one dimension, is a poor choice here. Each source equals 1 at its
-# own centre, and $\Phi^{-1}(1)$ is infinite. So $p_c = 1$ at *both* centres, there is no single
-# estimate, and conflict leaves two islands. Its coverage is still exact, which shows that coverage
-# alone does not make a method sensible. That is why `regions.combine` defaults to Fisher's link.
+# We prefer Fisher's link here, because it gives one estimate and can report a conflict. With either
+# link, draw the two sources' own regions as well. A combined region that is far smaller than both
+# of them is a warning.
+#
+# ## What we learnt
+#
+# With several parameters, the prior's centrality and the data's p-value take the place of the two
+# distribution functions. They are independent uniforms at the true value, so the same recipe gives
+# regions with the right coverage. But right coverage on average does not make every single region
+# sensible: under conflict, a region can be misleadingly small.
+#
+# This ends Singh and Xie's paper. Their recipe is only as accurate as the data's CD, and most
+# models have no exact one. [Notebook 7](07_rstar_one_parameter.ipynb) begins on that problem.
 
 # %% [markdown]
 # ## Things to try
 #
-# **1.** Use `regions.wald` with the known covariance in place of Hotelling's test. Check that the
-# combined estimate is then the Bayes posterior mean, and explain why.
+# **1.** Suppose that the population's covariance is known, so that the data's p-value is
+# $e^{-d^2/2}$ too. Check that the combined estimate under Fisher's link is then the Bayes posterior
+# mean, and explain why.
 #
 # <details><summary>Solution</summary>
 #
-# In the plane each p-value is proportional to a normal density, so their product is proportional to
-# the prior times the likelihood.
+# Each p-value is now proportional to a normal density. So their product is proportional to the
+# prior times the likelihood, and has its peak in the same place.
 #
 # ```python
-# variance = noise_sd**2 / sample_size * np.eye(2)
-# known = regions.combine([prior, regions.wald(sample.mean(axis=0), variance)])
-# bayes = prior.cov @ np.linalg.solve(prior.cov + variance, sample.mean(axis=0))
-# assert np.allclose(known.estimate(), bayes, atol=1e-3)
+# mean, variance = sample.mean(axis=0), noise_sd**2 / sample_size * np.eye(2)
+#
+#
+# def combined(x):
+#     return fisher_link(centrality(x, covariance), centrality(x - mean, variance))
+#
+#
+# peak = optimize.minimize(lambda x: -combined(x), mean).x
+# assert np.allclose(peak, covariance @ np.linalg.solve(covariance + variance, mean), atol=1e-3)
 # ```
 #
 # </details>
 #
-# **2.** Set `sample_size = 4`, and watch the likelihood ratio's coverage.
+# **2.** The paper rejects a hypothesis when the region contains none of its points. So the p-value
+# for $\theta_1 = \theta_2$ is the largest $p_c$ along that line. Move the sample so that its mean
+# is (5, 5), exactly on the line. Is the hypothesis rejected?
 #
 # <details><summary>Solution</summary>
 #
-# It falls below 85%, while the rows that use $T^2$ stay at 95%.
+# Yes, although the data agree with it perfectly. The combined p-value tests the hypothesis and the
+# prior together, and here the prior is at fault. To judge the hypothesis alone, use the data's own
+# p-value.
 #
 # ```python
-# assert studies["Likelihood ratio"] < 0.85 < 0.93 < studies["Fisher link"]
+# line = np.linspace(-2, 8, 1001)[:, None] * [1, 1]
+# from_data = hotelling(line, sample - sample.mean(axis=0) + 5)
+# from_both = fisher_link(centrality(line, covariance), from_data)
+# assert from_both.max() < 0.01 and from_data.max() > 0.99
 # ```
 #
 # </details>
 #
-# **3.** With 500 observations the prior says little. Is the combined region smaller than the data's
-# own? Try `weights=[1, 10]`.
+# **3.** The paper says that for a normal prior, Tukey's depth gives the same centrality as the
+# Mahalanobis distance. Check that on draws from our normal prior.
 #
 # <details><summary>Solution</summary>
 #
-# With equal weights it is larger, since the prior keeps half the voice. A small weight for the
-# prior brings it back to about the data's own area.
+# Both depths have the same elliptical contours, so they put the points in the same order, and
+# centrality depends only on that order. With 1,000 draws the two differ by less than 0.03 on
+# average.
 #
 # ```python
-# many = regions.hotelling(sample_rng.normal(0.3, noise_sd, (500, 2)))
-# equal, light = (
-#     regions.combine([prior, many], weights=w).region().area() / many.region().area()
-#     for w in ([1, 1], [1, 10])
-# )
-# assert equal > 1.4 and abs(light - 1) < 0.05
+# normal_cloud = draw_rng.multivariate_normal([0, 0], covariance, 1000, method="cholesky")
+# gaps = tukey_centrality(truths, normal_cloud) - centrality(truths, covariance)
+# assert np.abs(gaps).mean() < 0.03
 # ```
 #
 # </details>
 #
-# **4.** Test that both means are at most 0. Where is the largest p-value?
+# **4.** Set `sample_size = 500`, so that the prior has little to add. Is the combined region
+# smaller than the data's own?
 #
 # <details><summary>Solution</summary>
 #
-# On the quadrant's edge, since the estimate lies outside it.
+# No, it is larger. Our link gives the two sources equal weight, however little the prior says. We
+# saw the same for one parameter in exercise 1 of notebook 1, and the remedy is again a smaller
+# weight for the prior.
 #
 # ```python
-# quadrant = posterior.test(high=[0, 0])
-# print(quadrant)
-# assert abs(quadrant.point.max()) < 1e-3
+# assert sizes["Combined"] > 1.2 * sizes["Data"]
 # ```
 #
 # </details>
