@@ -15,7 +15,10 @@ document.addEventListener("DOMContentLoaded", () => {
 });
 
 // A page reached from a search opens at its first highlighted match, unless the link names a place.
+// Sphinx would not highlight it, since the theme makes every page look like the search page.
 window.addEventListener("load", () => {
+  if (location.pathname.endsWith("/search.html")) return;
+  SphinxHighlight.highlightSearchWords();
   setTimeout(() => {
     const place = document.querySelector(":target") ?? document.querySelector("article");
     const matches = [...(place?.querySelectorAll("span.highlighted") ?? [])];
@@ -23,5 +26,5 @@ window.addEventListener("load", () => {
     if (!match) return;
     match.closest("details")?.setAttribute("open", "");
     match.scrollIntoView({ block: "center", behavior: "instant" });
-  }, 100); // Sphinx highlights 10 ms after the page is ready
+  }, 100); // Sphinx highlights after 10 ms
 });
