@@ -1,24 +1,40 @@
 # %% [markdown]
-# # Meta-analysis: few studies, rare events and an outlier
+# # Meta-analysis
 #
-# Several trials ask one question. What do they say together? Each trial's answer is a confidence
-# distribution, so this is the problem of [notebook 1](01_normal_mean.ipynb) with more sources. The
-# usual formulas go wrong in three common cases: when the studies are few, when their events are
-# rare, and when one of them is simply wrong.
+# Several trials have asked the same question. **What do they say together?** Answering that is
+# called *meta-analysis*. The textbook method treats each trial's estimate as normal, and takes a
+# weighted average. That can go wrong in two ways, and this notebook has a part for each.
 #
-# The examples are 13 trials of the BCG vaccine against tuberculosis (Colditz and others 1994), and
-# 18 trials of anti-infective catheters (Niel-Weise, Stijnen and van den Broek 2007).
+# 1. When events are **rare**, an estimate is far from normal. We work with the counts themselves.
+# 2. When the true effects **differ** from trial to trial, there is no one effect to estimate. We
+#    estimate their average and their spread.
 #
-# **To use your own data**, save a CSV file beside this notebook, name it in the parameters below,
-# and run all cells. It has a row for each study, and may have a column `study` of labels.
+# **To use your own data**, save a CSV file beside this notebook, name it in the next cell, and run
+# all the cells. Both examples are then left out. The file has a row for each study, and it may have
+# a column `study` of names.
 #
-# | Parameter | Columns |
+# | Give it as | With the columns |
 # |---|---|
-# | `studies_file` | `estimate` and `se`; or `a`, `n1`, `c`, `n2`, for log risk ratios |
-# | `tables_file` | `a` events of `n1` in the first arm, and `c` of `n2` in the second |
+# | `tables_file`, for part 1 | `a`, `n1`, `c`, `n2` |
+# | `studies_file`, for part 2 | those four; or `estimate` and `se`, with any ratio as its log |
+#
+# Here `a` of the `n1` patients in the treated arm had the event, and `c` of the `n2` controls.
+
+# %% tags=["parameters"]
+tables_file = "data/catheters.csv"  # part 1: counts, from trials that share one effect
+measure = "odds_ratio"  # of that effect; needs measure in ("odds_ratio", "ratio", "difference")
+
+studies_file = "data/bcg.csv"  # part 2: studies whose effects may differ
+moderator = "latitude"  # a column that may explain why; skipped if the file lacks it
+
+level = 0.95  # of the intervals; needs 0 < level < 1
+replicates = 1000  # simulated meta-analyses in each check; needs replicates >= 1
+seed = 1994  # of the simulations; needs seed >= 0
 
 # %% tags=["hide-input"]
-# Imports
+# Setup: read the files, and decide which part analyses which
+import textwrap
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -26,406 +42,454 @@ from scipy import optimize, stats
 
 import compendium
 import confdist as cd
+from compendium import escape_markdown, paths
 
-# %% tags=["parameters"]
-studies_file = "data/bcg.csv"  # for effects that differ between studies
-moderator = "latitude"  # a column that may explain why; skipped if the file lacks it
-tables_file = "data/catheters.csv"  # for a common effect
-measure = "odds_ratio"  # of that effect; needs measure in ("odds_ratio", "ratio", "difference")
-level = 0.95  # of the intervals; needs 0 < level < 1
-replicates = 1000  # simulated meta-analyses for each point; needs replicates >= 1
-seed = 1994  # of the simulations; needs seed >= 0
+run = compendium.start("meta_analysis", globals())
+blue, orange = compendium.COLORS[:2]
+COUNTS, ESTIMATES, tail = ["a", "n1", "c", "n2"], ["estimate", "se"], (1 - level) / 2
+
+
+def read(path, *layouts):
+    """The complete rows, indexed by the studies' names. `attrs` has the file's name and layout."""
+    table = cd.read_table(path).rename(columns=lambda name: str(name).lower())
+    columns = next((layout for layout in layouts if set(layout) <= set(table)), None)
+    if columns is None:
+        wanted = ", or else ".join(" and ".join(layout) for layout in layouts)
+        raise ValueError(f"{path.name} needs the columns {wanted}. It has {', '.join(table)}.")
+    if columns == COUNTS:
+        cd.meta_tables(*(table[name] for name in COUNTS))  # refuses impossible counts
+    numbers = pd.Series([f"Study {row + 1}" for row in range(len(table))], table.index)
+    table.index = table.get("study", numbers).astype(object).fillna(numbers).astype(str)
+    complete = table.dropna(subset=columns)
+    if lost := len(table) - len(complete):
+        run.say(f"Studies left out of {escape_markdown(path.name)} for a missing value: {lost}.")
+    complete.attrs = {"file": path.name, "counts": columns == COUNTS}
+    return complete
+
+
+def is_sparse(table):
+    """Whether a study has an empty cell, or half of the studies have a cell under 10."""
+    least = np.min([table.a, table.n1 - table.a, table.c, table.n2 - table.c], axis=0)
+    return least.min() == 0 or np.median(least) < 10
+
+
+files = run.input(tables_file), run.input(studies_file)
+own = files[0] != paths.ROOT / "data/catheters.csv", files[1] != paths.ROOT / "data/bcg.csv"
+tables = read(files[0], COUNTS) if own[0] or not own[1] else None
+studies = read(files[1], ESTIMATES, COUNTS) if own[1] or not own[0] else None
+if not any(own):
+    run.say(
+        "**The examples** are 18 trials of anti-infective catheters against bloodstream infection "
+        "(Niel-Weise, Stijnen and van den Broek 2007), and 13 trials of the BCG vaccine against "
+        "tuberculosis (Colditz and others 1994)."
+    )
+if studies is not None and studies.attrs["counts"] and is_sparse(studies):
+    run.say(
+        f"**{escape_markdown(studies.attrs['file'])} has too few events for part 2**, whose normal "
+        "approximations would be biased: a study has an empty cell, or most have a cell under 10. "
+        + ("Part 1 analyses it instead." if tables is None else "Give it as `tables_file`.")
+    )
+    tables, studies = studies if tables is None else tables, None
 
 # %% tags=["hide-input"]
-# Setup, and reading the two files
-run = compendium.start("meta_analysis", globals())
-blue, orange, green, pink = compendium.COLORS[:4]
-COUNTS, tail = ["a", "n1", "c", "n2"], (1 - level) / 2
+# How results are shown: intervals in words, forest plots, and tables of misses
+MOST_ROWS = 60
 
 
-def read(file, *layouts):
-    table = cd.read_table(run.input(file))
-    table = table.rename(columns=lambda name: str(name).lower())
-    if not any(set(columns) <= set(table) for columns in layouts):
-        wanted = ", or else ".join(" and ".join(columns) for columns in layouts)
-        raise ValueError(f"{file} needs the columns {wanted}. It has {', '.join(table)}.")
-    return table
-
-
-studies, tables = read(studies_file, ["estimate", "se"], COUNTS), read(tables_file, COUNTS)
-from_counts = not {"estimate", "se"} <= set(studies)
-if from_counts:
-    if (studies[["a", "c"]] == 0).any(axis=None):
-        raise ValueError(
-            "studies_file has an arm with no events, which has no log risk ratio. "
-            "Give that file as tables_file."
-        )
-    risks = studies.a / studies.n1, studies.c / studies.n2
-    studies["estimate"] = np.log(risks[0] / risks[1])
-    studies["se"] = np.sqrt((1 - risks[0]) / studies.a + (1 - risks[1]) / studies.c)
-EFFECT = "Log risk ratio" if from_counts else "Effect"
+def number(x, width=np.inf):
+    """Three significant digits, or as many more as an interval of this width needs."""
+    size = min(abs(x) or 1, 10 * width)
+    if not np.isfinite(size * x):
+        return "infinity" if x > 0 else "minus infinity"
+    return f"{x:z,.{int(np.clip(2 - np.floor(np.log10(size)), 0, 12))}f}" if x else "0"
 
 
 def words(interval):
-    return f"from {interval.low:.3g} to {interval.high:.3g}"
+    return "from {} to {}".format(*(number(end, np.ptp(interval)) for end in interval))
+
+
+def about(row):
+    return number(row[1], row[2] - row[0])
+
+
+def show(fig, table, name, alt):
+    fig.suptitle(textwrap.fill(table.attrs["file"], 55), parse_math=False)
+    run.figure(fig, name, alt=alt)
+
+
+def row_of(H):
+    low, high = H.interval(level)
+    return low, H.median(), high
+
+
+def forest(names, rows, summaries, label, log):
+    """A line for each row (low, estimate, high). One that has no end runs off the edge."""
+    if len(rows) > MOST_ROWS:
+        run.say(f"The plot has room for the first {MOST_ROWS} studies. Its last rows use them all.")
+    names = [n if len(n) <= 24 else f"{n[:16]}…{n[-7:]}" for n in [*names[:MOST_ROWS], *summaries]]
+    rows, count = np.array([*rows[:MOST_ROWS], *summaries.values()]), len(names) - len(summaries)
+    finite = np.append(rows[np.isfinite(rows) & (rows > (0 if log else -np.inf))], float(log))
+    left, right = finite.min(), finite.max()
+    margin = 0.05 * (right - left)
+    left, right = (left / 1.5, right * 1.5) if log else (left - margin, right + margin)
+    width = min(np.ptp(row[::2]) for row in rows[count:])
+    digits = int(np.clip(1 - np.floor(np.log10(width)), 2 * log, 9))
+
+    fig, ax = plt.subplots(figsize=(6.4, 1.2 + 0.25 * len(rows)))
+    texts = []
+    for y, (low, middle, high) in enumerate(rows):
+        if log and (low, high) == (0, np.inf):
+            texts.append("no information")
+            continue
+        style = {"color": blue, "linewidth": 1.3} if y < count else {"color": orange}
+        ax.plot(np.clip([low, high], left, right), [y, y], **style)
+        ax.plot(middle, y, "s" if y < count else "D", markersize=4 if y < count else 6, **style)
+        texts.append("{:z.{d}f} ({:z.{d}f}, {:z.{d}f})".format(middle, low, high, d=digits))
+    ax.axvline(float(log), color="black", linestyle=":", linewidth=1)
+    ax.set(xscale="log" if log else "linear", xlim=(left, right), ylim=(len(rows) - 0.4, -0.7))
+    ax.set_xlabel(f"{label}, with {100 * level:g}% intervals")
+    ticks = {"numticks": 5, "subs": (1, 2, 5) if right < 30 * left else (1,)}
+    ax.locator_params(axis="x", **(ticks if log else {"nbins": 4}))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.minorticks_off()
+    ax.set_yticks(range(len(rows)), names, parse_math=False)
+    side = ax.secondary_yaxis("right")
+    side.set_yticks(range(len(rows)), [text.replace("inf)", "∞)") for text in texts])
+    for axes in ax, side:
+        axes.tick_params(axis="y", length=0)
+        axes.spines[["left", "right"]].set_visible(False)
+    return fig
+
+
+def misses(name, table, labels):
+    run.record_table(name, table)
+    percent = 100 * table[["left", "right"]].add_suffix(" %")
+    run.table(percent.join(table.failed).rename(index=labels), digits=1)
+    run.say(
+        f"Each side should be {100 * tail:.3g}%. With {replicates:,} simulations, chance alone can "
+        f"move it by about {200 * np.sqrt(tail * (1 - tail) / replicates):.1f} points. *Failed* "
+        "counts the simulations in which a method gave no answer."
+    )
 
 
 # %% [markdown]
-# ## Effects that differ
+# ## Part 1. Rare events, and one common effect
 #
-# Study $i$ reports an estimate $y_i$ with a standard error $s_i$. Its true effect is drawn from a
-# normal distribution with mean $\mu$ and variance $\tau^2$, so $y_i \sim N(\mu, s_i^2 + \tau^2)$.
+# Each trial is a 2 × 2 table: two arms, in which patients did or did not have the event. We let
+# every trial have its own risk in the control arm, but assume that the treatment's effect is the
+# same in all. By default the effect is the *odds ratio*: the odds of the event with treatment,
+# divided by the odds without it. A ratio below 1 means that the treatment prevents events.
+#
+# A trial with no events in one arm has no finite log odds ratio and no standard error. The textbook
+# method adds ½ to each of its cells and carries on. `cd.meta_tables` needs no such repair. It
+# returns a confidence distribution for the common effect, straight from the counts.
 
 # %%
-fit = cd.meta(studies.estimate, studies.se, labels=studies.get("study"))
-mean, new_study = fit.confidence("mean"), fit.prediction()
+if tables is not None:
+    counts = tables.a, tables.n1, tables.c, tables.n2
+    common = cd.meta_tables(*counts, measure)
+    trials = [cd.meta_tables(*row, measure) for row in tables[COUNTS].to_numpy()]
+
+# %% [markdown]
+# A *forest plot* shows each trial's own interval, and the combined one below them. With no events
+# in one arm, a ratio's interval reaches 0 or infinity, and its line runs off the edge.
+#
+# We also test the assumption of a common effect, by the test for conflict between sources that we
+# met in [notebook 3](03_expert_opinion_trial.ipynb). With few events, it can detect only large
+# differences.
 
 # %% tags=["hide-input"]
-# Figure: the forest plot, and the answer in words
-ax = fit.forest(level)
-ax.set_xlabel(EFFECT)
-run.figure(ax.figure, "studies", alt="Each study's interval, with the mean and a prediction.")
+# The answer in words, and the forest plot
+if tables is None:
+    run.say("*You gave no `tables_file`, so part 1 has no results. Go on to part 2.*")
+else:
+    run.record(common=common.interval(level))
+    is_inside = common.support[0] < common.median() < common.support[1]
+    size = f"is about {about(row_of(common))}" if is_inside else "has no usable estimate"
+    answer = (
+        f"**The common {common.name} {size}**, with a {100 * level:g}% interval "
+        f"{words(common.interval(level))}."
+    )
+    events = tables.a + tables.c
+    telling = (events > 0) & (events < tables.n1 + tables.n2) | (measure == "difference")
+    informative = [trial for trial, keep in zip(trials, telling, strict=True) if keep]
+    if len(informative) > 1:
+        p = cd.combine(informative, weights=np.ones(len(informative))).conflict
+        run.record(tables_conflict=p)
+        answer += f" The test for conflict has p {f'= {p:.2g}' if p >= 1e-4 else '< 0.0001'}."
+        answer += (
+            " **The effects seem to differ, so this interval is too short for their average.**"
+        ) * (p < 0.05)
+    run.say(answer)
+    rows, log = [row_of(trial) for trial in trials[: MOST_ROWS + 1]], measure != "difference"
+    fig = forest(tables.index, rows, {"Common": row_of(common)}, common.name.capitalize(), log)
+    show(fig, tables, "tables", "Each table's interval, and that of the common effect.")
 
-shown = [H.transform(np.exp) if from_counts else H for H in (mean, new_study)]
-run.record(mean=mean.interval(level), new_study=new_study.interval(level))
-run.say(
-    f"The average {'risk ratio' if from_counts else 'effect'} is {shown[0].median():.3g}, with a "
-    f"{100 * level:g}% interval {words(shown[0].interval(level))}. The true value in a *new* study "
-    f"could be anything {words(shown[1].interval(level))}. Of the estimates' variation, "
-    f"I² = {fit.heterogeneity.I2:.0%} is beyond what their standard errors explain."
-)
+# %% [markdown]
+# ### Where that answer comes from
+#
+# Take one trial, and hold fixed its total number of events. What remains is how those events are
+# split between the two arms. The chance of each split depends on the odds ratio $\psi$, but not on
+# the trial's own risk, so that nuisance parameter has dropped out. (The distribution is Fisher's
+# noncentral hypergeometric.)
+#
+# Now add up the treated arms' events over all the trials. The trials are independent, so we get the
+# distribution of this sum by convolution. A larger $\psi$ makes larger sums more likely. So the
+# chance of a sum larger than ours rises with $\psi$, and it serves as $H(\psi)$. As the sum is a
+# whole number, we also count half the chance of a tie. For a risk ratio or a difference, the
+# library approximates the distribution of a similar sum.
+
+
+# %%
+def chances_of_sum(psi):
+    chances = np.ones(1)
+    for a, n1, c, n2 in tables[COUNTS].to_numpy(dtype=int):
+        split = stats.nchypergeom_fisher(n1 + n2, n1, a + c, psi)
+        chances = np.convolve(chances, split.pmf(np.arange(a + c + 1)))
+    return chances
+
+
+if tables is not None:
+    seen, odds_ratio = int(tables.a.sum()), cd.meta_tables(*counts, "odds_ratio")
+    ends = np.clip(odds_ratio.interval(level), 1e-3, 1e3)  # a limit may be 0 or infinite
+    at_ends = [chances_of_sum(psi) for psi in ends]
+    by_hand = [chances[seen + 1 :].sum() + chances[seen] / 2 for chances in at_ends]
+    run.compare({"H at the odds ratio's two limits": (by_hand, odds_ratio.cdf(ends))}, digits=3)
+
+# %% [markdown]
+# At the lower limit, our sum is surprisingly large. At the upper limit, it is surprisingly small.
+# The interval holds the odds ratios in between, at which it is no surprise.
+
+# %% tags=["hide-input"]
+# Figure: the distribution of the sum at each limit
+if tables is not None:
+    fig, ax = plt.subplots(figsize=(6, 3.2))
+    likely = np.flatnonzero(np.maximum(*at_ends) > 1e-4)
+    for psi, chances, color in zip(ends, at_ends, [blue, orange], strict=True):
+        ax.bar(likely, chances[likely], 0.9, color=color, alpha=0.6, label=f"If ψ = {psi:.3g}")
+    ax.axvline(seen, color="0.2", linestyle=":", label="Our sum")
+    ax.set(xlabel="Events in all the treated arms", ylabel="Chance")
+    fig.legend(loc="outside lower center", ncols=3)
+    show(fig, tables, "sum", "At each limit, the sum that was seen lies in a tail.")
+
+# %% [markdown]
+# ### Does it matter?
+#
+# We simulate many sets of trials with the sizes of ours, taking the estimated risks and effect as
+# the truth. We count how often each method's interval lies wholly to the left of the true effect,
+# and how often wholly to the right. With few events the textbook method is biased towards no
+# effect. Adding more trials shortens its interval, but does nothing to the bias.
+
+# %% tags=["hide-input"]
+# Table: the misses on each side, for trials like these
+if tables is not None and is_inside:
+    simulated = common.coverage(["default", "wald"], replicates, level=level, rng=seed)
+    misses("tables_coverage", simulated, {"default": "From the counts", "wald": "Textbook"})
+elif tables is not None:
+    run.say("The estimate is at the end of its range, so there is no fitted model to simulate.")
+
+# %% [markdown]
+# ## Part 2. Effects that differ
+#
+# Trials differ in their patients, doses and places, so their true effects may differ too. The
+# *random-effects* model draws each study's true effect from a normal distribution, with the mean
+# $\mu$ and the variance $\tau^2$. Study $i$ estimates its own effect with a known standard error
+# $s_i$. Its estimate $y_i$ therefore varies for two reasons:
+#
+# $$y_i \sim N(\mu,\; \tau^2 + s_i^2).$$
+#
+# This needs enough events in each study for its estimate to be near normal. Given counts, we use
+# the *risk ratio*, which is the treated arm's risk over the control arm's. We fit its log, and turn
+# the answers back into ratios.
+#
+# There are now two questions. What is the average effect, $\mu$? And what might the true effect be
+# in a *new* study? The second answer, the *prediction*, adds the spread between studies to our
+# uncertainty about $\mu$.
+
+# %%
+if studies is not None:
+    if studies.attrs["counts"]:
+        a, n1, c, n2 = studies[COUNTS].to_numpy(dtype=float).T
+        y, s = np.log((a / n1) / (c / n2)), np.sqrt(1 / a - 1 / n1 + 1 / c - 1 / n2)
+    else:
+        y, s = studies.estimate.to_numpy(), studies.se.to_numpy()
+    fit = cd.meta(y, s)
+    mean, new_study = fit.confidence("mean"), fit.prediction()
+
+# %% tags=["hide-input"]
+# The answer in words, and the forest plot
+if studies is None:
+    run.say("*Part 2 has no `studies_file` to analyse, so it has no results.*")
+else:
+    is_ratio = studies.attrs["counts"]
+    in_units, effect = (np.exp, "risk ratio") if is_ratio else (np.asarray, "effect")
+    run.record(mean=mean.interval(level), new_study=new_study.interval(level))
+    run.say(
+        f"**The average {effect} is about {about(in_units(row_of(mean)))}**, with a "
+        f"{100 * level:g}% interval {words(in_units(mean.interval(level)))}. The true {effect} in "
+        f"a new study could be anything {words(in_units(new_study.interval(level)))}."
+    )
+    rows = in_units(y[:, None] + np.outer(s, stats.norm.ppf([tail, 0.5, 1 - tail])))
+    summaries = {"Average": in_units(row_of(mean)), "A new study": in_units(row_of(new_study))}
+    fig = forest(studies.index, rows, summaries, effect.capitalize(), is_ratio)
+    show(fig, studies, "studies", "Each study's interval, with the average and a prediction.")
 
 # %% [markdown]
 # ### How much do they differ?
 #
-# If $\tau^2$ were known, each study would have the weight $w_i = 1/(s_i^2 + \tau^2)$, and $\mu$
-# would be estimated by the weighted mean. At the true $\tau^2$, the weighted sum of squares $Q$
-# about that mean is exactly $\chi^2$ on $k - 1$ degrees of freedom. $Q$ falls as $\tau^2$ grows, so
-# its upper tail is a confidence distribution for $\tau^2$.
-
-# %%
-y, s, k = studies.estimate.to_numpy(), studies.se.to_numpy(), len(studies)
-
-
-def weighted(tau2):
-    """The mean, its variance and Q, were τ² known."""
-    w = 1 / (s**2 + tau2)
-    centre = w @ y / w.sum()
-    return centre, 1 / w.sum(), w @ (y - centre) ** 2
-
-
-def tau2_quantile(p):
-    q = stats.chi2.isf(p, k - 1)
-    if weighted(0)[2] <= q:
-        return 0.0
-    return optimize.brentq(lambda tau2: weighted(tau2)[2] - q, 0, k * y.var() / q)
-
-
-limits = tau2_quantile(tail), tau2_quantile(1 - tail)
-
-# %% [markdown]
-# Given $\tau^2$, a new study's true effect is normal about the weighted mean, with the variance
-# $\tau^2 + 1/\sum w_i$. The figure averages that over the distribution of $\tau^2$.
+# Suppose that we knew $\tau^2$. We would give each study the weight $w_i = 1/(\tau^2 + s_i^2)$, and
+# estimate $\mu$ by the weighted mean $\bar y$. The scatter of the $k$ studies about that mean,
 #
-# When the studies agree, that average can be tighter than the mean's own interval. So the library
-# builds the prediction from two parts: the mean's distribution, and the new study's departure from
-# the mean, averaged over $\tau^2$. Their distances to each quantile add in squares.
+# $$Q = \sum w_i (y_i - \bar y)^2,$$
+#
+# would be exactly $\chi^2$ on $k - 1$ degrees of freedom. If we guess too small a $\tau^2$, then
+# $Q$ is too large for that distribution. If we guess too large a one, $Q$ is too small. So the
+# interval for $\tau^2$ holds the guesses that leave $Q$ between two quantiles of $\chi^2$.
+
 
 # %%
-values = np.array([tau2_quantile(p) for p in (np.arange(400) + 0.5) / 400])
-centres, variances, _ = np.transpose([weighted(tau2) for tau2 in values])
-given_tau2 = stats.norm(centres, np.sqrt(values + variances))
+def scatter(tau2):
+    w = 1 / (tau2 + s**2)
+    return w @ (y - np.average(y, weights=w)) ** 2
 
-taus = np.sqrt(values).clip(1e-9 * s.min())
-departure = optimize.brentq(lambda d: stats.norm.cdf(d / taus).mean() - 0.9, 0, 2 * taus.max())
-ninetieth = mean.median() + np.hypot(mean.ppf(0.9) - mean.median(), departure)
+
+def tau2_at(q):
+    """The τ² at which Q has fallen to q. It is 0 if Q starts below q."""
+    if scatter(0) <= q:
+        return 0.0
+    return optimize.brentq(lambda tau2: scatter(tau2) - q, 0, len(y) * y.var() / q)
+
+
+if studies is not None:
+    cuts = stats.chi2.isf([tail, 1 - tail], len(y) - 1)
+    limits = [tau2_at(q) for q in cuts]
+    run.compare({"interval for τ²": (limits, fit.confidence("tau2").interval(level))}, digits=3)
 
 # %% tags=["hide-input"]
-# Figure: from Q to τ², and from τ² to a prediction
-fig, (left, right) = plt.subplots(1, 2, figsize=(7, 3.2))
-grid = np.linspace(0, max(1.3 * limits[1], s.min() ** 2), 200)
-cuts = stats.chi2.isf([tail, 1 - tail], k - 1)
-left.plot(grid, [weighted(tau2)[2] for tau2 in grid], color=blue)
-for limit, cut in zip(limits, cuts, strict=True):
-    left.plot([0, limit, limit], [cut, cut, 0], ":", color="0.3")
-left.set(xlabel="τ²", ylabel="Q", xlim=(0, grid[-1]), ylim=(0, 2 * cuts[0]))
-left.set_title("1. Where Q meets the χ² limits")
-grid = np.linspace(*new_study.interval(0.98), 200)
-right.plot(grid, given_tau2.pdf(grid[:, None])[:, 20::40], color=blue, linewidth=0.7)
-right.plot(grid, given_tau2.pdf(grid[:, None]).mean(axis=1), color=orange, linewidth=2.5)
-right.set(xlabel=f"{EFFECT} in a new study", ylabel="Density", title="2. Average over τ²")
-run.figure(fig, "steps", alt="Q gives the limits of τ², and each τ² a normal prediction.")
-
-# %%
-run.compare(
-    {
-        "interval for τ²": (limits, fit.confidence("tau2").interval(level)),
-        "P(a new effect ≤ that 90% point)": (0.9, new_study.cdf(ninetieth)),
-    },
-    digits=3,
-    tolerance=0.002,
-)
+# Figure: Q against τ²
+if studies is not None:
+    fig, ax = plt.subplots(figsize=(6, 3.2))
+    grid = np.linspace(0, max(1.3 * limits[1], s.min() ** 2), 200)
+    ax.axhspan(*cuts, color="0.9", label="Between the χ² quantiles")
+    ax.plot(grid, [scatter(tau2) for tau2 in grid], color=blue)
+    ax.plot(limits, [0, 0], color=orange, linewidth=5, clip_on=False, label="Interval for τ²")
+    ax.vlines(limits, 0, cuts, color=orange, linestyle=":")
+    ax.set(xlabel="τ²" + ", the variance of the log risk ratios" * is_ratio, ylabel="Q")
+    ax.set(xlim=(0, grid[-1]), ylim=(0, 2 * cuts[0]))
+    ax.legend(loc="upper right")
+    show(fig, studies, "steps", "Q falls as τ² grows, and crosses two quantiles at τ²'s limits.")
 
 # %% [markdown]
 # ### Why do they differ?
 #
-# A moderator is a fact about each study that may explain its effect. For BCG it is the distance
-# from the equator. The mean becomes a line, and $\tau^2$ is what the line leaves unexplained.
+# A *moderator* is a fact about each study that may explain its effect, such as its dose or its
+# distance from the equator. With a moderator, the average $\mu$ becomes a regression line, and
+# $\tau^2$ is the variance that the line leaves unexplained.
 
 # %%
-column = moderator.lower()
-if column in studies:
-    sloped = cd.meta(studies.estimate, studies.se, moderators=studies[[column]])
+column, sloped = moderator.lower(), None
+if studies is not None and column in studies:
+    sloped = cd.meta(y, s, moderators=studies[[column]].reset_index(drop=True))
 
 # %% tags=["hide-input"]
 # Figure: the effect against the moderator
-if column not in studies:
-    run.say("*The file has no column for the moderator, so this step is skipped.*")
+if sloped is None:
+    run.say("*There is no column for the moderator, so this step is skipped.*")
 elif not pd.api.types.is_numeric_dtype(studies[column]):
-    run.table(sloped.summary(level)[["estimate", "low", "high"]])
+    groups = sloped.summary(level)[["estimate", "low", "high"]].drop("tau2")
+    run.say(f"*Mean* is the first group's {effect}. The other rows compare a group with that one.")
+    run.table(groups.apply(in_units), digits=3)
 else:
     x, slope = studies[column], sloped.confidence(column).interval(level)
-    grid = np.linspace(x.min(), x.max(), 9)
-    bands = np.array([sloped.prediction({column: at}).interval(level) for at in grid])
-    fig, ax = plt.subplots(figsize=(7, 3.4))
-    ax.fill_between(grid, *bands.T, color="0.9", label="A new study's true effect")
+    grid = np.linspace(x.min(), x.max(), 7)
+    band = in_units([sloped.prediction({column: at}).interval(level) for at in grid])
     line = sloped.estimates["mean"] + sloped.estimates[column] * grid
-    ax.plot(grid, line, color=orange, label="Fitted mean")
-    ax.errorbar(x, y, s, fmt="o", color=blue, label="Estimate ± SE")
+    fig, ax = plt.subplots(figsize=(6, 3.8))
+    ax.fill_between(grid, *band.T, color="0.9", label="A new study")
+    ax.plot(grid, in_units(line), color=orange, label="Average")
+    ax.vlines(x, in_units(y - s), in_units(y + s), color=blue, linewidth=1)
+    ax.plot(x, in_units(y), "o", color=blue, label="Study ± SE")
+    ax.set(ylabel=effect.capitalize(), yscale="log" if is_ratio else "linear")
+    if is_ratio:
+        ax.locator_params(axis="y", subs=(1, 2, 5))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.minorticks_off()
     ax.set_xlabel(column.capitalize(), parse_math=False)
-    ax.set_ylabel(EFFECT)
-    ax.legend()
-    run.figure(fig, "moderator", alt="The studies' estimates against the moderator, with a line.")
+    fig.legend(loc="outside lower center", ncols=3)
+    show(fig, studies, "moderator", "The studies' estimates against the moderator, with a line.")
     run.record(slope=slope)
     run.say(
-        f"The slope is {sloped.estimates[column]:.3g}, with an interval {words(slope)}. The "
-        f"estimate of τ² goes from {fit.estimates['tau2']:.3g} to {sloped.estimates['tau2']:.3g}. "
-        "Studies are not randomised to their moderators, so a slope is an association only."
+        f"Each unit of {escape_markdown(column)} {'multiplies' if is_ratio else 'changes'} the "
+        f"{effect} by {number(in_units(sloped.estimates[column]))}, with an interval "
+        f"{words(in_units(slope))}. The estimate of τ² goes from {number(fit.estimates['tau2'])} "
+        f"to {number(sloped.estimates['tau2'])}. Nobody randomised the studies to their "
+        "moderators, so this shows an association and not a cause."
     )
 
 # %% [markdown]
-# ### With few studies
+# ### Can we trust the interval for the average?
 #
-# The mean has no exact interval, since its precision depends on $\tau^2$. The usual remedy, Hartung
-# and Knapp's, uses a t distribution at the estimated $\tau^2$. With a handful of studies that
-# estimate is often 0, and the most precise study then gets too much weight. Wherever $\tau^2 = 0$
-# is plausible, the library's default simulates the likelihood root instead.
+# Unlike $\tau^2$, the average has no exact interval, because its precision depends on the unknown
+# $\tau^2$. The textbook's Wald interval treats the estimate of $\tau^2$ as if it were the truth.
+# Hartung and Knapp's, the usual remedy, replaces the normal distribution by Student's $t$. Our
+# answer above uses $r^*$ if the studies clearly differ, and otherwise simulates.
 #
-# We try both on made-up designs, with standard errors from 0.1 to 0.4. This is a short run;
-# [the atlas](17_small_samples.ipynb) measures such designs more closely.
-
-
-# %%
-def misses(count, tau2):
-    design = cd.meta(np.arange(count), np.linspace(0.1, 0.4, count))
-    methods, truth = ["default", "hartung_knapp"], {"mean": 0, "tau2": tau2}
-    return design.coverage("mean", methods, replicates, level=level, at=truth, rng=seed)
-
-
-few = {(count, tau2): misses(count, tau2) for count in (2, 3, 5) for tau2 in (0, 0.1, 0.5)}
+# As in part 1, we simulate studies like ours from the fitted model, and count the misses. This
+# takes the standard errors as known, and the estimates as normal. So it cannot see the bias of
+# part 1, a little of which remains even with ten or twenty events in an arm.
 
 # %% tags=["hide-input"]
-# Table: how often the interval misses, in percent
-NAMES = {"default": "Default", "hartung_knapp": "Hartung–Knapp"}
-missed = pd.DataFrame({key: 100 * (1 - study.center) for key, study in few.items()}).T
-missed = missed.rename(columns=NAMES).rename_axis(["studies", "τ²"]).rename_axis(columns=None)
-run.record_table("few_studies", missed)
-run.table(missed, digits=1)
-error = 100 * np.sqrt(level * (1 - level) / replicates)
-run.say(
-    f"Each should miss {100 * (1 - level):.3g}% of the time, give or take {error:.1f} points of "
-    f"simulation error. At worst the default misses {missed.Default.max():.1f}%, and Hartung–Knapp "
-    f"{missed['Hartung–Knapp'].max():.1f}%. Where τ² is really 0 the default is cautious, since so "
-    f"few studies cannot show that it is. {sum(s.failed.sum() for s in few.values())} replicates "
-    "failed."
-)
-if run.at_defaults:
-    assert missed.Default.max() < 8 + error < missed["Hartung–Knapp"].max()
+# Table: the misses on each side, for studies like these
+if studies is not None:
+    METHODS = {"default": "Our answer", "hartung_knapp": "Hartung–Knapp", "wald": "Textbook"}
+    simulated = fit.coverage("mean", list(METHODS), replicates, level=level, rng=seed)
+    misses("studies_coverage", simulated, METHODS)
 
 # %% [markdown]
-# ## Rare events
+# ## What we learnt
 #
-# With a zero cell, a trial has no finite log odds ratio and no standard error. The usual practice
-# adds ½ to its cells, and often drops a trial with no events at all. `meta_tables` does neither. It
-# takes the effect to be *common* to the trials, and lets each have its own baseline risk.
-
-# %%
-counts = tables.a, tables.n1, tables.c, tables.n2
-common = cd.meta_tables(*counts, measure, labels=tables.get("study"))
-
-# %% tags=["hide-input"]
-# Figure: the forest plot of the tables
-ax = common.forest(level)
-run.figure(ax.figure, "tables", alt="Each table's interval, and that of the common effect.")
-run.record(common=common.interval(level))
-run.say(
-    f"The common {common.name} is {common.median():.3g}, with a {100 * level:g}% interval "
-    f"{words(common.interval(level))}."
-)
+# - When events are rare, work from the counts, with `cd.meta_tables`. Normal approximations are
+#   biased, and more trials make them more confidently wrong.
+# - When effects may differ, use `cd.meta`, and report the prediction beside the average. A precise
+#   average can hide a wide range of effects.
+# - Neither method suits rare events *and* effects that differ. And no method here can correct for
+#   studies that were never published.
+#
+# [Notebook 17](17_small_samples.ipynb) measures how these intervals do with very few studies.
 
 # %% [markdown]
-# ### The exact odds ratio
-#
-# Given a trial's total of events, its count in the first arm is hypergeometric, tilted by the odds
-# ratio $\psi$. The baseline risk has dropped out. The sum of those counts over the trials has the
-# convolution of their laws. $H(\psi)$ is the chance of a larger sum than the one seen, plus half
-# the chance of an equal one.
-
-
-# %%
-def law_of_sum(psi):
-    chances = np.ones(1)
-    for a, n1, c, n2 in tables[COUNTS].to_numpy(dtype=int):
-        trial = stats.nchypergeom_fisher(n1 + n2, n1, a + c, psi)
-        chances = np.convolve(chances, trial.pmf(np.arange(a + c + 1)))
-    return chances
-
-
-seen = int(tables.a.sum())
-odds_ratio = cd.meta_tables(*counts)
-ends = np.clip(odds_ratio.interval(level), 1e-3, 1e3)
-laws = [law_of_sum(psi) for psi in ends]
-by_hand = [chances[seen:].sum() - chances[seen] / 2 for chances in laws]
-run.compare({"H at the two limits": (by_hand, odds_ratio.cdf(ends))})
-
-# %% tags=["hide-input"]
-# Figure: the law of the sum at each limit
-fig, ax = plt.subplots(figsize=(7, 3))
-likely = np.flatnonzero(np.maximum(*laws) > 1e-4)
-for psi, chances, color in zip(ends, laws, [blue, orange], strict=True):
-    ax.bar(likely, chances[likely], 0.9, color=color, alpha=0.6, label=f"ψ = {psi:.3g}")
-ax.axvline(seen, color="0.2", linestyle=":", label="Seen")
-ax.set(xlabel="Events in all the first arms", ylabel="Chance")
-ax.legend()
-run.figure(fig, "sum", alt="At each limit, the sum that was seen lies in a tail of its law.")
-
-# %% [markdown]
-# ### What adding ½ costs
-#
-# Take 20 made-up trials of 100 against 100, with true risks of 0.2% and 1.2%. The halves add more
-# events to the first arms than they truly have, and the trials with the fewest events get the most
-# weight in a difference. For a ratio or a difference the library tests a weighted sum of the
-# counts, whose mean is 0 at the true effect whatever the baselines.
-
-# %%
-truths = {"odds_ratio": (2 / 998) / (12 / 988), "ratio": 1 / 6, "difference": -0.01}
-rare = {
-    name: cd.meta_tables([0] * 20, 100, [1] * 20, 100, name).coverage(
-        replicates=replicates, level=level, effect=truth, baselines=0.012, rng=seed
-    )
-    for name, truth in truths.items()
-}
-
-# %% tags=["hide-input"]
-# Table: how often the interval lies wholly to one side of the truth, in percent
-sides = 100 * pd.concat(rare, names=["measure", "method"])[["left", "right"]]
-sides = sides.rename({"default": "meta_tables", "wald": "adding ½"}, level="method")
-run.record_table("rare_events", sides)
-run.table(sides, digits=1)
-run.say(f"Each side should be near {100 * tail:.3g}%.")
-if run.at_defaults:
-    assert sides.xs("meta_tables", level="method").max(axis=None) < 4
-    assert sides.xs("adding ½", level="method").right.min() > 5
-
-# %% [markdown]
-# ## One outlying study
-#
-# Suppose that one more trial is reported, with a standard error of 0.2 in its log odds ratio, and
-# that it is wrong. Under the normal link it can drag the result as far as it likes. The uniform
-# link averages the studies' distribution functions, and not their normal scores. A study that is
-# far off then contributes 0 or 1 and no more, so its pull is bounded
-# ([notebook 5](05_robustness.ipynb)).
-#
-# A table that allows only one outcome says nothing of the odds ratio, and has no place in this
-# average. The weights are the square roots of the trials' numbers of events, which the
-# exact test takes as given. The **made-up** outlier gets the weight of the largest trial.
-
-# %%
-events, others = tables.a + tables.c, tables.n1 + tables.n2 - tables.a - tables.c
-telling = (events > 0) & (others > 0)
-trials = [cd.meta_tables(*row) for row in tables[COUNTS][telling].to_numpy()]
-weights = np.sqrt([*events[telling], events.max()])
-grid = odds_ratio.center * np.geomspace(1 / 20, 20, 400)
-scores = np.array([trial.score(grid) for trial in trials])
-
-
-def pooled(link, shift):
-    """H on the grid, with an outlier whose odds ratio is `shift` times too high."""
-    outlier = np.log(grid / odds_ratio.center / shift) / 0.2
-    return stats.norm.cdf(cd.combine_scores([*scores, outlier], weights, link))
-
-
-def draw(ax, shift=1.0):
-    """The normal link follows the outlier, and the uniform link soon stops."""
-    for link in "normal", "uniform":
-        ax.plot(grid, np.abs(2 * pooled(link, shift) - 1), label=f"{link} link")
-    ax.set(xscale="log", xlim=grid[[0, -1]], ylim=(0, 1))
-    ax.set(xlabel="Odds ratio", ylabel="Confidence level")
-
-
-run.explore(draw, shift=(1.0, 30.0))
-
-# %% [markdown]
-# `cd.combine` does the same with no grid.
-
-# %%
-rogue = stats.lognorm(0.2, scale=10 * odds_ratio.center)
-robust = cd.combine([*trials, rogue], link="uniform", weights=weights)
-on_grid = pooled("uniform", 10)[200]
-run.compare({"H at one odds ratio": (on_grid, robust.cdf(grid[200]))})
-
-# %% tags=["hide-input"]
-# Table: the pooled median, as the outlier moves away
-shifts = [1, 3, 10, 100]
-medians = pd.DataFrame(
-    {
-        f"{link} link": [np.interp(0.5, pooled(link, shift), grid) for shift in shifts]
-        for link in ("normal", "uniform")
-    },
-    pd.Index(shifts, name="shift"),
-)
-run.record_table("outlier", medians)
-run.table(medians, digits=3)
-if run.at_defaults:
-    assert np.isclose(*medians["uniform link"][-2:], rtol=0.01)
-    assert medians["normal link"][100] > 2 * medians["uniform link"][100]
-
-# %% [markdown]
-# ## What it means
-#
-# Use `cd.meta` when the effects may differ, and report the prediction with the mean: a precise mean
-# can hide a wide range of effects. Use `cd.meta_tables` when events are rare and one effect is
-# believable. Use `cd.combine(studies, link="uniform")` to see whether a single study drives the
-# answer. None of them can correct for studies that were never published.
-#
 # ## Things to try
 #
-# **1.** Combine the BCG trials as if they shared one effect. How does the interval change?
+# These start from the two examples.
+#
+# **1.** Combine the BCG trials as if they shared one effect, with `cd.combine`. How does the
+# interval change?
 #
 # <details><summary>Solution</summary>
 #
-# It is under a third as long, and far too sure: $Q$ rejects a common effect outright.
+# It is under a third as long, and far too sure. The test for conflict rejects a common effect.
 #
 # ```python
 # fixed = cd.combine([cd.normal(*study) for study in zip(y, s)])
 # assert np.ptp(fixed.interval()) < np.ptp(mean.interval()) / 3
-# assert fit.heterogeneity.pvalue < 1e-20
+# assert fixed.conflict < 1e-20
 # ```
 #
 # </details>
 #
-# **2.** One catheter trial had no events. Does dropping it change the odds ratio? The difference?
+# **2.** Imagine 20 trials of 30 patients an arm, with a risk of 10% that treatment cuts to 3%. How
+# often does the textbook interval for the risk ratio miss?
 #
 # <details><summary>Solution</summary>
 #
-# Not the odds ratio, since its table allows one outcome only. But it is evidence that the
-# difference is small, and dropping it exaggerates the benefit.
+# It lies above the true ratio of 0.3 about one time in eight, and hardly ever below. The interval
+# from the counts is about right on both sides. With a weaker effect, the textbook's bias is less.
 #
 # ```python
-# kept = tables[COUNTS][telling].to_numpy().T
-# assert np.isclose(cd.meta_tables(*kept).median(), odds_ratio.median())
-# every = cd.meta_tables(*counts, "difference")
-# assert cd.meta_tables(*kept, "difference").median() < every.median() < 0
+# design = cd.meta_tables([1] * 20, 30, [3] * 20, 30, "ratio")
+# found = design.coverage(replicates=2000, effect=0.3, baselines=0.1)
+# assert 0.1 < found.right["wald"] < 0.15 and found.left["wald"] < 0.005
+# assert np.allclose(found.loc["default", ["left", "right"]], 0.025, atol=0.012)
 # ```
 #
 # </details>
@@ -434,11 +498,33 @@ if run.at_defaults:
 #
 # <details><summary>Solution</summary>
 #
-# Nearly so at 50°. At 10° it is little better than a toss of a coin.
+# Nearly so at 50°. At 10° it is little better than the toss of a coin.
 #
 # ```python
 # north, south = (sloped.prediction({"latitude": at}).cdf(0) for at in (50, 10))
 # assert north > 0.97 and 0.4 < south < 0.7
+# ```
+#
+# </details>
+#
+# **4.** Add a precise but wrong catheter trial, whose odds ratio is 3. Combine all the trials with
+# the normal link, and with the uniform link of [notebook 5](05_robustness.ipynb). Then make the
+# wrong odds ratio 30. Which link resists?
+#
+# <details><summary>Solution</summary>
+#
+# The uniform link. It averages the distribution functions, and a trial that is far off contributes
+# 0 or 1 however far off it is. Its normal score, by contrast, grows without limit. We weight each
+# trial by the root of its number of events, and the wrong one like the largest.
+#
+# ```python
+# weights = np.sqrt([*events[telling], events.max()])
+#
+# def pooled(wrong, link):
+#     return cd.combine([*informative, stats.lognorm(0.2, scale=wrong)], link, weights).median()
+#
+# assert np.isclose(pooled(30, "uniform"), pooled(3, "uniform"), rtol=0.01)
+# assert pooled(30, "normal") > 1.5 * pooled(3, "normal")
 # ```
 #
 # </details>
