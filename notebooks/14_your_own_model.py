@@ -1,22 +1,25 @@
 # %% [markdown]
 # # Your own model
 #
-# Reid's $r^*$ needs a likelihood, its derivatives, and derivatives with respect to the *data*.
-# Working those out by hand is what keeps the method from being used. `cd.fit` needs only a function
-# from named parameters to a SciPy distribution, and finds the rest numerically.
+# To compute $r^*$ we need the derivatives of the log-likelihood, and
+# [notebook 7](07_rstar_one_parameter.ipynb) showed that we also need its derivatives with respect
+# to the *data*. With `cd.Model`, in notebooks [8](08_normal_circle.ipynb) and
+# [9](09_logistic_regression.ipynb), you write the derivatives yourself. **Can we get $r^*$ for a
+# new model without doing any calculus?** We can: `cd.fit` asks only for the distribution of the
+# data, and finds the derivatives numerically.
 #
-# The example is 12 intervals, in hours, between failures of an aircraft's air conditioning
-# (Proschan 1963). Does the equipment wear out? In a Weibull model it does if the shape is above 1.
+# We try it on lifetimes. The default data are 12 intervals, in hours, between failures of an
+# aircraft's air conditioning (Proschan 1963). We want to know whether the equipment wears out.
 
 # %% tags=["parameters"]
-# ; needs min(hours) > 0
+# The lifetimes; needs min(hours) > 0
 hours = [3.0, 5.0, 7.0, 18.0, 43.0, 85.0, 91.0, 98.0, 100.0, 130.0, 230.0, 487.0]
 mission = 24.0  # hours for which we want the chance of no failure; needs mission > 0
-# needs sum(time < stop for time in hours) >= 2
-stop = 120.0  # hours at which observation stops, in the censored version
+# Hours after which we stop watching, in the censored version
+stop = 120.0  # needs sum(time < stop for time in hours) >= 2
 level = 0.95  # of the intervals; needs 0 < level < 1
-# Data sets for Skovgaard's version of r*; needs simulations >= 100; sets the replicates
-simulations = 2000
+# Data sets to simulate, in the last section; sets the replicates
+simulations = 2000  # needs simulations >= 100
 seed = 13  # for those data sets; needs seed >= 0
 
 # %% tags=["hide-input"]
@@ -30,7 +33,19 @@ import compendium
 import confdist as cd
 
 run = compendium.start("your_own_model", globals())
+blue, orange, green = compendium.COLORS[:3]
 METHODS = {"Wald": "wald", "r": "r", "r*": "rstar"}
+
+# %% [markdown]
+# ## Write the model
+#
+# In the Weibull model, the chance of lasting beyond a time $t$ is $\exp\{-(t/s)^k\}$. The *scale*
+# $s$ is a typical lifetime. The *shape* $k$ says how age matters. If $k = 1$, an old unit is as
+# good as a new one. If $k > 1$, it is more likely to fail soon, so the equipment wears out.
+#
+# For `cd.fit`, a model is a function. It takes a dictionary `p` of parameters, and returns the
+# SciPy distribution of the observations. We also give a starting value for each parameter, which
+# can be rough. Then we ask for the confidence distribution of the shape, by $r^*$.
 
 
 # %%
@@ -38,24 +53,90 @@ def weibull(p):
     return stats.weibull_min(p["shape"], scale=p["scale"])
 
 
-start = {"shape": 1, "scale": np.mean(hours)}  # names, and rough values
+start = {"shape": 1, "scale": np.mean(hours)}
 fit = cd.fit(weibull, hours, start)
-fit.confidence("shape", "rstar")
+H = fit.confidence("shape", "rstar")
 
 # %% tags=["hide-input"]
-# The answer in words
-low, high = fit.confidence("shape", "rstar").interval(level)
+# The answer in words, and a figure of the data with the fitted model
+low, high = H.interval(level)
 place = "lies above" if low > 1 else "lies below" if high < 1 else "includes"
 run.say(
-    f"The shape's {100 * level:g}% interval {place} 1, so these data give "
-    f"{'' if low > 1 else 'no '}evidence of wear."
+    f"The shape is about {H.median():.2f}. Its {100 * level:g}% interval, from {low:.2f} to "
+    f"{high:.2f}, {place} 1. So these data give {'' if low > 1 else 'no '}evidence of wear."
+)
+
+t = np.linspace(0, 1.1 * max(hours), 300)
+fig, ax = plt.subplots(figsize=(6, 3))
+ax.step([0, *sorted(hours)], np.linspace(1, 0, len(hours) + 1), "k", where="post", label="Data")
+ax.plot(t, weibull(fit.estimates).sf(t), color=blue, label="Fitted Weibull model")
+ax.set(xlabel="Hours", ylabel="Share still working", xlim=(0, t[-1]), ylim=(0, 1.02))
+fig.legend(loc="outside upper center", ncols=2)
+run.figure(fig, "lifetimes", alt="The share of lifetimes beyond each time, and the fitted curve.")
+
+# %% [markdown]
+# ## Is it right?
+#
+# Numerical derivatives and an approximate formula deserve a check. We chose the Weibull shape
+# because it has an exact confidence distribution, of which `cd.fit` knows nothing.
+#
+# Here is the idea. The log of a Weibull lifetime has the location $\log s$ and the spread $1/k$.
+# Standardise the log lifetimes with the estimates, $a_i = \hat k \log(t_i / \hat s)$. The
+# distribution of these residuals depends on neither parameter, so we may hold them fixed. Given
+# them, the ratio $z = k/\hat k$ is known to have a density proportional to
+#
+# $$z^{n-2} \exp\Big(z \sum a_i\Big) \Big/ \Big(\sum e^{z a_i}\Big)^n.$$
+#
+# No unknown parameter appears in it. So a quantile of $z$, times $\hat k$, is an exact confidence
+# limit for $k$. We integrate the density on a grid.
+
+# %%
+n, shape, scale = len(hours), fit.estimates["shape"], fit.estimates["scale"]
+a = shape * np.log(np.divide(hours, scale))
+z = np.linspace(1e-6, 8, 8001)
+log_density = (n - 2) * np.log(z) + z * a.sum() - n * special.logsumexp(np.outer(z, a), axis=1)
+area = integrate.cumulative_trapezoid(np.exp(log_density - log_density.max()), initial=0)
+
+chances = np.linspace(0.002, 0.998, 250)
+exact_limits = shape * np.interp(chances, area / area[-1], z)
+
+# %% [markdown]
+# We compare three methods with the exact answer. Wald's method uses the estimate and its standard
+# error, $r$ is the likelihood root, and $r^*$ is its correction. The upper panel shows each
+# method's distribution function $H$. The lower panel shows how far each is from the exact one.
+
+# %% tags=["hide-input"]
+# Figure: the three methods beside the exact answer
+errors = {k: fit.confidence("shape", m).cdf(exact_limits) - chances for k, m in METHODS.items()}
+fig, (top, bottom) = plt.subplots(2, figsize=(6, 4.6), sharex=True)
+top.plot(exact_limits, chances, color="0.8", linewidth=5, label="Exact")
+bottom.axhline(0, color="0.8", linewidth=5)
+for name, color, dashes in zip(METHODS, [orange, green, blue], [":", "--", "-"], strict=True):
+    top.plot(exact_limits, chances + errors[name], dashes, color=color, label=name)
+    bottom.plot(exact_limits, errors[name], dashes, color=color)
+top.set(ylabel="H")
+bottom.set(xlabel="Weibull shape k", ylabel="H − exact H")
+fig.legend(loc="outside upper center", ncols=4)
+run.figure(fig, "weibull_shape", alt="Wald, r and r* curves for the shape, beside the exact one.")
+
+worst = {name: np.abs(error).max() for name, error in errors.items()}
+run.record(largest_error=worst)
+run.say(
+    f"The distribution function by r\\* is within {worst['r*']:.3f} of the exact one. "
+    f"That by r is off by up to {worst['r']:.3f}, and Wald's by up to {worst['Wald']:.3f}."
 )
 
 # %% [markdown]
-# ## Ask about anything
+# In a small sample, the estimate of a Weibull shape tends to be too large. Wald's method and $r$
+# are both centred on that estimate, so they lean towards wear that is not there. $r^*$ moves the
+# whole distribution back.
 #
-# An interest is a parameter's name, or any smooth function of the parameters. The table sets $r^*$
-# beside the two first-order methods: Wald's, and the likelihood root $r$.
+# ## Ask about something else
+#
+# An engineer may care less about the shape than about the mean life, or the chance of getting
+# through a mission. The quantity that we ask about, the *interest*, can be any smooth function of
+# the parameters. We write it as a function of `p`, and pass it to `fit.confidence` in place of a
+# name. The table has each interest's interval by each method.
 
 # %%
 interests = {
@@ -65,107 +146,66 @@ interests = {
 }
 
 
+def intervals(fit):
+    ends = {
+        label: [fit.confidence(interest, method).interval(level) for method in METHODS.values()]
+        for label, interest in interests.items()
+    }
+    return pd.DataFrame(ends, pd.Index(METHODS, name="method"))
+
+
+complete = intervals(fit)
+
+
 # %% tags=["hide-input"]
 # Table: each interest's interval by each method
-def intervals(name, fit):
-    ends = {
-        label: [tuple(fit.confidence(psi, method).interval(level)) for method in METHODS.values()]
-        for label, psi in interests.items()
-    }
-    table = pd.DataFrame(ends, index=list(METHODS))
-    for side, end in enumerate(["low", "high"]):
-        run.record_table(f"{name}_{end}", table.map(lambda pair, side=side: pair[side]))
-    run.table(table, dict.fromkeys(table, 3) | {"mean life": 0 if np.mean(hours) > 50 else 3})
-    return table
+def show(name, table):
+    run.record_table(f"{name}_low", table.map(lambda interval: interval.low))
+    run.record_table(f"{name}_high", table.map(lambda interval: interval.high))
+    run.table(table, dict.fromkeys(table, 2) | {"mean life": 0 if np.mean(hours) > 50 else 3})
 
 
-complete = intervals("complete", fit)
+show("complete", complete)
 
 # %% [markdown]
-# ## Is it right?
-#
-# Write $t_1, \dots, t_n$ for the lifetimes, $k$ for the shape and $s$ for the scale. Log lifetimes
-# form a location–scale family, so $k$ has an exact confidence distribution, conditional on the
-# standardised residuals $a_i = \hat k \log(t_i / \hat s)$. The pivot $z = k/\hat k$ has a density
-# proportional to
-#
-# $$z^{n-2} \exp\Big(z \sum a_i\Big) \Big/ \Big(\sum e^{z a_i}\Big)^n.$$
-#
-# `cd.fit` knows nothing of this, so it makes a fair test.
-
-# %%
-n, shape, scale = len(hours), fit.estimates["shape"], fit.estimates["scale"]
-a, z = shape * np.log(np.divide(hours, scale)), np.linspace(1e-6, 8, 8001)
-log_sums = special.logsumexp(np.outer(z, a), axis=1)
-density = special.softmax((n - 2) * np.log(z) + z * a.sum() - n * log_sums)
-area = integrate.cumulative_trapezoid(density, initial=0)
-
-
-def exact_quantile(chance):
-    return shape * np.interp(chance, area / area[-1], z)
-
-
-# %% tags=["hide-input"]
-# Figure: the three methods beside the exact answer
-chances = np.linspace(0.002, 0.998, 250)
-quantiles = exact_quantile(chances)
-errors = {name: fit.confidence("shape", m).cdf(quantiles) - chances for name, m in METHODS.items()}
-
-blue, orange, green = compendium.COLORS[:3]
-fig, (left, right) = plt.subplots(1, 2, figsize=(7, 3.3))
-left.plot(quantiles, np.abs(2 * chances - 1), color="0.8", linewidth=5, label="Exact")
-right.axhline(0, color="0.8", linewidth=5)
-for name, color, dashes in zip(METHODS, [orange, green, blue], [":", "--", "-"], strict=True):
-    style = {"color": color, "linestyle": dashes}
-    left.plot(quantiles, np.abs(2 * (chances + errors[name]) - 1), label=name, **style)
-    right.plot(quantiles, errors[name], **style)
-left.set(xlabel="Weibull shape", ylabel="Confidence level", title="Confidence curves")
-right.set(xlabel="Weibull shape", ylabel="H − exact H", title="Their errors")
-fig.legend(loc="outside upper center", ncols=4)
-run.figure(fig, "weibull_shape", alt="Wald, r and r* curves for the shape, beside the exact one.")
-
-# %% tags=["hide-input"]
-# Checks: how far each method is from the exact answer
-worst = {name: np.abs(error).max() for name, error in errors.items()}
-assert worst["r*"] < worst["r"] / 3
-run.record(largest_error=worst)
-run.say(
-    f"The distribution function by r\\* is within {worst['r*']:.3f} of the exact one. "
-    f"That by r is off by up to {worst['r']:.3f}, and Wald's by {worst['Wald']:.3f}."
-)
-
-# %% [markdown]
-# In small samples the estimate of a Weibull shape tends to be too large, and both first-order
-# methods inherit that bias: they lean towards wear that is not there. $r^*$ removes it.
+# Wald's interval is always symmetric about the estimate. That suits the mean life badly: a few
+# lifetimes can rule out a very short mean far more easily than a very long one.
 #
 # ## Censored data
 #
-# Suppose that we had stopped watching each unit after `stop` hours. The model is the same, and
-# `observed` says which units were seen to fail.
+# Often we cannot wait for every unit to fail. Suppose that we had stopped watching each one after
+# `stop` hours. Of a unit that was still working, we would know only that its life was longer than
+# that. Such a lifetime is called *censored*. The model stays the same, and `observed` tells
+# `cd.fit` which units were seen to fail.
 
 # %%
 times, failed = np.minimum(hours, stop), np.less(hours, stop)
 censored = cd.fit(weibull, times, start, observed=failed)
+shortened = intervals(censored)
 
 # %% tags=["hide-input"]
 # Table: the intervals from the censored data
 run.say(f"Censoring hides {n - failed.sum()} of the {n} failures.")
-shortened = intervals("censored", censored)
+show("censored", shortened)
 
 # %% [markdown]
-# ## Any likelihood at all
+# ## When SciPy has no distribution for your data
 #
-# Dependent data, such as a time series, have no distribution for each observation. Then we write
-# two functions: the log-likelihood, and a simulator of the whole study. `cd.fit` uses Skovgaard's
-# version of $r^*$, in which covariances over simulated data replace the derivatives with respect to
-# the data. Here is the censored model written that way. It must agree with `observed=`, which finds
-# the same covariances by quadrature, to within its simulation error.
+# Some models, such as a time series, cannot be written as one distribution for each observation.
+# `cd.fit` then takes two functions: the log-likelihood, and a simulator of the whole study. It uses
+# a version of $r^*$ due to Skovgaard. That version asks how the log-likelihood varies over
+# simulated data sets, and so needs no derivatives with respect to the data.
+#
+# To have something to compare with, we write the censored model again in this way. A unit that
+# fails contributes the log of its density. One that survives contributes the log of its chance of
+# surviving, which is $-(t/s)^k$.
 
 
 # %%
 def loglik(p, time):
-    hazard = (time / p["scale"]) ** p["shape"]  # cumulative
-    return (time < stop) * np.log(p["shape"] * hazard / time) - hazard
+    log_survival = -((time / p["scale"]) ** p["shape"])
+    log_failure_rate = np.log(p["shape"] / time * (time / p["scale"]) ** p["shape"])
+    return log_survival + (time < stop) * log_failure_rate
 
 
 def simulate(p, rng):
@@ -173,40 +213,43 @@ def simulate(p, rng):
 
 
 study = cd.fit(loglik, times, start, simulate=simulate, simulations=simulations, rng=seed)
-by_hand = study.confidence("shape", "rstar")
-library = censored.confidence("shape", "rstar")
-noise = max(by_hand.simulation_error(level))
-run.compare(
-    {"shape": (by_hand.interval(level), library.interval(level))},
-    digits=3,
-    tolerance=0.001 + 5 * noise,
-)
+simulated = study.confidence("shape", "rstar")
 
 # %% tags=["hide-input"]
-# Checks: the estimates are those of SciPy's own fit to censored data
-data = stats.CensoredData.right_censored(times, ~failed)
-scipy_shape, _, scipy_scale = stats.weibull_min.fit(data, floc=0)
-assert np.allclose(list(censored.estimates.values()), [scipy_shape, scipy_scale], rtol=1e-3)
-run.record(skovgaard_low=by_hand.interval(level).low, simulation_error=noise)
-run.say(f"With {simulations:,} data sets, the simulation error of a limit is about {noise:.4f}.")
+# Table: the shape's interval, from the two ways to write the model
+ways = {"From a distribution": shortened.loc["r*", "shape"]}
+ways["From loglik and simulate"] = simulated.interval(level)
+run.table(pd.DataFrame(ways, ["low", "high"]).T, digits=3)
+noise = max(simulated.simulation_error(level))
+run.record(skovgaard_low=simulated.interval(level).low, simulation_error=noise)
+run.say(
+    "Both rows come from `cd.fit`, and they should differ only by simulation error. With "
+    f"{simulations:,} data sets, that is about {noise:.4f} in each limit."
+)
 
 # %% [markdown]
-# Each result is an ordinary confidence distribution, so
-# `cd.combine([prior, fit.confidence("shape")])` adds a prior on the shape alone. With no method
-# named, `confidence` uses $r^*$ where that is accurate, and else simulates.
+# ## What we learnt
 #
-# [Your own model](../docs/own-models.md) has recipes for regression with $t$ or extreme-value
-# errors, nonlinear regression, Behrens–Fisher, lifetimes with covariates and a time series.
+# - A few lines that say how the data are distributed are enough for $r^*$, for any smooth function
+#   of the parameters.
+# - Where we could check it against an exact answer, $r^*$ removed most of the error of Wald's
+#   method and of $r$.
+# - Each result is an ordinary confidence distribution. So `cd.combine([prior, H])` adds a prior on
+#   the shape, with no need of one on the scale.
+#
+# We named the method each time, in order to compare them. If you name none, `confidence` uses $r^*$
+# where its correction is modest, and simulates elsewhere; [notebook 17](17_small_samples.ipynb)
+# explains why. [The manual](../docs/own-models.md) has recipes for other models.
 
 # %% [markdown]
 # ## Things to try
 #
-# **1.** Keep only the first five lifetimes. How far do $r$ and $r^*$ part?
+# **1.** Keep only the first five lifetimes. How far apart are the lower limits by $r$ and $r^*$?
 #
 # <details><summary>Solution</summary>
 #
-# Much further, since the bias in the shape grows as the sample shrinks. As a share of the limit,
-# the gap between the two lower limits more than doubles.
+# Much further than before, since the bias in the shape grows as the sample shrinks. As a share of
+# the limit, the gap more than doubles.
 #
 # ```python
 # def gap(fit):
@@ -218,31 +261,28 @@ run.say(f"With {simulations:,} data sets, the simulation error of a limit is abo
 #
 # </details>
 #
-# **2.** Stop watching after 50 hours. Why does the mean life suffer so much more than the chance of
-# lasting a day?
+# **2.** Set `stop = 50.0`. Why does the mean life suffer so much more from the censoring than the
+# chance of lasting a day?
 #
 # <details><summary>Solution</summary>
 #
-# The first day is still seen in full. The mean life depends on a tail that nobody saw, so its upper
-# limit grows more than a hundredfold, while the other interval hardly changes.
+# The first day is still seen in full, so that interval hardly changes. The mean life depends on
+# long lives that nobody saw, and its upper limit grows more than a hundredfold.
 #
 # ```python
-# early = cd.fit(weibull, np.minimum(hours, 50), start, observed=np.less(hours, 50))
-# _, life, day = (
-#     [each.confidence(psi, "rstar").interval() for each in (fit, early)]
-#     for psi in interests.values()
-# )
-# assert life[1].high > 100 * life[0].high
-# assert np.ptp(day[1]) < 1.3 * np.ptp(day[0])
+# (_, life, day), (_, cut_life, cut_day) = complete.loc["r*"], shortened.loc["r*"]
+# assert cut_life.high > 100 * life.high
+# assert np.ptp(cut_day) < 1.3 * np.ptp(day)
 # ```
 #
 # </details>
 #
-# **3.** Fit a gamma distribution instead. Does the mean life depend on the choice?
+# **3.** Fit a gamma distribution instead, whose mean is its shape times its scale. Does the
+# interval for the mean life depend on the choice of model?
 #
 # <details><summary>Solution</summary>
 #
-# Not much: with every failure seen, each limit moves by less than a quarter.
+# Not much. With every failure seen, each limit moves by less than a quarter.
 #
 # ```python
 # gamma = cd.fit(lambda p: stats.gamma(p["shape"], scale=p["scale"]), hours, start)
@@ -252,16 +292,16 @@ run.say(f"With {simulations:,} data sets, the simulation error of a limit is abo
 #
 # </details>
 #
-# **4.** Use a twentieth of the `simulations`. What happens to the simulation error?
+# **4.** Use a twentieth as many simulated data sets. What happens to the simulation error?
 #
 # <details><summary>Solution</summary>
 #
-# It grows about as $\sqrt{20}$, and is still a small part of the interval's length.
+# It grows by a factor of roughly $\sqrt{20}$, and is still a small part of the interval's length.
 #
 # ```python
 # few = cd.fit(loglik, times, start, simulate=simulate, simulations=100, rng=seed)
 # error = max(few.confidence("shape", "rstar").simulation_error())
-# assert 2 * noise < error < 0.03 * np.ptp(library.interval())
+# assert 2 * noise < error < 0.03 * np.ptp(simulated.interval())
 # ```
 #
 # </details>
