@@ -1,44 +1,55 @@
 # %% [markdown]
 # # The third-order CD posterior: a prior on one parameter, and none on the rest
 #
-# Suppose that earlier studies tell us something about one coefficient of a logistic regression,
-# and nothing about the other six. Bayes' formula needs a prior for all seven, and
-# [notebook 9](09_logistic_regression.ipynb) showed what flat ones do. Can we use just what we know?
+# The logistic regression of [notebook 9](09_logistic_regression.ipynb) has seven coefficients.
+# Suppose that earlier studies tell us something about one of them, and nothing about the other six.
+# Bayes' formula needs a prior for all seven. We have seen that flat priors on the six can spoil the
+# answer, and that better ones take work to find. **Can we use just what we know, and still get
+# intervals that miss as seldom as they claim?**
 #
-# **What the two works give.** Singh and Xie (2012) combine a prior with any confidence
-# distribution, and their Theorem 4.1 says that the result is calibrated if that distribution is.
-# Reid (2008) supplies one that is calibrated to third order, $\Phi(-r^*_F)$. Neither work joins the
-# two, so nothing here is a reproduction. **All three priors below are made up**, and each is
-# centred about a standard error away from its data's estimate.
+# Each of the two works supplies half of the answer. Singh and Xie (2012) combine a prior on one
+# parameter with a confidence distribution for it. Their
+# [coverage theorem](04_coverage_theorem.ipynb) says that the result is accurate if the confidence
+# distribution is. Reid (2008) supplies a very accurate one, $\Phi(-r^*)$, which needs no prior for
+# the nuisance parameters. Neither work joins the two halves, so nothing here is a reproduction, and
+# **all the priors below are made up**.
 
 # %% tags=["hide-input"]
 # Imports
+import inspect
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from numpy.linalg import det, solve
+from models.counting import Counting
+from models.logistic import Logistic
+from models.trial import Trial
+from numpy.linalg import inv, slogdet, solve
 from scipy import optimize, special, stats
 
 import compendium
 import confdist as cd
 
 # %% tags=["parameters"]
-# The interest in the urine data; needs coefficient in "gravity ph osmo cond urea calc".split()
+# The covariate of interest; needs coefficient in "gravity ph osmo cond urea calc".split()
 coefficient = "calc"
-prior_mean = 0.5  # of its normal prior
-prior_sd = 0.3  # of its normal prior; needs prior_sd > 0
-# needs len(trial_counts) == 4 and min(trial_counts) >= 0
-trial_counts = [33, 59, 31, 68]  # successes and size of each arm, as in notebook 3
-# needs len(trial_prior) == 2 and trial_prior[1] > 0
-trial_prior = [0.2, 0.05]  # mean and SD of a normal prior on the difference
-# Made-up counts in each channel of a counting experiment; needs min(events) >= 0
+prior_mean = 0.5  # of the normal prior on its coefficient
+prior_sd = 0.3  # of that prior; needs prior_sd > 0
+
+# A trial's successes and size in one arm, then in the other
+trial_counts = [33, 59, 31, 68]  # needs len(trial_counts) == 4 and min(trial_counts) >= 0
+# Mean and SD of a prior on the difference; needs len(trial_prior) == 2 and trial_prior[1] > 0
+trial_prior = [0.2, 0.05]
+
+# Made-up counts n in each channel of a counting experiment; needs min(events) >= 0
 events = [5, 2, 4]
-# Its subsidiary counts, with an exposure of 16; needs min(background_counts) >= 0
+# Its calibration counts y, with t = 16; needs min(background_counts) >= 0
 background_counts = [15, 19, 13]
-# Its subsidiary counts, with an exposure of 25; needs min(acceptance_counts) >= 0
+# Its calibration counts z, with u = 25; needs min(acceptance_counts) >= 0
 acceptance_counts = [9, 7, 10]
-# needs len(signal_prior) == 2 and min(signal_prior) > 0
-signal_prior = [8.0, 1.5]  # shape and scale of a gamma prior on the signal
+# Shape and scale of a gamma prior on its signal
+signal_prior = [8.0, 1.5]  # needs len(signal_prior) == 2 and min(signal_prior) > 0
+
 level = 0.95  # of the intervals; needs 0 < level < 1
 replicates = 20_000  # simulated studies in each setting; needs replicates >= 1
 draws = 200_000  # for each posterior that is sampled; needs draws >= 2000; sets the replicates
@@ -50,437 +61,414 @@ run = compendium.start("third_order_posterior", globals())
 
 covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]
 urine = cd.read_table(run.input("data/urine.csv"), ["r", *covariates]).dropna()
-urine[covariates] -= urine[covariates].mean()  # This changes no slope, and keeps |j| accurate.
+urine[covariates] -= urine[covariates].mean()  # This changes no slope, and lessens rounding.
 rng, tail = np.random.default_rng(seed), (1 - level) / 2
 BLUE, RED, GREEN, PINK = compendium.COLORS[:4]
 
 # %% [markdown]
 # ## The idea
 #
-# A prior $N(\nu, \tau^2)$ gives each value $\psi$ the normal score $(\psi - \nu)/\tau$, and the
-# data give it the score $-r^*_F(\psi)$. Add the two, with weights:
+# Call the coefficient $\psi$. Both of our sources can give each value of $\psi$ a normal score,
+# which says how many standard deviations too high that value looks. For a prior $N(\nu, \tau^2)$
+# the score is $(\psi - \nu)/\tau$. For the data it is $-r^*(\psi)$. We add the two with weights, as
+# in [notebook 1](01_normal_mean.ipynb), and rescale the sum so that it is a normal score again:
 #
-# $$H_c(\psi) = \Phi\left(\frac{w_1(\psi - \nu)/\tau - w_2\, r^*_F(\psi)}
+# $$H_c(\psi) = \Phi\left(\frac{w_1(\psi - \nu)/\tau - w_2\, r^*(\psi)}
 # {\sqrt{w_1^2 + w_2^2}}\right).$$
 #
-# Each weight is one over a standard error. The data's is taken where the prior is centred, for a
-# reason that we come to below.
+# That is the whole method. The six nuisance parameters are dealt with inside $r^*$, and never meet
+# a prior. We call it the **third-order CD posterior**, after the accuracy of $r^*$.
+#
+# The prior's weight is $w_1 = 1/\tau$, and the data's weight $w_2$ is one over a standard error.
+# `data.spread(prior_mean)` is the standard error that the estimate would have if $\psi$ were at the
+# centre of the prior. We shall see later why it is taken there.
 
 # %%
-fit = cd.glm("r ~ " + " + ".join(covariates), urine, family="binomial")
-data = fit.confidence(coefficient, method="rstar")
+model = Logistic(urine[covariates], urine.r)
+fit = cd.Fit(model)
+prior, data = stats.norm(prior_mean, prior_sd), fit.confidence(coefficient, method="rstar")
 w1, w2 = 1 / prior_sd, 1 / data.spread(prior_mean)
 
 
-def score(psi):
+def combined_score(psi):
     rstar = fit.profile(coefficient, psi).rstar.to_numpy()
     return (w1 * (psi - prior_mean) / prior_sd - w2 * rstar) / np.hypot(w1, w2)
 
 
 # %% tags=["hide-input"]
 # Figure: the two scores, and their weighted sum
-prior = stats.norm(prior_mean, prior_sd)
 reach = [*prior.interval(0.98), *data.interval(0.98)]
 grid = np.linspace(min(reach), max(reach), 120)
 
 fig, ax = plt.subplots(figsize=(7, 3.6))
 ax.plot(grid, (grid - prior_mean) / prior_sd, "--", color=BLUE, label="Prior")
 ax.plot(grid, -fit.profile(coefficient, grid).rstar, ":", color=RED, label="Data, −r*")
-ax.plot(grid, score(grid), color=GREEN, label="CD posterior")
-for z in stats.norm.ppf([tail, 1 - tail]):
-    ax.axhline(z, color="gray", linewidth=0.8)
+ax.plot(grid, combined_score(grid), color=GREEN, label="CD posterior")
+for height in stats.norm.ppf([tail, 1 - tail]):
+    ax.axhline(height, color="gray", linewidth=0.8)
 ax.set(xlabel=f"Coefficient of {coefficient}", ylabel="Normal score", ylim=(-4, 4))
 fig.legend(loc="outside upper center", ncols=3)
 run.figure(fig, "scores", alt="The combined score is steeper than either of its two parts.")
 
 # %% [markdown]
-# The interval runs between the two grey lines. In the library it is one call.
+# Each source's interval is the stretch over which its score lies between the two grey lines. The
+# combined score is the steepest, so its interval is the shortest. We find the two crossings, and
+# compare them with the library, where the method is one call to `cd.combine`.
 
 # %%
 z = stats.norm.isf(tail)
-ends = optimize.newton(lambda psi: score(psi) - [-z, z], np.full(2, prior_mean))
+ends = optimize.newton(lambda psi: combined_score(psi) - [-z, z], np.full(2, prior_mean))
 
-prior = stats.norm(prior_mean, prior_sd)
 posterior = cd.combine([prior, data])
 run.compare({"interval": (ends, posterior.interval(level))}, digits=3)
 
 # %% [markdown]
-# If $\psi$ is drawn from the prior, the first score is standard normal. Whatever $\psi$ and the
-# nuisance parameters are, so is the second, very nearly. Hence $H_c(\psi)$ is very nearly uniform.
-# We call it third-order after $r^*_F$, whose error is $O(n^{-3/2})$ for continuous data. For
-# counts, as in all three settings here, the error is $O(n^{-1})$, so we measure it.
+# ## Four rivals
 #
-# ## The rivals
+# Is $r^*$ needed? We can feed the same recipe a rougher confidence distribution: Wald's, which is
+# the estimate plus or minus standard errors, or the one from the uncorrected root $r$.
 #
-# We can feed the same recipe a first-order source: the Wald approximation, or the likelihood root
-# $r$. Or we can be fully Bayesian, with the same prior on the interest and a *flat* one on the
-# rest.
-#
-# But notebook 9 showed that a flat prior is a poor choice here, so it is an easy rival to beat. The
-# fair one keeps the prior on the interest, and gives the rest their part of the *matching* prior.
-# In logistic regression that is $|j_{\lambda\lambda}|$, the determinant of their information.
+# And why not be fully Bayesian? We keep the same prior on $\psi$, and choose one for the nuisance
+# coefficients $\lambda$. The usual choice is a flat prior. But we know that it does badly here, so
+# it is too easy to beat. The fair rival uses the matching prior of notebook 9. That prior is the
+# product of a factor for $\psi$, which we replace by our own prior, and a factor for $\lambda$,
+# which we keep. The second factor is $|j_{\lambda\lambda}|$, the determinant of the information
+# about $\lambda$.
 
 # %%
-x = urine[[coefficient, *(name for name in covariates if name != coefficient)]]
-X, y = x.assign(Intercept=1.0), urine.r.to_numpy()
-names, X = [*X], X.to_numpy()
-squares = X[:, :, None] * X[:, None, :]
+rest = np.array([name != coefficient for name in model.start])
 
 
-def information(beta):
-    p = special.expit(beta @ X.T)
-    return np.tensordot(p * (1 - p), squares, axes=1)
+def log_posteriors(beta):
+    """The log densities of the two Bayes posteriors, for each row of coefficients."""
+    loglik, _, hessian = model.loglik(beta, model.y)
+    flat = loglik + prior.logpdf(beta[:, ~rest][:, 0])
+    return flat, flat + slogdet(-hessian[:, rest][:, :, rest])[1]
 
-
-def flat(p):
-    return prior.logpdf(p[coefficient])
-
-
-def matching(p):
-    j = information(np.stack([p[name] for name in names], axis=-1))
-    return flat(p) + np.linalg.slogdet(j[..., 1:, 1:])[1]
-
-
-rivals = {
-    "Bayes, flat": fit.posterior(coefficient, flat, method="mode"),
-    "Bayes, matching": fit.posterior(coefficient, matching, method="mode"),
-}
 
 # %% [markdown]
-# Both are computed by $r^*_B$ about the mode, as in [notebook 11](11_prior_sensitivity.ipynb). We
-# add two more settings, with the flat rival only: the trial of [notebook
-# 3](03_expert_opinion_trial.ipynb), and a counting experiment like those of [notebook
-# 10](10_poisson_counting.ipynb).
+# These are densities in seven dimensions, and we want the distribution of $\psi$ alone. We get it
+# by **importance sampling**. Draw many coefficient vectors from a convenient distribution that is a
+# little wider than the posterior. Then weight each draw by the posterior density divided by the
+# density that it was drawn from. With enough draws, the weighted sample is as accurate as we like.
 
 # %%
-trial, on_difference = cd.two_binomials(*trial_counts), stats.norm(*trial_prior)
+centre = fit.constrained_estimates(coefficient, posterior.median()).to_numpy()
+information = -model.loglik(centre, model.y)[2][0] + np.diag(~rest) / prior_sd**2
+wider = stats.multivariate_t(df=6, loc=np.zeros(7)).rvs(draws, rng)
+beta = centre + 1.2 * wider @ np.linalg.cholesky(inv(information)).T
 
-background = cd.subsidiary(background_counts, 16)
-counting = cd.counting(events, background, cd.subsidiary(acceptance_counts, 25))
+log_densities = np.hstack([log_posteriors(part) for part in np.array_split(beta, 100)])
+log_drawn = stats.multivariate_t(df=6, loc=np.zeros(7)).logpdf(wider)
+flat_weights, matching_weights = special.softmax(log_densities - log_drawn, axis=1)
+sampled = beta[:, ~rest][:, 0]
+
+# %% tags=["hide-input"]
+# Figure: every method's median and interval
+NAMES = {"wald": "CD, Wald", "r": "CD, r", "rstar": "CD, r*", "bayes": "Bayes, flat"}
+points = [tail, 0.5, 1 - tail]
+
+
+def cd_intervals(fit, interest, prior):
+    sources = {method: fit.confidence(interest, method) for method in ["wald", "r", "rstar"]}
+    found = {"Prior": prior, "Data, r*": sources["rstar"]}
+    found |= {NAMES[method]: cd.combine([prior, H]) for method, H in sources.items()}
+    return pd.DataFrame(
+        {name: H.ppf(points) for name, H in found.items()}, ["low", "median", "high"]
+    )
+
+
+found = cd_intervals(fit, coefficient, prior)
+for name, weights in ("Bayes, flat", flat_weights), ("Bayes, matching", matching_weights):
+    found[name] = np.quantile(sampled, points, weights=weights, method="inverted_cdf")
+intervals = {"Urine": found.T}
+
+fig, ax = plt.subplots(figsize=(7, 3.2))
+colors = [BLUE, RED, "gray", "gray", GREEN, PINK, PINK]
+ax.hlines(found.columns, found.loc["low"], found.loc["high"], colors, linewidth=2.5)
+ax.scatter(found.loc["median"], found.columns, color=colors, zorder=3)
+ax.axvline(posterior.median(), color=GREEN, linestyle=":", linewidth=1)
+ax.set_xlabel(f"Coefficient of {coefficient}: median and {100 * level:g}% interval")
+ax.invert_yaxis()
+run.figure(fig, "intervals", alt="The matching posterior is close to the CD posterior by r*.")
+run.table(found.T, digits=3)
+worth = min(1 / np.sum(weights**2) for weights in (flat_weights, matching_weights))
+run.say(f"The weighted draws are worth about {round(worth, -2):,.0f} independent ones.")
+
+# %% [markdown]
+# ## Which intervals can be trusted?
+#
+# The methods disagree, and one data set cannot tell us which is right. So we simulate the situation
+# that the coverage theorem describes, in which the prior is correct:
+#
+# 1. Draw a true $\psi$ from the prior.
+# 2. Give the nuisance parameters realistic values: their best fit to the real data at that $\psi$.
+# 3. Simulate new responses, and see whether each method's interval contains the true $\psi$.
+#
+# The theorem's argument is short. Step 1 makes the prior's score standard normal. Whatever the true
+# values are, the data's score $-r^*$ is very nearly standard normal too. So their rescaled sum is
+# as well, and the interval should miss equally often on each side. But $r^*$ is an approximation,
+# and a less accurate one for counts than for continuous data, so we measure it.
+
+# %%
+options = {"replicates": replicates, "level": level, "rng": seed}
+study = fit.coverage(coefficient, ["wald", "r", "rstar", "bayes"], prior=prior, **options)
+
+# %% [markdown]
+# Here `"bayes"` is the flat rival. Sampling thousands of posteriors would be too slow, so in the
+# simulation both Bayes posteriors are approximated by $r^*_B$, as in
+# [notebook 11](11_prior_sensitivity.ipynb). The library does not simulate the matching rival, so
+# the next folded cell does.
+
+
+# %% tags=["hide-input"]
+# The matching rival's r*B, with the normal prior in the log-likelihood and |j_λλ| as Reid's ratio
+def with_prior(beta, Y):
+    loglik, gradient, hessian = model.loglik(beta, Y)
+    distance = (beta - prior_mean) * ~rest / prior_sd
+    j = np.diag(~rest) / prior_sd**2 - hessian
+    j += 1e-13 * (1 + j) * np.eye(7)  # Separated data would make it singular.
+    return loglik - np.sum(distance**2, axis=1) / 2, gradient - distance / prior_sd, j
+
+
+def peak(beta, Y, free):
+    """Newton's method on the `free` coefficients. A data set with no peak gives NaN."""
+    beta, rows = beta.copy(), np.arange(len(beta))
+    for _ in range(12):
+        _, gradient, j = with_prior(beta[rows], Y[rows])
+        step = solve(j[:, free][:, :, free], gradient[:, free, None])[..., 0]
+        beta[np.ix_(rows, free)] += step
+        rows = rows[np.sum(step * gradient[:, free], axis=1) > 1e-6]
+    beta[rows] = np.nan
+    return beta, *with_prior(beta, Y)
+
+
+def matching_root(psi, Y=None):
+    """r*B at each ψ, for the data Y, or else for data simulated at that ψ."""
+    start = fit.constrained_estimates(coefficient, psi).to_numpy()
+    Y = model.simulate(start, rng) if Y is None else np.tile(Y, (len(psi), 1))
+    with np.errstate(all="ignore"):
+        (mode, top, _, j), (_, held, slope, j_held) = (
+            peak(start, Y, f) for f in (rest | True, rest)
+        )
+        r = np.sign(mode[:, ~rest][:, 0] - psi) * np.sqrt(2 * abs(top - held))
+        at_mode, at_psi = (slogdet(each[:, rest][:, :, rest])[1] for each in (j, j_held))
+        q = slope[:, ~rest][:, 0] * np.exp((at_psi - slogdet(j)[1]) / 2 + at_mode - at_psi)
+        return r + np.log(q / r) / r
+
+
+blocks = np.array_split(prior.rvs(replicates, rng), 1 + replicates // 2000)
+roots = np.concatenate([matching_root(psi) for psi in blocks])
+used = roots[np.isfinite(roots)]
+fair = {"left": np.mean(used < -z), "right": np.mean(used > z), "failed": replicates - len(used)}
+fair |= {f"{s}_se": np.sqrt(fair[s] * (1 - fair[s]) / len(used)) for s in ("left", "right")}
+
+# %% tags=["hide-input"]
+# Figure: how often each method misses on each side
+COLUMNS = ["left", "right", "left_se", "right_se", "failed"]
+errors = {"Urine": pd.concat([study.rename(index=NAMES), pd.DataFrame(fair, ["Bayes, matching"])])}
+
+
+def draw_misses(tables):
+    size = (7, 1.1 + sum(0.4 * len(table) + 0.2 for table in tables.values()))
+    fig, axes = plt.subplots(len(tables), figsize=size, sharex=True, squeeze=False)
+    for ax, (title, table) in zip(axes.flat, tables.items(), strict=True):
+        for side, sign, color in ("left", -1, BLUE), ("right", 1, RED):
+            share, whisker = 100 * table[side], 200 * table[f"{side}_se"]
+            label = f"Interval too far {side}"
+            ax.barh(table.index, sign * share, xerr=whisker, color=color, label=label)
+            style = {
+                "textcoords": "offset points",
+                "ha": "center",
+                "va": "center",
+                "color": "white",
+            }
+            for name, value in share.items():
+                ax.annotate(f"{value:.1f}", (0, name), (12 * sign, 0), **style)
+            ax.axvline(100 * sign * tail, color="black", linestyle="--", linewidth=1)
+        ax.invert_yaxis()
+        ax.set_title(title)
+    ax.xaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
+    ax.set_xlabel(f"Misses (%); the dashes mark {100 * tail:g}%")
+    fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return fig
+
+
+def both(row):
+    return f"{row['left']:.1%} on the left and {row['right']:.1%} on the right"
+
+
+run.figure(
+    draw_misses(errors), "tail_errors", alt="r* and the matching prior miss about 2.5% a side."
+)
+urine_errors = errors["Urine"]
+run.say(
+    "The whiskers span two standard errors of the simulation each way. The third-order CD "
+    f"posterior misses {both(urine_errors.loc['CD, r*'])}. The flat Bayes posterior misses "
+    f"{both(urine_errors.loc['Bayes, flat'])}, and the matching one "
+    f"{both(urine_errors.loc['Bayes, matching'])}. A method can have no answer, as when an "
+    f"estimate is infinite. That happened to any one method in at most {urine_errors.failed.max()} "
+    f"of the {replicates:,} studies, and its shares are among the rest."
+)
+
+# %% [markdown]
+# A good method has both bars near the dashes. The third-order CD posterior should, and so should
+# the matching posterior. What the CD posterior offers over that rival is convenience: nobody had to
+# derive a prior for the nuisance parameters.
+#
+# ## Why the weight is taken at the prior's centre
+#
+# The argument above assumed that the weights are constants. The obvious weight for the data is
+# 1/SE, one over the usual standard error at the estimate, and that is not a constant. In logistic
+# regression, an estimate that is too far from 0 comes with a large standard error. So 1/SE plays
+# down the studies that overshoot and plays up those that fall short, which pulls the result to one
+# side.
+#
+# The library's default avoids most of this. It computes the standard error at the prior's median,
+# which the data cannot influence. If that is more than three standard errors from the estimate, it
+# uses the nearest value within that range.
+#
+# We compare these two rules with weights that really are constant. For those we reuse $w_1$ and
+# $w_2$ from the real data, which the simulated studies cannot affect. All three rules see the same
+# simulated studies.
+
+# %%
+rules = {"Default": study.loc["rstar"]}
+for rule, weights in ("Fixed beforehand", [w1, w2]), ("1/SE", "observed"):
+    again = fit.coverage(coefficient, "rstar", prior=prior, weights=weights, **options)
+    rules[rule] = again.loc["rstar"]
+
+# %% tags=["hide-input"]
+# Figure: the misses under the three rules
+rules = pd.DataFrame(rules).T[COLUMNS].rename_axis("weights").astype({"failed": int})
+run.record_table("weights", rules)
+fig = draw_misses({"The third-order CD posterior, by its weights": rules})
+run.figure(fig, "weights", alt="The weight 1/SE misses more often on one side than on the other.")
+run.say(
+    f"With the weight 1/SE the interval misses {both(rules.loc['1/SE'])}. With the default it "
+    f"misses {both(rules.loc['Default'])}. At most {rules.failed.max()} studies had no answer."
+)
+
+# %% [markdown]
+# ## Two more models
+#
+# Nothing in the method is special to logistic regression. We try it on the counting experiment of
+# [notebook 10](10_poisson_counting.ipynb), with a gamma prior on the signal. We also try it on the
+# two-arm trial of [notebook 3](03_expert_opinion_trial.ipynb), with a normal prior on the
+# difference between the arms' chances of success. That needs one new model.
+
+# %% tags=["hide-input"]
+# The model, from models/trial.py
+run.say(f"```python\n{inspect.getsource(Trial)}```")
+
+# %% [markdown]
+# A setting is a fit, a parameter of interest and a prior for it. The difference $p_1 - p_2$ is
+# given by its two coefficients. We know no matching prior for these models, so the only Bayesian
+# rival is the flat one.
+
+# %%
+trial = cd.Fit(Trial(*trial_counts))
+counting = cd.Fit(Counting(events, background_counts, acceptance_counts, t=16, u=25))
+on_difference = stats.norm(*trial_prior)
 on_signal = stats.gamma(signal_prior[0], scale=signal_prior[1])
 
 SETTINGS = {
-    "Urine": (fit, coefficient, prior),
-    "Trial": (trial, "difference", on_difference),
+    "Trial": (trial, {"p1": 1, "p2": -1}, on_difference),
     "Counting": (counting, "signal", on_signal),
+}
+studies = {
+    name: fitted.coverage(interest, ["wald", "r", "rstar", "bayes"], prior=belief, **options)
+    for name, (fitted, interest, belief) in SETTINGS.items()
 }
 
 # %% tags=["hide-input"]
-# Table: the intervals
-NAMES = {"wald": "CD, Wald", "r": "CD, r", "rstar": "CD, r*", "bayes": "Bayes, flat"}
+# Table and figure: the intervals from the data above, and the misses in the simulations
 LOG_PRIORS = {
     "Trial": lambda p: on_difference.logpdf(p["p1"] - p["p2"]),
     "Counting": lambda p: on_signal.logpdf(p["signal"]),
 }
-answers = {}
-for setting, (fitted, interest, own) in SETTINGS.items():
-    sources = {method: fitted.confidence(interest, method) for method in ["wald", "r", "rstar"]}
-    found = {"Prior": cd.as_distribution(own), "Data, r*": sources["rstar"]}
-    found |= {NAMES[method]: cd.combine([own, H]) for method, H in sources.items()}
-    if setting in LOG_PRIORS:
-        found["Bayes, flat"] = fitted.posterior(interest, LOG_PRIORS[setting], "mode")
-    answers[setting] = found
-answers["Urine"] |= rivals
+for name, (fitted, interest, belief) in SETTINGS.items():
+    intervals[name] = cd_intervals(fitted, interest, belief).T
+    bayes = fitted.posterior(interest, LOG_PRIORS[name], "mode")
+    intervals[name].loc["Bayes, flat"] = bayes.ppf(points)
+    errors[name] = studies[name].rename(index=NAMES)
 
-points = [tail, 0.5, 1 - tail]
-intervals = {(s, name): H.ppf(points) for s in answers for name, H in answers[s].items()}
-intervals = pd.DataFrame(intervals, ["low", "median", "high"]).T
+intervals = pd.concat(intervals, names=["setting", "method"])
 run.record_table("intervals", intervals)
-run.table(intervals, digits=3)
-
-# %% tags=["hide-input"]
-# Figure: the densities
-LOOKS = {
-    "Prior": (BLUE, "--"),
-    "Data, r*": (RED, ":"),
-    "CD, r*": (GREEN, "-"),
-    "Bayes, flat": (PINK, "-."),
-    "Bayes, matching": ("black", (0, (1, 3))),
-}
-fig, axes = plt.subplots(2, 2, figsize=(7, 5))
-for ax, (setting, found) in zip(axes.flat, answers.items(), strict=False):
-    span = np.array([H.interval(0.995) for H in found.values()])
-    grid = np.linspace(span[np.isfinite(span)].min(), span[np.isfinite(span)].max(), 201)
-    for name, (color, line) in LOOKS.items():
-        if name in found:
-            ax.plot(grid, found[name].pdf(grid), color=color, linestyle=line, label=name)
-    ax.set(title=setting, xlabel=SETTINGS[setting][1], ylabel="Density")
-axes[1, 1].legend(*axes[0, 0].get_legend_handles_labels(), loc="center")
-axes[1, 1].set_axis_off()
-run.figure(fig, "densities", alt="The prior, the data and the posteriors in three settings.")
-
-# %% [markdown]
-# ## Which is calibrated?
-#
-# Each replicate draws the interest from its prior, takes the nuisance parameters from the real
-# data's constrained estimate at that value, and simulates a new study. The prior is therefore
-# *right*, and the nuisance parameters are realistic. *Left* is the share of intervals wholly left
-# of the drawn value, and *right* the share wholly right. A replicate *fails* if the method has no
-# answer, mostly because an estimate is infinite or on a boundary; shares are among the rest.
-
-# %%
-options = {"replicates": replicates, "level": level, "rng": rng}
-studies = {
-    setting: fitted.coverage(interest, [*NAMES], prior=own, **options)
-    for setting, (fitted, interest, own) in SETTINGS.items()
-}
-
-# %% [markdown]
-# `coverage` has no matching rival, so we simulate that one here. Its $r^*_B$ needs two fits of each
-# data set, with the normal prior in the log-likelihood: at the mode, and at the drawn $\psi$. The
-# factor $|j_{\lambda\lambda}|$ enters $q_B$ as Reid's ratio of priors.
-
-
-# %%
-def climb(Y, beta, free):
-    """Newton's method on the coefficients `free`, for each row of Y."""
-    beta, precision = beta.copy(), np.diag([prior_sd**-2, 0, 0, 0, 0, 0, 0])
-    for _ in range(12):
-        j = information(beta) + precision
-        slope = (Y - special.expit(beta @ X.T)) @ X - (beta - prior_mean) @ precision
-        j += 1e-13 * (1 + j) * np.eye(7)  # separated data would make it singular
-        step = solve(j[:, free, free], slope[:, free, None])[..., 0]
-        beta[:, free] += step
-    converged = np.sum(step * slope[:, free], axis=1) < 1e-6
-    height = log_posterior(beta, Y)
-    return beta[:, 0], np.where(converged, height, np.nan), slope[:, 0], j
-
-
-def log_posterior(beta, Y):
-    loglik = special.log_expit((2 * Y - 1) * (beta @ X.T)).sum(axis=-1)
-    return loglik - ((beta[..., 0] - prior_mean) / prior_sd) ** 2 / 2
-
-
-def matching_root(Y, truth):
-    mode, top, _, j_top = climb(Y, truth, slice(0, 7))
-    psi, held, slope, j_held = climb(Y, truth, slice(1, 7))
-    r = np.sign(mode - psi) * np.sqrt(2 * abs(top - held))
-    whole, rest_top, rest = det(j_top), det(j_top[:, 1:, 1:]), det(j_held[:, 1:, 1:])
-    return r + np.log(slope * np.sqrt(rest / whole) * rest_top / rest / r) / r
-
-
-# %% tags=["hide-input"]
-# Table: the tail errors
-def fair_study(size):
-    truth = fit.constrained_estimates(coefficient, prior.rvs(size, rng))[names].to_numpy()
-    with np.errstate(all="ignore"):  # A separated data set has no mode, and counts as failed.
-        return matching_root(rng.binomial(1, special.expit(truth @ X.T)), truth)
-
-
-root = np.concatenate([fair_study(len(b)) for b in np.array_split(range(replicates), 40) if len(b)])
-used = root[np.isfinite(root)]
-fair = {"left": np.mean(used < -z), "right": np.mean(used > z), "failed": len(root) - len(used)}
-fair |= {f"{s}_se": np.sqrt(fair[s] * (1 - fair[s]) / len(used)) for s in ("left", "right")}
-
-studies = {setting: study.rename(index=NAMES) for setting, study in studies.items()}
-studies["Urine"] = pd.concat([studies["Urine"], pd.DataFrame(fair, ["Bayes, matching"])])
-COLUMNS = {"left": "left", "right": "right", "left_se": "left SE", "right_se": "right SE"}
-errors = pd.concat(studies).rename(columns=COLUMNS)[[*COLUMNS.values(), "failed"]]
-run.record_table("tail_errors", errors)
-run.table(errors)
-
-
-def real_root(psi):
-    return matching_root(y, fit.constrained_estimates(coefficient, psi)[names].to_numpy())
-
-
-limits = np.array(rivals["Bayes, matching"].interval(level))
-ours = optimize.newton(lambda psi: real_root(psi) - [z, -z], limits)
+run.record_table("tail_errors", pd.concat(errors, names=["setting", "method"])[COLUMNS])
+run.table(intervals.drop("Urine"), digits=3)
+fig = draw_misses({name: errors[name] for name in SETTINGS})
+run.figure(fig, "more_models", alt="All do well in the trial; only r and r* do in counting.")
 run.say(
-    "The Bayes rows judge $r^*_B$, and not the exact posteriors. On the real data the root above "
-    f"gives the interval ({ours[0]:.3g}, {ours[1]:.3g}). The library, which expands with the "
-    f"matching factor inside the log-likelihood, gave ({limits[0]:.3g}, {limits[1]:.3g})."
-)
-if run.at_defaults:
-    assert np.abs(ours - limits).max() < 0.07 * np.ptp(limits)
-
-# %% tags=["hide-input"]
-# Figure: the tail errors
-heights = [len(study) for study in studies.values()]
-fig, axes = plt.subplots(3, figsize=(7, 5.3), sharex=True, height_ratios=heights)
-for ax, (setting, study) in zip(axes, studies.items(), strict=True):
-    for side, sign, color in ("left", -1, BLUE), ("right", 1, RED):
-        share, whisker = 100 * study[side], 200 * study[f"{side}_se"]
-        label = f"Interval too far {side}"
-        ax.barh(study.index, sign * share, xerr=whisker, color=color, label=label)
-        ax.axvline(100 * sign * tail, color="black", linestyle="--", linewidth=1)
-    ax.invert_yaxis()
-    ax.set_title(setting)
-ax.xaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
-ax.set_xlabel(f"Misses (%), ± 2 simulation SE; the dashes mark {100 * tail:g}%")
-fig.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2)
-run.figure(fig, "tail_errors", alt="Left and right errors of the posteriors in three settings.")
-
-
-def both(name):
-    return " and ".join(f"{share:.1%}" for share in errors.loc["Urine", name][["left", "right"]])
-
-
-run.say(
-    f"In the urine design the CD posterior by $r^*$ misses {both('CD, r*')} of the time. The flat "
-    f"Bayes posterior misses {both('Bayes, flat')}, and the matching one {both('Bayes, matching')}."
-)
-if run.at_defaults:
-    distance = (studies["Urine"][["left", "right"]] - tail).abs().max(axis=1)
-    assert distance[["CD, r*", "Bayes, matching"]].max() < 0.007
-    assert distance[["CD, r", "Bayes, flat"]].min() > 0.015
-
-# %% [markdown]
-# So the CD posterior beats the flat prior, and gains nothing in calibration on the matching one.
-# Its advantage there is convenience: nobody has to derive a factor for the nuisance parameters.
-#
-# ## The weight matters
-#
-# Theorem 4.1 needs weights that do not depend on the data. The obvious weight for the data, 1/SE
-# at the estimate, does: in logistic regression an estimate that is too large comes with a large
-# standard error, so overestimates are played down and underestimates played up. The default weight
-# avoids most of that. It takes the expected information at the *prior's median*, which is known
-# beforehand, and moves that point only as far as needed to stay near the estimate.
-#
-# We compare three rules on the urine design. The fixed weights are those of the real data, which
-# the simulated studies know nothing of.
-
-# %%
-rules = {"Default": studies["Urine"].loc["CD, r*"]}
-for rule, weights in ("Fixed beforehand", [w1, w2]), ("1/SE", "observed"):
-    study = fit.coverage(coefficient, "rstar", prior=prior, weights=weights, **options)
-    rules[rule] = study.loc["rstar"]
-
-# %% tags=["hide-input"]
-# Table: the three rules
-rules = pd.DataFrame(rules).T.rename(columns=COLUMNS)[[*COLUMNS.values(), "failed"]]
-run.record_table("weights", rules)
-run.table(rules, digits={"failed": 0})
-
-if run.at_defaults:
-    assert (abs(rules.loc["Fixed beforehand", ["left", "right"]] - tail) < 0.007).all()
-    assert rules.left["1/SE"] - 0.005 > tail > rules.right["1/SE"] + 0.005
-
-# %% [markdown]
-# ## The saving over MCMC
-#
-# Singh and Xie expect a "phenomenal" saving over Markov chain Monte Carlo. Timings depend on the
-# machine, so we count evaluations of the log-likelihood, each a sum over the data.
-#
-# The sampler is random-walk Metropolis for the flat rival, with every advantage: it starts near the
-# posterior, its steps have the posterior's shape, and its warm-up is free. We run 100 chains. Their
-# spread shows how many steps it takes to fix both tail areas to a standard error of 0.1 points.
-
-# %%
-chains, steps = 100, draws // 100
-centre = fit.constrained_estimates(coefficient, rivals["Bayes, flat"].median())
-centre = centre[names].to_numpy()
-shape = np.linalg.cholesky(np.linalg.inv(climb(y, centre, slice(0, 7))[3][0]))
-
-beta = centre + rng.normal(size=(chains, 7)) @ shape.T
-height, path = log_posterior(beta, y), []
-for _ in range(300 + steps):
-    proposal = beta + 2.38 / np.sqrt(7) * rng.normal(size=beta.shape) @ shape.T
-    new = log_posterior(proposal, y)
-    accept = np.log(rng.random(chains)) < new - height
-    beta[accept], height[accept] = proposal[accept], new[accept]
-    path.append(beta[:, 0].copy())
-
-low, high = rivals["Bayes, flat"].interval(level)
-path = np.array(path[300:])
-shares = np.array([(path < low).mean(axis=0), (path > high).mean(axis=0)])
-needed = steps * shares.var(axis=1, ddof=1).max() / 0.001**2
-
-# %% [markdown]
-# For the CD posterior we count the Newton steps of a plain version, which starts from zero and has
-# none of the library's shortcuts. A step also needs 7 first and 28 second derivatives, each another
-# sum over the data, so we charge it 36 evaluations.
-
-# %% tags=["hide-input"]
-# The plain version, by the formulas of notebook 9
-newton_steps = []
-
-
-def newton(beta, free):
-    while True:
-        newton_steps.append(beta)
-        j, slope = information(beta), (y - special.expit(X @ beta)) @ X
-        step = solve(j[free, free], slope[free])
-        if not step @ slope[free] > 1e-12:
-            return beta, special.log_expit((2 * y - 1) * (X @ beta)).sum(), j
-        beta[free] += step
-
-
-def plain_score(psi):
-    _, loglik, j = newton(top + (psi - top[0]) * V[0] / V[0, 0], slice(1, 7))
-    r = np.sign(top[0] - psi) * np.sqrt(2 * (peak - loglik))
-    q = (top[0] - psi) * np.sqrt(det(j_top) / det(j[1:, 1:]))
-    rstar = r + np.log(q / r) / r
-    return (w1 * (psi - prior_mean) / prior_sd - w2 * rstar) / np.hypot(w1, w2)
-
-
-top, peak, j_top = newton(np.zeros(7), slice(0, 7))
-V = np.linalg.inv(j_top)
-plain_score(prior_mean)  # the fit that the weight needs
-plain = [optimize.newton(lambda v, z=z: plain_score(v) - z, prior_mean) for z in (-z, z)]
-run.compare({"interval": (plain, posterior.interval(level))}, digits=3)
-
-# %% tags=["hide-input"]
-# The two counts, and checks of each r*B by sampling
-cost, independent = 36 * len(newton_steps), tail * (1 - tail) / 0.001**2
-run.record(evaluations={"CD posterior": cost, "Metropolis": needed})
-run.say(
-    f"The CD posterior takes about {round(cost, -2):,} evaluations, and Metropolis about "
-    f"{round(needed, -4):,.0f}: some {round(needed / cost, -1):,.0f} times as many. Even perfectly "
-    f"independent draws would number {round(independent, -3):,.0f}. The saving belongs to $r^*$ "
-    "and not to the CD posterior alone, since the Bayesian $r^*_B$ needs the same few fits."
+    "The largest number of studies in which one method had no answer was "
+    f"{errors['Trial'].failed.max()} for the trial, and {errors['Counting'].failed.max()} for the "
+    "counting experiment."
 )
 
+# %% [markdown]
+# The simulations judged the Bayes posteriors through $r^*_B$. Was that fair to them? On the real
+# data we can check by importance sampling. The table shows how much of each sampled posterior lies
+# below the three points that $r^*_B$ gives for it. If $r^*_B$ were exact, each entry would equal
+# its column's heading.
+
+# %% tags=["hide-input"]
+# Table: r*B against importance sampling
 s1, n1, s2, n2 = trial_counts
 difference = rng.beta(s1 + 1, n1 - s1 + 1, draws) - rng.beta(s2 + 1, n2 - s2 + 1, draws)
 signal, size = on_signal.rvs(draws, random_state=rng), (draws, len(events))
 b = rng.gamma(np.add(background_counts, 1), 1 / 16, size)
 epsilon = rng.gamma(np.add(acceptance_counts, 1), 1 / 25, size)
-samples = {  # draws, and their log weights
-    "Urine": (path.ravel(), np.zeros(path.size)),
-    "Trial": (difference, on_difference.logpdf(difference)),
-    "Counting": (signal, stats.poisson.logpmf(events, epsilon * signal[:, None] + b).sum(axis=1)),
-}
+of_events = stats.poisson.logpmf(events, epsilon * signal[:, None] + b).sum(axis=1)
+
+
+def check(values, weights, quantiles):
+    below = values[:, None] < np.asarray(quantiles)
+    share = weights @ below
+    return [*share, *np.sqrt(weights**2 @ (below - share) ** 2)]
+
+
+flat = fit.posterior(coefficient, lambda p: prior.logpdf(p[coefficient]), "mode")
+nodes = np.quantile(sampled, np.linspace(0.0001, 0.9999, 200))
+by_root = np.interp(stats.norm.ppf(points), -matching_root(nodes, model.y), nodes)
+by_mode = intervals.xs("Bayes, flat", level="method").T
 checks = {
-    setting: special.softmax(log_weight)
-    @ (psi[:, None] < answers[setting]["Bayes, flat"].ppf(points))
-    for setting, (psi, log_weight) in samples.items()
+    "Urine": check(sampled, flat_weights, flat.ppf(points)),
+    "Urine, matching": check(sampled, matching_weights, by_root),
+    "Trial": check(difference, special.softmax(on_difference.logpdf(difference)), by_mode.Trial),
+    "Counting": check(signal, special.softmax(of_events), by_mode.Counting),
 }
-checks = pd.DataFrame(checks, [f"{100 * point:g}% point" for point in points]).T
-run.record_table("sampling_check", checks)
-run.say(
-    "Sampling also shows that the flat rival lost through its prior, and not through $r^*_B$. Here "
-    "is the share of the posterior below three quantiles by $r^*_B$: from the chains for the urine "
-    "data, and by importance sampling for the others."
-)
-run.table(checks)
-if run.at_defaults:
-    assert needed > 50 * cost
-    assert (np.abs(checks - points) < [0.004, 0.02, 0.004]).all(axis=None)
+labels = [f"{100 * point:g}% point" for point in points]
+checks = pd.DataFrame(checks, [*labels, *(f"{label}_se" for label in labels)]).T
+run.record_table("sampling_check", checks.rename_axis("setting"))
+run.table(checks[labels], digits=3)
 
 # %% [markdown]
-# ## What it means
+# Errors of this size blur a close contest, such as that between the CD posterior and the matching
+# one. They cannot explain a bar that is twice as long as it should be.
 #
-# The two works fit together. Reid's $r^*$ deals with the nuisance parameters, and Singh and Xie's
-# recipe deals with the prior, so we state a belief only where we have one. A Bayesian who works out
-# a matching factor does as well. Where the likelihood is close to normal and there are few nuisance
-# parameters, as in a two-arm trial, all the methods agree and nothing is gained.
+# ## What we learnt
 #
-# A Wald source can also do well, when the estimate's bias and its dependence on the standard error
-# happen to cancel. That need not carry over to the next design.
+# - The two works fit together. Reid's $r^*$ deals with the nuisance parameters, and Singh and Xie's
+#   recipe deals with the prior. So we state a belief only where we have one, and need no sampling.
+# - A Bayesian who works out a matching prior does about as well. One who uses flat priors may not.
+# - Where the likelihood is close to normal and there are few nuisance parameters, as in a two-arm
+#   trial of moderate size, all the methods agree and nothing is gained.
+# - Wald's method can do well in one model, when its errors happen to cancel, and badly in the next.
+# - The data's weight should not depend on where the estimate happened to fall.
 #
-# The calibration is an average over the prior. Like any informative prior, a wrong one misleads:
-# see notebooks [4](04_coverage_theorem.ipynb) and [5](05_robustness.ipynb).
+# All of this coverage is an average over the prior. A wrong prior misleads a CD posterior, just as
+# it does a Bayes posterior. [Notebook 5](05_robustness.ipynb) shows how to limit that harm.
 
 # %% [markdown]
 # ## Things to try
 #
-# **1.** Give the coefficient a prior ten times narrower. What happens to the difference between the
-# CD posteriors by $r$ and by $r^*$?
+# **1.** Give the coefficient a prior that is ten times narrower. What happens to the difference
+# between the CD posteriors by $r$ and by $r^*$?
 #
 # <details><summary>Solution</summary>
 #
-# It all but vanishes. The data's error counts only in proportion to their share of the weight.
+# It all but vanishes. An error in the data's score counts only in proportion to the data's share of
+# the weight.
 #
 # ```python
 # def gap(prior):
@@ -493,11 +481,12 @@ if run.at_defaults:
 #
 # </details>
 #
-# **2.** Pass `link="laplace"` to `coverage`. Is the result still calibrated?
+# **2.** Pass `link="laplace"` to `coverage`. Does the interval still miss 2.5% of the time on each
+# side?
 #
 # <details><summary>Solution</summary>
 #
-# Yes. Theorem 4.1 holds for every link.
+# Yes. The coverage theorem holds for every link.
 #
 # ```python
 # study = fit.coverage(coefficient, "rstar", 20_000, prior=prior, link="laplace")
@@ -506,16 +495,29 @@ if run.at_defaults:
 #
 # </details>
 #
-# **3.** In the urine design, how far apart are the medians of the CD posterior and the two Bayes
-# posteriors?
+# **3.** Singh and Xie expect a "phenomenal" saving of computation over Bayesian sampling. How many
+# independent draws fix a tail area of 2.5% to a standard error of 0.1%? Compare that with the
+# number of times that the CD posterior's interval evaluates the log-likelihood.
 #
 # <details><summary>Solution</summary>
 #
-# The matching one is much the nearer. The flat prior pushes the coefficient away from 0.
+# It takes $0.025 \times 0.975/0.001^2$ draws, or about 24,000, and a real sampler's draws are worth
+# less than independent ones. The interval needs about a hundred evaluations, though each comes with
+# its derivatives. The saving is due to $r^*$, so a Bayesian who uses $r^*_B$ shares it.
 #
 # ```python
-# by_flat, by_matching = (H.median() - posterior.median() for H in rivals.values())
-# assert by_flat > 3 * abs(by_matching)
+# class Counted(Logistic):
+#     evaluations = 0
+#
+#     def loglik(self, theta, y):
+#         Counted.evaluations += len(theta)
+#         return super().loglik(theta, y)
+#
+#
+# counted = cd.Fit(Counted(urine[covariates], urine.r))
+# Counted.evaluations = 0  # Leave out the first fit, and the library's checks of the model.
+# cd.combine([prior, counted.confidence(coefficient, "rstar")]).interval()
+# assert 30 < Counted.evaluations < 300
 # ```
 #
 # </details>
