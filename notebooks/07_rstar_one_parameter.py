@@ -97,12 +97,13 @@ run.figure(fig, "two_roots", alt="A skewed log-likelihood and its parabola, with
 
 # %% [markdown]
 # Both arrows point to the estimate, and their lengths are in standard errors. The arrow $q$ starts
-# at the rate that we test. The arrow $r$ starts where the parabola has fallen as far as the
-# log-likelihood has.
+# at the rate that we test. The arrow $r$ turns the fall into a distance across: it starts where the
+# parabola has fallen as far as the log-likelihood has.
 #
 # In large samples both statistics are standard normal when $\theta$ is the true rate. So $\Phi(q)$
 # and $\Phi(r)$ each approximate the one-sided p-value, the chance of an estimate as low as ours.
-# In this model we can check them, because $\theta t$ has a gamma distribution.
+# In this model we can check them. A low estimate means a high total $t$, and $\theta t$ has a gamma
+# distribution with shape $n$. So the exact p-value is that distribution's upper tail.
 
 # %%
 exact = stats.gamma.sf(rate * total, n)
@@ -116,8 +117,10 @@ run.say(
 #
 # To mend $r$, we need to know how its distribution differs from the normal. That takes three steps.
 #
-# **1. The density of the estimate looks like the likelihood.** Write the gamma density of $t$ as a
-# density for $\hat\theta = n/t$. Apart from a constant, it comes to
+# **1. The density of the estimate looks like the likelihood.** The gamma density of $t$ is
+# proportional to $\theta^n t^{n-1}e^{-\theta t}$. To make it a density for $\hat\theta$, put
+# $t = n/\hat\theta$ and multiply by $|dt/d\hat\theta| = n/\hat\theta^2$. That gives
+# $(\theta/\hat\theta)^n e^{-\theta t}/\hat\theta$, which apart from a constant is
 #
 # $$e^{\ell(\theta) - \ell(\hat\theta)}\sqrt j \;=\; e^{-r^2/2}\sqrt j.$$
 #
@@ -155,8 +158,9 @@ run.table(pd.DataFrame(pvalues, ["p-value"]))
 
 # %% [markdown]
 # That is one data set. To see all the others, we work out the three statistics at the true rate,
-# over repeated samples of the same size. In place of random samples we take 10,000 evenly spaced
-# quantiles of the total $t$, so the histograms have no simulation error.
+# over repeated samples of the same size. Their distributions are the same for every true rate, so
+# we make it 1. In place of random samples we take 10,000 evenly spaced quantiles of the total $t$,
+# so the histograms have no simulation error.
 
 # %%
 totals = stats.gamma.ppf((np.arange(10_000) + 0.5) / 10_000, n)  # the true rate is 1
@@ -193,8 +197,8 @@ run.say(
 # such as 2.5%. Then we see how far off each approximation is.
 #
 # We also try a halfway step. The shift $c$ is almost constant, so suppose that it were constant,
-# and use its value at the estimate. For lifetimes that is $-1/(3\sqrt n)$. We call the result
-# "$r$, centred".
+# and use its limit as $\theta$ nears the estimate. For lifetimes that is $-1/(3\sqrt n)$. We add
+# this to $r$, and call the result "$r$, centred".
 
 # %%
 sizes = pd.Index(sorted(set(sample_sizes)), name="n")
@@ -223,7 +227,8 @@ run.say(
 # %% [markdown]
 # Both axes are logarithmic, so a slope of $-1/2$ means an error that falls as $n^{-1/2}$. That is
 # called *first-order* accuracy, and it is what $q$ and $r$ have. An error that falls as $n^{-1}$ is
-# *second-order*. The error of $r^*$ falls as $n^{-3/2}$, which is *third-order*.
+# *second-order*, and centring $r$ achieves that. The error of $r^*$ falls as $n^{-3/2}$, which is
+# *third-order*.
 #
 # ## The same formula gives a posterior
 #
@@ -272,8 +277,9 @@ run.table(pd.DataFrame(above, [f"Pr(θ > {rate:g})"]))
 # the rate multiplies the data in $\ell$. A parameter that does so is called *canonical*.
 #
 # Not every model has such a parameter. But we can always ask what multiplies a small change in the
-# data $y$, by differentiating $\ell$ with respect to $y$. Call that $\varphi(\theta)$, and take the
-# Wald statistic on its scale:
+# data $y$, by differentiating $\ell$ with respect to $y$. For lifetimes,
+# $\partial\ell/\partial t = -\theta$, which is the rate again, apart from a sign that cancels
+# below. Call the derivative $\varphi(\theta)$, and take the Wald statistic on its scale:
 #
 # $$\varphi(\theta) = \frac{\partial\ell(\theta; y)}{\partial y}, \qquad
 # q_F = \frac{\varphi(\hat\theta) - \varphi(\theta)}{\varphi'(\hat\theta)}\sqrt j.$$
@@ -354,8 +360,10 @@ run.reproduce({f"cauchy_{method}": p for method, p in found.items()})
 # **The frequentist $q$.** With many observations, we must choose the directions in which to move
 # the data when we differentiate $\ell$. The pivot chooses one for each parameter. For normal data,
 # write $y = \mu + \sigma e$ and hold $e$ fixed. Raising $\mu$ moves every $y$ by 1, and raising
-# $\sigma$ moves each by its own $e$. The derivatives of $\ell$ in these two directions make up
-# $\varphi$. (The slides call the directions $V$, and write $\ell_{;V}$ for $\varphi$.) Then
+# $\sigma$ moves each by its own $e$. We use the fitted $e = (y - \hat\mu)/\hat\sigma$. The
+# derivatives of $\ell$ in these two directions make up $\varphi$, which is now a vector with one
+# entry for each parameter. (The slides call the directions $V$, and write $\ell_{;V}$ for
+# $\varphi$.) Then
 #
 # $$q_F = \frac{|\varphi(\hat\theta) - \varphi(\hat\theta_\psi) \;\;\;
 # \varphi_\lambda(\hat\theta_\psi)|}{|\varphi_\theta(\hat\theta)|}\,
@@ -365,8 +373,8 @@ run.reproduce({f"cauchy_{method}": p for method, p in found.items()})
 # first column, and the derivatives in $\lambda$ as its others. We do not derive this, but with no
 # nuisance parameters it is the $q_F$ of the last section.
 #
-# Notice that $|j_{\lambda\lambda}|$ is on top in $q_B$, and underneath in $q_F$. The next two
-# notebooks are about what that does.
+# Notice that $|j_{\lambda\lambda}|$ is on top in $q_B$, and underneath in $q_F$.
+# [Notebook 9](09_logistic_regression.ipynb) shows what that does.
 #
 # ## A test on real data
 #
@@ -376,7 +384,11 @@ run.reproduce({f"cauchy_{method}": p for method, p in found.items()})
 # $$\text{calcium} \sim N\{b_0(1 - e^{-b_1 t}),\; \sigma^2(1 + t)^g\}.$$
 #
 # Does the variance grow? The interest is $g$, and there are three nuisance parameters. The pivot is
-# the standardised residual. To save algebra, we take the derivatives numerically.
+# each measurement minus its mean, divided by its standard deviation. To save algebra, we take the
+# derivatives numerically.
+#
+# The tables set our results under hers. Her limits were interpolated, so we ask them to agree only
+# to a thousandth of the interval's width. That is the allowance after the word *within*.
 
 # %%
 time, calcium = cd.read_table(run.input("data/calcium.csv")).to_numpy().T
@@ -499,9 +511,10 @@ labels = ["r", "Fraser's r*", "Skovgaard's r*"]
 reproduce("calcium_share", reached | {"skovgaard": by_skovgaard}, labels, ["low", "high"])
 
 # %% [markdown]
-# She prints two versions of $r^*$. Fraser's is the one that we have built, and Skovgaard's gets
-# $\varphi$ in another way. Her Fraser interval is the one result of hers that we cannot reproduce:
-# see [the errata](../docs/errata.md).
+# She prints two versions of $r^*$, named after their authors. Fraser's is the one that we have
+# built, and Skovgaard's gets $\varphi$ in another way. At her level of 95%, both of our versions
+# give her Skovgaard interval. Her Fraser interval is the one result of hers that we cannot
+# reproduce: see [the errata](../docs/errata.md).
 #
 # ## What it means
 #

@@ -2,15 +2,17 @@
 # # The normal circle: an accurate posterior can still miss the truth
 #
 # We measure $k$ unknown means, one observation for each: $y_i \sim N(\mu_i, 1/n)$, independently.
-# We want the length of the vector of means, $\psi = \|\mu\|$, and its estimate is
-# $\hat\psi = \|y\|$. A flat prior on $\mu$ is harmless for any single $\mu_i$, because its credible
-# interval is then the usual confidence interval. **Is a flat prior harmless for the length too?**
+# Think of each $y_i$ as an average of $n$ readings, so that a larger $n$ means more data. We want
+# the length of the vector of means, $\psi = \|\mu\|$, and its estimate is $\hat\psi = \|y\|$. A
+# flat prior on $\mu$ is harmless for any single $\mu_i$, because its *credible interval*, the
+# central interval of its posterior, is then the usual confidence interval. **Is a flat prior
+# harmless for the length too?**
 #
 # **The published result** (Reid 2008). The formula $r^*_B$ of
 # [notebook 7](07_rstar_one_parameter.ipynb) gives the flat-prior posterior almost exactly: at
-# $n = 1$, $\hat\psi = 5$ and $k = 5$, it has 0.9495 where the exact value is 0.95. The formula
-# $r^*_F$ gives the frequentist p-value. The two differ in one sign, so they lie about
-# $(k - 1)/(\psi\sqrt n)$ standard errors apart.
+# $n = 1$, $\hat\psi = 5$ and $k = 5$, it gives 0.9495 for a posterior probability that is exactly
+# 0.95. The formula $r^*_F$ gives the frequentist p-value. The two differ in one sign, so they lie
+# about $(k - 1)/(\psi\sqrt n)$ standard errors apart.
 
 # %% tags=["hide-input"]
 # Imports
@@ -92,8 +94,9 @@ fig.legend(loc="outside lower center", ncols=3)
 run.figure(fig, "two_answers", alt="The posterior lies right of the estimate, the p-value left.")
 
 # %% [markdown]
-# Both are exact, and they lie on opposite sides of the estimate. The confidence distribution is
-# $H = 1 - p$, which is what the slides call the exact P-value.
+# Both curves are exact, yet the posterior is shifted right of the estimate, and the p-value left.
+# The confidence distribution is $H = 1 - p$, the chance of an estimate as *high* as ours. (It is
+# $H$, and not $p$, that the slides call the exact P-value.)
 #
 # ## One formula for both
 #
@@ -105,11 +108,15 @@ run.figure(fig, "two_answers", alt="The posterior lies right of the estimate, th
 #
 # $$r^* = r + \frac1r \log\frac qr.$$
 #
-# [Notebook 7](07_rstar_one_parameter.ipynb) has the general formulas for $q_B$ and $q_F$. For the
-# circle their determinants come down to powers of $\hat\psi/\psi$, with one factor for each of the
-# $k - 1$ angles that make up a direction. The flat prior has
-# $q_B = r\,(\hat\psi/\psi)^{(k-1)/2}$, and $q_F$ has the same ratio upside down.
-# So the two corrections are equal and opposite:
+# [Notebook 7](07_rstar_one_parameter.ipynb) has the general formulas for $q_B$ and $q_F$. A
+# direction is made up of $k - 1$ angles. The information about each is $n\hat\psi^2$ at the
+# estimate, and $n\psi\hat\psi$ at $\hat\theta_\psi$. With these, the formula for $q_F$ comes to
+# $r\,(\psi/\hat\psi)^{(k-1)/2}$, and so does $q_B$ before we multiply by its ratio of priors.
+#
+# But a prior that is flat in $\mu$ is not flat in $\psi$. It weights each length by the surface
+# area of the sphere with that radius, which is proportional to $\psi^{k-1}$. So the ratio of priors
+# is $(\hat\psi/\psi)^{k-1}$, and $q_B = r\,(\hat\psi/\psi)^{(k-1)/2}$. The two corrections are
+# equal and opposite:
 #
 # $$r = \sqrt n(\hat\psi - \psi), \qquad r^*_B = r + c, \qquad r^*_F = r - c, \qquad
 # c = \frac{k - 1}{2r}\log\frac{\hat\psi}{\psi},$$
@@ -276,8 +283,9 @@ else:
 # %% [markdown]
 # ## The gap
 #
-# More dimensions push the two answers apart, and more data pull them together. Near a length of 0
-# the squares, which mark $r^*_F$, leave their curve. We come to the reason below.
+# More dimensions push the two answers apart, and more data pull them together. Each panel's title
+# gives the *gap* between them at the estimate. Where the gap is large, the squares that mark
+# $r^*_F$ leave their curve near a length of 0. We come to the reason below.
 
 
 # %% tags=["hide-input"]
@@ -292,10 +300,10 @@ def draw(ax, k=k_max, n=n):
 run.explore(draw, k=(2, 20), n=(n / 2, 10 * n))
 
 # %% [markdown]
-# The two roots differ by $2c$. We call this the *gap*: it is how far apart the two answers lie, in
-# standard errors. At the estimate it equals $(k - 1)/(\psi\sqrt n)$, which is the slides' formula,
-# and nearby it is close to that. Could the gap be an artefact of the approximations? To see, we
-# also plot the difference between the normal scores of the two *exact* curves.
+# The gap is $r^*_B - r^*_F = 2c$. It says how far apart the two answers lie, in standard errors. At
+# the estimate it equals $(k - 1)/(\psi\sqrt n)$, which is the slides' formula, and nearby it is
+# close to that. Could the gap be an artefact of the approximations? To see, we also plot the gap
+# between the two *exact* curves, $\Phi^{-1}(s) - \Phi^{-1}(p)$, as dots.
 
 # %% tags=["hide-input"]
 # Figure: the gap, exact and approximate
@@ -314,11 +322,13 @@ fig.legend(loc="outside right center")
 run.figure(fig, "gap", alt="The gap between posterior and p-value grows in proportion to k − 1.")
 
 # %% [markdown]
+# The exact curves have a gap too, so it is no artefact.
+#
 # What does the gap cost? Suppose that the true length is the one that we observed, and that we
 # repeat the experiment many times. The credible interval lies wholly *right* of the truth when the
 # new $\|y\|$ is large enough, and wholly *left* of it when $\|y\|$ is small enough. We solve for
 # those two thresholds. The chance of passing each is a noncentral $\chi^2$ tail, so no simulation
-# is needed.
+# is needed. These two chances are the *tail errors*.
 
 
 # %%
@@ -352,10 +362,11 @@ run.say(
 # %% [markdown]
 # ## Where the formula breaks down
 #
-# As $\psi \to 0$ the circle shrinks to a point, and $c$ grows without limit. So $1 - \Phi(r^*_F)$
-# turns round and climbs to 1, which no distribution function may do. The exact $H$ levels off
-# instead: its height at 0 is the p-value for $\mu = 0$. With `method="rstar"`, the library follows
-# $r^*_F$ down to the turn, and stays flat from there.
+# As $\psi \to 0$ the circle shrinks to a point, and $c$ grows without limit. So as we move left,
+# $1 - \Phi(r^*_F)$ stops falling and climbs back to 1, which no distribution function may do. The
+# exact $H$ levels off instead: its height at 0 is the chance of a $\|y\|$ as long as ours when
+# $\mu = 0$. With `method="rstar"`, the library follows $r^*_F$ down to the turn, and stays flat
+# from there.
 
 # %% tags=["hide-input"]
 # Figure: r* near a length of 0
@@ -376,10 +387,11 @@ run.figure(fig, "breakdown", alt="Near 0 the raw formula turns upwards; the libr
 # %% [markdown]
 # ## What it means
 #
-# Noise makes $\|y\|$ longer than $\|\mu\|$, so a calibrated answer must shift *down* from
-# $\hat\psi$. The flat prior has more room on larger spheres, in proportion to $\psi^{k-1}$, and
-# shifts *up* by as much. So it is not harmless: its credible intervals are *badly calibrated*,
-# which means that they do not cover the truth as often as they claim.
+# Noise tends to make $y$ longer than $\mu$: on average, $\|y\|^2$ is $\psi^2 + k/n$. So a
+# calibrated answer must shift *down* from $\hat\psi$. The flat prior puts more weight on larger
+# spheres, in proportion to $\psi^{k-1}$, and shifts *up* by as much. So it is not harmless: its
+# credible intervals are *badly calibrated*, which means that they do not cover the truth as often
+# as they claim.
 #
 # The fault lies in the prior and not in the approximation, so exact computation cannot cure it. It
 # fades as $1/\sqrt n$, but grows with every nuisance parameter.
@@ -420,7 +432,7 @@ run.figure(fig, "breakdown", alt="Near 0 the raw formula turns upwards; the libr
 #
 # </details>
 #
-# **3.** Find a prior that cancels the extra room on larger spheres. Pass its log density to
+# **3.** Find a prior that cancels the extra weight on larger spheres. Pass its log density to
 # `fit.posterior`, and compare the result with `H`.
 #
 # <details><summary>Solution</summary>

@@ -58,10 +58,12 @@ BLUE, RED, GREEN = compendium.COLORS[:3]
 # $$\operatorname{logit} p_i = \log\frac{p_i}{1 - p_i} = \beta' x_i, \qquad
 # \ell(\beta) = \sum_i \left\{y_i\,\beta' x_i - \log(1 + e^{\beta' x_i})\right\}.$$
 #
-# The coefficients $\beta$ multiply the data in $\ell$, so they are canonical parameters, in the
-# sense of [notebook 7](07_rstar_one_parameter.ipynb). The score is $\sum (y_i - p_i)x_i$, and the
-# information is $j = \sum p_i(1 - p_i)x_i x_i'$. The file `notebooks/models/logistic.py` tells the
-# library just that. In it, `expit` is the inverse of the logit.
+# Here $\beta' x_i$ is the sum of the coefficients times the covariates, and $x_i$ starts with a 1
+# for the intercept. The coefficients $\beta$ multiply the data in $\ell$, so they are canonical
+# parameters, in the sense of [notebook 7](07_rstar_one_parameter.ipynb). The score is
+# $\sum (y_i - p_i)x_i$, and the information is $j = \sum p_i(1 - p_i)x_i x_i'$. The file
+# `notebooks/models/logistic.py` tells the library just that. In it, `expit` is the inverse of the
+# logit.
 
 # %% tags=["hide-input"]
 # The model's source
@@ -69,7 +71,8 @@ run.say(f"```python\n{inspect.getsource(Logistic)}\n\n{inspect.getsource(probabi
 
 # %% [markdown]
 # We want the probability of crystals at given values of the covariates, which the slides call
-# $x^*$. We take $x^*$ from a few of the specimens, numbered by their rows in the file.
+# $x^*$. We take $x^*$ from a few of the specimens, numbered by their rows in the file. The file
+# calls the response `r`, which has nothing to do with the likelihood root.
 
 # %%
 urine = cd.read_table(run.input("data/urine.csv"), ["r", *covariates])
@@ -87,16 +90,16 @@ run.say(
 # %% [markdown]
 # ## One probability, four intervals
 #
-# Start with the first of those specimens. If we measure the covariates from its $x^*$, then the
-# intercept is the logit of its probability. So the intercept is the interest $\psi$, and the slopes
-# are the nuisance parameters $\lambda$. An interval for $\psi$ gives one for the probability.
+# Start with the first of those specimens. If we subtract its covariates, $x^*$, from those of every
+# specimen, then the intercept is the logit of its probability. So the intercept is the interest
+# $\psi$, and the slopes are the nuisance parameters $\lambda$. Together they are notebook 7's
+# $\theta$. An interval for $\psi$ gives one for the probability.
 #
 # We compare four methods. The first treats $r$ as standard normal, which gives the usual likelihood
 # ratio interval. The others use $r^* = r + r^{-1}\log(q/r)$, each with its own $q$. One is
 # frequentist, and one is the posterior under a prior that is flat in $\beta$. The last is the
 # posterior under a *matching prior*: one that is designed so that its credible limits are
-# confidence limits too. The slides use the square root of the information about $\psi$, and
-# [notebook 11](11_prior_sensitivity.ipynb) says more about such priors.
+# confidence limits too. [Notebook 11](11_prior_sensitivity.ipynb) says more about such priors.
 #
 # With canonical parameters, notebook 7's formulas need only three ingredients:
 #
@@ -112,11 +115,17 @@ run.say(
 # | $r^*_B$, flat prior | $\ell_p'(\psi)\, j_p(\hat\theta)^{-1/2} \div \rho$ |
 # | $r^*_B$, matching prior | $\ell_p'(\psi)\, j_p(\hat\theta_\psi)^{-1/2} \times \rho$ |
 #
-# The flat prior *divides* by $\rho$ where the other two multiply. That is the change of sign that
-# we met in the normal circle.
+# The slides' matching prior is the square root of the information about $\psi$, with the nuisance
+# parameters on a special scale. Changing back to the slopes $\lambda$ makes it
+# $j_p^{1/2}\,|j_{\lambda\lambda}|$. Its ratio of priors, $\pi(\hat\theta)/\pi(\hat\theta_\psi)$,
+# turns the second row into the third.
+#
+# The flat prior *divides* by $\rho$ where the other two multiply. So $\log\rho$ enters its
+# correction with the opposite sign, much as $c$ did in the normal circle.
 #
 # Every method needs just two ordinary fits, one free and one with $\psi$ held fixed. We make them
-# by Newton's method, which keeps adding the score divided by the information.
+# by Newton's method, which keeps adding $j^{-1}$ times the score to the coefficients, until they
+# settle.
 
 # %%
 X = np.column_stack([np.ones(len(y)), (x - x.loc[rows[0]]) / x.std()])
@@ -238,7 +247,7 @@ run.say(
     f"points for $r$, {100 * worst.rstar:.1f} for $r^*_F$, {100 * worst.flat:.1f} for the flat "
     f"prior and {100 * worst.matching:.1f} for the matching prior.\n\n"
     f"Up to {together.failed.max():,} of the {replicates:,} data sets gave a method no answer, and "
-    "its shares are among the rest. That happens when data are *separated*: the covariates split "
+    "are left out of its shares. That happens when data are *separated*: the covariates split "
     "the 0s from the 1s perfectly, so that the estimate is infinite."
 )
 
@@ -246,12 +255,14 @@ run.say(
 # Why would misses pile up on one side? With many coefficients and few observations, maximum
 # likelihood overfits. Its coefficients are too large, so its fitted probabilities are too far from
 # ½. The root $r$ inherits that bias: its intervals lie too high for a high probability, and too low
-# for a low one. The root $r^*_F$ pulls them back. The flat prior has most of its room at large
-# coefficients, as it had on large circles, so it pushes them further out.
+# for a low one. The root $r^*_F$ pulls them back. The flat prior puts most of its weight on large
+# coefficients, as it did on large spheres, so it pushes them further out. Near a true probability
+# of ½, overfitting exaggerates an error in either direction, so the extra misses fall on both
+# sides.
 #
 # ## The slides' tables
 #
-# *This section and the next check the reproduction. On a first reading you can skip to the ED50.*
+# *This section and the next check the reproduction. On a first reading you can skip both.*
 #
 # The slides give three true probabilities, 0.86, 0.51 and 0.21, but no data and no $x^*$. The urine
 # data were identified by matching the slides' tables. For $x^*$ we looked for specimens with those
@@ -294,7 +305,8 @@ if not run.at_published_design:
 # Not every entry is evidence. Each *center* is only 1 − left − right. And $r^*_F$ and the matching
 # prior would miss about 2.5% of the time with many other data sets. Their entries show that the
 # methods work, and not that we have the slides' data. The evidence for that lies in the uneven
-# errors of $r$ and the flat prior. [The ledger](../docs/ledger.md) marks which entry is which.
+# errors of $r$ and the flat prior. [The ledger](../docs/ledger.md), our list of the published
+# numbers beside our own, marks which entry is which.
 #
 # Two longer studies test the agreement further. They take minutes, so we read their stored results,
 # which are for the default parameters. [The data's notes](../data/README.md) say how to renew them.
@@ -316,9 +328,9 @@ run.table(joint.rename(index=NAMES), {"χ²": 1, "p-value": 3, "largest |z|": 1}
 
 # %% [markdown]
 # Three methods agree with the slides. The matching prior does not, chiefly in its left error at
-# 0.21. Our seed cannot explain that gap. The slides may have used another formula there, or fewer
-# data sets than we assume. The left error of $r^*_F$ at 0.86 is just within 3 standard errors, so a
-# shorter run can mark it as differing.
+# 0.21. Our own simulation error is too small to explain that gap. The slides may have used another
+# formula there, or fewer data sets than we assume. The left error of $r^*_F$ at 0.86 is just within
+# 3 standard errors, so a shorter run can mark it as differing.
 #
 # **A placebo test.** We chose the rows because they match. Would any row have matched as well? To
 # find out, each of the 77 complete rows was tried as $x^*$, and judged against each of the slides'
@@ -374,7 +386,8 @@ run.reproduce(dict.fromkeys(ids.to_numpy().flat), layout=ids)
 # We can still ask what kind of experiment behaves so. First we try a design of our own, set by the
 # `dose_` parameters. Its defaults were chosen so that the data nearly always show a clear slope,
 # and with a clear slope the two sides are nearly even. The column *failed* counts the separated
-# data sets, which are left out of a method's shares.
+# data sets, which are left out of the shares of the two $r^*$ methods. The root $r$ needs only the
+# height that the likelihood approaches, so it still has an answer for them.
 
 
 # %%
@@ -423,12 +436,13 @@ run.say(f"In these three tables, no share has a simulation standard error above 
 # The *center* column is the same, since the two hypotheses are the same. But now $r^*_F$ shares its
 # misses almost evenly, so the imbalance lies in which side a miss is counted on.
 #
-# Take a sample whose fitted probability at the true ED50 is far below ½. If its fitted slope is
-# positive, the curve reaches ½ only at a higher dose, and the miss is on the right. But in so small
-# an experiment, such a sample often has a negative slope. Its curve then reaches ½ at a very *low*
-# dose. The estimate has gone off to infinity on the right, and come back from the left, and the
-# miss is counted there. A ratio does this whenever its denominator can have either sign, and no
-# correction to the size of $r$ can mend it.
+# Take a sample whose fitted probability at the true ED50 is far below ½. For the probability, that
+# is a miss on the left. If its fitted slope is positive, the curve reaches ½ only at a higher dose,
+# so for the ED50 the miss is on the right. But in so small an experiment, such a sample often has a
+# negative slope. Its curve then reaches ½ at a very *low* dose. As the slope passes through 0, the
+# estimate $-\hat\alpha/\hat\beta$ jumps from far right to far left, and the miss is counted on the
+# left. A ratio does this whenever its denominator can have either sign, and no correction to the
+# size of $r$ can mend it.
 #
 # For the same reason, the values that such data do not reject may form two pieces, and so may the
 # posterior. The tables use $r^*_B$ as it stands, but `fit.posterior` refuses to answer then.
