@@ -16,7 +16,7 @@ from compendium.published import read_claims
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-EXAMPLE = re.search(r"```pycon\n(.*?)```", README, re.DOTALL)[1]
+EXAMPLE = "".join(re.findall(r"```pycon\n(.*?)```", README, re.DOTALL))
 
 
 def test_the_example_prints_what_is_shown():
