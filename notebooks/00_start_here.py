@@ -36,9 +36,9 @@ blue, orange = compendium.COLORS[:2]
 # ## Every interval in one function
 #
 # Take $n$ observations from a normal population with an unknown mean $\mu$. Let $\bar y$ be their
-# mean and $s$ their standard deviation. The familiar $t$ interval rests on one fact: the ratio
-# $(\mu - \bar y)/(s/\sqrt n)$ has Student's distribution with $n - 1$ degrees of freedom. Write
-# $T_{n-1}$ for that distribution function, hold the data fixed, and let $\mu$ vary:
+# mean and $s$ their standard deviation. The familiar $t$ interval rests on one fact: at the true
+# $\mu$, the ratio $(\mu - \bar y)/(s/\sqrt n)$ has Student's distribution with $n - 1$ degrees of
+# freedom. Write $T_{n-1}$ for that distribution function, hold the data fixed, and let $\mu$ vary:
 #
 # $$H(\mu) = T_{n-1}\left(\frac{\mu - \bar y}{s/\sqrt n}\right).$$
 #
@@ -73,7 +73,9 @@ run.figure(fig, "intervals", alt="Stacked intervals, whose ends are the quantile
 # same information. The orange dots mark the same interval in both panels.
 #
 # $H$ gives more than intervals. Its median is an estimate of $\mu$. Its height at any value $x$ is
-# the p-value for testing $\mu \le x$ against $\mu > x$.
+# the p-value for testing $\mu \le x$ against $\mu > x$, because it is the chance of a $t$ statistic
+# as large as ours when $\mu = x$. None of this makes $\mu$ random. It is $H$ that changes from
+# sample to sample.
 #
 # The course has a Python library, imported as `cd`, in which `cd.student_t` builds this $H$. We
 # will usually work a result out by hand first, and then compare it with the library's.
@@ -131,7 +133,8 @@ run.figure(fig, "uniformity", alt="Histograms of H at the true mean, beside the 
 #
 # The share of intervals that contain the true value is called their **coverage**. A method whose
 # coverage equals its stated level is **calibrated**. Here we can also find each coverage from
-# Student's distribution, as a check on the simulation.
+# Student's distribution, as a check on the simulation. The *simulation error* is the standard error
+# of a simulated coverage.
 
 # %% tags=["hide-input"]
 # Table: coverage, simulated and in theory
@@ -158,7 +161,8 @@ run.record_table("coverage", coverage.rename_axis("method"))
 #
 # - **The slope of the regression of $y$ on $x$** has a $t$ interval, and so an exact CD.
 # - **The correlation** has an approximate CD, because the inverse hyperbolic tangent of the sample
-#   correlation is nearly normal, with standard error $1/\sqrt{n - 3}$.
+#   correlation is nearly normal, with standard error $1/\sqrt{n - 3}$. We build a normal CD on that
+#   scale, and map its quantiles back with $\tanh$.
 # - **The larger of the two means**, and **the largest eigenvalue** of the covariance matrix, have
 #   no such simple formula. For them we use the *bootstrap*: draw $n$ pairs from our own sample,
 #   with replacement, compute the estimate again, and repeat many times. The scatter of these
@@ -225,19 +229,19 @@ run.table(others, digits=2)
 # | [5. Robustness](05_robustness.ipynb) | What if the prior is a little wrong? |
 # | [6. Several parameters](06_several_parameters.ipynb) | What if we ask about two at once? |
 # | **Part 2. Reid** | |
-# | [7. r* with one parameter](07_rstar_one_parameter.ipynb) | What is the correction, and why? |
+# | [7. r* with one parameter](07_rstar_one_parameter.ipynb) | How is a rough p-value corrected? |
 # | [8. The normal circle](08_normal_circle.ipynb) | How far off can a flat prior be? |
 # | [9. Logistic regression](09_logistic_regression.ipynb) | How often does each interval miss? |
-# | [10. Counting](10_poisson_counting.ipynb) | Do upper limits on a faint signal cover? |
+# | [10. Counting](10_poisson_counting.ipynb) | What harm do many flat priors do? |
 # | [11. Priors](11_prior_sensitivity.ipynb) | Which priors give confidence limits? |
 # | **Part 3. The two together** | |
 # | [12. A third-order posterior](12_third_order_posterior.ipynb) | How is a prior added to r*? |
 # | **Part 4. With the toolkit** | |
 # | [13. Your own data](13_your_own_data.ipynb) | How do I analyse my file? |
 # | [14. Your own model](14_your_own_model.ipynb) | How do I use a model that is not built in? |
-# | [15. Planning a trial](15_planning_a_trial.ipynb) | What does a prior do to a trial's errors? |
+# | [15. Planning a trial](15_planning_a_trial.ipynb) | What does a prior gain, and risk? |
 # | [16. Meta-analysis](16_meta_analysis.ipynb) | How do I pool a few studies, or rare events? |
-# | [17. The atlas](17_small_samples.ipynb) | Which methods hold up in small samples? |
+# | [17. Small samples](17_small_samples.ipynb) | How often do the intervals really miss? |
 #
 # Parts 1 to 3 build each method from its formula. Part 4 uses the *toolkit*, the library's
 # ready-made models for your own work.
@@ -276,12 +280,13 @@ run.table(others, digits=2)
 #
 # </details>
 #
-# **3.** Draw the samples from an exponential population. On which side does the $t$ interval fail?
+# **3.** Draw the samples from an exponential population. On which side does the 95% $t$ interval
+# fail?
 #
 # <details><summary>Solution</summary>
 #
-# It falls below the truth about 11% of the time, and hardly ever above. A sample with no large
-# value has both a low mean and a small $s$.
+# It lies wholly below the truth about 11% of the time, and hardly ever above. A sample with no
+# large value has both a low mean and a small $s$.
 #
 # ```python
 # y = rng.exponential(1, (replicates, sample_size))

@@ -40,8 +40,8 @@ def summarise(distributions):
 #
 # Let the prior be $N(\nu, \tau^2)$. To begin with, suppose that the population's standard deviation
 # $\sigma$ is known. Write $Y$ for the sample mean and, as the paper does, $s = \sigma/\sqrt n$ for
-# its standard error. We have two distribution functions for $\mu$, one from the prior and one from
-# the data:
+# its standard error. (In notebook 0, $s$ was the sample's standard deviation.) We have two
+# distribution functions for $\mu$, one from the prior and one from the data:
 #
 # $$H_1(\mu) = \Phi\left(\frac{\mu - \nu}{\tau}\right), \qquad
 # H_2(\mu) = \Phi\left(\frac{\mu - Y}{s}\right).$$
@@ -54,7 +54,8 @@ def summarise(distributions):
 # the true value as well. In this sense a prior is a CD, and so is a Bayes posterior (exercise 4).
 #
 # The two uniforms are also independent. $H_1$ depends only on where $\mu$ fell, and $H_2$ only on
-# the sampling error $Y - \mu$. Our task is to turn two independent uniforms into one.
+# the sampling error $Y - \mu$, which has the same distribution wherever $\mu$ fell. Our task is to
+# turn two independent uniforms into one.
 #
 # ## The recipe
 #
@@ -66,8 +67,11 @@ def summarise(distributions):
 #
 # $$H_c(\mu) = \Phi\left(\frac{w_1 z_1 + w_2 z_2}{\sqrt{w_1^2 + w_2^2}}\right).$$
 #
-# $H_c$ rises with $\mu$ and is uniform at the true value, so it is a CD. Singh and Xie call it the
-# **CD posterior**. They weight each source by one over its standard deviation.
+# $H_c$ rises with $\mu$ and is uniform at the true value, so it is a CD, in the same sense as the
+# prior: over repeats in which $\mu$ is drawn afresh each time.
+#
+# Singh and Xie call it the **CD posterior**. They weight each source by one over its standard
+# deviation, so that $w_1 = 1/\tau$ and $w_2 = 1/s$.
 
 # %%
 estimate, se = np.mean(sample), sigma / np.sqrt(len(sample))  # Y and s
@@ -213,10 +217,11 @@ student = cd.student_t(sample)
 posterior_t = cd.combine([prior, student], weights=[1 / prior_sd, 1 / stats.sem(sample)])
 
 # %% [markdown]
-# Bayes' formula cannot start until $\sigma$ has a prior too. The conventional one has the density
-# $1/\sigma$, written $d\sigma/\sigma$. When $\sigma$ is integrated out, the posterior for $\mu$ is
-# proportional to the prior's density times the density of Student's CD. We evaluate that product on
-# a fine grid, and turn it into a distribution with `cd.histogram`.
+# Bayes' formula cannot start until $\sigma$ has a prior too. The conventional one is flat in
+# $\log\sigma$. Its density is proportional to $1/\sigma$, and it is written $d\sigma/\sigma$. When
+# $\sigma$ is integrated out, the posterior for $\mu$ is proportional to the prior's density times
+# the density of Student's CD. We evaluate that product on a fine grid, and turn it into a
+# distribution with `cd.histogram`.
 
 # %%
 edges = np.unique([np.linspace(*H.interval(0.999999), 4001) for H in (prior, posterior_t)])
@@ -279,8 +284,8 @@ run.record_table("unknown_sigma", unknown)
 #
 # <details><summary>Solution</summary>
 #
-# That it is about 12, ten times the sample's standard deviation. If $\mu$ is near −10, all the
-# observations are about 12 away from it, and only a huge $\sigma$ can explain that.
+# That it is about 12, nearly ten times the sample's standard deviation. If $\mu$ is near −10, all
+# the observations are about 12 away from it, and only a huge $\sigma$ can explain that.
 #
 # ```python
 # implied = np.sqrt(np.mean((np.array(sample) - bayes_t.median()) ** 2))

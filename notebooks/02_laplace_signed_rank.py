@@ -38,7 +38,8 @@ blue, orange, green = compendium.COLORS[:3]
 #
 # In notebook 0, the height of a CD at $x$ was the p-value for testing $\mu \le x$ against
 # $\mu > x$. We can turn that round. Take any such test, run it at every $x$, and call the p-value
-# $H_2(x)$. A p-value is uniform when the tested value is the true one, so $H_2$ is a CD.
+# $H_2(x)$. A p-value is uniform when the tested value is the true one. So if $H_2$ rises from 0 to
+# 1 as $x$ grows, it is a CD.
 #
 # We use Wilcoxon's **signed-rank test**. To test the value $x$, rank the observations by their
 # distance from $x$, from 1 for the nearest to $n$ for the furthest. Then add up the ranks of those
@@ -201,10 +202,14 @@ run.record_table("intervals", table)
 # at that value fall towards 0, and we would like the combined p-value $H_c$ to fall fast too. (For
 # this argument, think of the prior as the CD from an earlier study.)
 #
-# There is a limit to how small $H_c$ can be. If both uniforms fall below the observed values, their
-# combination does too. That has probability $H_1 H_2$, so no combined p-value can be smaller. The
-# ratio $\log H_c / \log(H_1 H_2)$ is therefore at most 1. Its limit in large samples is the link's
-# **Bahadur efficiency**. The paper chooses the Laplace link because its efficiency is 1.
+# There is a limit to how small $H_c$ can be. Remember that $H_c$ is the chance that two fresh,
+# independent uniforms give a smaller sum of scores than ours. They are sure to do so if the first
+# is below $H_1$ and the second is below $H_2$, which has probability $H_1 H_2$. So
+# $H_c \ge H_1 H_2$, for any link.
+#
+# The logarithms of both sides are negative, so the ratio $\log H_c / \log(H_1 H_2)$ is at most 1.
+# The nearer it is to 1, the better. Its limit in large samples is the link's **Bahadur
+# efficiency**. The paper chooses the Laplace link because its efficiency is 1.
 #
 # To see this, take two normal sources centred on a true value of 0, from $n$ and $9n$ observations,
 # and test the value −0.5. Both links use equal weights, so neither knows which source is stronger.
@@ -241,10 +246,11 @@ run.figure(fig, "bahadur", alt="The Laplace link's ratio tends to 1, and the nor
 # apply. We do not know $f$, but the bootstrap can estimate it.
 #
 # Here is a simple version of that idea. Our estimate is the *trimmed mean*, which leaves out the
-# lowest and highest fifths of the sample. Each resample gives one possible error, and so one
-# candidate for $\mu$: the estimate minus that error. The candidates are spread out as the estimated
-# likelihood is. To multiply by the prior, we weight each by the prior's density there. (This simple
-# version cannot follow a prior that lies beyond all the candidates.)
+# lowest and highest fifths of the sample. Each resample gives one possible error: its own trimmed
+# mean minus the sample's. Our estimate minus that error is one candidate for $\mu$. The candidates
+# are spread out as the estimated likelihood is. To multiply by the prior, we weight each by the
+# prior's density there. (This simple version cannot follow a prior that lies beyond all the
+# candidates.)
 
 
 # %%
@@ -273,10 +279,10 @@ run.record_table("estimated_likelihood", alternative)
 #
 # ## What we learnt
 #
-# Any test that can be run at every value of a parameter gives a CD, and a prior on that parameter
-# can be combined with it. Here the nuisance parameter was a whole unknown distribution, and it
-# needed no prior. The paper calls this a *division of labor*: to answer one question, we need not
-# model everything. We also saw that the recipe leaves us a choice of link.
+# A one-sided test, run at every value of a parameter, gives a CD, and a prior on that parameter can
+# be combined with it. Here the nuisance parameter was a whole unknown distribution, and it needed
+# no prior. The paper calls this a *division of labor*: to answer one question, we need not model
+# everything. We also saw that the recipe leaves us a choice of link.
 
 # %% [markdown]
 # ## Things to try

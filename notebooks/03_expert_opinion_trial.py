@@ -65,7 +65,11 @@ weight = opinion.set_index("low").weight.reindex(edges[:-1], fill_value=0).to_nu
 #
 # $$H_2(\delta) = \Phi\left(\frac{\delta - \hat\delta}{s}\right).$$
 #
-# The rate $p_0$ has dropped out. That is why we shall need no prior for it.
+# The rate $p_0$ enters only through $s$, which we estimate. That is why we shall need no prior for
+# it.
+#
+# Where a published work prints a number, a table sets it beside ours and gives a verdict. The
+# verdict *input* means that we chose our inputs to give that number.
 
 # %%
 p1, p0 = treated_successes / treated_size, control_successes / control_size
@@ -123,8 +127,9 @@ run.say(
 # $$H_c(\delta) = \Phi\left(\frac{\Phi^{-1}(H_1(\delta))/\tau + \Phi^{-1}(H_2(\delta))/s}
 # {\sqrt{1/\tau^2 + 1/s^2}}\right).$$
 #
-# Nothing in the recipe asks the prior to be normal, or even smooth. We work out $H_c(0)$, the
-# probability that the new treatment is no better, and check it against `cd.combine`.
+# Nothing in the recipe asks the prior to be normal, or even smooth. We work out $H_c(0)$ and check
+# it against `cd.combine`. This is the *mass* that the CD posterior puts on $\delta \le 0$. We read
+# it as we would a Bayes posterior's probability that the new treatment is no better.
 
 # %%
 w1, w2 = 1 / experts.std(), 1 / se
@@ -164,10 +169,11 @@ run.figure(fig, "figure_2", alt="The experts' histogram, the trial's CD and thei
 
 # %% [markdown]
 # The paper mentions a shortcut that also needs no prior for $p_0$: the **estimated likelihood** of
-# Boos and Monahan (1986). Pretend that $\hat\delta$ is all that we saw, estimate its sampling
-# density, and use that as the likelihood in Bayes' formula. With our normal approximation, we
-# simply multiply the densities in (a) and (b). The shortcut relies on a large sample. The CD
-# posterior relies on one only if, as here, the data's CD does.
+# Boos and Monahan (1986), which we met in [notebook 2](02_laplace_signed_rank.ipynb). Pretend that
+# $\hat\delta$ is all that we saw, estimate its sampling density, and use that as the likelihood in
+# Bayes' formula. With our normal approximation, we simply multiply the densities in (a) and (b).
+# The shortcut relies on a large sample. The CD posterior relies on one only if, as here, the data's
+# CD does.
 
 # %%
 fine = np.linspace(*experts.support, 4001)
@@ -194,7 +200,7 @@ run.say(f"*Low* and *high* are the ends of the {100 * level:g}% interval.")
 # ## Should we believe the compromise?
 #
 # The recipe gives an answer even when the experts and the trial flatly contradict each other. That
-# answer is then a value of $\delta$ that neither of them believes. So always look at
+# answer may then be a value of $\delta$ that neither of them believes. So always look at
 # `posterior.conflict`. It is a p-value for the hypothesis that the two sources describe the same
 # $\delta$, and it is small when every $\delta$ is far out in the tail of one or the other.
 
@@ -213,8 +219,9 @@ run.say(
 
 # %% [markdown]
 # The next figure shows what other results of the trial would have done. The CD posterior follows
-# the trial, but it can never leave the histogram. Give a little weight to anything that is
-# possible.
+# the trial, but it can never leave the histogram. When the trial lies far beyond, the CD posterior
+# piles up at the histogram's edge, in a spike that may run off the top of the plot. So a histogram
+# should give a little weight to every value that is possible.
 
 # %% tags=["hide-input"]
 # Figure: other results of the trial
@@ -236,9 +243,10 @@ run.explore(draw, estimate=(0.0, 0.5, 0.01))
 
 # %% [markdown]
 # If the two do agree, the CD posterior can be put to work like any posterior. For example, would a
-# second trial with `next_size` patients in each arm find an interval wholly above 0? For any one
-# $\delta$, that chance is a normal probability. We average it over evenly spaced quantiles of the
-# CD posterior. The average is called the *assurance*, and
+# second trial with `next_size` patients in each arm find an interval wholly above 0? If that
+# trial's standard error is $s'$, its 95% interval is above 0 when its estimate exceeds $1.96s'$.
+# For any one $\delta$, the chance of that is $\Phi(\delta/s' - 1.96)$. We average this chance over
+# evenly spaced quantiles of the CD posterior. The average is called the *assurance*, and
 # [notebook 15](15_planning_a_trial.ipynb) uses it to plan a trial.
 
 # %%
@@ -259,9 +267,12 @@ run.say(f"A second trial with {next_size:,} patients an arm has an assurance of 
 # **outlying posterior**.
 #
 # To see it, put the histogram aside, and give $p_1$ and $p_0$ independent beta priors. Ours are
-# only an illustration. Bayes' formula adds each arm's successes and failures to the two parameters
-# of its beta. We find the distribution of $p_1 - p_0$ by cutting each rate's range into narrow
-# bins, and adding up the chances of all the pairs of bins that have the same difference.
+# only an illustration. A beta with the parameters $a$ and $b$ has the mean $a/(a + b)$, and is as
+# sure as if it had seen $a$ successes and $b$ failures. Bayes' formula adds each arm's real
+# successes and failures to these.
+#
+# We find the distribution of $p_1 - p_0$ by cutting each rate's range into narrow bins, and adding
+# up the chances of all the pairs of bins that have the same difference.
 #
 # For comparison, we give the CD posterior the same prior for $\delta$, and nothing else.
 

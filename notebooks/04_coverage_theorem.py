@@ -84,8 +84,9 @@ se = true_se * np.sqrt(rng.chisquare(n - 1, replicates) / (n - 1))  # as estimat
 
 # %% [markdown]
 # The analyst knows nothing of how the standard error arose, and uses Student's $t$. The link is the
-# normal one of [notebook 1](01_normal_mean.ipynb), with weights planned before the study. In the
-# code, `ndtr` is SciPy's name for $\Phi$, and `ndtri` is $\Phi^{-1}$.
+# normal one of [notebook 1](01_normal_mean.ipynb), with weights planned before the study: $1/\tau$
+# for the prior, and for the data 1, which is one over the typical standard error. In the code,
+# `ndtr` is SciPy's name for $\Phi$, and `ndtri` is $\Phi^{-1}$.
 
 # %%
 u1 = ndtr(theta / prior_sd)
@@ -106,9 +107,10 @@ flat.set(title="Their combination is uniform", xlabel="$H_c$ at the true θ", yl
 run.figure(fig, "proof", alt="Points fill the unit square evenly, and the misses cut two corners.")
 
 # %% [markdown]
-# Each point on the left is one study. The points fill the square evenly, as independent uniforms
-# should. A study is orange if its interval misses. That happens in two corners of the square: where
-# $U_1$ and $U_2$ together are too low, and where they are too high.
+# Each point on the left is one study; we draw no more than 2,000. The points fill the square
+# evenly, as independent uniforms should. A study is orange if its interval misses. That happens in
+# two corners of the square: where $U_1$ and $U_2$ together are too low, and where they are too
+# high.
 #
 # ## Four links
 #
@@ -157,14 +159,19 @@ run.figure(fig, "rejection_regions", alt="Four links cut corners of equal area f
 # %% [markdown]
 # Look at whether the shading runs along an edge of the square. If it does, one source that is
 # extreme enough can reject a value by itself, whatever the other says. That is so for the normal
-# and Laplace links. The uniform link cuts straight across each corner, so with similar weights it
-# rejects a value only when both sources speak against it. Fisher's link behaves in the first way at
-# the bottom left, and in the second way at the top right.
+# and Laplace links, whose shading runs the whole length of each edge, though it gets too thin to
+# see. The uniform link cuts straight across each corner, so with similar weights it rejects a value
+# only when both sources speak against it. Fisher's link behaves in the first way at the bottom
+# left, and in the second way at the top right.
 #
 # Now we count the misses among our simulated studies. Here and in later notebooks, **left** is the
 # percentage of intervals that lie wholly to the left of the true value, **right** is the percentage
-# wholly to its right, and **center** is the coverage. The theorem is for any link, so we add two
-# more: a sum of scores from the logistic distribution, and $\max(u_1, u_2)$, which is no sum.
+# wholly to its right, and **center** is the coverage. These words say where the interval lies, not
+# where the study is in the square: the studies in the top right corner are the ones that miss on
+# the left.
+#
+# The theorem is for any link, so we add two more: a sum of scores from the logistic distribution,
+# and $\max(u_1, u_2)$, which is no sum.
 
 
 # %%
@@ -183,7 +190,7 @@ report("links", "link", {name: tail_errors(u) for name, u in by_link.items()}, r
 
 # %% [markdown]
 # Every link has the stated coverage, up to the error of the simulation. All the rows use the same
-# studies, so their errors tend to go the same way.
+# studies, so when one is a little high or low by chance, the others tend to be so too.
 #
 # Remember that this is an average over the prior, just as the Bayesian guarantee is. At one fixed
 # $\theta$, the coverage is higher if the prior favours that value, and lower if it does not
@@ -210,11 +217,12 @@ wrong = link_at(ndtr(theta / prior_sd - wrong_prior_shift), u2, "normal")
 # small by chance, the $t$ statistic is too far from 0, and just then it gets extra weight.
 #
 # This is why `cd.combine`, when it chooses the weights itself, widens its result. It divides the
-# combined normal score by a factor a little above 1, which depends on the SE's degrees of freedom.
-# [The manual](../docs/combining.md) gives the rule.
+# combined normal score by a factor a little above 1, which depends on the SE's degrees of freedom,
+# here $n - 1$. [The manual](../docs/combining.md) gives the rule.
 #
-# To see this effect alone, we rescale every study to have a true SE of 1. That does not change its
-# $t$ statistic, so $U_2$ stays as it was.
+# In our studies the true SE also grows with $\theta$, which would tie the weight to $U_1$ as well.
+# To see the effect of estimating the SE alone, we rescale every study to have a true SE of 1. That
+# does not change its $t$ statistic, so $U_2$ stays as it was.
 
 # %%
 weights = np.array([np.full(replicates, 1 / prior_sd), 1 / (se / true_se)])
@@ -312,7 +320,8 @@ report("approximate_sources", "source", nearly, slow_replicates)
 # </details>
 #
 # **2.** All the links cover, so length can decide among them. Take the SE as known to be 1. Which
-# link gives the shortest intervals, on average over the estimates that the prior predicts?
+# link gives the shortest intervals, on average over the estimates? Across studies, these are
+# $N(0, \tau^2 + 1)$.
 #
 # <details><summary>Solution</summary>
 #

@@ -37,9 +37,9 @@ blue, orange, green = compendium.COLORS[:3]
 # We measure the difference between two distributions by the largest vertical gap between their
 # distribution functions. It runs from 0, when they are the same, to 1, when they do not overlap.
 #
-# Make a second prior by cutting off the top $\varepsilon$ of the first, and rescaling what is left.
-# The gap between the two priors is $\varepsilon$. If that is 1%, an expert could hardly say which
-# of them describes their beliefs.
+# Make a second prior by cutting off the first one's upper tail, of probability $\varepsilon$, and
+# rescaling what is left. The gap between the two priors is $\varepsilon$. If that is 1%, an expert
+# could hardly say which of them describes their beliefs.
 #
 # Bayes' formula multiplies the prior by the likelihood, so where the prior is zero the posterior is
 # zero too. The second posterior is therefore the first one, cut off at the same point.
@@ -154,9 +154,10 @@ run.record(moved=moved)
 # $\varepsilon w/(1 - w)$, so the posterior's error is no larger than the prior's. (The paper's
 # introduction misprints this denominator as $1 - \varepsilon$.)
 #
-# Could the bound be made smaller? We try to reach it. Centre both sources at 0, where $G_c$ is then
-# at its steepest. Shift the prior until its distribution function changes by $\varepsilon$, and the
-# data's until it changes by $\delta$, both in the same direction.
+# Could the bound be made smaller? We try to reach it. Centre both sources near 0. At $\theta = 0$
+# their average is then near ½, on the flat top of the trapezoid, where $G_c$ is steepest. Shift the
+# prior until its distribution function there changes by $\varepsilon$, and the data's until it
+# changes by $\delta$, both in the same direction.
 
 # %%
 bound = (weight * prior_error + (1 - weight) * data_error) / max(weight, 1 - weight)
@@ -180,9 +181,9 @@ run.record(bound=bound)
 # ## What robustness looks like
 #
 # When the estimate lies far out in the prior's tail, we say that the two sources **conflict**.
-# Bayes then settles between them, on values that neither source finds likely, and is as sure of
-# itself as ever. The uniform link keeps some probability near each source. The smaller $w$ is, the
-# less of it stays with the prior.
+# Bayes then settles between them, and is as sure of itself as ever. In a strong conflict, it
+# settles on values that neither source finds likely. The uniform link keeps some probability near
+# each source. The smaller $w$ is, the less of it stays with the prior.
 
 # %% tags=["hide-input"]
 # Sliders: the estimate, and the prior's weight
@@ -207,6 +208,8 @@ run.explore(draw, estimate=(0.0, reach, 0.1), weight=(0.02, 0.7, 0.01))
 # %% [markdown]
 # We can follow all four links of notebook 4 in the same way, as the estimate moves away from the
 # prior. The uniform link has the weight $w$, and the others have the library's default weights.
+# Those are one over the standard deviations for the normal link, and equal for the Laplace and
+# Fisher links.
 
 # %%
 links = {
@@ -243,12 +246,14 @@ run.record_table("conflict", conflict.rename_axis("method"))
 # - The **normal** link is Bayes here. Its interval has the same length whatever the conflict.
 # - The **Laplace** link also settles between the sources, and its interval even gets shorter.
 # - **Fisher's** link treats the two sides differently, and leans towards whichever source is
-#   higher.
+#   higher. As notebook 4 showed, one source alone can reject a value as too low, but it takes both
+#   to reject one as too high.
 # - The **uniform** link stretches to reach both sources, unless one has very little weight. This is
 #   the price of its robustness: it reports a conflict as a long interval.
 #
 # So a short interval does not show that the sources agree, and we should check that separately. Any
-# result of `cd.combine` has a p-value for their agreement, called `conflict`. For two normal
+# result of `cd.combine` has a p-value for their agreement, the `conflict` of
+# [notebook 3](03_expert_opinion_trial.ipynb). It is small when they disagree. For two normal
 # sources it is the usual test that two estimates have the same mean.
 
 # %%
@@ -301,7 +306,8 @@ run.record_table("choices", choices)
 
 # %% [markdown]
 # The first two rules are fixed before the data are seen, and have the stated coverage. The third
-# gives the shortest intervals, but it has no such guarantee. Choose the weight beforehand.
+# gives the shortest intervals, but it has no such guarantee, and the table shows what that does to
+# its coverage. Choose the weight beforehand.
 #
 # ## The case for Bayes
 #
@@ -366,7 +372,8 @@ run.record_table("choices", choices)
 # </details>
 #
 # **3.** Another defence against conflict is a prior with long tails. Combine `stats.cauchy()` with
-# an estimate of 20, by the normal link. How far does this prior pull the median down?
+# an estimate of 20, by the normal link. A Cauchy has no standard deviation, so keep the normal
+# prior's weight. How far does this prior pull the median down?
 #
 # <details><summary>Solution</summary>
 #

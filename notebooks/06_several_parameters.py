@@ -94,8 +94,9 @@ run.say(f"The point (0.5, 0.5) has the centrality {centrality(x, covariance):.3f
 # centre, the sample mean, and falls in every direction. It too is uniform at the true value.
 #
 # We use **Hotelling's test**, the two-dimensional $t$ test. Its statistic $T^2$ is the squared
-# distance from $x$ to the sample mean, measured with that mean's estimated covariance. The
-# population's covariance is a nuisance parameter, and needs no prior. For $n$ pairs,
+# Mahalanobis distance from $x$ to the sample mean, measured with that mean's estimated covariance.
+# The population's covariance is a nuisance parameter, and needs no prior. At the true value a
+# multiple of $T^2$ has an $F$ distribution, and for $n$ pairs its upper tail is
 #
 # $$p(x) = \left(1 + \frac{T^2}{n - 1}\right)^{-(n - 2)/2}.$$
 
@@ -122,8 +123,8 @@ sample = sample_rng.normal(true_mean, noise_sd, (sample_size, 2))
 #
 # The paper leaves the choice of link open. We take Fisher's, which adds logarithms, or in other
 # words multiplies. The product of two independent uniforms is below $t$ with probability
-# $t - t\log t$, so that function is $G_c$. We evaluate everything on a grid, and estimate each
-# region's area by adding up the grid's cells.
+# $t - t\log t$, so that function is $G_c$, and $p_c = cp - cp\log(cp)$. We evaluate everything on a
+# grid, and estimate each region's area by adding up the grid's cells.
 
 
 # %%
@@ -186,8 +187,9 @@ run.say(
 # of the distribution, and near 0 at its edge.
 #
 # We need no formula for the prior, only a cloud of draws from it. We try a line at every degree,
-# and count the draws on one side. A point's centrality is then its rank in depth among the draws.
-# As an example, let $\theta_1$ and $\theta_2$ have independent gamma priors of shape 2.
+# and count the draws on one side. A point's centrality is then the share of the draws that are no
+# deeper than it. As an example, let $\theta_1$ and $\theta_2$ have independent gamma priors of
+# shape 2, which are skewed to the right.
 
 
 # %%
@@ -337,9 +339,10 @@ run.record_table("areas", by_distance.rename(index="{:g}".format))
 #   is a clear message that the prior and the data disagree. If the prior and the model are right, a
 #   95% region is empty in at most 5% of studies, since an empty region always misses. But just
 #   before it vanishes, the region is tiny and gives no such message.
-# - The **normal** link's region is never empty. Each source equals 1 at its own centre, and
-#   $\Phi^{-1}(1)$ is infinite, so $p_c = 1$ at both centres whatever the other source says. There
-#   is no single best estimate, and a strong conflict leaves one small island around each centre.
+# - The **normal** link's region is never empty. At the prior's centre $c = 1$, and at the sample
+#   mean $p = 1$. But $\Phi^{-1}(1)$ is infinite, so $p_c = 1$ at both centres whatever the other
+#   source says. There is no single best estimate, and a strong conflict leaves one small island
+#   around each centre.
 #
 # We prefer Fisher's link here, because it gives one estimate and can report a conflict. With either
 # link, draw the two sources' own regions as well. A combined region that is far smaller than both
@@ -359,8 +362,8 @@ run.record_table("areas", by_distance.rename(index="{:g}".format))
 # ## Things to try
 #
 # **1.** Suppose that the population's covariance is known, so that the data's p-value is
-# $e^{-d^2/2}$ too. Check that the combined estimate under Fisher's link is then the Bayes posterior
-# mean, and explain why.
+# $e^{-d^2/2}$ too, with $d$ now the Mahalanobis distance from the sample mean. Check that the
+# combined estimate under Fisher's link is then the Bayes posterior mean, and explain why.
 #
 # <details><summary>Solution</summary>
 #
