@@ -11,9 +11,10 @@
 # Poisson with mean $\epsilon s + b$.
 #
 # Neither $b$ nor $\epsilon$ is known. Each is measured by a separate **calibration count**, whose
-# mean is a known multiple of it. Finally, the events may be sorted into $K$ groups, called
-# **channels**, and each channel has a background and an acceptance of its own. So channel $k$ gives
-# three independent counts, in which the multiples $t$ and $u$ are known:
+# mean is a known multiple of it. (Here it is the detector that is calibrated, and not an interval.)
+# Finally, the events may be sorted into $K$ groups, called **channels**, and each channel has a
+# background of its own. It also has its own acceptance, the share of the signal that it catches. So
+# channel $k$ gives three independent counts, in which the multiples $t$ and $u$ are known:
 #
 # $$n_k \sim \text{Poisson}(\epsilon_k s + b_k),$$
 #
@@ -109,7 +110,8 @@ run.table(dealt.assign(total=totals))
 #    multiple of $v^M (1 - v)^{\sum (z_k + 1)}$, and the flat prior on $s$ contributes
 #    $ds \propto dv/(1 - v)^2$.
 #
-# The posterior of $v$ is therefore a mixture of beta distributions, one for each $M$.
+# The posterior of $v$ is therefore a mixture of beta distributions, one for each $M$, with shapes
+# $M + 1$ and $\sum (z_k + 1) - 1$. Since $v$ rises with $s$, that gives the posterior of $s$.
 
 
 # %%
@@ -202,8 +204,9 @@ run.record_table("limits", limits)
 run.table(limits, digits=2)
 
 # %% [markdown]
-# Compare how far each column moves as the same counts are dealt into more channels. The limits by
-# $r$ and $r^*$ change only because whole counts cannot be dealt quite evenly.
+# Compare how far each column moves as the same counts are dealt into more channels. The limit by
+# $r$ changes only because whole counts cannot be dealt quite evenly. That by $r^*$ also changes a
+# little because its correction has more nuisance parameters to allow for.
 #
 # ## Coverage, and why it jumps
 #
@@ -255,14 +258,15 @@ run.figure(fig, "jumps", alt="Coverage drops suddenly at each possible limit, an
 # stop covering, all at once, and the coverage drops. It then climbs, because such experiments
 # become rarer as the signal grows, until the signal passes the limit for $n = 1$.
 #
-# Any method that works from counts has such jumps, so none has exactly its nominal coverage (the
-# dashed line) at every signal. For the red line the acceptance is measured. The limit now depends
-# on $z$ as well, which breaks each large jump into many small ones. With one channel, the flat
-# prior errs on the safe side.
+# Any method that works from counts has such jumps, so none has exactly the coverage that it claims,
+# its *nominal* coverage (the dashed line), at every signal. For the thick line the acceptance is
+# measured by a count $z$. The legend gives that count's standard deviation as a share of its mean.
+# The limit now depends on $z$ as well, which breaks each large jump into many small ones. With one
+# channel, the flat prior errs on the safe side.
 #
 # ## Heinrich's three settings
 #
-# That red line is the first of the three settings in Heinrich's captions.
+# That thick line is the first of the three settings in Heinrich's captions.
 #
 # | His figure | Channels | Uncertainty of each acceptance | Of each background |
 # |---|---|---|---|
@@ -401,8 +405,9 @@ run.table(split[[*LOOKS, "no r*", "failed"]], digits=3)
 #
 # ## What we learnt
 #
-# - Each flat prior adds only one count. But the additions all push the limit the same way, and
-#   their number grows with the number of channels while the data do not.
+# - With many channels, a flat-prior limit can cover far less often than it claims. Each flat prior
+#   adds only one count. But the additions all lower the limit, and their number grows with the
+#   number of channels while the data do not.
 # - The posterior was exact, so better computing is no cure. The fault is in the prior, as it was
 #   for the [normal circle](08_normal_circle.ipynb).
 # - The limits by $r$ and $r^*$ hardly notice how the data were divided. Unlike in
@@ -428,9 +433,10 @@ run.table(split[[*LOOKS, "no r*", "failed"]], digits=3)
 #
 # </details>
 #
-# **2.** Repair the posterior. The prior $\epsilon^{a-1}$ gives a gamma posterior of shape $z + a$,
-# so it adds $a$ counts, and likewise for a background. Which $a$ makes eight channels agree with
-# one? You can try it by passing `y + a - 1` and `z + a - 1` to `flat_posterior`.
+# **2.** Go back to the defaults, and repair the posterior. The prior $\epsilon^{a-1}$ gives a gamma
+# posterior of shape $z + a$, so it adds $a$ counts, and likewise for a background. Which $a$ makes
+# eight channels agree with one? You can try it by passing `y + a - 1` and `z + a - 1` to
+# `flat_posterior`.
 #
 # <details><summary>Solution</summary>
 #
@@ -447,8 +453,9 @@ run.table(split[[*LOOKS, "no r*", "failed"]], digits=3)
 #
 # **3.** Compute $r^*$ by hand for one channel, at the library's limit. The canonical parameter
 # $\varphi$ is the vector of the three log means, and the nuisance parameter is
-# $\lambda = (b, \epsilon)$. A tilde marks the best fit with $s$ held fixed. The general formula for
-# $q$ reduces to the following, with the sign of $r$:
+# $\lambda = (b, \epsilon)$. A tilde marks the best fit with $s$ held fixed. Notebook 7's formula
+# for $q_F$ reduces to the following, with the sign of $r$. As there, bars mean a determinant, and
+# the first is of a 3 × 3 matrix.
 #
 # $$q = \left|\hat\varphi - \tilde\varphi \quad
 # \frac{\partial\tilde\varphi}{\partial\lambda}\right|

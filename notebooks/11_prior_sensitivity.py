@@ -103,9 +103,12 @@ run.compare({"H, half a standard error above the estimate": (by_hand, H.cdf(abov
 # | Prior 3 | 0 | an unknown $\sigma$, with $1/\sigma^2 \sim \text{Gamma}(\alpha, \beta)$ |
 # | Prior 4 | unknown, as in prior 2 | unknown, as in prior 3 |
 #
+# The gamma distribution has shape $\alpha$ and rate $\beta$.
+#
 # One function serves for all four. If the variance $\sigma^2$ is known, then $\mu$ is multivariate
 # normal. An unknown centre moves all the means together, so it adds $k\nu^2$ to the variance in the
-# direction $(1, \dots, 1)$ and nothing in the other directions. If $\sigma^2$ is unknown, we
+# direction $(1, \dots, 1)$ and nothing in the other directions. In the code, `along` and `across`
+# are the parts of $\|\mu\|^2$ in that direction and in the others. If $\sigma^2$ is unknown, we
 # average that normal density over a fine grid of its values.
 
 # %% tags=["hide-input"]
@@ -138,10 +141,11 @@ log_priors = {name: averaged(*setting) for name, setting in SETTINGS.items()}
 log_priors["Flat prior"] = lambda mu: np.zeros(mu.shape[1:])
 
 # %% [markdown]
-# The five posteriors are similar S-shaped curves, which would be hard to tell apart. So we plot how
-# far each is from the circle's exact confidence distribution. A posterior that agreed with it would
-# give a line at 0. A curve below 0 belongs to a posterior that favours longer vectors, and a curve
-# above 0 to one that favours shorter ones.
+# With the flat prior we have five posteriors. Their distribution functions are similar S-shaped
+# curves, which would be hard to tell apart. So we take each from the formula for $r^*_B$, and
+# subtract the circle's exact confidence distribution. A posterior that agreed with it would give a
+# line at 0. A curve below 0 belongs to a posterior that favours longer vectors, and a curve above 0
+# to one that favours shorter ones.
 
 # %%
 psi = np.linspace(max(psi_hat - 4 * se, 0.3 * psi_hat), psi_hat + 4 * se, 200)
@@ -172,8 +176,10 @@ run.figure(fig, "four_priors", alt="The posteriors fall on both sides of the con
 #
 # ## Can we trust the formula?
 #
-# Reid's formula is an expansion about the best fit, and it treats the prior as a small correction.
-# A strong prior is not small. A prior can also pull $\mu$ sideways, off the line through 0 and $y$,
+# Reid's formula for $r^*_B$ comes from Laplace's method, in
+# [notebook 7](07_rstar_one_parameter.ipynb). It is an *expansion about the estimate*: it uses the
+# shape of the likelihood near its peak, and treats the prior as a small correction. A narrow prior
+# is not a small correction. A prior can also pull $\mu$ sideways, off the line through 0 and $y$,
 # and the formula looks only at points on that line.
 #
 # There is a remedy. Add the log prior to the log-likelihood, and expand about the peak of their
@@ -181,7 +187,9 @@ run.figure(fig, "four_priors", alt="The posteriors fall on both sides of the con
 # every prior needs new fits.
 #
 # We can judge both versions, because these four posteriors can be sampled exactly: first draw
-# $\sigma^2$ given $y$, and then $\mu$, which is normal given both.
+# $\sigma^2$ given $y$, and then $\mu$, which is normal given both. Below, $H$ is a posterior's
+# distribution function. The left panel shows how far each curve of the last figure is from its
+# exact value, which matters most for a curve that lay near 0.
 
 
 # %% tags=["hide-input"]
@@ -264,8 +272,9 @@ run.table(table, digits=3)
 # The new prior cancels that exactly, and gives every length the same weight.
 #
 # The same equation, $r^*_B = r^*_F$, can be solved in any model. Its solution is called the
-# **strong matching prior**, and the library's `profile` reports its log. We check that against our
-# answer, and then check that its posterior is the confidence distribution.
+# **strong matching prior**, where *strong* describes the match, and does not mean that the prior is
+# narrow. The library's `profile` reports its log. We check that against our answer, and then check
+# that its posterior is the confidence distribution.
 
 
 # %%
@@ -288,9 +297,10 @@ run.compare(
 
 # %% [markdown]
 # Now we can explain the first figure. The formula sees each prior only along the line of best fits
-# $\hat\mu_\psi$, so we draw each prior along that line, and subtract the log of the matching prior.
-# A line that rises to the right gives long vectors too much weight, and one that falls gives them
-# too little. Only a level line matches.
+# $\hat\mu_\psi$, so we draw each prior along that line, on a log scale, and subtract the log of the
+# matching prior. Constant factors do not matter, so we make every curve 0 at the estimate. A curve
+# that rises to the right gives long vectors too much weight, and one that falls gives them too
+# little. Only a level one matches.
 
 # %% tags=["hide-input"]
 # Figure: each log prior minus the log of the matching prior
@@ -328,10 +338,12 @@ run.figure(fig, "slopes", alt="The flat prior rises most steeply against the mat
 # but it matches less closely. How different are the two?
 #
 # We use that notebook's urine data, with one coefficient as the parameter of interest. As a density
-# for all the coefficients, the usual matching prior is $(|j|\,|j_{\lambda\lambda}|)^{1/2}$. Here
-# $|j|$ is the determinant of the information matrix, and $|j_{\lambda\lambda}|$ is the same without
-# the row and column of the parameter of interest. We follow both priors along the best fits, for
-# three standard errors on each side of the estimate.
+# for all the coefficients, the usual matching prior is notebook 9's
+# $j_p^{1/2}\,|j_{\lambda\lambda}|$, which equals $(|j|\,|j_{\lambda\lambda}|)^{1/2}$. Here $|j|$ is
+# the determinant of the information matrix, and $|j_{\lambda\lambda}|$ is the same without the row
+# and column of the parameter of interest. We follow both priors along the best fits, for three
+# standard errors on each side of the estimate. As before, we subtract the log of the strong
+# matching prior, so a level curve is a perfect match.
 
 # %%
 covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]
@@ -390,7 +402,10 @@ run.say(
 # $\rho^{-x_0}$, whose integral is also infinite if $x_0 \ge 1$. A density with an infinite integral
 # is called **improper**. It cannot be scaled to a total of 1, so it has no quantiles.
 #
-# To see the two ends, we stretch them out by working with $t = \log\{\rho/(1 - \rho)\}$.
+# To see the two ends, we stretch them out by working with $t = \log\{\rho/(1 - \rho)\}$. This
+# change of variable multiplies the density by $\rho(1 - \rho)$. So a density that grows like
+# $1/(1 - \rho)$ becomes a tail that stays level for ever. The figure shows the density of $t$
+# relative to its highest point.
 
 # %%
 m = len(decay)
@@ -447,8 +462,8 @@ run.table(masses.reset_index(), digits=2)
 # %% [markdown]
 # ## Things to try
 #
-# **1.** Make prior 1 as strong as the data, with a standard deviation of 1. The exact posterior of
-# $2\psi^2$ is then noncentral $\chi^2_5(12.5)$. Which expansion still finds its median?
+# **1.** Make prior 1 as informative as the data, with $\tau = 1$. The exact posterior of $2\psi^2$
+# is then noncentral $\chi^2_5(12.5)$. Which expansion still finds its median?
 #
 # <details><summary>Solution</summary>
 #
@@ -481,7 +496,8 @@ run.table(masses.reset_index(), digits=2)
 #
 # </details>
 #
-# **3.** Find the strong matching prior when the parameter of interest is the first mean, `"mu0"`.
+# **3.** Go back to the defaults. Find the strong matching prior when the parameter of interest is
+# the first mean, `"mu0"`.
 #
 # <details><summary>Solution</summary>
 #

@@ -7,8 +7,8 @@
 # answer, and that better ones take work to find. **Can we use just what we know, and still get
 # intervals that miss as seldom as they claim?**
 #
-# Each of the two works supplies half of the answer. Singh and Xie (2012) combine a prior on one
-# parameter with a confidence distribution for it. Their
+# Each of the two works that we have followed supplies half of the answer. Singh and Xie (2012)
+# combine a prior on one parameter with a confidence distribution for it. Their
 # [coverage theorem](04_coverage_theorem.ipynb) says that the result is accurate if the confidence
 # distribution is. Reid (2008) supplies a very accurate one, $\Phi(-r^*)$, which needs no prior for
 # the nuisance parameters. Neither work joins the two halves, so nothing here is a reproduction, and
@@ -77,11 +77,13 @@ BLUE, RED, GREEN, PINK = compendium.COLORS[:4]
 # {\sqrt{w_1^2 + w_2^2}}\right).$$
 #
 # That is the whole method. The six nuisance parameters are dealt with inside $r^*$, and never meet
-# a prior. We call it the **third-order CD posterior**, after the accuracy of $r^*$.
+# a prior. We call it the **third-order CD posterior**, after the accuracy of $r^*$ for continuous
+# data.
 #
-# The prior's weight is $w_1 = 1/\tau$, and the data's weight $w_2$ is one over a standard error.
-# `data.spread(prior_mean)` is the standard error that the estimate would have if $\psi$ were at the
-# centre of the prior. We shall see later why it is taken there.
+# The prior's weight is $w_1 = 1/\tau$, and the data's weight $w_2$ is one over a standard error. In
+# the code, `data` is the confidence distribution, and `data.spread(prior_mean)` is the standard
+# error that the estimate would have if $\psi$ were at the centre of the prior. We shall see later
+# why it is taken there.
 
 # %%
 model = Logistic(urine[covariates], urine.r)
@@ -112,8 +114,8 @@ run.figure(fig, "scores", alt="The combined score is steeper than either of its 
 
 # %% [markdown]
 # Each source's interval is the stretch over which its score lies between the two grey lines. The
-# combined score is the steepest, so its interval is the shortest. We find the two crossings, and
-# compare them with the library, where the method is one call to `cd.combine`.
+# steeper a score is there, the shorter its interval. We find the two crossings of the combined
+# score, and compare them with the library, where the method is one call to `cd.combine`.
 
 # %%
 z = stats.norm.isf(tail)
@@ -130,9 +132,9 @@ run.compare({"interval": (ends, posterior.interval(level))}, digits=3)
 #
 # And why not be fully Bayesian? We keep the same prior on $\psi$, and choose one for the nuisance
 # coefficients $\lambda$. The usual choice is a flat prior. But we know that it does badly here, so
-# it is too easy to beat. The fair rival uses the matching prior of notebook 9. That prior is the
-# product of a factor for $\psi$, which we replace by our own prior, and a factor for $\lambda$,
-# which we keep. The second factor is $|j_{\lambda\lambda}|$, the determinant of the information
+# it is too easy to beat. The fair rival uses the matching prior of notebook 9. That prior is
+# $j_p^{1/2}\,|j_{\lambda\lambda}|$. Its first factor comes from the information about $\psi$, and
+# we replace it by our own prior. We keep the second, which is the determinant of the information
 # about $\lambda$.
 
 # %%
@@ -151,6 +153,9 @@ def log_posteriors(beta):
 # by **importance sampling**. Draw many coefficient vectors from a convenient distribution that is a
 # little wider than the posterior. Then weight each draw by the posterior density divided by the
 # density that it was drawn from. With enough draws, the weighted sample is as accurate as we like.
+#
+# In the figure, the top two rows are the two sources alone. The rows marked CD are CD posteriors,
+# which all include the prior. The dotted line is the median of the third-order one.
 
 # %%
 centre = fit.constrained_estimates(coefficient, posterior.median()).to_numpy()
@@ -206,9 +211,10 @@ run.say(f"The weighted draws are worth about {round(worth, -2):,.0f} independent
 # 3. Simulate new responses, and see whether each method's interval contains the true $\psi$.
 #
 # The theorem's argument is short. Step 1 makes the prior's score standard normal. Whatever the true
-# values are, the data's score $-r^*$ is very nearly standard normal too. So their rescaled sum is
-# as well, and the interval should miss equally often on each side. But $r^*$ is an approximation,
-# and a less accurate one for counts than for continuous data, so we measure it.
+# values are, the data's score $-r^*$ is very nearly standard normal too, which also makes it nearly
+# independent of the prior's score. So their rescaled sum is standard normal, and the interval
+# should miss equally often on each side. But $r^*$ is an approximation, and a less accurate one for
+# counts than for continuous data, so we measure it.
 
 # %%
 options = {"replicates": replicates, "level": level, "rng": seed}
@@ -216,7 +222,7 @@ study = fit.coverage(coefficient, ["wald", "r", "rstar", "bayes"], prior=prior, 
 
 # %% [markdown]
 # Here `"bayes"` is the flat rival. Sampling thousands of posteriors would be too slow, so in the
-# simulation both Bayes posteriors are approximated by $r^*_B$, as in
+# simulation both Bayes posteriors are approximated by $r^*_B$, expanded about the mode as in
 # [notebook 11](11_prior_sensitivity.ipynb). The library does not simulate the matching rival, so
 # the next folded cell does.
 
@@ -276,17 +282,12 @@ def draw_misses(tables):
         for side, sign, color in ("left", -1, BLUE), ("right", 1, RED):
             share, whisker = 100 * table[side], 200 * table[f"{side}_se"]
             label = f"Interval too far {side}"
-            ax.barh(table.index, sign * share, xerr=whisker, color=color, label=label)
-            style = {
-                "textcoords": "offset points",
-                "ha": "center",
-                "va": "center",
-                "color": "white",
-            }
-            for name, value in share.items():
-                ax.annotate(f"{value:.1f}", (0, name), (12 * sign, 0), **style)
+            bars = ax.barh(table.index, sign * share, xerr=whisker, color=color, label=label)
+            backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+            ax.bar_label(bars, [f"{value:.1f}" for value in share], padding=4, bbox=backing)
             ax.axvline(100 * sign * tail, color="black", linestyle="--", linewidth=1)
         ax.invert_yaxis()
+        ax.margins(x=0.1)
         ax.set_title(title)
     ax.xaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
     ax.set_xlabel(f"Misses (%); the dashes mark {100 * tail:g}%")
@@ -315,6 +316,10 @@ run.say(
 # A good method has both bars near the dashes. The third-order CD posterior should, and so should
 # the matching posterior. What the CD posterior offers over that rival is convenience: nobody had to
 # derive a prior for the nuisance parameters.
+#
+# Wald's method can beat $r$ here, because it makes two errors that partly cancel. Its estimate
+# tends to be too far from 0. But such an estimate comes with a large standard error, which makes
+# its score smaller.
 #
 # ## Why the weight is taken at the prior's centre
 #
@@ -362,9 +367,11 @@ run.say(
 run.say(f"```python\n{inspect.getsource(Trial)}```")
 
 # %% [markdown]
-# A setting is a fit, a parameter of interest and a prior for it. The difference $p_1 - p_2$ is
-# given by its two coefficients. We know no matching prior for these models, so the only Bayesian
-# rival is the flat one.
+# A setting is a fit, a parameter of interest and a prior for it. We write the difference
+# $p_1 - p_2$ as its multipliers of $p_1$ and $p_2$, which are 1 and −1. A prior that is not normal
+# still has a normal score, $\Phi^{-1}$ of its distribution function. Its weight is the slope of
+# that score at its median, which for a normal prior is $1/\tau$. We know no matching prior for
+# these models, so the only Bayesian rival is the flat one.
 
 # %%
 trial = cd.Fit(Trial(*trial_counts))
@@ -443,8 +450,9 @@ run.record_table("sampling_check", checks.rename_axis("setting"))
 run.table(checks[labels], digits=3)
 
 # %% [markdown]
-# Errors of this size blur a close contest, such as that between the CD posterior and the matching
-# one. They cannot explain a bar that is twice as long as it should be.
+# The two outer columns are the ones that bear on an interval's misses. Errors of their size blur a
+# close contest, such as that between the CD posterior and the matching one. They cannot explain a
+# bar that is twice as long as it should be.
 #
 # ## What we learnt
 #
@@ -481,8 +489,9 @@ run.table(checks[labels], digits=3)
 #
 # </details>
 #
-# **2.** Pass `link="laplace"` to `coverage`. Does the interval still miss 2.5% of the time on each
-# side?
+# **2.** Pass `link="laplace"` to `coverage`. (The link, from
+# [notebook 2](02_laplace_signed_rank.ipynb), is the distribution that takes the place of $\Phi$ in
+# the scores.) Does the interval still miss 2.5% of the time on each side?
 #
 # <details><summary>Solution</summary>
 #
@@ -496,8 +505,8 @@ run.table(checks[labels], digits=3)
 # </details>
 #
 # **3.** Singh and Xie expect a "phenomenal" saving of computation over Bayesian sampling. How many
-# independent draws fix a tail area of 2.5% to a standard error of 0.1%? Compare that with the
-# number of times that the CD posterior's interval evaluates the log-likelihood.
+# independent draws fix a tail area of 2.5% to a standard error of 0.1 percentage points? Compare
+# that with the number of times that the CD posterior's interval evaluates the log-likelihood.
 #
 # <details><summary>Solution</summary>
 #
