@@ -9,8 +9,11 @@
 # 1. Put your CSV or Excel file beside this notebook. In JupyterLab, drag it into the file list.
 # 2. In the next cell, set `data_file` to its name. Set `formula` to the column that you want to
 #    explain (the *response*), then `~`, then the columns that may explain it (the *covariates*).
+#    Join these with `+`, and put backticks around a name that has a space:
+#    `` y ~ age + `body mass` ``.
 # 3. Set `family` to the kind of response: `"binomial"` for yes or no, `"poisson"` for counts, or
-#    `"gaussian"` for measurements.
+#    `"gaussian"` for measurements. If a row counts the yeses in a group, use `"binomial"`, and set
+#    `trials` to the column that has the group's size.
 # 4. Set `interest` to your question, and run all the cells.
 #
 # | To ask about | Write as the `interest` |
@@ -91,8 +94,12 @@ def show(fig, name, alt):
 # ## Fit the model, and look at it
 #
 # `cd.glm` fits a generalised linear model, a family that includes ordinary, logistic and Poisson
-# regression. A column of text gets a coefficient for each of its values but the first. Rows with a
-# missing value are left out, and counted.
+# regression. In each, some function of the mean response is linear in the covariates. That function
+# is the regression's *link*: the log of the odds (*logit*) in logistic regression, and the log in
+# Poisson regression. It has nothing to do with the link that combines a prior with the data.
+#
+# A column of text gets a coefficient for each of its values but the first. Rows with a missing
+# value are left out, and counted.
 
 # %%
 fit = cd.glm(formula, frame, family, link or None, **options)
@@ -101,7 +108,7 @@ fit = cd.glm(formula, frame, family, link or None, **options)
 # Everything below assumes that this model is right, so look at it first. With one numerical
 # covariate, the figure shows the data and the fitted curve. Otherwise it shows each response
 # against what the model expects of it, with averages over rows that are expected to be alike. In
-# either case, the solid points should scatter about the line with no pattern.
+# either case, the large points should scatter about the line with no pattern.
 
 # %% tags=["hide-input"]
 # Figure: the data and the fitted model
@@ -269,8 +276,9 @@ run.say(" ".join([*words, *map(escape_markdown, best.notes)]))
 
 # %% [markdown]
 # The *confidence curve*, $|2H(\psi) - 1|$, shows the intervals at every level at once. Cut it at
-# any height, and the two crossings are the ends of that level's interval. It touches zero at the
-# median of $H$, an estimate that is as often too high as too low.
+# any height, and the two crossings are the ends of that level's interval. The grey line cuts it at
+# your `level`. The curve touches zero at the median of $H$, an estimate that is as often too high
+# as too low.
 #
 # The solid curve is the answer above. The others are what most software would give you. **Wald** is
 # the estimate plus or minus a multiple of its standard error, and **r** is the likelihood ratio
@@ -308,7 +316,10 @@ report("confidence", "method", curves)
 
 # %% [markdown]
 # For the record, here is every parameter of the model, with its maximum-likelihood estimate, its
-# standard error and its own interval. A dash marks what does not exist.
+# standard error (*se*) and its own interval. A dash marks what does not exist. The answer above
+# gave the median of $H$, which can differ from this estimate because it corrects for bias. The
+# *deviance* measures how far the data lie from the fit. In ordinary regression it is the sum of
+# squared residuals.
 
 # %% tags=["hide-input"]
 # Table: every parameter
@@ -324,6 +335,10 @@ run.table(summary[["estimate", "se", "low", "high"]].assign(method=methods), dec
 # A prior is for the interest alone, in the units of the answer above. The other parameters need
 # none, as [notebook 12](12_third_order_posterior.ipynb) explains. For example, if you believe that
 # the interest is 60, give or take 5, set `prior = "norm"` and `prior_arguments = [60, 5]`.
+#
+# `cd.combine` then joins the prior to the answer above, which gives the CD posterior. If there is a
+# value to test, each row's *p-value* is twice the probability that the row puts on the less likely
+# side of that value.
 
 # %% tags=["hide-input"]
 # The prior that the parameters describe, in words
@@ -451,7 +466,8 @@ else:
 # <details><summary>Solution</summary>
 #
 # Its ends are the exponentials of the coefficient's. The example's prior is gone, since it was for
-# the coefficient. For the ratio, `"lognorm"` with the argument 1 would say the same thing.
+# the coefficient. For the ratio, `prior = "lognorm"` with `prior_arguments = [1]` would say the
+# same thing.
 #
 # ```python
 # assert np.allclose(best.interval(), np.exp(fit.confidence("acid").interval()))

@@ -8,8 +8,8 @@
 # new model without doing any calculus?** We can: `cd.fit` asks only for the distribution of the
 # data, and finds the derivatives numerically.
 #
-# We try it on lifetimes. The default data are 12 intervals, in hours, between failures of an
-# aircraft's air conditioning (Proschan 1963). We want to know whether the equipment wears out.
+# We try it on lifetimes. The default data are 12 times, in hours, between failures of an aircraft's
+# air conditioning (Proschan 1963). We want to know whether the equipment wears out.
 
 # %% tags=["parameters"]
 # The lifetimes; needs min(hours) > 0
@@ -41,11 +41,13 @@ METHODS = {"Wald": "wald", "r": "r", "r*": "rstar"}
 #
 # In the Weibull model, the chance of lasting beyond a time $t$ is $\exp\{-(t/s)^k\}$. The *scale*
 # $s$ is a typical lifetime. The *shape* $k$ says how age matters. If $k = 1$, an old unit is as
-# good as a new one. If $k > 1$, it is more likely to fail soon, so the equipment wears out.
+# good as a new one. If $k > 1$, it is more likely to fail soon, so the equipment wears out. If
+# $k < 1$, failures come early, and a unit that has lasted is safer than a new one.
 #
 # For `cd.fit`, a model is a function. It takes a dictionary `p` of parameters, and returns the
 # SciPy distribution of the observations. We also give a starting value for each parameter, which
-# can be rough. Then we ask for the confidence distribution of the shape, by $r^*$.
+# can be rough. Then we ask for the confidence distribution of the shape, by $r^*$. We quote its
+# median as the estimate.
 
 
 # %%
@@ -81,9 +83,11 @@ run.figure(fig, "lifetimes", alt="The share of lifetimes beyond each time, and t
 # because it has an exact confidence distribution, of which `cd.fit` knows nothing.
 #
 # Here is the idea. The log of a Weibull lifetime has the location $\log s$ and the spread $1/k$.
-# Standardise the log lifetimes with the estimates, $a_i = \hat k \log(t_i / \hat s)$. The
-# distribution of these residuals depends on neither parameter, so we may hold them fixed. Given
-# them, the ratio $z = k/\hat k$ is known to have a density proportional to
+# Standardise the $n$ log lifetimes with the maximum-likelihood estimates,
+# $a_i = \hat k \log(t_i / \hat s)$. The distribution of these residuals depends on neither
+# parameter. By themselves they say nothing about $k$, so we lose nothing by holding them fixed.
+# Given them, the ratio $z = k/\hat k$ has a known density, which we quote without proof. It is
+# proportional to
 #
 # $$z^{n-2} \exp\Big(z \sum a_i\Big) \Big/ \Big(\sum e^{z a_i}\Big)^n.$$
 #
@@ -103,7 +107,8 @@ exact_limits = shape * np.interp(chances, area / area[-1], z)
 # %% [markdown]
 # We compare three methods with the exact answer. Wald's method uses the estimate and its standard
 # error, $r$ is the likelihood root, and $r^*$ is its correction. The upper panel shows each
-# method's distribution function $H$. The lower panel shows how far each is from the exact one.
+# method's distribution function $H$. The lower panel shows how far each is from the exact one. A
+# curve below zero there means that the method favours shapes that are too large.
 
 # %% tags=["hide-input"]
 # Figure: the three methods beside the exact answer
@@ -127,9 +132,9 @@ run.say(
 )
 
 # %% [markdown]
-# In a small sample, the estimate of a Weibull shape tends to be too large. Wald's method and $r$
-# are both centred on that estimate, so they lean towards wear that is not there. $r^*$ moves the
-# whole distribution back.
+# In a small sample, the maximum-likelihood estimate of a Weibull shape tends to be too large.
+# Wald's method and $r$ are both centred on that estimate, so they lean towards wear that is not
+# there. $r^*$ moves the whole distribution back.
 #
 # ## Ask about something else
 #
@@ -194,11 +199,14 @@ show("censored", shortened)
 # Some models, such as a time series, cannot be written as one distribution for each observation.
 # `cd.fit` then takes two functions: the log-likelihood, and a simulator of the whole study. It uses
 # a version of $r^*$ due to Skovgaard. That version asks how the log-likelihood varies over
-# simulated data sets, and so needs no derivatives with respect to the data.
+# simulated data sets, and so needs no derivatives with respect to the data. For the censored data
+# above, `cd.fit` already used this version, but it could work out the averages from the
+# distribution, with no simulation.
 #
 # To have something to compare with, we write the censored model again in this way. A unit that
-# fails contributes the log of its density. One that survives contributes the log of its chance of
-# surviving, which is $-(t/s)^k$.
+# survives contributes the log of its chance of surviving, which is $-(t/s)^k$. One that fails
+# contributes the log of its density. The density is that same chance times the *failure rate*,
+# $(k/t)(t/s)^k$, so a failure adds the log of this rate.
 
 
 # %%

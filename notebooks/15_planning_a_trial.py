@@ -42,7 +42,7 @@ blue, orange, green = compendium.COLORS[:3]
 DELTA, tail = "Improvement δ", (1 - level) / 2
 
 # %% [markdown]
-# ## From three numbers an expert to one prior
+# ## From each expert's three numbers to one prior
 #
 # Few people can draw their opinion as a histogram. It is easier to ask each expert for three
 # numbers: a value that $\delta$ is as likely to be above as below, one that it has only a 5% chance
@@ -78,14 +78,16 @@ run.say(
 # ## How a result will be analysed
 #
 # The trial's confidence distribution (CD) is normal about the difference of the two shares, as in
-# notebook 3. We make one small change, due to Agresti and Caffo: add one success and one failure to
-# each arm. The standard error is then never 0, so every possible outcome has an answer.
+# notebook 3. We make one small change, due to Agresti and Caffo: add to each arm one patient who
+# responds and one who does not. The standard error is then never 0, so every possible outcome has
+# an answer.
 #
-# The CD posterior adds the normal scores of the prior and the trial, each weighted by one over its
-# standard deviation. [The coverage theorem](04_coverage_theorem.ipynb) needs weights that do not
-# depend on the data. So the trial's weight uses the standard error that we *expect*, which we know
-# before the trial starts. The argument `trust` scales the prior's weight: 1 is the usual CD
-# posterior, and 0 ignores the prior.
+# At each $\delta$, the prior has a normal score $z_1$ and the trial has a normal score $z_2$. The
+# CD posterior's score is $(w_1 z_1 + w_2 z_2) / \sqrt{w_1^2 + w_2^2}$, where each weight is one
+# over that source's standard deviation. [The coverage theorem](04_coverage_theorem.ipynb) needs
+# weights that do not depend on the data. So the trial's weight uses the standard error that we
+# *expect*, which we know before the trial starts. The argument `trust` scales the prior's weight: 1
+# is the usual CD posterior, and 0 ignores the prior.
 
 
 # %%
@@ -207,6 +209,7 @@ if (impossible := 1 - prior.cdf(1 - control_rate) + prior.cdf(-control_rate)) > 
 #
 # So we find, at each true $\delta$, the chance that the interval lies wholly above it. At
 # $\delta = 0$ this is the type I error again. The curves zigzag because counts are whole numbers.
+# The lower panel shows the prior, by which the average weights each $\delta$.
 
 
 # %%
@@ -314,11 +317,13 @@ run.say(
 # The two curves move together, and the formula in `scores` shows why. At $\delta = 0$, the prior's
 # score is the same number whatever the outcome. So the prior cannot help to tell a good treatment
 # from a useless one. All that it does is to move the bar that the trial's own score must clear. A
-# hopeful prior lowers the bar, and a sceptical one raises it.
+# prior that is hopeful enough lowers the bar. A sceptical one raises it. So can one that is only
+# mildly hopeful, since any weight on the prior also enlarges the divisor $\sqrt{w_1^2 + w_2^2}$.
 #
 # ## What we learnt
 #
-# - A hopeful prior gives more power, or a smaller trial, and it pays for that in type I error.
+# - A prior that is hopeful enough gives more power, or a smaller trial, and it pays for that in
+#   type I error.
 # - The CD posterior covers on average over the prior. That is the right promise for someone who
 #   believes the prior. It is little comfort to a regulator who asks what happens if the treatment
 #   is useless.

@@ -175,10 +175,12 @@ def misses(name, table, labels):
 # %% [markdown]
 # ## Part 1. Rare events, and one common effect
 #
-# Each trial is a 2 × 2 table: two arms, in which patients did or did not have the event. We let
-# every trial have its own risk in the control arm, but assume that the treatment's effect is the
-# same in all. By default the effect is the *odds ratio*: the odds of the event with treatment,
-# divided by the odds without it. A ratio below 1 means that the treatment prevents events.
+# Each trial is a 2 × 2 table: two arms, in which patients did or did not have the event. Its four
+# counts are called *cells*. We let every trial have its own risk in the control arm, but assume
+# that the treatment's effect is the same in all. By default the effect is the *odds ratio*: the
+# odds of the event with treatment, divided by the odds without it. A ratio below 1 means that the
+# treatment prevents events. The `measure` can also be the `"ratio"` or the `"difference"` of the
+# two arms' risks.
 #
 # A trial with no events in one arm has no finite log odds ratio and no standard error. The textbook
 # method adds ½ to each of its cells and carries on. `cd.meta_tables` needs no such repair. It
@@ -192,7 +194,8 @@ if tables is not None:
 
 # %% [markdown]
 # A *forest plot* shows each trial's own interval, and the combined one below them. With no events
-# in one arm, a ratio's interval reaches 0 or infinity, and its line runs off the edge.
+# in one arm, a ratio's interval reaches 0 or infinity, and its line runs off the edge. With no
+# events in either arm, a trial has *no information* about a ratio.
 #
 # We also test the assumption of a common effect, by the test for conflict between sources that we
 # met in [notebook 3](03_expert_opinion_trial.ipynb). With few events, it can detect only large
@@ -299,8 +302,8 @@ elif tables is not None:
 # $$y_i \sim N(\mu,\; \tau^2 + s_i^2).$$
 #
 # This needs enough events in each study for its estimate to be near normal. Given counts, we use
-# the *risk ratio*, which is the treated arm's risk over the control arm's. We fit its log, and turn
-# the answers back into ratios.
+# the *risk ratio*, which is the treated arm's risk over the control arm's. We take its log as
+# $y_i$, with the usual large-sample formula for $s_i$, and turn the answers back into ratios.
 #
 # There are now two questions. What is the average effect, $\mu$? And what might the true effect be
 # in a *new* study? The second answer, the *prediction*, adds the spread between studies to our
@@ -384,7 +387,9 @@ if studies is not None:
 #
 # A *moderator* is a fact about each study that may explain its effect, such as its dose or its
 # distance from the equator. With a moderator, the average $\mu$ becomes a regression line, and
-# $\tau^2$ is the variance that the line leaves unexplained.
+# $\tau^2$ is the variance that the line leaves unexplained. In the figure, the band is the
+# prediction for a new study's *true* effect. An estimate has its own error too, so it can fall
+# outside.
 
 # %%
 column, sloped = moderator.lower(), None
@@ -431,12 +436,17 @@ else:
 #
 # Unlike $\tau^2$, the average has no exact interval, because its precision depends on the unknown
 # $\tau^2$. The textbook's Wald interval treats the estimate of $\tau^2$ as if it were the truth.
-# Hartung and Knapp's, the usual remedy, replaces the normal distribution by Student's $t$. Our
-# answer above uses $r^*$ if the studies clearly differ, and otherwise simulates.
+# Hartung and Knapp's, the usual remedy, rescales the standard error by the scatter that was seen,
+# and replaces the normal distribution by Student's $t$. Our answer above uses $r^*$ if the studies
+# clearly differ, and otherwise simulates.
 #
 # As in part 1, we simulate studies like ours from the fitted model, and count the misses. This
-# takes the standard errors as known, and the estimates as normal. So it cannot see the bias of
-# part 1, a little of which remains even with ten or twenty events in an arm.
+# takes the standard errors as known, and the estimates as normal. So it cannot see the bias of part
+# 1, a little of which remains even with ten or twenty events in an arm.
+#
+# The library gives no Wald interval when $\tau^2$ is estimated as 0. Those simulations count as
+# *failed* in the *Textbook* row, and its shares are among the rest. Other software would carry on
+# with $\tau^2 = 0$, so if many failed, the row does not describe that software.
 
 # %% tags=["hide-input"]
 # Table: the misses on each side, for studies like these
@@ -477,8 +487,10 @@ if studies is not None:
 #
 # </details>
 #
-# **2.** Imagine 20 trials of 30 patients an arm, with a risk of 10% that treatment cuts to 3%. How
-# often does the textbook interval for the risk ratio miss?
+# **2.** Imagine 20 trials of 30 patients an arm, in which treatment cuts the risk from 10% to 3%.
+# How often does the textbook interval for the risk ratio miss? Give `cd.meta_tables` any counts
+# from arms of that size. Its result's `coverage` takes the true ratio as `effect`, and the
+# controls' risk as `baselines`.
 #
 # <details><summary>Solution</summary>
 #
@@ -509,7 +521,8 @@ if studies is not None:
 #
 # **4.** Add a precise but wrong catheter trial, whose odds ratio is 3. Combine all the trials with
 # the normal link, and with the uniform link of [notebook 5](05_robustness.ipynb). Then make the
-# wrong odds ratio 30. Which link resists?
+# wrong odds ratio 30. Which link resists? The list `informative` holds the confidence distributions
+# of the trials that had any events.
 #
 # <details><summary>Solution</summary>
 #

@@ -141,7 +141,9 @@ run.compare({"H(−0.05)": (share, H.cdf(psi))}, digits=3, tolerance=0.01)
 # %% [markdown]
 # The library repeats this at several values of $\psi$, and draws a smooth curve through them, so
 # the two numbers can differ slightly. The figure shows why the effort is needed: the true
-# distribution of $r$ is a staircase, which can stand well away from the normal curve.
+# distribution of $r$ is a staircase, which can stand well away from the normal curve. Our $r$ falls
+# on one of its steps, and $1 - H(\psi)$ is the average of the chances at the foot and the top of
+# that step.
 
 # %% tags=["hide-input"]
 # Figure: the distribution of r, beside the normal
@@ -173,11 +175,12 @@ run.figure(fig, "simulated", alt="The distribution of r is a staircase about the
 # The default's rivals are Wald's interval, $r$, $r^*$ used always, and the **usual remedy**. That
 # is what a careful statistician would use for the model, where there is such a thing: an exact
 # test, Firth's penalised likelihood for a logistic regression, or Hartung and Knapp's interval for
-# a meta-analysis.
+# a meta-analysis. (Firth's penalty pulls the estimates towards 0, and keeps them finite.)
 #
 # The count takes several minutes, so we read the stored results of a long run, at the 95% level. In
-# the figure, each dot is one tail error of one design. A perfect method would put every dot on the
-# black line. Note the break in the axis, after which the scale is logarithmic.
+# the figure, each dot is one tail error of one design, counted among the data sets on which the
+# method gives an answer. A perfect method would put every dot on the black line. Note the break in
+# the axis, after which the scale is logarithmic.
 
 # %%
 designs = atlas.read_designs(run.input("data/atlas.csv"))
@@ -260,17 +263,21 @@ run.table(shown.add_suffix(", %"), digits=1)
 # These designs show four causes of large errors.
 #
 # - **A parameter for every pair.** These designs fit a separate intercept to each pair of
-#   observations. Every intercept is estimated from just two values, which biases the estimate of
-#   the interest. More pairs shorten the interval but leave the bias, so in the end it nearly always
-#   misses. The errors near 100% all arise in this way. An experienced analyst would never fit such
-#   a model by plain maximum likelihood, so do not take them as typical of Wald's method or of $r$.
+#   observations. (In a *discordant* pair, one response is a yes and the other a no.) Every
+#   intercept is estimated from just two values, which biases the estimate of the interest. More
+#   pairs shorten the interval but leave the bias, so in the end it nearly always misses. The errors
+#   near 100% all arise in this way. An experienced analyst would never fit such a model by plain
+#   maximum likelihood, so do not take them as typical of Wald's method or of $r$.
 # - **Rare events in many trials.** Here Wald's method adds ½ to empty cells. As
 #   [notebook 16](16_meta_analysis.ipynb) showed, that is another bias that more data do not remove.
 # - **A true value on a bound.** When the variance $\tau^2$ between studies is really 0, it is
 #   usually estimated as 0, and $r^*$ does not exist. The data sets on which it does exist are those
-#   that overestimate $\tau^2$, so its error among them is huge.
-# - **Separation.** With ten yes-or-no responses and a strong effect, a line often separates the
-#   yeses from the noes perfectly. The estimate is then infinite, and $r$ is far from normal.
+#   that overestimate $\tau^2$, so its error among them is huge. The library gives no Wald interval
+#   at that bound either. So in the meta-analyses, Wald's errors too leave out the data sets whose
+#   estimate is 0.
+# - **Separation.** In a logistic regression (*logit*) with ten responses and a strong effect, a
+#   line often separates the yeses from the noes perfectly. The estimate is then infinite, and $r$
+#   is far from normal.
 #
 # The many smaller errors of Wald's method and $r$ have ordinary causes. A spread that is estimated
 # from few observations makes the interval too short on both sides, and a skewed likelihood moves
@@ -410,9 +417,9 @@ for name, label in CLASSES.items():
 #
 # </details>
 #
-# **3.** In the atlas, Hartung and Knapp's interval misses twice too often with three studies, whose
-# standard errors run from 0.1 to 0.4. Make a design of your own, with equal standard errors. Is the
-# interval still wrong?
+# **3.** In the atlas, Hartung and Knapp's interval misses up to twice as often as it should with
+# three studies, whose standard errors run from 0.1 to 0.4. Make a design of your own, with equal
+# standard errors. Is the interval still wrong?
 #
 # <details><summary>Solution</summary>
 #
