@@ -21,7 +21,6 @@ import inspect
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from models.circle import Circle, length
 from scipy import special, stats
 from scipy.optimize import brentq
 
@@ -39,6 +38,7 @@ level = 0.95  # of the intervals; needs 0 < level < 1
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("normal_circle", globals())
+from models.circle import Circle, length
 
 BLUE, RED, GREEN = compendium.COLORS[:3]
 Phi, se, tail, k_max = stats.norm.cdf, 1 / np.sqrt(n), (1 - level) / 2, max(curve_dimensions)

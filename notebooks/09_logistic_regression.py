@@ -18,7 +18,6 @@ import inspect
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from models.logistic import Logistic, probability_at
 from scipy import optimize, special, stats
 
 import compendium
@@ -40,6 +39,7 @@ seed = 2008  # the year of the slides, fixed before the first run; needs seed >=
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("logistic_regression", globals())
+from models.logistic import Logistic, probability_at
 
 NAMES = {"r": "r", "rstar": "r*F", "flat": "flat r*B", "matching": "matching r*B"}
 SIDES, tail = ["left", "center", "right"], (1 - level) / 2

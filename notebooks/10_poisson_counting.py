@@ -37,7 +37,6 @@ from functools import reduce
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from models.counting import Counting
 from scipy import optimize, special, stats
 
 import compendium
@@ -64,6 +63,7 @@ seed = 2005  # of the simulations; needs seed >= 0
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("poisson_counting", globals())
+from models.counting import Counting
 
 rng = np.random.default_rng(seed)
 BLUE, RED, GREEN = compendium.COLORS[:3]

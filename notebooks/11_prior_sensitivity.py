@@ -16,8 +16,6 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from models.circle import Circle, length
-from models.logistic import Logistic
 from scipy import integrate, special, stats
 
 import compendium
@@ -45,6 +43,8 @@ spacing = 1.0  # the time between responses; needs spacing > 0
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("prior_sensitivity", globals())
+from models.circle import Circle, length
+from models.logistic import Logistic
 
 rng, tail = np.random.default_rng(seed), (1 - level) / 2
 BLUE, RED, GREEN, PINK, ORANGE = compendium.COLORS[:5]

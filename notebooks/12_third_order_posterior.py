@@ -21,9 +21,6 @@ import inspect
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from models.counting import Counting
-from models.logistic import Logistic
-from models.trial import Trial
 from numpy.linalg import inv, slogdet, solve
 from scipy import optimize, special, stats
 
@@ -58,6 +55,9 @@ seed = 2012  # of the sampling and the simulations; needs seed >= 0
 # %% tags=["hide-input"]
 # Setup
 run = compendium.start("third_order_posterior", globals())
+from models.counting import Counting
+from models.logistic import Logistic
+from models.trial import Trial
 
 covariates = ["gravity", "ph", "osmo", "cond", "urea", "calc"]
 urine = cd.read_table(run.input("data/urine.csv"), ["r", *covariates]).dropna()

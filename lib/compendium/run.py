@@ -42,6 +42,8 @@ def start(name: str, namespace: Mapping[str, Any]) -> "Run":
     """
     script = paths.find_script(name)
     style.use_style()
+    if str(paths.NOTEBOOKS) not in sys.path:  # so that it finds its modules from any folder
+        sys.path.append(str(paths.NOTEBOOKS))
     building = paths.BUILD_VARIABLE in os.environ
     defaults = pairs.parameters(pairs.read_script(script)) if building else pairs.defaults(script)
     declared = parameters.check_live(script, namespace, defaults)
