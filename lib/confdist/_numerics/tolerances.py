@@ -1,0 +1,10 @@
+"""Guards against rounding, shared by the library and the toolkit."""
+
+#: The rounding error of a log-likelihood of ordinary size.
+LOGLIK_ROUNDING = 1e-9
+#: A change in a log-likelihood that is too slight for any interval to show.
+SLIGHT = 0.01
+#: A component of a unit vector that is only rounding.
+UNIT_ROUNDING = 1e-7
+#: Beyond this normal score a tail is under 1e-15, so a fit that fails there does not matter.
+NEGLIGIBLE = 8.0
