@@ -8,3 +8,7 @@ SLIGHT = 0.01
 UNIT_ROUNDING = 1e-7
 #: Beyond this normal score a tail is under 1e-15, so a fit that fails there does not matter.
 NEGLIGIBLE = 8.0
+#: These stand for ∞ and 0 where a product, a ratio or a log must stay finite.
+HUGE, TINY = 1e100, 1e-100
+#: Beyond this normal score, a tail underflows to 0.
+CERTAIN = 40.0
