@@ -7,16 +7,16 @@ import numpy as np
 
 from confdist._numerics.arrays import BLOCK, Array, Mask, distinct
 from confdist._numerics.newton import Optimum
-from confdist._numerics.outcomes import binomial_chances, likely_counts, log_choose
 from confdist.inputs.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 from confdist.likelihood.probing import evident_bounds
-from confdist.likelihood.working import ExactLaw
 from confdist_toolkit import risks
 from confdist_toolkit._numerics.lattice import LatticeLaw, Support, convolve
+from confdist_toolkit._numerics.outcomes import binomial_chances, likely_counts, log_choose
 from confdist_toolkit.cells import Cells
 from confdist_toolkit.direct import only
+from confdist_toolkit.extensions.exact import ExactLaw
 from confdist_toolkit.risks import INSIDE
 
 #: Tables with more possible counts than this in all are left to r*, whose error is then negligible.

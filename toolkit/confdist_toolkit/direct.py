@@ -10,7 +10,7 @@ from confdist._numerics.arrays import Array, Mask, Rows, pick
 from confdist._numerics.linalg import unit
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist.likelihood.interest import Interest, Linear
-from confdist.likelihood.working import WorkingModel
+from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 
 #: One step confirms an exact maximum, and these are ample for a rough one.
 _MOST_STEPS = 30
@@ -18,7 +18,7 @@ _MOST_STEPS = 30
 _UNUSED = 1e-6
 
 
-class Direct(WorkingModel):
+class Direct(ToolkitModel):
     """A subclass finds θ by its own algebra, and Newton's method only adds the information."""
 
     #: Rows: the least and the greatest value of each entry of θ.

@@ -13,7 +13,6 @@ import numpy as np
 from scipy.special import bdtr, ndtri, pdtr
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.outcomes import likely_top
 
 #: The base of each coordinate. Further ones are only mirrored: Halton's would gain them little.
 _PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 67, 71)
@@ -63,7 +62,8 @@ class Balanced(np.random.Generator):
         """Counts from a table of each column's `cdf`, if the rows share it and it is short."""
         if (shares := self._next(size, mean)) is None or shares.ndim > 2:
             return None
-        parts, top = np.broadcast_arrays(shares, *parameters)[1:], likely_top(np.max(mean))
+        parts, most = np.broadcast_arrays(shares, *parameters)[1:], np.max(mean)
+        top = np.ceil(most + 7 * (np.sqrt(most) + 1))  # A greater count has a chance under 1e-9.
         if not (top < len(shares) and all((part == part[0]).all() for part in parts)):
             return None
         tables = cdf(np.arange(float(top)), *(part[0, :, None] for part in parts))

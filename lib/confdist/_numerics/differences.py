@@ -13,10 +13,6 @@ from confdist._numerics.arrays import Array, Function
 
 #: The usual step, in coordinates where a standard error is about 1.
 STEP = 0.004
-#: A stencil that reaches impossible values counts as this sharply bent, which shortens it 16 times.
-_CLIFF = 256
-#: In a log-likelihood of this size, rounding costs a second difference a millionth.
-_DEEP = 1e4
 
 
 class Stencil:
@@ -51,20 +47,8 @@ class Stencil:
         """Second derivatives, along the second and third axes."""
         return _weigh(self._curvatures, values) / step**2
 
-    def roughness(self, values: Array) -> Array:
-        """How far a second difference along an axis changes as its step doubles. NaN at a cliff."""
-        size = self.points.shape[1]
-        rises = (values[:, 1:] - values[:, :1]).reshape(len(values), -1, 2).sum(axis=2)
-        change = np.abs(rises[:, :size] - rises[:, size : 2 * size] / 4).max(axis=1)
-        return change / STEP**2 + 0 * rises.sum(axis=1)
-
 
 stencil = cache(Stencil)
-
-#: The centre and ±1 on a line: second order, for a well-scaled function and a short step.
-THREE_POINTS = Stencil(1, 2)
-THREE_POINTS.points = THREE_POINTS.points[:3]
-THREE_POINTS._slopes, THREE_POINTS._curvatures = np.array([[0.5, -0.5]]), np.ones((1, 1, 2))
 
 
 def first_derivatives(f: Function, theta: Array, step: float = STEP) -> tuple[Array, Array]:
@@ -79,16 +63,6 @@ def second_derivatives(f: Function, theta: Array, step: float = STEP) -> tuple[A
     rule = stencil(theta.shape[1], 2)
     values = f(theta[:, None] + rule.points * step)
     return values[:, 0], rule.slopes(values, step), rule.curvatures(values, step)
-
-
-def principal_bends(hessian: Array, loglik: Array) -> tuple[Array, Array, Array]:
-    """The sizes of the Hessians' eigenvalues, their axes, and the size that suits `STEP`.
-
-    That size is 1, or more far below the top, where rounding is greater.
-    """
-    defined = np.isfinite(np.square(hessian).sum(axis=(1, 2)))[:, None, None]
-    bends, axes = np.linalg.eigh(np.where(defined, hessian, _CLIFF * np.eye(hessian.shape[1])))
-    return np.abs(bends), axes, np.fmax(1, np.abs(loglik[:, None]) / _DEEP)
 
 
 def _weigh(weights: Array, values: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.special_functions import TINY
+from confdist._numerics.tolerances import TINY
 
 #: Beside the largest eigenvalue, one this small is rounding, and one this small may be noise.
 _ROUNDING, _NOISE = 1e-14, 1e-4

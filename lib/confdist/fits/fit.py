@@ -28,14 +28,14 @@ from confdist.inputs.checks import (
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
-from confdist.likelihood.probing import from_function
 from confdist.likelihood.profile import Profile
 from confdist.likelihood.standardised import Standardised
 from confdist.likelihood.working import WorkingModel
 from confdist.methods import METHODS, Method, Options
 from confdist.methods.posterior import under
-from confdist.methods.record import SIMULATIONS, require_regular
+from confdist.methods.record import require_regular
 from confdist.sources.from_scipy import as_distribution
+from confdist.tuning import SIMULATIONS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -319,7 +319,7 @@ class Fit:
 
     def _from_function(self, name: str, function: ParameterFunction) -> Interest:
         of_theta = self.model.coordinates.compose(function, self._near)
-        return self.model.bounded(from_function(name or "ψ", of_theta, self._near))
+        return self.model.interest(name or "ψ", of_theta, self._near)
 
     def _profile(self, spec: InterestSpec) -> Profile:
         self.model.check_unchanged()

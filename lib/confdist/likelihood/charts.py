@@ -1,7 +1,6 @@
 """Charts: increasing maps from a free scale, on which likelihood roots are nearly straight."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,11 +8,6 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.roots import invert
-from confdist.inputs.pickling import Portable
-
-#: The step of a central difference, on a free scale that is in standard errors.
-_STEP = 1e-4
 
 
 class Chart(Protocol):
@@ -70,21 +64,3 @@ class Arc:
 
     def _ratio(self, free: Array) -> Array:
         return self.centre + self.width * np.tan(free)
-
-
-@dataclass(frozen=True, eq=False)
-class Inverted(Portable):
-    """Any increasing function, inverted numerically between its `values` on a `grid`."""
-
-    forward: Callable[[Array], Array]
-    grid: Array
-    values: Array
-
-    def inverse(self, value: Array) -> Array:
-        target = np.ravel(value)
-        free = invert(self.forward, self.grid, self.values, target, ftol=0)
-        beyond = [target <= self.values[0], target >= self.values[-1]]
-        return np.select(beyond, [-np.inf, np.inf], free).reshape(np.shape(value))
-
-    def log_slope(self, free: Array) -> Array:
-        return np.log((self.forward(free + _STEP) - self.forward(free - _STEP)) / (2 * _STEP))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.special_functions import HUGE
+from confdist._numerics.tolerances import HUGE
 from confdist.inputs.checks import check_choice, check_number, check_numbers
 from confdist.inputs.pickling import PortableFunction
 from confdist.likelihood.charts import Range

@@ -30,8 +30,6 @@ _WINDOW = 8
 _TAME = 5
 #: A root aimed off by a polynomial's miss is wrong by at most this × the miss × the whole offset.
 _AIM = 10
-#: A second hill whose top has an r under this is taken for a copy of the first.
-_COPY = 0.05
 #: A jump of the score is located to this share of a standard error.
 _JUMP = 1e-8
 
@@ -192,10 +190,7 @@ class Curve(Distribution):
     def _is_mirrored(self, nodes: Nodes, side: int) -> bool:
         """Whether a side has a copy of the top, as when two terms of a model can swap labels."""
         nodes = nodes[side * (nodes["u"] - self.profile.axis.origin) >= 0][::side]
-        size = np.abs(nodes["r"])
-        inner, outer = np.maximum.accumulate(size), np.maximum.accumulate(size[::-1])[::-1]
-        copies = (size < _COPY) & (np.minimum(inner, outer) > 1)
-        return bool(copies.any()) and self.profile.model.copies_top(nodes["theta"][copies])
+        return self.profile.model.copies_top(nodes["r"], nodes["theta"])
 
     def _tabulate(self, left: int, right: int) -> ScoreTable:
         if (left, right) not in self._tables:

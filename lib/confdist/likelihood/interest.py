@@ -18,6 +18,7 @@ import numpy as np
 from confdist._numerics.arrays import Array, pick
 from confdist._numerics.differences import first_derivatives, second_derivatives
 from confdist._numerics.linalg import dot, solve_definite, unit
+from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.core.interval import REAL_LINE
 from confdist.likelihood.charts import Arc, Chart, Range
 from confdist.likelihood.coordinates import Coordinates
@@ -28,8 +29,6 @@ _ARRIVED, _FIRST_LEAP = 1e-5, 4.0
 #: A projection whose step has been cut to this share has met a peak of ψ along its line.
 _STUCK = 0.01
 _MOST_PROJECTION_STEPS = 60
-#: A component of a unit vector that is only rounding.
-_ROUNDING = 1e-7
 #: In radians: some twenty steps of this size show every turn of a ratio's r.
 _LONGEST_SWING = 0.2
 #: A ratio this large has a denominator of 0, to every digit.
@@ -123,11 +122,6 @@ class Interest(ABC):
         bends = np.abs(chart.log_slope(origin + np.outer([-1, 1], strides)) - slope).max(axis=0)
         return Axis(chart, float(origin[0]), float(strides[np.argmax(bends <= 1)]))
 
-    def depends_on(self, directions: Array, theta: Array) -> bool:
-        """Whether moving from θ along any of the columns of `directions` changes the interest."""
-        normal = unit(self.gradient(theta[None]))
-        return not bool((np.abs(normal @ directions) < _ROUNDING).all())
-
 
 @dataclass(frozen=True, eq=False)
 class Linear(Interest):
@@ -218,7 +212,7 @@ class Ratio(Interest):
         centre = float(top @ covariance @ bottom) / variance
         rest = top - centre * bottom
         width = math.sqrt(abs(rest @ covariance @ rest) / variance)
-        if width <= _ROUNDING * (abs(centre) + abs(self.top[-1]) / math.sqrt(variance)):
+        if width <= UNIT_ROUNDING * (abs(centre) + abs(self.top[-1]) / math.sqrt(variance)):
             # A reciprocal has no width of its own.
             width = abs(self.outer.inverse(here)[0] - centre)
         arc = Arc(centre, width, self.outer)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.tolerances import NEGLIGIBLE
 from confdist.likelihood.interest import Curved
-from confdist.likelihood.profile import NEGLIGIBLE, Profile
+from confdist.likelihood.profile import Profile
 from confdist.likelihood.working import BreakdownError
 
 #: Records in increasing order of u, the interest on its chart. The score is −r − correction.
@@ -37,8 +38,6 @@ _SHELLS = [
         [1e8, 1e10, 1e12],
     )
 ]
-#: The pair of nodes, in either core, that lies nearest the usual limits.
-USUAL = np.array([-2.0, 2.0])
 #: On a side with no end, a node is remote beyond this many strides, or once the chart has shrunk
 #: its steps by this factor. There a still r stays still, and an impossible ψ is taken for overflow.
 _FAR, _SHRUNK = 20, 100

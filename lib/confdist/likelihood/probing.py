@@ -6,28 +6,24 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Function
 from confdist._numerics.linalg import unit
+from confdist._numerics.tolerances import TINY
 from confdist.core.interval import REAL_LINE
-from confdist.likelihood.charts import Inverted, Range
+from confdist.likelihood.charts import Range
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 
 #: A form is fitted to probes about a standard error away, and checked at these distances.
 _CHECKS = np.array([[0.1], [0.1], [30], [30], [1000], [1000]])
-#: Bounds are judged at these distances, and a function of one combination along this line.
+#: Bounds are judged at these distances.
 _RADII = np.array([1, 3, 10, 30, 100, 1e3, 1e5, 1e8, 1e12])
-_LINE = np.sinh(np.linspace(-28, 28, 561))
 #: How closely a form must give the function's values; well above the rounding in fitting it.
 _AGREES = 1e-6
-#: A function has levelled off if it moves by less than this share, and a value this small is 0.
-_LEVEL, _TINY = 1e-10, float(np.finfo(float).tiny)
 #: Beyond a logit or a log of this size, a value has lost its digits.
 _LOGIT_DIGITS, _LOG_DIGITS = 15, 600
 
 
 def from_function(name: str, function: Function, near: Array) -> Interest:
     """Wrap a function of θ as the simplest kind of interest that gives the same values."""
-    size, fitted = len(near), slice(-len(_CHECKS))
-    moves = np.random.default_rng(0).normal(size=(3 * (size + 4) + len(_CHECKS), size))
-    moves[fitted.stop :] *= _CHECKS
+    size, fitted, moves = len(near), slice(-len(_CHECKS)), probes(len(near))
     terms, values = np.column_stack([moves, np.ones(len(moves))]), function(near + moves)
     finite = values[fitted][np.isfinite(values[fitted])]
     if finite.size and np.ptp(finite) == 0:
@@ -35,8 +31,15 @@ def from_function(name: str, function: Function, near: Array) -> Interest:
     found: Interest | None = _rational(name, terms, values, fitted)
     if found is None:
         curved = Curved(name, function, _evident_support(function, near, moves[fitted]))
-        found = _on_chart(curved, terms, values, fitted) or _monotone(curved, near, moves, values)
+        found = _on_chart(curved, terms, values, fitted)
     return curved if found is None else found.on_plane(-near, np.eye(size))
+
+
+def probes(size: int) -> Array:
+    """Fixed random moves of θ: enough to fit a ratio, then six at the distances of `_CHECKS`."""
+    moves = np.random.default_rng(0).normal(size=(3 * (size + 4) + len(_CHECKS), size))
+    moves[-len(_CHECKS) :] *= _CHECKS
+    return moves
 
 
 def _rational(name: str, terms: Array, values: Array, fitted: slice) -> Linear | Ratio | None:
@@ -65,29 +68,8 @@ def _on_chart(curved: Curved, terms: Array, values: Array, fitted: slice) -> Int
         return None
     form = _rational(curved.name, terms[usable], free[usable], slice(usable[fitted].sum()))
     found = form and replace(form, outer=outer, support=curved.support)
-    agrees = found and np.allclose(found.value(terms[:, :-1]), values, _AGREES * _LOG_DIGITS, _TINY)
+    agrees = found and np.allclose(found.value(terms[:, :-1]), values, _AGREES * _LOG_DIGITS, TINY)
     return found if agrees else None
-
-
-def _monotone(curved: Curved, near: Array, moves: Array, values: Array) -> Interest | None:
-    """Any other increasing function of one linear combination, such as a percentage change."""
-    normal = unit(curved.gradient(near[None]))[0]
-
-    def along(distance: Array) -> Array:
-        return curved.function(near + distance[..., None] * normal)
-
-    close = slice(2 - len(_CHECKS))
-    spread = np.ptp(values[close])
-    if not np.abs(along(moves[close] @ normal) - values[close]).max() < _AGREES * spread:
-        return None
-    # A function that has levelled off may go on to overflow, which does no harm.
-    line = along(_LINE)
-    grid, line = _LINE[~np.isnan(line)], line[~np.isnan(line)]
-    level = np.isclose(line[[0, -1]], line[[1, -2]], rtol=_LEVEL, atol=_LEVEL * spread)
-    if not ((line[1:] >= line[:-1]).all() and (level | (grid[[0, -1]] == _LINE[[0, -1]])).all()):
-        return None
-    low, high = np.where(level, line[[0, -1]], REAL_LINE)
-    return Linear(curved.name, np.append(normal, 0), Inverted(along, grid, line), (low, high))
 
 
 def _evident_support(function: Function, near: Array, moves: Array) -> tuple[float, float]:

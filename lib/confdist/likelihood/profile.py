@@ -11,14 +11,10 @@ import numpy as np
 from confdist._numerics.arrays import Array, Rows, pick
 from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, Status
-from confdist._numerics.scouting import SLIGHT
+from confdist._numerics.tolerances import LOGLIK_ROUNDING, SLIGHT
 from confdist.likelihood.interest import Axis, Interest
 from confdist.likelihood.working import Canonical, WorkingModel
 
-#: Beyond this score a tail is under 1e-15, and a fit that fails there no longer matters.
-NEGLIGIBLE = 8.0
-#: Rounding in a log-likelihood of ordinary size.
-_ROUNDING = 1e-9
 #: Two searches that approach one supremum stop within this share of `plateau` of each other.
 _STOPPED = 0.1
 #: log |φ̂_θ| should be near log |ĵ|. This far below it, the model is not regular at the estimate.
@@ -110,13 +106,7 @@ class Profile:
     @cached_property
     def remaining(self) -> list[tuple[Rows, Profile]]:
         """The profiles that are left for rows in which only nuisance parameters are infinite."""
-        edge, found = np.flatnonzero(self.mle.status == Status.EDGE), []
-        for limit in self.model.limits(self.mle.theta[edge], self.y[edge]) if edge.size else ():
-            if not self.interest.depends_on(limit.lost, self.model.start):
-                rows, interest = edge[limit.rows], self.interest.on_plane(limit.origin, limit.basis)
-                mle = limit.model.fit(limit.y, (self.mle.theta[rows] - limit.origin) @ limit.basis)
-                found.append((rows, Profile(limit.model, limit.y, mle, interest)))
-        return found
+        return self.model.remaining(self)
 
     @property
     def reduced(self) -> Profile:
@@ -148,7 +138,7 @@ class Profile:
             self._try_rivals(self._rivals, np.broadcast_to(psi, len(optimum.status)), optimum)
         drop = self.mle.loglik - optimum.loglik
         # Beside a supremum that is never attained, a tiny drop is only where two searches stopped.
-        drop[drop < np.where(self.regular, 0, _ROUNDING + _STOPPED * self.model.plateau)] = 0
+        drop[drop < np.where(self.regular, 0, LOGLIK_ROUNDING + _STOPPED * self.model.plateau)] = 0
         return Point(psi, optimum, np.copysign(np.sqrt(2 * drop), self.estimate - psi))
 
     def shared(self, psi: Array) -> Point:
@@ -176,7 +166,9 @@ class Profile:
 
     def check_top(self, optimum: Optimum) -> None:
         """Raise if a constrained fit beats the estimate, which is then only a lesser peak."""
-        if (optimum.loglik - self.mle.loglik > SLIGHT + _ROUNDING * np.abs(self.mle.loglik)).any():
+        if (
+            optimum.loglik - self.mle.loglik > SLIGHT + LOGLIK_ROUNDING * np.abs(self.mle.loglik)
+        ).any():
             coordinates = self.model.coordinates
             best = coordinates.values(optimum.theta[np.nanargmax(optimum.loglik)])
             start = {k: float(f"{v:.6g}") for k, v in zip(coordinates.names, best, strict=True)}

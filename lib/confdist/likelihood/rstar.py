@@ -75,7 +75,7 @@ def _bayesian(log_prior: LogPrior, profile: Profile, point: Point) -> Array:
 
 def corrections(profile: Profile, point: Point, terms: Sequence[Term]) -> Array:
     """Rows: r, then N/r for each term, all smooth through the estimate. NaN where undefined."""
-    values = unbridged(profile, point, terms)
+    values = quotients(profile, point, terms)
     # A batch of data sets serves a simulation, which needs no smoothness and few digits.
     single = len(profile.estimate) == 1
     rows = np.flatnonzero((np.abs(point.r) < 2 * _WIDTHS[0 if single else 2]) & profile.regular)
@@ -95,7 +95,7 @@ def corrections(profile: Profile, point: Point, terms: Sequence[Term]) -> Array:
     return values
 
 
-def unbridged(profile: Profile, point: Point, terms: Sequence[Term]) -> Array:
+def quotients(profile: Profile, point: Point, terms: Sequence[Term]) -> Array:
     exists = profile.regular & (point.optimum.status == Status.REGULAR)
     divisor = np.where(exists, point.r, np.nan)
     return np.array([point.r, *(term(profile, point) / divisor for term in terms)])
@@ -108,7 +108,7 @@ def _bridge(profile: Profile, terms: Sequence[Term]) -> tuple[Array, Array]:
     rows = np.arange(count)
     for width in _WIDTHS:
         copies, point = profile.beside(rows, width * _PIERS)
-        values, offset = unbridged(copies, point, terms), point.psi - copies.estimate
+        values, offset = quotients(copies, point, terms), point.psi - copies.estimate
         stretch = np.array([-values[0], offset / copies.se]).reshape(2, -1, 4) / (width * _PIERS)
         good = (np.abs(stretch - 1) < _STRAIGHT).all(axis=(0, 2))
         values[0] /= offset

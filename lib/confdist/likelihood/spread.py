@@ -7,7 +7,7 @@ import numpy as np
 from confdist._numerics.arrays import Array, blocks, pick, quietly
 from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Status
-from confdist._numerics.special_functions import HUGE
+from confdist._numerics.tolerances import HUGE
 from confdist.core.distribution import Distribution, Noise
 from confdist.likelihood.profile import Profile
 from confdist.links.combining import capped, meeting_point

@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Function, Mask, Rows, pick, quietly
+from confdist._numerics.arrays import Array, Function, Mask, Rows, pick
 from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, maximise
+from confdist._numerics.tolerances import LOGLIK_ROUNDING
 from confdist.inputs.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
+from confdist.likelihood.probing import from_function
+from confdist.tuning import PLAUSIBLE
 
 #: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).
 Canonical = Callable[[Array], tuple[Array, Array]]
 
-#: Rounding in a log-likelihood of ordinary size.
-_ROUNDING = 1e-9
-# On the log or logit scale of a bounded parameter, from a regular value:
-#: so far along is the bound itself to every digit, and so far is as good as the bound;
+#: On a bounded parameter's log or logit scale, a move of this size reaches the bound to every
+#: digit, and one of this size comes near enough to give the likelihood at the bound.
 _AT_BOUND, _TO_BOUND = 40.0, 8.0
-#: a standard error under this leaves the bound four or more of them away.
+#: On that scale, a standard error under this leaves the bound at least four of them away.
 _TIGHT = 0.25
-#: A fall in log-likelihood under this, an r of 3, leaves a value plausible.
-PLAUSIBLE = 4.5
 
-_FIRST_ORDER_ONLY = 'This needs simulate= in fit. A log-likelihood alone gives method="r".'
+NO_SIMULATOR = 'This model has no simulator. Give simulate= in fit, or ask for method="r".'
 _NO_PHI = (
     "r* needs the canonical parameter φ. In a Model, set natural = True, or give mean for counts "
     'or pivot for continuous data. In fit, give simulate=. Or else use method="r".'
@@ -37,34 +36,6 @@ _NO_PHI = (
 
 class BreakdownError(ValueError):
     """A method does not exist for these data."""
-
-
-class Limit(NamedTuple):
-    """The model that remains, for some rows of a batch, once parameters have gone to infinity."""
-
-    rows: Rows
-    model: WorkingModel
-    y: Array
-    origin: Array  #: The remaining model lives on the plane θ = origin + basis @ u.
-    basis: Array
-    lost: Array  #: Columns span the directions of θ that the data do not pin down.
-
-
-class ExactLaw(NamedTuple):
-    """The exact law of a statistic T that grows with the interest, for a batch of data sets."""
-
-    #: ψ ↦ rows of log P(T < t), log P(T = t) and log P(T > t), or NaN where they are out of reach.
-    #: There is one ψ for each data set, or many for a single one, or one for them all.
-    log_chances: Function
-    #: For each data set, whether the law has outcomes enough to serve as the default.
-    fine: Mask | np.bool_ = np.True_
-
-    @classmethod
-    def linear(cls, interest: Linear, slope: float, chances: Function) -> ExactLaw:
-        """From the `chances` of a statistic that grows with x, where a·θ = `slope` × x."""
-        return cls(
-            quietly(lambda psi: chances(interest.level(psi) / slope)[:: int(np.sign(slope))])
-        )
 
 
 class WorkingModel(ABC):
@@ -88,17 +59,15 @@ class WorkingModel(ABC):
     flat_is_proper = False
     #: Whether the data are counts.
     discrete = False
-    #: Whether `simulate` works. Without it there is only Wald's method and r.
-    can_simulate = True
-    #: Whether `canonical` works, given that `simulate` does.
+    #: Whether `canonical` works. Without it there is no r*.
     has_phi = True
-    #: Whether the default uses the exact law wherever there is one, even if r* would do.
-    prefers_exact = False
+    #: The model's own versions of methods, by name. Each replaces the library's.
+    methods: Mapping[str, Any] = {}
 
     @property
     def resolution(self) -> float:
         """A change in log-likelihood that is too small to tell from the error of a fit."""
-        return _ROUNDING + 10 * self.plateau
+        return LOGLIK_ROUNDING + 10 * self.plateau
 
     @abstractmethod
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
@@ -114,7 +83,7 @@ class WorkingModel(ABC):
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         """`size` data sets. `theta` has one row, or a row for each."""
-        raise BreakdownError(_FIRST_ORDER_ONLY)
+        raise BreakdownError(NO_SIMULATOR)
 
     def fit(self, y: Array, start: Array) -> Optimum:
         """The maximum-likelihood estimate."""
@@ -136,9 +105,9 @@ class WorkingModel(ABC):
         form = np.append(coordinates.basis[index], coordinates.origin[index])
         return Linear(name, form, bounds, (bounds.low, bounds.high))
 
-    def bounded(self, interest: Interest) -> Interest:
-        """A user's interest, with any range that the parameters' own ranges give it."""
-        return interest
+    def interest(self, name: str, function: Function, near: Array) -> Interest:
+        """A function of θ as the interest. `near` is a regular θ, near the estimate."""
+        return from_function(name, function, near)
 
     def truth(self, values: Array) -> tuple[Array, Array]:
         """The θ of named true values, and a start for fits that is off every bound."""
@@ -161,16 +130,12 @@ class WorkingModel(ABC):
                 near[loose] |= mle.loglik[loose] - loglik < PLAUSIBLE
         return near
 
-    def copies_top(self, theta: Array) -> bool:
-        """Whether any row of θ, as high as the top, is the same fit under other values."""
+    def copies_top(self, r: Array, theta: Array) -> bool:
+        """Whether constrained fits, in order outwards, meet the estimate under other labels."""
         return False
 
     def check_unchanged(self) -> None:  # noqa: B027
         """Raise if the likelihood is no longer the one that was fitted."""
-
-    def canonical_parts(self, theta_hat: Array, y: Array) -> list[Canonical]:
-        """Where φ is simulated, its values from separate batches of the draws."""
-        return []
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         """The parameters that keep an estimate from being regular, and where each is heading."""
@@ -181,28 +146,6 @@ class WorkingModel(ABC):
         """A sentence on why the estimate is not regular, given the unsettled parameters."""
         return f"The likelihood is highest at the edge of the possible values of {names}."
 
-    def limits(self, theta: Array, y: Array) -> Iterator[Limit]:
-        """The smaller models that estimates at infinity leave, where the model knows them."""
-        return iter(())
-
-    def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
-        """The interest's exact law for data sets `y`, or None if the model knows none."""
-        return None
-
-    def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
-        """The data sets that one θ can give, and their chances, unless they exceed `most`."""
-        return None
-
-    def roots(self, y: Array, interest: Interest, psi: Array) -> Array | None:
-        """r for each data set, if the model has a quicker way to it than two full fits."""
-        return None
-
-    def lattice_step(self, interest: Interest) -> float:
-        """The spacing of the interest's sufficient statistic, for r* with continuity.
-
-        The statistic is the one that goes with the interest on its chart.
-        """
-        raise ValueError(
-            "r* has a continuity correction only for a coefficient of a logit binomial or a "
-            "Poisson regression. Leave method out."
-        )
+    def remaining(self, profile: Any) -> list[tuple[Rows, Any]]:
+        """The rows of a `Profile` in which only nuisances are infinite, with what remains of it."""
+        return []

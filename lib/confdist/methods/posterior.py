@@ -8,10 +8,11 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.newton import Optimum
+from confdist._numerics.tolerances import NEGLIGIBLE
 from confdist.core.distribution import Distribution
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Curved
-from confdist.likelihood.profile import NEGLIGIBLE, Profile
+from confdist.likelihood.profile import Profile
 from confdist.likelihood.rstar import LogPrior, bayesian, corrected
 from confdist.likelihood.working import BreakdownError
 from confdist.methods import priors, propriety

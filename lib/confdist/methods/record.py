@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
-from confdist._numerics.arrays import Array, pick
+import numpy as np
+
+from confdist._numerics.arrays import Array, Mask, pick
 from confdist.core.distribution import Distribution
 from confdist.likelihood.profile import Profile
-from confdist.likelihood.working import BreakdownError
-from confdist.methods.mid_p import Conservative
-
-#: With so many draws, a 2.5% tail has a simulation error of a third of a point.
-SIMULATIONS = 2000
+from confdist.likelihood.working import BreakdownError, WorkingModel
+from confdist.tuning import SIMULATIONS
 
 
 class Options(NamedTuple):
@@ -30,6 +28,10 @@ class Options(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+def _never(profile: Profile, options: Options) -> Mask:
+    return np.zeros(len(profile.estimate), dtype=bool)
+
+
 @dataclass(frozen=True)
 class Method:
     """A row of the table of methods."""
@@ -45,28 +47,31 @@ class Method:
     conservative: bool = False
     #: Whether it works in the smaller model that is left once nuisances have gone to infinity.
     reduces: bool = True
+    #: For a candidate of the default: the data sets that it may be chosen for.
+    suits: Callable[[Profile, Options], Mask] = _never
+
+    def of(self, model: WorkingModel) -> "Method":
+        """The model's own version of this method, if it has one."""
+        return model.methods.get(self.name, self)
 
     def distribution(self, profile: Profile, options: Options) -> Distribution:
-        self._check(profile, options)
-        H = self.make(profile.reduced if self.reduces else profile, options)
-        if not options.continuity or isinstance(H, Conservative):
-            return H
-        return Conservative(
-            H, partial(self.distribution, profile, options._replace(continuity=False))
-        )
+        method = self._checked(profile.model, options)
+        return method.make(profile.reduced if method.reduces else profile, options)
 
     def scores(self, profile: Profile, psi: Array, options: Options) -> Array:
-        self._check(profile, options)
-        found = self.score(profile, psi, options)
-        for rows, remaining in profile.remaining if self.reduces else ():
-            found[rows] = self.score(remaining, pick(psi, rows), options)
+        method = self._checked(profile.model, options)
+        found = method.score(profile, psi, options)
+        for rows, remaining in profile.remaining if method.reduces else ():
+            found[rows] = method.score(remaining, pick(psi, rows), options)
         return found
 
-    def _check(self, profile: Profile, options: Options) -> None:
-        if options.continuity and not profile.model.discrete:
+    def _checked(self, model: WorkingModel, options: Options) -> "Method":
+        if options.continuity and not model.discrete:
             raise ValueError("continuity=True is for counts, and these data are continuous.")
-        if options.continuity and not self.conservative:
-            raise ValueError(f"{self.name!r} has no continuity correction. Leave method out.")
+        if options.continuity and not self.of(model).conservative:
+            other = "method" if model.methods else "continuity"
+            raise ValueError(f"{self.name!r} has no continuity correction here. Leave {other} out.")
+        return self.of(model)
 
 
 def require_regular(profile: Profile, what: str) -> None:

@@ -10,9 +10,9 @@ from scipy import optimize, special, stats
 
 import confdist as cd
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.working import WorkingModel
 from confdist_toolkit._numerics import lattice
 from confdist_toolkit.counting import limits
+from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.glm import predictor
 
 ASSAY = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
@@ -160,7 +160,7 @@ def test_a_model_that_assigns_in_place_is_still_called_in_batches():
     assert fit.estimates["b"] == pytest.approx(np.polyfit(np.arange(12), np.log(HOURS), 1)[0])
 
 
-class Location(WorkingModel):
+class Location(ToolkitModel):
     """The least that a model must supply."""
 
     can_simulate, several_hills = False, True

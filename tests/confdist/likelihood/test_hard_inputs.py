@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import confdist as cd
+from confdist_toolkit.glm.link_functions import LINKS
 
 HOURS = np.array([3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487.0])
 Z = special.ndtri(0.975)
@@ -128,7 +129,7 @@ def test_complete_separation(link):
     x, y = np.arange(8.0), np.arange(8) > 3
     fit = cd.glm("y ~ dose", {"dose": x, "y": y}, link=link)
     low, high = fit.confidence("dose", "r").interval()
-    mean = cd.models.glm.link_functions.LINKS[link].forward
+    mean = LINKS[link].forward
     best = optimize.minimize_scalar(
         lambda a: -stats.bernoulli.logpmf(y, mean(a + low * x)).sum(), bounds=(-4 * low - 2, 0)
     )

@@ -1,14 +1,15 @@
 """A top on the brink of impossible values, as where a growth curve's root would turn negative.
 
 No derivative is of use there. SciPy's optimisers can follow such a limit only if they are given
-its formula. Here it is found by bisection, and `scout` climbs along it.
+its formula. Here it is found by bisection, and `pattern_search` climbs along it.
 """
 
 import numpy as np
 
 from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.linalg import dot, unit
-from confdist._numerics.scouting import SLIGHT, Heights, scout
+from confdist._numerics.tolerances import SLIGHT
+from confdist_toolkit._numerics.pattern_search import Heights, pattern_search
 
 #: A cloud of moves of these sizes, in standard errors, shows which way a cliff lies.
 _RADII = np.geomspace(1e-3, 3, 200)
@@ -21,7 +22,7 @@ _FALL = 2
 def along_cliff(
     heights: Heights, start: Array, normals: Array, floor: float
 ) -> tuple[Array, Array]:
-    """Like `scout`, from starts that may be impossible. Any below `floor` is left where it is.
+    """Like `pattern_search`, from starts that may be impossible. Any below `floor` stays put.
 
     Where the top is not on a brink, its height is NaN, but the point is a possible one.
     """
@@ -55,7 +56,7 @@ def along_cliff(
     places, everyone = np.zeros((len(chosen), size - 2)), np.arange(len(chosen))
     rises = heights(brink(places[:, None], everyone), chosen)[:, 0] - values[chosen].max(axis=1)
     if (near := np.flatnonzero(rises > -_FALL)).size:
-        places, found[chosen[near]] = scout(
+        places, found[chosen[near]] = pattern_search(
             lambda places, rows: heights(brink(places, near[rows]), chosen[near[rows]]),
             places[near],
             np.empty((0, size - 2)),

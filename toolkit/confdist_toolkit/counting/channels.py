@@ -7,13 +7,13 @@ from scipy.special import pdtr
 
 from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.newton import Optimum
-from confdist._numerics.outcomes import likely_counts, likely_top, poisson_chances
 from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.working import ExactLaw
+from confdist_toolkit._numerics.outcomes import likely_counts, likely_top, poisson_chances
 from confdist_toolkit.cells import EMPTY, Cells
 from confdist_toolkit.direct import only
+from confdist_toolkit.extensions.exact import ExactLaw
 
 #: Up to this mean, a table of a count's distribution function is cheap.
 _MOST_INVERTED = 1000

@@ -12,7 +12,7 @@ from confdist.inputs.checks import check_choice, check_finite, check_level
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
-from confdist.methods.record import SIMULATIONS
+from confdist.tuning import SIMULATIONS
 from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.counting.channels import Channels, Rate
 from confdist_toolkit.counting.flat_posterior import ExactPosterior, FlatPosteriors

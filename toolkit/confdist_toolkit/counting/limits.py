@@ -13,10 +13,11 @@ import numpy as np
 from scipy.special import chdtri, gammaln, log_ndtr, ndtri_exp, xlogy
 
 from confdist._numerics.arrays import Array, Rows, blocks, distinct, quietly
-from confdist._numerics.outcomes import likely_top
-from confdist._numerics.special_functions import TINY, log_sum
+from confdist._numerics.tolerances import TINY
 from confdist.core.distribution import Distribution
+from confdist_toolkit._numerics.outcomes import likely_top
 from confdist_toolkit._numerics.saddlepoint import score_below_zero
+from confdist_toolkit._numerics.special_functions import log_sum
 from confdist_toolkit.counting.channels import Channels
 
 #: With more outcomes than this, channels of known rates are added up like the others.

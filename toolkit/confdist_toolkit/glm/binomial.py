@@ -8,11 +8,11 @@ from scipy import special
 from confdist._numerics.arrays import Array, Mask, pick
 from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum, Status, maximise
-from confdist._numerics.outcomes import binomial_chances, log_choose
-from confdist._numerics.special_functions import TINY
+from confdist._numerics.tolerances import TINY
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.working import WorkingModel
 from confdist_toolkit._numerics.conditioning import Measures
+from confdist_toolkit._numerics.outcomes import binomial_chances, log_choose
+from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.glm.counts import Additive, Counts
 from confdist_toolkit.glm.families import Regression
 from confdist_toolkit.glm.predictor import Data
@@ -124,7 +124,7 @@ class UntilSeparated:
     It is for a log-probability of binary responses, whose predictor is proportional to θ.
     """
 
-    def __init__(self, model: WorkingModel) -> None:
+    def __init__(self, model: ToolkitModel) -> None:
         self.model, self.reach, self.plateau = model, model.reach, model.plateau
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.outcomes import likely_counts, likely_top
 from confdist.likelihood.interest import Interest, Linear
-from confdist.likelihood.working import ExactLaw
 from confdist_toolkit._numerics import conditioning
 from confdist_toolkit._numerics.conditioning import Measures
+from confdist_toolkit._numerics.outcomes import likely_counts, likely_top
+from confdist_toolkit.extensions.exact import ExactLaw
 from confdist_toolkit.glm.families import ROUNDING, Family, Regression
 
 #: Given more than strata's totals, a law with fewer outcomes is too coarse for a default. Over

@@ -17,7 +17,8 @@ from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.linalg import unit
 from confdist._numerics.newton import Optimum
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.working import Canonical, Limit, WorkingModel
+from confdist.likelihood.working import Canonical
+from confdist_toolkit.extensions.toolkit_model import Limit, ToolkitModel
 from confdist_toolkit.glm.link_functions import LinkFunction
 from confdist_toolkit.glm.predictor import Data, Predictor, whiten
 from confdist_toolkit.inputs import check_counts, check_size
@@ -189,7 +190,7 @@ class Family(ABC):
         return _STEP * np.minimum(deviation, 1 + np.abs(eta))
 
 
-class Regression(WorkingModel):
+class Regression(ToolkitModel):
     """A generalised linear model. Any further parameter is the last coordinate of θ."""
 
     several_hills = True

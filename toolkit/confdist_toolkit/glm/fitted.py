@@ -12,7 +12,7 @@ from confdist._numerics.arrays import Array, Mask, quietly
 from confdist.fits.fit import Fit
 from confdist.inputs.checks import check_number
 from confdist.likelihood.interest import Interest, Linear, Ratio
-from confdist.likelihood.working import WorkingModel
+from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.glm.families import Family
 from confdist_toolkit.glm.predictor import Data
 
@@ -33,7 +33,7 @@ class GLMFit(Fit):
     _design: Design | None = None
 
     def __init__(
-        self, model: WorkingModel, title: str, family: Family, data: Data, used: Mask
+        self, model: ToolkitModel, title: str, family: Family, data: Data, used: Mask
     ) -> None:
         """`data` holds the `used` rows of the table, with their weights."""
         super().__init__(model, f"{title}, on {len(data.y)} rows")

@@ -13,7 +13,8 @@ from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
-from confdist.likelihood.working import ExactLaw, Limit, WorkingModel
+from confdist_toolkit.extensions.exact import ExactLaw
+from confdist_toolkit.extensions.toolkit_model import Limit, ToolkitModel
 from confdist_toolkit.glm import counts
 from confdist_toolkit.glm.binomial import Binomial, UntilSeparated
 from confdist_toolkit.glm.families import ROUNDING, Family, Regression, headings
@@ -65,7 +66,7 @@ def matched_fit(family: Family, data: Data, strata: Rows, used: Any) -> MatchedF
     return MatchedFit(source, model, title, family, data, used)
 
 
-class Matched(WorkingModel):
+class Matched(ToolkitModel):
     """Binary rows, of which each stratum has a fixed number of cases."""
 
     natural = discrete = flat_is_proper = True

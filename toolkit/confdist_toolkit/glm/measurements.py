@@ -11,12 +11,13 @@ from scipy.linalg import block_diag
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.linalg import dot
-from confdist._numerics.special_functions import LOG_ROOT_2PI, stirling_error
 from confdist.core.interval import REAL_LINE
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear, Ratio
-from confdist.likelihood.working import Canonical, ExactLaw
+from confdist.likelihood.working import Canonical
+from confdist_toolkit._numerics.special_functions import LOG_ROOT_2PI, stirling_error
+from confdist_toolkit.extensions.exact import ExactLaw
 from confdist_toolkit.glm.families import ROUNDING, Family, Regression
 from confdist_toolkit.glm.predictor import Data, Predictor, bordered
 

@@ -8,11 +8,12 @@ from scipy import special
 from confdist._numerics.arrays import IN_CACHE, Array, blocks, pick
 from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum
-from confdist._numerics.outcomes import poisson_chances
-from confdist._numerics.special_functions import HUGE, stirling_error
+from confdist._numerics.tolerances import HUGE
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.working import Canonical
 from confdist_toolkit._numerics.conditioning import Measures
+from confdist_toolkit._numerics.outcomes import poisson_chances
+from confdist_toolkit._numerics.special_functions import stirling_error
 from confdist_toolkit.glm.counts import Additive, Counts
 from confdist_toolkit.glm.families import Family, Regression
 from confdist_toolkit.glm.measurements import with_log_parameter

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from confdist._numerics.arrays import Array, Rows, blocks, pick
-from confdist.methods.mid_p import tail_score
 from confdist_toolkit import risks
 from confdist_toolkit._numerics.saddlepoint import score_below_zero
 from confdist_toolkit.binomials import tables_law
+from confdist_toolkit.extensions.continuity import tail_score
 
 #: Ratios of 0 and ∞ are taken as this and its inverse.
 _HUGE = 1e30

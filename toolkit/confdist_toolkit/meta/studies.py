@@ -16,11 +16,13 @@ from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.linalg import solve_definite
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.roots import find_roots
-from confdist.likelihood.charts import Inverted
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
-from confdist.likelihood.working import PLAUSIBLE, Canonical, ExactLaw
+from confdist.likelihood.working import Canonical
+from confdist.tuning import PLAUSIBLE
 from confdist_toolkit.direct import Direct, involved, only
+from confdist_toolkit.extensions.exact import ExactLaw
+from confdist_toolkit.extensions.monotone import Inverted
 from confdist_toolkit.meta.least_squares import SETTLED, best_tau2, regress
 
 #: Values of τ², in working units: to start a search from, and to tabulate a function of it.

@@ -1,7 +1,7 @@
 """The ranges of a user's parameters: those that are declared, and those that the model implies."""
 
 import math
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -9,15 +9,10 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.scouting import SLIGHT
-from confdist._numerics.special_functions import HUGE
-from confdist.core.interval import REAL_LINE
-from confdist.inputs.checks import check_choice, check_number, check_numbers
+from confdist._numerics.tolerances import SLIGHT
 from confdist.likelihood.charts import Range
-from confdist.likelihood.coordinates import Coordinates, Parameters
+from confdist.likelihood.coordinates import Bounds, Coordinates, Parameters, check_start
 from confdist_toolkit.user.numerical import ASIDE, Numerical
-
-Bounds = Mapping[str, tuple[float | None, float | None]]
 
 #: The model is tried so far to each side of a bound that it may imply.
 _HAIR = 1e-9
@@ -60,26 +55,15 @@ def around(start: Mapping[str, float], bounds: Bounds, sizes: Array | float = 1.
 
     A value of 0 has none, and takes its entry of `sizes`.
     """
-    if not (hasattr(start, "keys") and len(start)):
-        raise ValueError('start must give each parameter a value, as in {"mean": 50, "shape": 1}.')
-    names = tuple(start.keys())
-    free = np.array([check_number(f"start[{name!r}]", start[name]) for name in names])
-    lengths, ranges = np.where(free != 0, np.abs(free), sizes), {}
-    for name, pair in bounds.items():
-        index = names.index(check_choice("parameter", name, names))
-        if not (isinstance(pair, Sized) and len(pair) == 2):
-            raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
-        # None, and a bound too large to mean anything, leave that side open.
-        ends = check_numbers(f"bounds[{name!r}]", np.array(pair, dtype=object))
-        low, high = np.where(ends * [-1, 1] < HUGE, ends, REAL_LINE).tolist()
-        if not low < free[index] < high:
-            raise ValueError(f"start[{name!r}] must lie strictly inside its bounds, {pair}.")
-        if math.isfinite(low) or math.isfinite(high):
-            ranges[index] = chart = (_AroundZero if low < 0 < high else Range)(low, high)
-            free[index] = chart.inverse(np.asarray(free[index]))
-            slope = np.exp(chart.log_slope(np.asarray(free[index])))
-            lengths[index] = np.fmin(1, lengths[index] / slope)
-    return Coordinates(names, free, np.diag(lengths), ranges)
+    free, ranges = check_start(start, bounds)
+    lengths = np.where(free != 0, np.abs(free), sizes)
+    for index, chart in ranges.items():
+        if chart.low < 0 < chart.high:
+            ranges[index] = chart = _AroundZero(chart.low, chart.high)
+        free[index] = chart.inverse(np.asarray(free[index]))
+        slope = np.exp(chart.log_slope(np.asarray(free[index])))
+        lengths[index] = np.fmin(1, lengths[index] / slope)
+    return Coordinates(tuple(start.keys()), free, np.diag(lengths), ranges)
 
 
 def sized(terms: Callable[[Parameters], Any], near: Coordinates) -> Coordinates:

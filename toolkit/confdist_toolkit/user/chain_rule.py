@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask
-from confdist._numerics.differences import STEP, THREE_POINTS, stencil
+from confdist._numerics.differences import STEP, Stencil, stencil
 from confdist._numerics.linalg import dot
 from confdist_toolkit.user.laws import Law
 
@@ -28,6 +28,11 @@ _Z_STEP = 2e-4
 _AGREES, _SIZES = 1e-10, np.geomspace(1, 1e9, 8)[:, None]
 # The most numbers in one stencil of arguments: 80 MB.
 _MOST = 10_000_000
+
+#: The centre and ±1 on a line: second order, for a well-scaled function and a short step.
+THREE_POINTS = Stencil(1, 2)
+THREE_POINTS.points = THREE_POINTS.points[:3]
+THREE_POINTS._slopes, THREE_POINTS._curvatures = np.array([[0.5, -0.5]]), np.ones((1, 1, 2))
 
 
 class _Jet(NamedTuple):

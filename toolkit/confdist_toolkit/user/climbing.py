@@ -7,11 +7,11 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.differences import principal_bends
 from confdist._numerics.linalg import unit
 from confdist._numerics.newton import Optimum, Status
-from confdist._numerics.scouting import SLIGHT
+from confdist._numerics.tolerances import SLIGHT
 from confdist.likelihood.coordinates import Coordinates
+from confdist_toolkit._numerics.pattern_search import principal_bends
 from confdist_toolkit.user import summits
 from confdist_toolkit.user.numerical import ASIDE, Numerical
 
@@ -21,6 +21,10 @@ _ROUNDS, _MOST_CALLS = 16, 1000
 _RESTARTS = 4
 #: A fit that moves less than this, in standard errors, began in its own coordinates.
 _ARRIVED = 1e-3
+#: Whitening aims at an information of 1 in every direction, and has succeeded above this.
+_WHITENED = 0.1
+#: Axes with a larger condition number than this leave a parameter under six digits.
+_MAX_CONDITION = 1e10
 #: A round that gains less than this is idle. Along a curved valley, each gains more.
 _IDLE = 1e-3
 #: So many idle rounds can find a scale 1e12 times that of the start.
@@ -136,7 +140,7 @@ def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
         if not top.loglik[0] > to_beat:
             break
         idle = idle + 1 if top.loglik[0] - height < _IDLE else 0
-        if np.abs(theta).max() < _ARRIVED if regular else idle >= _IDLE_ROUNDS:
+        if _has_arrived(model, top) if regular else idle >= _IDLE_ROUNDS:
             if (higher := _higher_hill(model, top, first.origin)) is None:
                 return top
             theta, regular, idle = higher, False, 0
@@ -144,6 +148,18 @@ def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
         basis = model.coordinates.basis if regular or idle else first.basis
         model.coordinates = replace(first, origin=model.coordinates.free(theta), basis=basis)
     return None
+
+
+def _has_arrived(model: Numerical, top: Optimum) -> bool:
+    """Whether a regular fit stayed at the origin, in coordinates that suit its differences.
+
+    Along an axis that is far shorter than a standard error, a second difference is mostly
+    rounding. So such a fit is whitened again, unless that would make its axes collinear.
+    """
+    logs, condition = model.coordinates.logs, np.linalg.cond(unit(model.coordinates.basis))
+    least = np.linalg.eigvalsh(top.information[0] + logs.T @ logs)[0]
+    too_short = (condition / _MAX_CONDITION) ** 2 < least < _WHITENED
+    return np.abs(top.theta).max() < _ARRIVED and not too_short
 
 
 def _higher_hill(model: Numerical, top: Optimum, home: Array) -> Array | None:

@@ -8,9 +8,9 @@ from scipy.special import ndtr, roots_hermitenorm
 
 from confdist._numerics.arrays import BLOCK, IN_CACHE, Array, Mask, blocks, pick
 from confdist._numerics.differences import STEP, stencil
-from confdist._numerics.outcomes import UNLIKELY, joint_outcomes
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.working import Canonical
+from confdist_toolkit._numerics.outcomes import UNLIKELY, joint_outcomes
 from confdist_toolkit.user.chain_rule import Chained
 from confdist_toolkit.user.laws import Law
 from confdist_toolkit.user.numerical import ASIDE, Numerical

@@ -7,17 +7,20 @@ from contextlib import suppress
 import numpy as np
 
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
-from confdist._numerics.differences import STEP, principal_bends, stencil
+from confdist._numerics.differences import STEP, stencil
 from confdist._numerics.linalg import times
 from confdist._numerics.newton import Optimum, maximise
 from confdist.inputs.pickling import Portable
 from confdist.likelihood.coordinates import Coordinates, same_numbers
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.working import WorkingModel
+from confdist_toolkit._numerics.pattern_search import principal_bends
+from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.user.searching import search
 
 #: A small move of every coordinate, off special values: a slope of 0 would hide its covariate.
 ASIDE = 0.0123
+#: A second peak at which r is under this may be a copy of the first.
+_COPY = 0.05
 #: A fit from a mere guess is given up after so many steps.
 _TRIAL_STEPS = 20
 #: Differences that are too long are taken again so many times, each up to 100 times shorter.
@@ -26,7 +29,7 @@ _RETAKES, _SHRINK = 3, 0.01
 _NOISE, _NOISE_LIMITS = 5e-9, (1e-7, 1e-4)
 
 
-class Numerical(Portable, WorkingModel):
+class Numerical(Portable, ToolkitModel):
     """`climb` must run before use: it finds coordinates in which units do not matter."""
 
     reach = 8.0
@@ -115,9 +118,13 @@ class Numerical(Portable, WorkingModel):
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         return self.heading
 
-    def copies_top(self, theta: Array) -> bool:
-        """It is if the terms agree one by one. Two real hills favour different observations."""
-        assert self.top
+    def copies_top(self, r: Array, theta: Array) -> bool:
+        """A second peak is a copy if its terms agree with the first's, one by one."""
+        size = np.abs(r)
+        inner, outer = np.maximum.accumulate(size), np.maximum.accumulate(size[::-1])[::-1]
+        theta = theta[(size < _COPY) & (np.minimum(inner, outer) > 1)]
+        if not (self.top and len(theta)):
+            return False
         terms = self.terms(self.values(np.vstack([self.top.theta, theta])), self.y[None])
         return bool((np.linalg.norm(terms[1:] - terms[0], axis=1) < 1).any())
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows, pick
 from confdist._numerics.newton import Objective, Optimum, Status, maximise
-from confdist._numerics.scouting import SLIGHT, scout
+from confdist._numerics.tolerances import SLIGHT
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest
 from confdist_toolkit._numerics.cliffs import along_cliff
+from confdist_toolkit._numerics.pattern_search import pattern_search
 
 #: Nearly every regular fit ends within the first of these. The second confirms one from its top.
 _STEPS, _LAST_STEPS = 12, 5
@@ -84,7 +85,7 @@ def _climb(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
     if rows.size:
         start = np.where(np.isnan(result.theta), start, result.theta)[rows]
         doubted = problems.take(rows)
-        theta, heights = _scouted(doubted, start)
+        theta, heights = _searched(doubted, start)
         found = doubted.newton(theta, _LAST_STEPS)
         edge = (found.status != Status.REGULAR) | (found.loglik < heights - SLIGHT)
         found.theta[edge], found.loglik[edge] = theta[edge], heights[edge]
@@ -93,12 +94,12 @@ def _climb(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
     return result, rows
 
 
-def _scouted(problems: _Problems, start: Array) -> tuple[Array, Array]:
+def _searched(problems: _Problems, start: Array) -> tuple[Array, Array]:
     """It moves in the plane that touches a level set, and is judged on the set itself."""
     (model, y, interest, psi, simulated), normals = problems, None
     if interest is not None and psi is not None:
         normals = np.broadcast_to(interest.normal_at(start, psi), start.shape)
-    theta, found = scout(problems.heights, start, model.coordinates.logs, normals)
+    theta, found = pattern_search(problems.heights, start, model.coordinates.logs, normals)
     lost = np.flatnonzero(np.isnan(found))
     if lost.size and model.top and normals is not None and not simulated:
         floor = model.top.loglik[0] - _HOPELESS
@@ -113,13 +114,13 @@ def _scouted(problems: _Problems, start: Array) -> tuple[Array, Array]:
 def _at_cliff(
     problems: _Problems, start: Array, reached: Array, normals: Array, floor: float
 ) -> tuple[Array, Array]:
-    """Follow a cliff from where `scout` got lost. If it could not start, it starts again inside."""
+    """Follow a cliff from where the search got lost. If it could not start, it starts inside."""
     start = np.where(np.isnan(reached), start, reached)
     theta, found = along_cliff(problems.heights, start, normals, floor)
     rows = np.flatnonzero(np.isnan(reached[:, 0]) & np.isnan(found) & ~np.isnan(theta[:, 0]))
     if rows.size:
         heights, logs = problems.take(rows).heights, problems.model.coordinates.logs
-        theta[rows], found[rows] = scout(heights, theta[rows], logs, normals[rows])
+        theta[rows], found[rows] = pattern_search(heights, theta[rows], logs, normals[rows])
     return theta, found
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.linalg import dot, unit
 from confdist._numerics.newton import Optimum, Status
-from confdist._numerics.scouting import SLIGHT, scout
+from confdist._numerics.tolerances import SLIGHT
+from confdist_toolkit._numerics.pattern_search import pattern_search
 from confdist_toolkit.user.numerical import Numerical
 
 #: So many standard errors from a peak, a profile has fallen as the information says, to within
@@ -54,7 +55,7 @@ def is_a_peak(model: Numerical, top: Optimum) -> bool:
     if (expected < _ROUNDING * (1 + np.abs(top.loglik))).any():
         return False
     # A straight move leaves a curved valley, so a fall that looks wrong is taken again.
-    return as_expected(beside) or as_expected(_scouted(model, beside, normals))
+    return as_expected(beside) or as_expected(_searched(model, beside, normals))
 
 
 def explore_edge(model: Numerical, theta: Array, height: float) -> Edge:
@@ -72,7 +73,7 @@ def explore_edge(model: Numerical, theta: Array, height: float) -> Edge:
     heights = model.heights(pulled)
     inside = pulled[np.argmax(heights >= min(height - _BELOW, heights.max()))]
     # An edge may be only a plateau that one long step has reached, or a pole with a top beyond it.
-    rivals = _scouted(model, np.vstack([pulled, far]))
+    rivals = _searched(model, np.vstack([pulled, far]))
     rises = model.heights(rivals) - height
     return Edge(heading, inside, rivals[rises.argmax()] if rises.max() > SLIGHT else None)
 
@@ -87,7 +88,7 @@ def _far_profiles(model: Numerical, theta: Array) -> Array:
     # The others stay as they are, or else follow the line from the start through the top.
     along = np.nan_to_num(held / np.tile(theta, 2)).clip(0, 2)[:, None] * theta
     starts = [np.where(normals, held[:, None], others) for others in (theta, along)]
-    return _scouted(model, np.vstack(starts), np.tile(normals, (2, 1)))
+    return _searched(model, np.vstack(starts), np.tile(normals, (2, 1)))
 
 
 def _pulled_back(model: Numerical, theta: Array, loose: Rows) -> Array:
@@ -100,13 +101,13 @@ def _pulled_back(model: Numerical, theta: Array, loose: Rows) -> Array:
 
     starts = np.tile(theta, (len(pulls), 1))
     starts[:, loose] = 0
-    return scout(penalised, starts, model.coordinates.logs)[0]
+    return pattern_search(penalised, starts, model.coordinates.logs)[0]
 
 
-def _scouted(model: Numerical, starts: Array, normals: Array | None = None) -> Array:
+def _searched(model: Numerical, starts: Array, normals: Array | None = None) -> Array:
     """The highest point found from each start, on its plane across any normal."""
 
     def heights(points: Array, _: Rows) -> Array:
         return model.loglik(points, model.y[None])
 
-    return scout(heights, starts, model.coordinates.logs, normals)[0]
+    return pattern_search(heights, starts, model.coordinates.logs, normals)[0]

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from confdist._numerics.arrays import Array, Mask, quietly
 from confdist.fits.fit import Fit
 from confdist.inputs.checks import check_numbers, check_rng, check_same_index, check_whole
-from confdist.likelihood.coordinates import Coordinates, ParameterFunction, Parameters
-from confdist.methods.record import SIMULATIONS
+from confdist.likelihood.coordinates import Bounds, Coordinates, ParameterFunction, Parameters
+from confdist.tuning import SIMULATIONS
 from confdist_toolkit.columns import complete_rows
-from confdist_toolkit.user.bounds import Bounds, around, implied, sized, survey
+from confdist_toolkit.user.bounds import around, implied, sized, survey
 from confdist_toolkit.user.broadcasting import Caller, operands
 from confdist_toolkit.user.censored import Censored
 from confdist_toolkit.user.chain_rule import fastest
@@ -310,12 +310,10 @@ def _parts(data: Any, made: Any, observed: Any) -> list[Array]:
             "CensoredData does not keep the order of its values, so they cannot be matched with "
             "covariates or with observed. Pass the times as y, and their status as observed."
         )
-    try:
-        parts = [data._uncensored, data._left, data._right, data._interval.ravel()]
-    except AttributeError:  # In public, SciPy shows the values only as text.
-        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
-            lists = re.findall(r"array\(\[(.*?)\](?:\)|, [a-z])", repr(data))
-        parts = [np.array(re.findall(r"[^][, ]+", text), dtype=float) for text in lists]
+    # In public, SciPy shows the values only as text.
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        lists = re.findall(r"array\(\[(.*?)\](?:\)|, [a-z])", repr(data))
+    parts = [np.array(re.findall(r"[^][, ]+", text), dtype=float) for text in lists]
     if len(parts) != 4 or sum(map(len, parts)) - len(parts[3]) // 2 != len(data):
         raise ValueError("Cannot read this SciPy's CensoredData. Pass the times and observed.")
     _check_times(np.hstack(parts), made)

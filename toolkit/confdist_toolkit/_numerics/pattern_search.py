@@ -1,4 +1,4 @@
-"""A search by values alone, for a batch of maxima that Newton's method could not confirm.
+"""A pattern search, by values alone, for a batch of maxima that Newton's method could not confirm.
 
 Each round tries a fan of points, and only a higher one is accepted. That makes it safe on a
 plateau, in rounding noise and beside a cliff. SciPy's Nelder-Mead and COBYQA are as safe, but take
@@ -12,14 +12,13 @@ from collections.abc import Callable
 import numpy as np
 
 from confdist._numerics.arrays import Array, Rows
-from confdist._numerics.differences import STEP, principal_bends, stencil
+from confdist._numerics.differences import STEP, stencil
 from confdist._numerics.linalg import dot, times
+from confdist._numerics.tolerances import SLIGHT
 
 #: (points of shape (rows, k, p), the rows' numbers) ↦ log-likelihoods of shape (rows, k).
 Heights = Callable[[Array, Rows], Array]
 
-#: A change in a log-likelihood that no interval could notice.
-SLIGHT = 0.01
 #: A round that gains less than this is idle.
 _IDLE = 1e-5
 #: A search ends after so many idle rounds: the first if Newton's step promises nothing either.
@@ -44,9 +43,13 @@ _LEVEL = 1e-10
 _ROUGH, _SHORT = 0.1, 0.1
 #: Along an axis shorter than this, a second difference is only rounding.
 _RESOLVED = 1e-9
+#: A stencil that reaches impossible values counts as this sharply bent, which shortens it 16 times.
+_UNDEFINED_BEND = 256
+#: In a log-likelihood of this size, rounding costs a second difference a millionth.
+_DEEP = 1e4
 
 
-def scout(
+def pattern_search(
     heights: Heights, start: Array, logs: Array, normals: Array | None = None
 ) -> tuple[Array, Array]:
     """The highest point found from each start, and its height: NaN unless that is surely the top.
@@ -86,6 +89,25 @@ def scout(
     return theta, np.where((promised < SLIGHT) & np.isfinite(best), best, np.nan)
 
 
+def principal_bends(hessian: Array, loglik: Array) -> tuple[Array, Array, Array]:
+    """The sizes of the Hessians' eigenvalues, their axes, and the size that suits `STEP`.
+
+    That size is 1, or more far below the top, where rounding is greater.
+    """
+    defined = np.isfinite(np.square(hessian).sum(axis=(1, 2)))[:, None, None]
+    bends, axes = np.linalg.eigh(
+        np.where(defined, hessian, _UNDEFINED_BEND * np.eye(hessian.shape[1]))
+    )
+    return np.abs(bends), axes, np.fmax(1, np.abs(loglik[:, None]) / _DEEP)
+
+
+def _roughness(values: Array, size: int) -> Array:
+    """How far a second difference along an axis changes as its step doubles. NaN if undefined."""
+    rises = (values[:, 1:] - values[:, :1]).reshape(len(values), -1, 2).sum(axis=2)
+    change = np.abs(rises[:, :size] - rises[:, size : 2 * size] / 4).max(axis=1)
+    return change / STEP**2 + 0 * rises.sum(axis=1)
+
+
 def _newton(
     heights: Heights, theta: Array, frames: Array, rows: Rows, logs: Array
 ) -> tuple[Array, Array, Array]:
@@ -100,7 +122,7 @@ def _newton(
 
     # An axis that is far too short looks level, whatever lies along it.
     blind = (bends < _SHORT**2 * due) & (_lengths(frames, theta) < _SHORT)
-    sure = (rule.roughness(values) < _ROUGH * due[:, 0]) & ~blind.any(axis=1)
+    sure = (_roughness(values, frames.shape[2]) < _ROUGH * due[:, 0]) & ~blind.any(axis=1)
     promised = np.where(sure, dot(step, slopes), np.inf)
     return times(frames, step.clip(-most, most)), frames * factors[:, None], promised
 

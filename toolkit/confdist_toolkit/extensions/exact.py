@@ -1,22 +1,45 @@
 """Exact tails, wherever the model knows the law of a statistic that is free of the nuisances."""
 
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.arrays import Array, Function, Mask, Rows, quietly
 from confdist.likelihood.curve import Curve, ScoreTable
+from confdist.likelihood.interest import Linear
 from confdist.likelihood.profile import Profile
-from confdist.likelihood.working import BreakdownError, ExactLaw
-from confdist.methods.mid_p import tail_score
-from confdist.methods.record import Method, Options
+from confdist.methods import Method, Options
+from confdist.methods.default import no_exact_law
+from confdist_toolkit.extensions.continuity import tail_score
 
 #: An exact score has no noise from fits, so its limits are found this closely.
 _DIGITS = 1e-10
 
 
+class ExactLaw(NamedTuple):
+    """The exact law of a statistic T that grows with the interest, for a batch of data sets."""
+
+    #: ψ ↦ rows of log P(T < t), log P(T = t) and log P(T > t), or NaN where they are out of reach.
+    #: There is one ψ for each data set, or many for a single one, or one for them all.
+    log_chances: Function
+    #: For each data set, whether the law has outcomes enough to serve as the default.
+    fine: Mask | np.bool_ = np.True_
+
+    @classmethod
+    def linear(cls, interest: Linear, slope: float, chances: Function) -> ExactLaw:
+        """From the `chances` of a statistic that grows with x, where a·θ = `slope` × x."""
+        return cls(
+            quietly(lambda psi: chances(interest.level(psi) / slope)[:: int(np.sign(slope))])
+        )
+
+
 def exact_law(profile: Profile) -> tuple[ExactLaw | None, Mask]:
     """The model's law, and for each data set whether it could be worked out."""
     if "law" not in profile.memo:
-        law = profile.model.exact_law(profile.interest, profile.y)
+        model: Any = profile.model
+        law = model.exact_law(profile.interest, profile.y)
         anywhere = profile.interest.value(profile.model.start[None])
         chances = np.full(len(profile.y), np.nan) if law is None else law.log_chances(anywhere)[0]
         profile.memo["law"] = law, ~np.isnan(chances)
@@ -29,7 +52,7 @@ class Exact(Curve):
     def __init__(self, profile: Profile, options: Options) -> None:
         self._options = options
         if not exact_law(profile)[1][0]:
-            raise _unknown(profile)
+            no_exact_law(profile)
         super().__init__(profile, method="exact", notes=options.notes)
         self.tolerance = _DIGITS
 
@@ -43,15 +66,14 @@ class Exact(Curve):
 
 def _scores(profile: Profile, psi: Array, options: Options) -> Array:
     if (law := exact_law(profile)[0]) is None:
-        raise _unknown(profile)
+        no_exact_law(profile)
     return tail_score(law.log_chances(psi), options.continuity)
 
 
-def _unknown(profile: Profile) -> BreakdownError:
-    return BreakdownError(
-        f"No exact distribution is within reach for {profile.interest.name!r}. "
-        'Leave method out, or use "simulated".'
-    )
+def _suits(profile: Profile, options: Options) -> Mask:
+    """A coarse law makes a poor mid-p value, but still guarantees each tail."""
+    law, usable = exact_law(profile)
+    return usable if law is None else usable & (law.fine | options.continuity)
 
 
-EXACT = Method("exact", Exact, _scores, conservative=True, reduces=False)
+EXACT = Method("exact", Exact, _scores, reduces=False, suits=_suits)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from confdist._numerics.arrays import quietly
-from confdist._numerics.scouting import scout
+from confdist_toolkit._numerics.pattern_search import pattern_search
 
 NO_LOGS = np.empty((0, 2))
 
@@ -15,7 +15,7 @@ def search(surface, start, logs=NO_LOGS, normals=None):
     def heights(points, rows):
         return surface(points[..., 0], points[..., 1])
 
-    return scout(heights, np.array(start, dtype=float), logs, normals)
+    return pattern_search(heights, np.array(start, dtype=float), logs, normals)
 
 
 def test_it_follows_rosenbrocks_valley_from_each_start():
