@@ -7,24 +7,30 @@ This package holds the mathematics of the two works. It also offers the names of
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from confdist import robustness
-from confdist.core.distribution import Distribution
-from confdist.core.interval import Interval
-from confdist.fits.fit import Fit
-from confdist.inputs.reading import read_table
-from confdist.likelihood.model import Model
-from confdist.links import combine_scores, default_weights
-from confdist.links.combining import combine
-from confdist.sources.from_scipy import as_distribution
-from confdist.sources.histograms import histogram
-from confdist.sources.parametric import from_interval, normal, student_t
-from confdist.sources.ranks import signed_rank
-from confdist.sources.resampling import bootstrap
+# "x as x" tells editors and type checkers that a name is public.
+from confdist import links as links
+from confdist import robustness as robustness
+from confdist.core.distribution import Distribution as Distribution
+from confdist.core.interval import Interval as Interval
+from confdist.fits.fit import Fit as Fit
+from confdist.inputs.reading import read_table as read_table
+from confdist.likelihood.model import Model as Model
+from confdist.links import combine_scores as combine_scores
+from confdist.links import default_weights as default_weights
+from confdist.links.combined import Combined as Combined
+from confdist.links.combining import combine as combine
+from confdist.sources.from_scipy import as_distribution as as_distribution
+from confdist.sources.histograms import histogram as histogram
+from confdist.sources.parametric import normal as normal
+from confdist.sources.parametric import student_t as student_t
+from confdist.sources.ranks import signed_rank as signed_rank
+from confdist.sources.resampling import bootstrap as bootstrap
 
+#: The toolkit's names, by the module that defines them.
 _TOOLKIT = {
     "correlations": ["correlation"],
     "counting.experiment": ["CountingFit", "counting", "subsidiary"],
-    "elicitation": ["from_quantiles", "pool"],
+    "elicitation": ["from_interval", "from_quantiles", "pool"],
     "glm.families": ["Family"],
     "glm.fitted": ["GLMFit"],
     "glm.glm_fit": ["glm", "glm_arrays"],
@@ -32,70 +38,29 @@ _TOOLKIT = {
     "meta.tables": ["CommonEffect", "meta_tables"],
     "regions": ["regions"],
     "two_binomials": ["binomial_difference", "proportion", "rate", "two_binomials"],
-    "user.user_fit": ["fit"],
+    "user.user_fit": ["UserFit", "fit"],
 }
 
 if TYPE_CHECKING:
-    from confdist_toolkit import regions
-    from confdist_toolkit.correlations import correlation
-    from confdist_toolkit.counting.experiment import CountingFit, counting, subsidiary
-    from confdist_toolkit.elicitation import from_quantiles, pool
-    from confdist_toolkit.glm.families import Family
-    from confdist_toolkit.glm.fitted import GLMFit
-    from confdist_toolkit.glm.glm_fit import glm, glm_arrays
-    from confdist_toolkit.meta.random_effects import MetaFit, meta
-    from confdist_toolkit.meta.tables import CommonEffect, meta_tables
-    from confdist_toolkit.two_binomials import binomial_difference, proportion, rate, two_binomials
-    from confdist_toolkit.user.user_fit import fit
-else:  # hidden from type checkers, so that they still report a misspelt name
+    from confdist_toolkit.public import *  # noqa: F403
+else:  # Hidden from type checkers, so that they still report a misspelt name.
+    _PLACES = {name: place for place, names in _TOOLKIT.items() for name in names}
+    _OWN = [n for n, v in globals().items() if getattr(v, "__module__", "").startswith("confdist.")]
+    __all__ = ["links", "robustness", *_OWN, *_PLACES]
 
     def __getattr__(name: str) -> Any:
-        for place, names in _TOOLKIT.items():
-            if name in names:
-                module = import_module(f"confdist_toolkit.{place}")
-                return module if name == "regions" else getattr(module, name)
-        raise AttributeError(f"module 'confdist' has no attribute {name!r}")
+        if name not in _PLACES:
+            raise AttributeError(f"module 'confdist' has no attribute {name!r}")
+        try:
+            module = import_module(f"confdist_toolkit.{_PLACES[name]}")
+        except ModuleNotFoundError as error:
+            if not str(error.name).startswith("confdist_toolkit"):
+                raise
+            raise ModuleNotFoundError(
+                f"confdist.{name} is part of the toolkit, which is missing. "
+                "Restore the folder toolkit/, or install confdist again."
+            ) from error
+        return module if name == "regions" else getattr(module, name)
 
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
-
-
-__all__ = [
-    "CommonEffect",
-    "CountingFit",
-    "Distribution",
-    "Family",
-    "Fit",
-    "GLMFit",
-    "Interval",
-    "MetaFit",
-    "Model",
-    "as_distribution",
-    "binomial_difference",
-    "bootstrap",
-    "combine",
-    "combine_scores",
-    "correlation",
-    "counting",
-    "default_weights",
-    "fit",
-    "from_interval",
-    "from_quantiles",
-    "glm",
-    "glm_arrays",
-    "histogram",
-    "meta",
-    "meta_tables",
-    "normal",
-    "pool",
-    "proportion",
-    "rate",
-    "read_table",
-    "regions",
-    "robustness",
-    "signed_rank",
-    "student_t",
-    "subsidiary",
-    "two_binomials",
-]
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

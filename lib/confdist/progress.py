@@ -1,13 +1,9 @@
 """A progress bar for long calls, shown only to someone who is waiting for them."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
-if TYPE_CHECKING:
-    from tqdm import tqdm
+from tqdm import tqdm
 
 # A call that ends sooner than this shows nothing.
 DELAY_SECONDS = 1.0
@@ -18,12 +14,24 @@ def progress(total: int, unit: str, label: str | None = None) -> tqdm:
 
     It shows in a terminal and in a live notebook, but not in a pipe, or under papermill or nbval.
 
+    Parameters
+    ----------
+    total, unit
+        The number of steps, and what one is called.
+    label
+        Text to show before the bar.
+
+    Returns
+    -------
+    tqdm
+        The bar. Its `update` counts finished steps.
+
+    Examples
+    --------
     >>> with progress(3000, "replicate", "coverage") as bar:
     ...     for size in (1000, 2000):
     ...         _ = bar.update(size)
     """
-    from tqdm import tqdm
-
     live = in_live_notebook()
     return tqdm(
         total=total,
@@ -39,7 +47,7 @@ def progress(total: int, unit: str, label: str | None = None) -> tqdm:
 
 
 def in_live_notebook() -> bool:
-    """Of a kernel's clients, only those with a person at the keyboard offer to take input."""
+    """Whether a person is running this in a notebook. Only then does the client accept input."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     request = getattr(shell, "parent_header", {})
     return bool(request.get("content", {}).get("allow_stdin"))

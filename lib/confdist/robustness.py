@@ -9,19 +9,33 @@ from scipy.optimize import minimize_scalar
 from confdist.inputs.checks import check_level, check_numbers
 from confdist.links.combining import combine
 
-_TRIAL_WEIGHTS = np.linspace(0.05, 0.95, 19)
-_LOWEST, _HIGHEST = 0.001, 0.999
-#: Lengths within this share of each other tie, and the weight is found to within this.
+#: The relative difference below which two lengths tie, and the precision of the weight.
 _TIE, _DIGITS = 1e-6, 1e-4
 
 
 def error_bound(weight: ArrayLike, prior_error: ArrayLike, data_error: ArrayLike = 0) -> Any:
-    """Singh and Xie's Theorem 5.1: the most that the CD posterior's `cdf` can be wrong.
+    """The most that a CD posterior's `cdf` can be wrong, under the uniform link.
 
-    It holds for ``combine([prior, data], link="uniform", weights=[weight, 1 - weight])``, when
-    the two sources' distribution functions are nowhere wrong by more than `prior_error` and
-    `data_error`. Arguments broadcast.
+    It holds for ``combine([prior, data], link="uniform", weights=[weight, 1 - weight])``.
 
+    Parameters
+    ----------
+    weight : array_like
+        The prior's weight, strictly between 0 and 1.
+    prior_error, data_error : array_like
+        The largest error in each source's distribution function. The data's is 0 by default.
+
+    Returns
+    -------
+    float or ndarray
+        The bound. The arguments broadcast.
+
+    References
+    ----------
+    Singh, K. and Xie, M. (2012). CD posterior. Theorem 5.1.
+
+    Examples
+    --------
     >>> print(f"{error_bound(0.2, prior_error=0.1):.3f}")
     0.025
     >>> print(f"{error_bound(0.8, prior_error=0.1, data_error=0.04):.3f}")
@@ -38,9 +52,28 @@ def error_bound(weight: ArrayLike, prior_error: ArrayLike, data_error: ArrayLike
 def least_spread_weight(prior: Any, data: Any, level: float = 0.95, link: Any = "uniform") -> float:
     """The prior's weight w, against the data's 1 − w, that gives the shortest interval.
 
-    The search covers 0.001 ≤ w ≤ 0.999. This weight depends on the data, so the interval that
-    it gives is no longer sure to have its nominal coverage.
+    This weight depends on the data, so that interval's coverage can fall short.
 
+    Parameters
+    ----------
+    prior, data : Distribution or SciPy distribution
+        The two sources.
+    level : float, default 0.95
+        The interval's confidence level.
+    link : str or SciPy distribution, default "uniform"
+        As in `combine`.
+
+    Returns
+    -------
+    float
+        The weight, from 0.001 to 0.999.
+
+    References
+    ----------
+    Singh, K. and Xie, M. (2012). CD posterior.
+
+    Examples
+    --------
     >>> from scipy import stats
     >>> round(least_spread_weight(stats.norm(0, 3), stats.norm(1, 1), link="normal"), 2)
     0.25
@@ -52,7 +85,7 @@ def least_spread_weight(prior: Any, data: Any, level: float = 0.95, link: Any = 
         return high - low
 
     # Under conflict the length has a dip at each end, so look everywhere before refining.
-    weights = np.array([_LOWEST, *_TRIAL_WEIGHTS, _HIGHEST])
+    weights = np.linspace(0, 1, 21).clip(0.001, 0.999)
     lengths = np.array([length(w) for w in weights])
     if not np.isfinite(lengths).any():
         raise ValueError("The interval is unbounded for every weight. Try a lower level.")

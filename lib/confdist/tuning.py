@@ -47,3 +47,31 @@ AMPLE_DF = 200
 #: Weighted scores of sparse 2×2 tables, summed over all outcomes, were off centre by up to 0.06,
 #: and mostly by under 0.15/√ν. These allowances keep a tail under 4% when such errors add up.
 MAX_COUNT_BIAS, COUNT_BIAS = 0.07, 0.2
+
+# The default weights of `combine`, which are inverse spreads. In simulations, the worst tails of
+# 95% intervals, nominally 2.5%, were:
+#
+#   2 to 100 normal samples of 2 to 30           2.9%, against 15% with no shrinkage; intervals
+#                                                average 1.3 times as long as with known variances
+#   5 to 200 sparse trials, difference or ratio  3.1%; widened by up to about 10% for 20 trials,
+#                                                15% for 50 and 40% for 200
+#   two such trials                              4.3%; one table's own mid-p tail can reach 5%
+#   a prior and a coefficient of the urine data  2.1% to 2.8%, by r*
+#   a log-normal prior, a far vaguer estimate    3.4%
+#
+# Other rules do worse. A t source weighed by 1/SE, with no widening, covers about 94% at n = 5.
+# Half its 68% interval helps little, as does σ from the squares about the prior's median. Squares
+# about each hypothesised value are exact, but blame a conflict on a huge σ, so that H can fall.
+# Squares about the pooled median tie weights to scores: 20 samples of three miss 8% a side. A
+# prior's SD, or half its 68% interval, changes with the scale, and so would the answer.
+
+#: A prior gets at most this many times the weight that it would at the data's median. A tighter cap
+#: would make ordinary weights depend on the data; with none, a vague skewed prior could dominate.
+MAX_PRIOR_GAIN = 3.0
+#: A log spread on ν degrees of freedom keeps at most ν/(ν + this) of its distance from the mean.
+SHRINKAGE_DF = 3.0
+#: The share that it keeps tends to be high when its noise is, so the widening uses this power of
+#: that share. This and the last were chosen by the first simulation above.
+WIDENING_POWER = 0.75
+#: A display says that the sources conflict when their p-value is below this conventional level.
+CONFLICT_LEVEL = 0.05

@@ -29,12 +29,19 @@ def run_tasks(
 
     Parameters
     ----------
+    function, tasks
+        What to call, and the argument of each call.
     n_jobs
         The number of local workers, or -1 for one on each core.
     scheduler
         The address of a Dask scheduler, whose workers then do the work.
     threads
         Make the local workers threads, for tasks that only wait on another process.
+
+    Returns
+    -------
+    iterator
+        The results.
 
     Examples
     --------

@@ -27,11 +27,27 @@ def correlation(
     n: int | None = None,
     name: str = "correlation",
 ) -> Distribution:
-    """Pearson's correlation of pairs `x` and `y`, or from a published `r` and `n`.
+    """The exact confidence distribution for the correlation of bivariate normal pairs.
 
-    H(ρ) is the chance under ρ of a sample correlation above the one seen (Fisher 1930), which is
-    exact for bivariate normal data. Pairs with a missing value are left out, with a note.
+    H(ρ) is the chance under ρ of a sample correlation above the one seen. Its spread, for
+    `combine`, is 1/√(n − 3) on Fisher's scale, atanh ρ.
 
+    Parameters
+    ----------
+    x, y : array_like, optional
+        The pairs. Those with a missing value are left out, with a note.
+    r, n : float and int, optional
+        In place of the pairs, a published Pearson correlation and its number of pairs.
+    name : str, default "correlation"
+        The parameter's name, for displays.
+
+    Returns
+    -------
+    Distribution
+        A distribution on (−1, 1).
+
+    Examples
+    --------
     >>> correlation(r=0.8, n=10).interval(0.95)
     (0.3231, 0.9418)
     """
@@ -59,8 +75,6 @@ def _pairs(x: ArrayLike | None, y: ArrayLike | None) -> tuple[Array, list[str]]:
 
 class _FisherZ(Analytic):
     """The distribution of ζ = atanh ρ, from the confidence density of Taraldsen (2021)."""
-
-    _spread_varies = False
 
     def __init__(self, z: float, n: int, notes: list[str]) -> None:
         self._df, scale = n - 1, max(n - 3, 1) ** -0.5
@@ -90,7 +104,7 @@ class _FisherZ(Analytic):
         return height + np.log(integrate(relative_density, edges, self.tolerance)[0].sum(axis=1))
 
     def _quantile(self, z: Array) -> Array:
-        return self._ladder.quantiles(z)
+        return self._brackets.quantiles(z)
 
 
 def _log_cosh(x: Array | float) -> Array:

@@ -1,4 +1,4 @@
-"""Priors from experts: a curve through a few quantiles, and a pool of several opinions."""
+"""Distributions from stated numbers: a published interval, or experts' quantiles and their pool."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -7,30 +7,106 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
+from scipy.special import expit, log_ndtr, logit, logsumexp, ndtr, ndtri, stdtrit
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.special_functions import normal_score
 from confdist.core.distribution import Distribution
-from confdist.inputs.checks import check_same_index, check_vector, check_weights
+from confdist.core.special_cases import normal_score
+from confdist.display.formatting import percent
+from confdist.inputs.checks import (
+    check_choice,
+    check_level,
+    check_number,
+    check_positive,
+    check_same_index,
+    check_vector,
+    check_weights,
+)
 from confdist.sources.from_scipy import Prior, as_distribution, gathered_notes, shared_name
-from confdist.sources.parametric import from_scale, to_scale
+from confdist.sources.parametric import Normal, StudentT
 from confdist.sources.steps import Smooth
 
 #: Points tabulated between two stated quantiles. The cubic through them shows no kinks.
 _POINTS = 64
 #: An expert states a handful of quantiles. The work grows as the cube of their number.
 _MOST_QUANTILES = 200
+#: For each working scale: the way there, the way back, and the values that it takes.
+_SCALES: dict[str, tuple[Any, Any, str]] = {
+    "linear": (np.positive, None, "finite"),
+    "log": (np.log, np.exp, "above 0"),
+    "logit": (logit, expit, "strictly between 0 and 1"),
+}
+
+
+def from_interval(
+    low: float,
+    high: float,
+    level: float = 0.95,
+    scale: str = "linear",
+    *,
+    df: float | None = None,
+    name: str = "ψ",
+) -> Distribution:
+    """The distribution behind a published interval.
+
+    Parameters
+    ----------
+    low, high : float
+        The limits, as published: a ratio's are not logged.
+    level : float, default 0.95
+        Their confidence level.
+    scale : {"linear", "log", "logit"}, default "linear"
+        Where the interval is symmetric: "log" suits a ratio, and "logit" a probability.
+    df : float, optional
+        Degrees of freedom, if the interval came from Student's t.
+    name : str, default "ψ"
+        The parameter's name, for displays.
+
+    Returns
+    -------
+    Distribution
+        It is normal or t on the `scale`, and is in the units of `low` and `high`.
+
+    Examples
+    --------
+    >>> round(from_interval(0.53, 0.98, scale="log").pvalue(1), 4)
+    0.0367
+    """
+    low, high = check_number("low", low), check_number("high", high)
+    if low >= high:
+        raise ValueError(f"low must be below high, but they are {low:g} and {high:g}.")
+    first, last = _to_scale(np.array([low, high]), scale)
+    middle, half, tail = (first + last) / 2, (last - first) / 2, (1 - check_level(level)) / 2
+    if df is None:
+        result: Distribution = Normal(middle, -half / ndtri(tail), name)
+    else:
+        df = check_positive("df", df)
+        result = StudentT(middle, -half / stdtrit(df, tail), df, name)
+    result.method = f"the {percent(level)} interval ({low:g}, {high:g})"
+    return _from_scale(result, scale)
 
 
 def from_quantiles(
     quantiles: Mapping[float, float], scale: str = "linear", *, name: str = "ψ"
 ) -> Distribution:
-    """A smooth distribution exactly through two or more `{probability: value}` pairs.
+    """A smooth prior that passes exactly through an expert's quantiles.
 
-    Its tails are normal on the `scale`: "linear", "log" for a positive parameter, or "logit" for
-    a probability. Quantiles of a normal distribution on that scale give that distribution.
+    Parameters
+    ----------
+    quantiles : dict
+        From 2 to 200 pairs ``{probability: value}``.
+    scale : {"linear", "log", "logit"}, default "linear"
+        Where the tails are normal: "log" suits a positive parameter, and "logit" a probability.
+    name : str, default "ψ"
+        The parameter's name, for displays.
 
+    Returns
+    -------
+    Distribution
+        Quantiles of a normal distribution on the `scale` give that distribution.
+
+    Examples
+    --------
     >>> from_quantiles({0.05: -0.1, 0.5: 0.1, 0.95: 0.4}).interval(0.9)
     (-0.1, 0.4)
     """
@@ -45,11 +121,27 @@ def from_quantiles(
             "The keys of quantiles must lie strictly between 0 and 1: for 5%, pass 0.05. "
             'For a bounded parameter, pass scale="log" or scale="logit".'
         )
-    z, x = ndtri(np.sort(p)), to_scale(x[np.argsort(p)], scale)
+    z, x = ndtri(np.sort(p)), _to_scale(x[np.argsort(p)], scale)
     if (np.diff(x) <= 0).any() or (np.diff(z) <= 0).any():
         raise ValueError("The values in quantiles must rise strictly with their probabilities.")
     result = _Elicited(*_filled_in(x, z), f"a curve through {len(x)} quantiles", name)
-    return from_scale(result, scale)
+    return _from_scale(result, scale)
+
+
+def _to_scale(x: Array, scale: str) -> Array:
+    """Values on a named working scale."""
+    there, _, allowed = _SCALES[check_choice("scale", scale, _SCALES)]
+    with np.errstate(all="ignore"):
+        working = there(x)
+    if not np.isfinite(working).all():
+        raise ValueError(f'With scale="{scale}", values must be {allowed}. Pass them unlogged.')
+    return working
+
+
+def _from_scale(working: Distribution, scale: str) -> Distribution:
+    """A distribution on a named working scale, carried back to the parameter's own."""
+    back = _SCALES[scale][1]
+    return working.transform(back, working.name) if back else working
 
 
 class _Elicited(Prior, Smooth):
@@ -59,7 +151,7 @@ class _Elicited(Prior, Smooth):
 def _filled_in(x: Array, z: Array) -> tuple[Array, Array]:
     """Many points of a quantile function x(z) through the given ones, and straight beyond them.
 
-    Its log slope is a blurred step function, so the density is smooth. A cubic through the stated
+    Its log slope is a smoothed step function, so the density is smooth. A cubic through the stated
     points alone would give it spikes and second peaks.
     """
     from scipy.optimize import root
@@ -87,11 +179,28 @@ def _filled_in(x: Array, z: Array) -> tuple[Array, Array]:
 def pool(
     sources: Iterable[Any], weights: ArrayLike | None = None, *, name: str | None = None
 ) -> Distribution:
-    """The mixture Σ wᵢ Hᵢ of several experts' distributions (Stone's linear opinion pool, 1961).
+    """The linear opinion pool Σ wᵢ Hᵢ of several experts' distributions.
 
     Experts draw on the same evidence, so `combine`, which counts each source as new evidence,
-    would be too sure. `weights` are equal by default, and need not add up to 1.
+    would be too sure. A pool mixes distribution functions alone. It keeps neither the pieces of
+    a confidence set nor a test's allowance for ties.
 
+    Parameters
+    ----------
+    sources : iterable
+        The experts' distributions, each a `Distribution` or a continuous SciPy one.
+    weights : array_like, optional
+        One for each expert, equal by default. They need not add up to 1.
+    name : str, optional
+        The parameter's name. By default, the first that a source gives.
+
+    Returns
+    -------
+    Distribution
+        The mixture, which counts as a prior in `combine`.
+
+    Examples
+    --------
     >>> from scipy import stats
     >>> round(pool([stats.norm(0, 1), stats.norm(2, 1)], weights=[3, 1]).mean(), 6)
     0.5

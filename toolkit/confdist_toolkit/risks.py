@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.roots import find_roots
-from confdist._numerics.special_functions import HUGE
+from confdist._numerics.tolerances import HUGE
 
 #: A risk this near 0 or 1 stands in for it, so that logs and ratios of risks stay finite.
 INSIDE = 2.0**-50

@@ -22,11 +22,11 @@ _FAR_SCORES = np.geomspace(36.5, 1e5, 200)
 _MOST_TABLES = 2000
 #: The sums of these powers of the weights decide the cumulants, and the height of heavy tails.
 _POWERS = np.array([0.5, 3, 4, 8])[:, None]
-#: Weights may be merged if no such sum moves by more than this share, nor then does a score.
+#: Weights are merged if no such sum changes by more than this share, and so no score does.
 _TOLERANCE = 1e-5
-#: A straightened quantile is tabulated up to the first of these, and exp is safe up to the second.
+#: Limits on the log scale of a table, for its knots and for extrapolation. exp overflows at 709.
 _TABULATED, _EXTENDED = 650, 680
-#: A quantile this near a bound, for its size, has run out of digits.
+#: A quantile is left out if its distance from a bound is below this share of its size.
 _DIGITS = 1e-12
 
 
@@ -101,7 +101,7 @@ class _Table:
         left, self._middle, right = np.interp([-1, 0, 1], z, x)
         self._unit = (right - left) / 2
         y = self._straighten(x)
-        # Keep the points that neither overflow nor have run out of digits beside a bound.
+        # Keep the points that neither overflow nor are within rounding error of a bound.
         with np.errstate(invalid="ignore"):
             usable = (np.abs(y) < _TABULATED) & (np.abs(x) < _LARGEST_TABULATED)
             usable &= np.diff(y, prepend=-np.inf) > 0

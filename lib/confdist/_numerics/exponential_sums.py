@@ -20,13 +20,13 @@ _LEAN = np.tan(np.pi / 8)
 _STEP = 0.08
 #: Below this, the first term that the series leaves out is under 1e-11.
 _SERIES = 3e-6
-#: Any contour will do that passes this many of its widths from the saddlepoint.
+#: The contour need only pass within this many of the integrand's widths of the saddlepoint.
 _NEAR_SADDLE = 0.05
-#: Above this score, −log Φ(z) is Φ(−z) to every digit.
+#: Above this score, −log Φ(z) is Φ(−z) to machine precision.
 _HIGH = 8
-#: The search keeps this share off the pole at 0, and the integral stops at terms this small.
-_OFF_POLE, _SPENT = 1e-9, 1e-15
-#: A product of so many factors cannot overflow.
+#: The saddlepoint search stays this far from a pole. The integral stops at terms this small.
+_OFF_POLE, _NEGLIGIBLE = 1e-9, 1e-15
+#: A product of this many factors cannot overflow.
 _FACTORS = 32
 _NODE_BLOCKS = _STEP * (np.arange(240) + 0.5).reshape(-1, 20)
 
@@ -84,8 +84,8 @@ def _log_tail(x: Array, poles: Array, *, upper: bool) -> Array:
     offsets = np.concatenate([poles, np.zeros((1, len(x)))]) - anchor
 
     def imbalance(nearness: Array, rows: Rows) -> Array:
-        pulls = 1 / (offsets[:, rows] + 1 / nearness)
-        return (pulls.sum(axis=0) - x[rows]) / np.sqrt((pulls**2).sum(axis=0))
+        slopes = 1 / (offsets[:, rows] + 1 / nearness)
+        return (slopes.sum(axis=0) - x[rows]) / np.sqrt((slopes**2).sum(axis=0))
 
     # The saddlepoint is found as its inverse distance from the anchor, which keeps its digits.
     low = np.maximum(x / len(offsets), anchor * (1 + _OFF_POLE))
@@ -98,17 +98,17 @@ def _log_tail(x: Array, poles: Array, *, upper: bool) -> Array:
     return log_height + np.log(area * width / np.abs(distances[-1]))
 
 
-def _contour_area(pulls: Array, rate: Array) -> Array:
-    """(1/2πi) ∫ Π(1 − pullⱼ·s)⁻¹ e^(−rate·s) ds along the hyperbola through s = 0."""
+def _contour_area(slopes: Array, rate: Array) -> Array:
+    """(1/2πi) ∫ Π(1 − slopeⱼ·s)⁻¹ e^(−rate·s) ds along the hyperbola through s = 0."""
     area, rows = np.zeros(len(rate)), np.arange(len(rate))
     for u in _NODE_BLOCKS:
         s, ds = _LEAN * (np.cosh(u) - 1) + 1j * np.sinh(u), _LEAN * np.sinh(u) + 1j * np.cosh(u)
         # Logarithms are slow and products overflow, so take logarithms of short products.
-        factors = 1 - pulls[:, rows, None] * s
-        products = np.multiply.reduceat(factors, np.arange(0, len(pulls), _FACTORS), axis=0)
+        factors = 1 - slopes[:, rows, None] * s
+        products = np.multiply.reduceat(factors, np.arange(0, len(slopes), _FACTORS), axis=0)
         terms = np.exp(-np.log(products).sum(axis=0) - rate[rows, None] * s) * ds
         area[rows] += terms.imag.sum(axis=1)
-        rows = rows[np.abs(terms[:, -1]) > _SPENT]
+        rows = rows[np.abs(terms[:, -1]) > _NEGLIGIBLE]
         if not rows.size:
             break
     return area * _STEP / np.pi

@@ -3,7 +3,7 @@
 `scipy.integrate.dblquad` would integrate a jump, and keep no digits in the tails.
 Write the scores as (a + t, a − t). A level curve of g crosses each line of constant t once, at
 some a(t), and |a′| ≤ 1 whatever g is. So P(g ≤ level) = E Φ(√2·a(T)), with T ~ N(0, ½), is a
-tame integral for any weights and in both tails. It is tabulated against d = a(0), the place
+smooth integral for any weights and in both tails. It is tabulated against d = a(0), the place
 where the level curve crosses the diagonal, in which its normal score is nearly linear.
 """
 
@@ -25,9 +25,9 @@ _PANELS = np.array([-1, -0.6, -0.3, 0, 0.3, 0.6, 1])
 #: Knots are added where the spline's relative error exceeds this, a bounded number at a time.
 _TOLERANCE = 1e-8
 _ROUNDS, _KNOTS_A_ROUND = 10, 40
-#: g has run out of digits once its slope is below this share of it, or is about to underflow.
+#: Rounding hides the rise of g once its slope is below this share of g, or is about to underflow.
 _DIGITS, _UNDERFLOW = 1e-10, 1e-290
-#: The step of a rough slope, and the t beyond which its density is below 1e-10 of the peak.
+#: The step of a finite difference, and the t beyond which T's density is below 1e-10 of its peak.
 _STEP, _REACH = 0.01, 5
 
 
@@ -47,7 +47,7 @@ def tabulate(g: ScoreFunction, highest: float = np.inf) -> tuple[Array, Array]:
     """Knots d up to `highest`, and the scores of P(g ≤ g(d, d)), enough for a cubic spline."""
     d = _FIRST_KNOTS[highest >= _FIRST_KNOTS]
     level, rise = _diagonal(g, d)
-    # Far out, g may overflow or run out of digits.
+    # Far out, g may overflow or be flat to rounding error.
     resolved = np.isfinite(rise) & (rise > _DIGITS * np.abs(level)) & (rise > _UNDERFLOW)
     if not resolved[np.abs(d) < 3].all():
         raise ValueError(
@@ -72,19 +72,6 @@ def tabulate(g: ScoreFunction, highest: float = np.inf) -> tuple[Array, Array]:
     return d, z
 
 
-def crossing(
-    g: ScoreFunction, level: Array, t: Array, low: Array, high: Array, unit: Array
-) -> Array:
-    """The a in [low, high] with g(a + t, a − t) = level. `unit` is g's rise per unit of a."""
-
-    def excess(a: Array, rows: Rows) -> Array:
-        with np.errstate(all="ignore"):
-            return np.arcsinh((g(a + t[rows], a - t[rows]) - level[rows]) / unit[rows])
-
-    guess = (low + high) / 2
-    return find_roots(excess, low, high, guess=guess)
-
-
 def _diagonal(g: ScoreFunction, d: Array) -> tuple[Array, Array]:
     """g(d, d) and its slope."""
     with np.errstate(all="ignore"):
@@ -92,12 +79,18 @@ def _diagonal(g: ScoreFunction, d: Array) -> tuple[Array, Array]:
 
 
 def _scores(g: ScoreFunction, d: Array) -> Array:
+    """The normal score of P(g ≤ g(d, d)), by integrating along each level curve a(t)."""
     level, rise = _diagonal(g, d)
     side = np.where(d > 0, -1, 1)
 
     def integrand(nodes: Array, rows: np.ndarray) -> Array:
         t, rows = nodes.ravel(), np.repeat(rows, nodes.shape[1])
-        a = crossing(g, level[rows], t, d[rows] - np.abs(t), d[rows] + np.abs(t), rise[rows])
+
+        def excess(a: Array, at: Rows) -> Array:
+            with np.errstate(all="ignore"):
+                return np.arcsinh((g(a + t[at], a - t[at]) - level[rows[at]]) / rise[rows[at]])
+
+        a = find_roots(excess, d[rows] - np.abs(t), d[rows] + np.abs(t), guess=d[rows])
         tail = ndtr(side[rows] * np.sqrt(2) * a)
         return (np.exp(-(t**2)) / np.sqrt(np.pi) * tail).reshape(1, *nodes.shape)
 

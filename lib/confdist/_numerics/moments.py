@@ -13,16 +13,19 @@ from confdist._numerics.quadrature import integrate
 _TOLERANCE = 1e-8
 # Mass at infinity beyond this score (3e-7) is left out of the moments.
 _NEGLIGIBLE_SCORE = 5.0
-#: A tail is integrated between these scores, a shell at a time, until the rest is negligible.
-_SHELLS = [np.arange(1.0, 8.0), np.arange(8.0, 13.0), np.arange(13.0, 27.0)]
+#: A tail is integrated between these scores, a range at a time, until the rest is negligible.
+_RANGES = [np.arange(1.0, 8.0), np.arange(8.0, 13.0), np.arange(13.0, 27.0)]
 #: A moment is infinite if the last panel still adds this share of it.
 _STILL_GROWING = 1e-4
-#: Squares overflow beyond the first distance. An infinite quantile after one within the second
-#: is mass at infinity, and not a heavy tail. A tail within the third share of the median is none.
-_OVERFLOW, _MODERATE, _ROUNDING = 1e150, 1e15, 1e-9
+#: Squares overflow beyond this distance.
+_OVERFLOW = 1e150
+#: If the quantiles leap from within this distance to infinity, the mass there is not a heavy tail.
+_MODERATE = 1e15
+#: A tail that ends within this share of the median's size is only rounding error.
+_NO_TAIL = 1e-9
 #: The mode is sought among these scores, and only if need be among these further out.
 _CENTRAL, _OUTER = np.linspace(-2, 2, 21), np.linspace(2, 6, 9)
-#: Each of so many rounds puts so many points to either side of the best.
+#: The rounds of a grid search, and the points that each puts on either side of the best so far.
 _ROUNDS, _POINTS = 4, 11
 
 
@@ -49,8 +52,8 @@ def _tail_moments(score: Function, quantile: Function, median: float, side: int)
         return np.array([tail, 2 * distance * tail])
 
     total, edges = np.zeros(2), np.zeros(1)
-    for shell in _SHELLS:
-        outer = side * (quantile(side * shell) - median)
+    for scores in _RANGES:
+        outer = side * (quantile(side * scores) - median)
         edges = np.concatenate([edges[-1:], outer[outer < _OVERFLOW]])
         if len(edges) == 1:
             break
@@ -60,7 +63,7 @@ def _tail_moments(score: Function, quantile: Function, median: float, side: int)
             np.isinf(outer[-1]) and outer[0] < _MODERATE
         ):
             return total
-    still_growing = (panels[:, -1] > _STILL_GROWING * total) & (edges[-1] > _ROUNDING * abs(median))
+    still_growing = (panels[:, -1] > _STILL_GROWING * total) & (edges[-1] > _NO_TAIL * abs(median))
     return np.where(still_growing, np.inf, total)
 
 
@@ -78,10 +81,10 @@ def highest_point(density: Function, quantile: Function) -> float:
     best = int(np.argmax(density(x)))
     if best in (0, len(x) - 1):
         x = np.append(x, quantile(_OUTER * (1 if best else -1)))
-    return zoom_in(density, x)
+    return grid_search(density, x)
 
 
-def zoom_in(function: Function, x: Array) -> float:
+def grid_search(function: Function, x: Array) -> float:
     """Where a function is highest near the best of the points x, to 1e-4 of their spacing.
 
     It takes five calls, where `scipy.optimize.minimize_scalar` takes one for each point.

@@ -10,9 +10,9 @@ import numpy as np
 from confdist._numerics.arrays import Array, Rows
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
-#: After so many halvings a panel is narrower than a float can tell.
+#: After this many halvings, the ends of a panel are the same float.
 _MAX_ROUNDS = 60
-#: So many rough panels mean noise in the integrand, which halving cannot cure.
+#: If this many panels have not converged, the integrand is noisy, and halving cannot help.
 _MAX_PANELS_A_ROW = 2000
 
 

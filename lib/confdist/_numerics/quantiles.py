@@ -8,26 +8,15 @@ from collections.abc import Callable
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.linalg import lagrange_weights
 from confdist._numerics.roots import invert
 
-#: Distances from the centre, in scales.
-_FIRST_RUNGS = np.arange(-3.0, 4.0)
-_OUTER_RUNGS = [
-    np.array(rungs)
-    for rungs in (
-        [4.5, 7, 11],
-        [20, 40, 100],
-        [300, 1e3, 1e4],
-        [1e5, 1e6, 1e8],
-        [1e10, 1e12, 1e15],
-        [1e20, 1e30, 1e50],
-        [1e100, 1e200, 1e300],
-    )
-]
-# A flat stretch nearer than this many scales may be a gap with more mass beyond it.
-_LEVELLED_OFF_BEYOND = 1e15
-#: Rungs stop here, so that the width of a bracket cannot overflow.
+#: The first nodes, as distances from the centre in scales.
+_FIRST_NODES = np.arange(-3.0, 4.0)
+#: Further nodes, three at a time, run from 4.5 scales to 1e300. Their logs grow geometrically.
+_OUTER_NODES = 10 ** np.append(np.geomspace(0.65, 15, 15), np.geomspace(20, 300, 6)).reshape(-1, 3)
+#: A score that is flat this far out has levelled off. Nearer, more mass may lie beyond a gap.
+_FAR = _OUTER_NODES[4, -1]
+#: Nodes stop here, so that the width of a bracket cannot overflow.
 _LAST = 1e305
 #: Many quantiles are read from this many cells, which puts them within a thousandth of an SD.
 _CELLS = 512
@@ -51,10 +40,10 @@ def many_quantiles(quantile: Callable[[Array], Array], z: Array) -> Array:
     return result
 
 
-class Ladder:
+class Brackets:
     """Scores at fixed distances from a centre, which bracket any quantile.
 
-    Outer rungs are evaluated only when a quantile needs them. They do not depend on the
+    Outer nodes are evaluated only when a quantile needs them. They do not depend on the
     question, so no answer depends on what was asked before.
     """
 
@@ -68,11 +57,9 @@ class Ladder:
     ) -> None:
         self._score, self._support, self._tolerance = score, support, tolerance
         self._center, self._scale = min(max(center, support[0]), support[1]), scale
-        self._x = self._place(_FIRST_RUNGS)
+        self._x = self._place(_FIRST_NODES)
         self._z = score(self._x)
-        #: A polynomial through these rungs guesses the quantiles among them.
-        self._first = self._x, self._z
-        self._unused = {-1: list(_OUTER_RUNGS), 1: list(_OUTER_RUNGS)}
+        self._unused = {-1: list(_OUTER_NODES), 1: list(_OUTER_NODES)}
 
     def quantiles(self, z: Array) -> Array:
         """Where the score reaches each z; the end of the support where it never does."""
@@ -81,19 +68,14 @@ class Ladder:
         while self._z[-1] < z.max() and self._unused[1]:
             self._extend(1)
         rising = np.maximum.accumulate(self._z)
-        result, inside = (
-            np.where(z <= rising[0], *self._support),
-            (rising[0] < z) & (z <= rising[-1]),
-        )
-        with np.errstate(all="ignore"):
-            guess = lagrange_weights(self._first[1][None], z[inside]) @ self._first[0]
-        options = {"guess": guess, "ftol": self._tolerance}
-        result[inside] = invert(self._score, self._x, rising, z[inside], **options)
+        result = np.where(z <= rising[0], *self._support)
+        inside = (rising[0] < z) & (z <= rising[-1])
+        result[inside] = invert(self._score, self._x, rising, z[inside], ftol=self._tolerance)
         return result
 
-    def _place(self, rungs: Array) -> Array:
+    def _place(self, distances: Array) -> Array:
         with np.errstate(over="ignore"):
-            x = self._center + self._scale * rungs
+            x = self._center + self._scale * distances
         return np.unique(x.clip(max(self._support[0], -_LAST), min(self._support[1], _LAST)))
 
     def _extend(self, side: int) -> None:
@@ -101,11 +83,11 @@ class Ladder:
         if self._x[end] == self._support[end]:
             self._unused[side].clear()
             return
-        rungs = self._unused[side].pop(0)
-        x = self._place(side * rungs)
+        distances = self._unused[side].pop(0)
+        x = self._place(side * distances)
         z = self._score(x)
         levelled_off = np.isclose(z[0], z[-1], rtol=0, atol=self._tolerance)
-        if levelled_off and rungs[-1] >= _LEVELLED_OFF_BEYOND:
+        if levelled_off and distances[-1] >= _FAR:
             self._unused[side].clear()
         self._x = np.concatenate([self._x, x][::side])
         self._z = np.concatenate([self._z, z][::side])

@@ -22,14 +22,15 @@ _BERNOULLI = bernoulli(_MOST_TAKEN_OUT)
 # The trapezoid rule's step, in inverse standard deviations, puts aliases 32 of them away.
 _STEP = 2 * np.pi / 32
 #: Nodes are added this many at a time, until the integrand is below this.
-_BLOCK, _SPENT = 48, 1e-14
-#: Inversion is quick if, so many inverse SDs out, the log of the transform has fallen this far.
+_BLOCK, _NEGLIGIBLE = 48, 1e-14
+#: Inversion is quick if the log of the transform has fallen by the second number at the first,
+#: a frequency in inverse SDs.
 _REACH, _DECAYED = 150, 30
-#: The sum is sub-Gaussian, so less than 1e-17 of it lies so many SDs above its mean.
+#: The sum is sub-Gaussian, so less than 1e-17 of it lies this many SDs above its mean.
 _TOP = 9
-#: Any line will do that passes this many of its widths from the saddlepoint.
+#: The line need only pass within this many of the integrand's widths of the saddlepoint.
 _NEAR_SADDLE = 0.05
-#: The formulas for a tilted term cancel below this tilt, and hardly change.
+#: Below this exponential tilt, a term's moments hardly change, and their formulas lose accuracy.
 _LEAST_TILT = 1e-3
 
 
@@ -133,6 +134,6 @@ def _log_inverse(y: Array, weights: Array, *, order: int) -> Array:
         area[rows] += (transform * kernel).real.sum(axis=1)
         # The transform has zeros, so stop by a bound on it rather than by its last value.
         bound = np.exp(-np.log1p(variances[:, rows] * t[:, -1] ** 2).sum(axis=0) / 2)
-        rows, nodes = rows[bound * np.abs(kernel[:, -1]) > _SPENT], nodes + _BLOCK
+        rows, nodes = rows[bound * np.abs(kernel[:, -1]) > _NEGLIGIBLE], nodes + _BLOCK
     log_height = rate + np.log(heights).sum(axis=0) - power * np.log(rate)
     return log_height + np.log(area * step / np.pi) + order * np.log(y)

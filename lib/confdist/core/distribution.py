@@ -1,4 +1,9 @@
-"""The one type: a distribution function for a scalar parameter, held as its normal score."""
+"""The one type: a distribution function for a scalar parameter, held as its normal score.
+
+`Distribution` is the ordinary path: probabilities come from the score, and limits from its
+inverse. Its base class, in `special_cases.py`, handles jumps, bounds and numerical densities.
+`Wrapper`, at the end, relabels or rescales a distribution. A first reading can skip both.
+"""
 
 from __future__ import annotations
 
@@ -14,9 +19,9 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.moments import highest_point, mean_and_std
-from confdist._numerics.quantiles import Ladder, many_quantiles
-from confdist._numerics.special_functions import CERTAIN
+from confdist._numerics.quantiles import Brackets, many_quantiles
 from confdist.core.interval import REAL_LINE, Interval, format_number
+from confdist.core.special_cases import SpecialCases, fill
 from confdist.core.transform import Identity, Monotone
 from confdist.display.formatting import Table, method_label, percent
 from confdist.inputs.checks import (
@@ -32,13 +37,9 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-__all__ = ["Distribution", "Interval", "Noise", "Role", "Wrapper", "step_score"]
-
 #: A transform may turn or be undefined where less mass than this lies, as log is below 0.
 _NEGLIGIBLE_MASS = 1e-6
-#: A slope's step is this share of the scale, or beside a bound at most this share of the way there.
-_SLOPE_STEP, _OF_THE_WAY = 0.01, 1 / 16
-#: A change of scale is judged over this share of the base's.
+#: A transformed distribution's `scale` is measured over this share of the original's.
 _NEARBY = 0.1
 
 
@@ -54,18 +55,37 @@ class Noise(NamedTuple):
     """What `combine` allows for when a source's spread rests on estimated nuisance parameters."""
 
     df: float = math.inf  #: The spread's degrees of freedom.
-    bias: float = 0.0  #: How far that may leave the score off centre, as it does for sparse counts.
+    bias: float = 0.0  #: The bias that this can cause in the normal score, as with sparse counts.
 
 
-class Distribution:
+class Distribution(SpecialCases):
     """A confidence distribution, prior or posterior H for one parameter.
 
-    It is held as the normal score z(x) = Φ⁻¹(H(x)), which keeps both tails exact. Mass may
-    sit on a bound of `support`, or at infinity. Functions of x or p broadcast, as in SciPy.
+    It is held as its normal score z(x) = Φ⁻¹(H(x)), which keeps both far tails accurate. Mass may
+    sit on a bound of the support, or at infinity.
 
-    A subclass supplies `_score`, and finite hints `center` and `scale` for searches.
-    `method` says how H was made, `name` labels the parameter, and displays show the `notes`.
+    Functions such as `normal` and `combine` make one. To define your own, subclass it and supply
+    `_score`, which maps an array of x to z and never falls. Everything else follows from that.
 
+    Parameters
+    ----------
+    method : str
+        How H was made, for displays.
+    center, scale : float
+        A rough location and width, both finite. Searches start from them.
+    support : (float, float), optional
+        The bounds of the parameter.
+    name : str, default "ψ"
+        The parameter's name, for displays.
+    notes : sequence of str, optional
+        Remarks that displays show.
+
+    References
+    ----------
+    Schweder, T. and Hjort, N. L. (2002). Confidence and likelihood.
+
+    Examples
+    --------
     >>> class Shifted(Distribution):
     ...     def _score(self, x):
     ...         return x - 3
@@ -75,13 +95,12 @@ class Distribution:
       95% interval  (1.04, 4.96)
     """
 
-    #: How closely quantiles match their score. Set it near the noise in `_score`.
+    #: The error in the score that a search for a quantile accepts. Set it near `_score`'s noise.
     tolerance = 1e-7
     #: Whether the parameter is a ratio, which plots put on a log axis.
     log_axis = False
+    #: Whether this stands for data or for a prior, which matters to the default weights.
     role = Role.DATA
-    #: Whether `spread` depends on where it is measured. If none does, `combine` skips a search.
-    _spread_varies = True
 
     def __init__(
         self,
@@ -98,49 +117,182 @@ class Distribution:
         self.support = (float(support[0]), float(support[1]))
 
     def score(self, x: ArrayLike) -> Any:
-        """The normal score Φ⁻¹(H(x))."""
-        x = check_numbers("x", x)
-        low, high = self.support
-        outside = np.where(x >= high, np.inf, -np.inf)
-        return _fill(outside, x, (x >= low) & (x < high), self._score)
+        """The normal score Φ⁻¹(H(x)).
+
+        Parameters
+        ----------
+        x : array_like
+            Values of the parameter.
+
+        Returns
+        -------
+        float or ndarray
+            The scores, which are infinite outside the support.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(1, 0.5).score([0, 2])
+        array([-2.,  2.])
+        """
+        return self._score_at(check_numbers("x", x))
 
     def cdf(self, x: ArrayLike) -> Any:
-        """The distribution function H(x)."""
+        """The distribution function H(x).
+
+        Parameters
+        ----------
+        x : array_like
+            Values of the parameter.
+
+        Returns
+        -------
+        float or ndarray
+            The mass at or below each x.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(1, 0.5).cdf([0, 1]).round(4)
+        array([0.0228, 0.5   ])
+        """
         return ndtr(self.score(x))
 
     def sf(self, x: ArrayLike) -> Any:
-        """The upper tail 1 − H(x), without cancellation."""
+        """The upper tail 1 − H(x), which stays accurate when it is tiny.
+
+        Parameters
+        ----------
+        x : array_like
+            Values of the parameter.
+
+        Returns
+        -------
+        float or ndarray
+            The mass above each x.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> print(f"{cd.normal(0, 1).sf(10):.3g}")
+        7.62e-24
+        """
         return ndtr(-self.score(x))
 
     def logcdf(self, x: ArrayLike) -> Any:
-        """log H(x), even where H(x) underflows."""
+        """log H(x), even where H(x) underflows.
+
+        Parameters
+        ----------
+        x : array_like
+            Values of the parameter.
+
+        Returns
+        -------
+        float or ndarray
+            The log of the mass at or below each x.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> print(f"{cd.normal(0, 1).logcdf(-50):.1f}")
+        -1254.8
+        """
         return log_ndtr(self.score(x))
 
     def logsf(self, x: ArrayLike) -> Any:
-        """log(1 − H(x)), even where the tail underflows."""
+        """log(1 − H(x)), even where the tail underflows.
+
+        Parameters
+        ----------
+        x : array_like
+            Values of the parameter.
+
+        Returns
+        -------
+        float or ndarray
+            The log of the mass above each x.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> print(f"{cd.normal(0, 1).logsf(50):.1f}")
+        -1254.8
+        """
         return log_ndtr(-self.score(x))
 
     def pdf(self, x: ArrayLike) -> Any:
-        """The density. It leaves out mass on a bound, and smooths a step function."""
+        """The density. It leaves out mass on a bound, and smooths a step function.
+
+        Parameters
+        ----------
+        x : array_like
+            Values of the parameter.
+
+        Returns
+        -------
+        float or ndarray
+            The density at each x.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(0, 1).pdf([0, 1]).round(4)
+        array([0.3989, 0.242 ])
+        """
         x, smooth = check_numbers("x", x), self._smoothed
         low, high = smooth.support
-        return _fill(np.zeros(x.shape), x, (x >= low) & (x <= high), smooth._density)
+        return fill(np.zeros(x.shape), x, (x >= low) & (x <= high), smooth._density)
 
     def ppf(self, p: ArrayLike) -> Any:
-        """The quantile: the smallest x with H(x) ≥ p."""
+        """The quantile function.
+
+        Parameters
+        ----------
+        p : array_like
+            Probabilities, from 0 to 1.
+
+        Returns
+        -------
+        float or ndarray
+            The smallest x with H(x) ≥ p.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(0, 1).ppf([0.5, 0.975]).round(2)
+        array([0.  , 1.96])
+        """
         p = check_numbers("p", p)
         if ((p < 0) | (p > 1)).any():
             raise ValueError("p must lie between 0 and 1. For 95%, pass 0.95.")
-        return _fill(np.where(p == 0, *self.support), ndtri(p), True, self._quantile)
+        return fill(np.where(p == 0, *self.support), ndtri(p), True, self._quantile)
 
     def rvs(
         self,
         size: int | tuple[int, ...] | None = None,
         rng: int | np.random.Generator | None = None,
     ) -> Any:
-        """Random draws, in an array of shape `size`. Pass `rng`, a seed or generator, to fix them.
+        """Random draws. More than 2,048 are interpolated, to within a thousandth of an SD.
 
-        Two distributions' draws with one seed rise and fall together, so share a generator.
+        Parameters
+        ----------
+        size : int or tuple of int, optional
+            The shape of the result. By default it is one number.
+        rng : int or numpy.random.Generator, optional
+            A seed or generator; without one, the draws differ at each call. Two distributions'
+            draws with one seed rise and fall together, so share a generator for independent ones.
+
+        Returns
+        -------
+        float or ndarray
+            The draws.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(0, 1).rvs((2, 3), rng=0).shape
+        (2, 3)
         """
         generator = check_rng(rng)
         try:
@@ -150,29 +302,101 @@ class Distribution:
         return many_quantiles(self._quantile, z.ravel()).reshape(z.shape)[()] if z.size else z
 
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
-        """The values that the equal-tailed test does not reject, as disjoint intervals."""
+        """The values that the equal-tailed test does not reject.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level, between 0 and 1.
+
+        Returns
+        -------
+        list of Interval
+            Disjoint pieces, in order. There is usually one, but a ratio's set can have two.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(0, 1).confidence_set(0.9)
+        [(-1.645, 1.645)]
+        """
         low, high = self._quantile(critical_value(level) * np.array([-1, 1]))
         return [Interval(low, high, self.support)]
 
     def interval(self, level: float = 0.95) -> Interval:
-        """The equal-tailed interval, which spans every piece of `confidence_set`."""
+        """The equal-tailed interval, which spans every piece of `confidence_set`.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level, between 0 and 1.
+
+        Returns
+        -------
+        Interval
+            The pair (low, high). Its `status` says whether an end is a bound or is left open.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(0, 1).interval(0.9)
+        (-1.645, 1.645)
+        """
         pieces = self.confidence_set(level)
         first, last = pieces[0], pieces[-1]
         return Interval(first.low, last.high, self.support, (first.status[0], last.status[1]))
 
     def simulation_error(self, level: float = 0.95) -> tuple[float, float]:
-        """The standard deviation of each limit over other random draws; 0 if none were used."""
+        """How far the limits would move with other random draws, such as a bootstrap's.
+
+        The draws behind different sources of a combination are taken to be independent.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level, between 0 and 1.
+
+        Returns
+        -------
+        (float, float)
+            The standard deviations of the two limits, which are 0 if no draws were used.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(0, 1).simulation_error()
+        (0.0, 0.0)
+        """
         z = critical_value(level) * np.array([-1, 1])
         limits = self._quantile(z)
         inside = (limits > self.support[0]) & (limits < self.support[1])
-        error = _fill(np.zeros(2), limits, inside, self._score_error)
+        error = fill(np.zeros(2), limits, inside, self._score_error)
         if error.any():
             below, above = self._quantile(np.append(z - error, z + error)).reshape(2, 2)
             error[inside] = (above[inside] - below[inside]) / 2
         return float(error[0]), float(error[1])
 
     def pvalue(self, value: float, alternative: str = "two-sided") -> float:
-        """Test that the parameter is `value`, against "two-sided", "greater" or "less"."""
+        """Test that the parameter has a given value.
+
+        Parameters
+        ----------
+        value : float
+            The null value. For no effect, that is 0 for a difference and 1 for a ratio.
+        alternative : {"two-sided", "greater", "less"}, default "two-sided"
+            Where the parameter lies if the null is false.
+
+        Returns
+        -------
+        float
+            The p-value. Any mass at `value` counts in each tail.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> round(cd.normal(1, 0.5).pvalue(0), 4)
+        0.0455
+        """
         check_choice("alternative", alternative, ["two-sided", "greater", "less"])
         value = check_number("value", value)
         if alternative == "two-sided":
@@ -180,25 +404,91 @@ class Distribution:
         return self._one_sided(value)[alternative == "less"]
 
     def median(self) -> float:
-        """The median, a point estimate that is as often too high as too low."""
+        """The median, a point estimate that is as often too high as too low.
+
+        Returns
+        -------
+        float
+            The x at which H reaches ½.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(1, 0.5).median()
+        1.0
+        """
         return float(self._quantile(np.zeros(1))[0])
 
     def mean(self) -> float:
-        """The mean: ±∞ if one tail is too heavy or has mass at infinity, NaN if both."""
+        """The mean, which counts mass on a bound, and mass at infinity above 3e-7.
+
+        Returns
+        -------
+        float
+            It is ±∞ if one tail is too heavy or has mass at infinity, and NaN if both do.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> round(cd.histogram([0, 1, 3], [3, 1]).mean(), 3)
+        0.875
+        """
         return self._smoothed._moments[0]
 
     def std(self) -> float:
-        """The standard deviation, which may be infinite."""
+        """The standard deviation, which counts the same mass as `mean`.
+
+        Returns
+        -------
+        float
+            It may be infinite.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.student_t(estimate=0, se=1, df=2).std()
+        inf
+        """
         return self._smoothed._moments[1]
 
     def mode(self) -> float:
-        """The density's peak, or an end of the support that holds most of the mass."""
+        """The density's peak, or an end of the support that holds most of the mass.
+
+        Returns
+        -------
+        float
+            The highest point in the central 95%, or beyond it if the density is still rising.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.histogram([0, 1, 3], [3, 1]).mode()
+        0.5
+        """
         return highest_point(self.pdf, self._smoothed._quantile)
 
     def spread(self, at: float) -> float:
-        """The change in the parameter, near `at`, for a unit of score: the inverse default weight.
+        """The change in the parameter for a unit of normal score: the inverse of a default weight.
 
-        Unless a source knows better, this is half of the central 68% interval, or of its log.
+        It is the standard error of an estimate, and the slope of a prior's quantiles against the
+        score. For a likelihood it comes from the expected information, within 3 SE of the estimate.
+        Otherwise it is half of the central 68% interval, taken on the log scale for a ratio.
+
+        Parameters
+        ----------
+        at : float
+            The value of the parameter at which to measure it.
+
+        Returns
+        -------
+        float
+            The spread, in the parameter's units.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(1, 0.5).spread(at=0)
+        0.5
         """
         low, high = self._smoothed._quantile(np.array([-1.0, 1.0]))
         if self.log_axis and 0 < low < high < math.inf:
@@ -208,16 +498,45 @@ class Distribution:
 
     @cached_property
     def spread_noise(self) -> Noise:
-        """How noisy `spread` is. Unless a source knows better, it is taken as known."""
+        """The degrees of freedom `df` of `spread`, and the `bias` that its noise can cause.
+
+        A spread that is known has infinite `df`. `combine` widens its result for the others.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.student_t([4.1, 5.2, 6.3]).spread_noise.df
+        2
+        """
         return Noise()
 
     def transform(self, function: Callable[[Any], Any], name: str | None = None) -> Distribution:
-        """The distribution of a monotone function of the parameter, such as `np.exp`."""
+        """The distribution of a monotone function of the parameter.
+
+        Parameters
+        ----------
+        function : callable
+            It maps an array to an array, as `np.exp` does. It must be strictly monotone over all
+            but 1e-6 of the mass.
+        name : str, optional
+            The new parameter's name.
+
+        Returns
+        -------
+        Distribution
+            Its limits are the function's values at the original's.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> cd.normal(0, 1).transform(np.exp, "odds ratio").interval()
+        (0.1409, 7.099)
+        """
         median = self.median()
         middle = median if math.isfinite(median) else self.center
         change = Monotone(function, middle, self.scale, self.support)
-        (first, last), harmless = change.domain, change.harmless
-        lost = (0 if harmless[0] else self.cdf(first)) + (0 if harmless[1] else self.sf(last))
+        (first, last), cut = change.domain, change.cut_short
+        lost = (self.cdf(first) if cut[0] else 0) + (self.sf(last) if cut[1] else 0)
         if lost > _NEGLIGIBLE_MASS or not change.range[0] < change.range[1]:
             raise ValueError(
                 f"function must be defined and strictly monotone wherever {self.name} has mass, "
@@ -230,9 +549,25 @@ class Distribution:
         return result
 
     def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> pd.Series:
-        """The "median", "mean", "std", "mode", "low", "high" and "level", as a pandas Series.
+        """Point estimates and an interval, which display as a table for a report.
 
-        It displays as a table for a report. `exponentiate` turns a log ratio into a ratio.
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level, between 0 and 1.
+        exponentiate : bool, default False
+            Whether to turn a log ratio into a ratio.
+
+        Returns
+        -------
+        pandas.Series
+            The "median", "mean", "std", "mode", "low", "high" and "level".
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> print(round(cd.normal(0, 1).summary(exponentiate=True)["high"], 2))
+        7.1
         """
         from confdist.display.summaries import Summary
 
@@ -256,10 +591,36 @@ class Distribution:
         log: bool | None = None,
         **style: Any,
     ) -> Axes:
-        """Draw the "density", the "cdf" or the confidence "curve", ``|2H − 1|``; return the axes.
+        """Draw the density, the distribution function or the confidence curve.
 
-        `x` gives the points to draw at. On a `log` axis, the default for a ratio in a new figure,
-        the density is that of the logarithm. Other keywords, such as `label`, go to matplotlib.
+        Beside a density, a labelled bar shows any mass on a bound or at infinity. Its height is
+        that mass, as a share of the height of the axes.
+
+        Parameters
+        ----------
+        kind : {"density", "cdf", "curve"}, default "density"
+            What to draw. The confidence curve is ``|2H − 1|``.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new figure.
+        x : array_like, optional
+            The points to draw at. By default they cover nearly all of the mass.
+        log : bool, optional
+            Whether to use a log axis, where the density is that of the logarithm. It is the
+            default for a ratio in a new figure.
+        **style
+            Keywords for matplotlib's line, such as `label`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> from matplotlib.figure import Figure
+        >>> cd.normal(0, 1).plot("curve", ax=Figure().subplots()).get_ylabel()
+        'Confidence level'
         """
         from confdist.display import plots
 
@@ -271,67 +632,15 @@ class Distribution:
     def _repr_html_(self) -> str:
         return self._table()._repr_html_()
 
-    # What subclasses supply or refine. Arrays here are one-dimensional and finite.
+    # A subclass supplies `_score`, and may refine these.
 
-    def _score(self, x: Array) -> Array:
-        """The non-decreasing normal score within the closed support."""
-        raise NotImplementedError
-
-    def _raw_score(self, x: Array) -> Array:
-        """The two-sided test's score within the closed support, which need not be monotone.
-
-        `pvalue` is 2Φ(−|z|), and `confidence_set` is where |z| is small: override both together.
-        By default it is the monotone score, with a jump's own mass counted in each tail.
-        """
-        return step_score(self._score_below(x), self._score(x))
-
-    def _two_sided(self, x: Array) -> Array:
-        """The raw score for x anywhere. A bound is not rejected in favour of values beyond it."""
-        low, high = self.support
-        z = _fill(np.where(x > high, np.inf, -np.inf), x, (x >= low) & (x <= high), self._raw_score)
-        return z.clip(np.where(x == high, 0, -np.inf), np.where(x == low, 0, np.inf))
+    def _quantile(self, z: Array) -> Array:
+        """The smallest x with a score of at least z, or the end of the support."""
+        return self._brackets.quantiles(z)
 
     def _score_error(self, x: Array) -> Array:
         """The standard deviation of the score over other random draws, if it rests on any."""
         return np.zeros(x.shape)
-
-    def _quantile(self, z: Array) -> Array:
-        """The smallest x with a score of at least z, or the end of the support."""
-        return self._ladder.quantiles(z)
-
-    def _score_below(self, x: Array) -> Array:
-        """The score of the mass strictly below x, for x anywhere."""
-        low, high = self.support
-        outside = np.where(x > high, np.inf, -np.inf)
-        return _fill(outside, x, (x > low) & (x <= high), self._score)
-
-    def _score_within(self, x: Array, support: tuple[float, float]) -> Array:
-        """The score as a part of a whole with that `support`, whose top is met from below."""
-        z, top = self.score(x), x == support[1]
-        if top.any():
-            z[top] = self._score_below(x[top])
-        return z
-
-    def _one_sided(self, value: float) -> tuple[float, float]:
-        """The p-values against "greater" and "less". Each includes any mass at the value."""
-        return float(self.cdf(value)), float(ndtr(-self._score_below(np.array([value]))[0]))
-
-    def _slope(self, x: Array) -> Array:
-        """The score's derivative, by differences wide enough to ride over its noise."""
-        low, high = self.support
-        wide = _SLOPE_STEP * np.maximum(self.scale, np.abs(x - self.center) / 4)
-        step = np.clip(np.minimum(x - low, high - x) * _OF_THE_WAY, _SLOPE_STEP * wide, wide)
-        points = np.clip(x + np.outer([-1, -2, 1, 2], step), (x + low) / 2, (x + high) / 2)
-        z = self._score(points.ravel()).reshape(points.shape)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            near, far = (z[2:] - z[:2]) / (points[2:] - points[:2])
-            slope = near + (near - far) / 3
-        return np.where(np.isfinite(slope) & (slope > 0), slope, 0.0)
-
-    def _density(self, x: Array) -> Array:
-        z = self._score(x)
-        height = np.exp(-(z.clip(-CERTAIN, CERTAIN) ** 2) / 2) / math.sqrt(2 * math.pi)
-        return height * _fill(np.zeros(x.shape), x, height > 0, self._slope)
 
     @property
     def _smoothed(self) -> Distribution:
@@ -344,8 +653,8 @@ class Distribution:
         return self
 
     @cached_property
-    def _ladder(self) -> Ladder:
-        return Ladder(self._score, self.center, self.scale, self.support, self.tolerance)
+    def _brackets(self) -> Brackets:
+        return Brackets(self._score, self.center, self.scale, self.support, self.tolerance)
 
     @cached_property
     def _moments(self) -> tuple[float, float]:
@@ -386,7 +695,6 @@ class Wrapper(Distribution):
     ) -> None:
         self.base, self._change = base, change or Identity()
         self.tolerance, self.log_axis, self.role = base.tolerance, base.log_axis, base.role
-        self._spread_varies = base._spread_varies or change is not None
         near = base.center + base.scale * _NEARBY * np.array([-1, 0, 1])
         left, center, right = self._change.forward(near)
         widths = np.abs([center - left, right - center]) if np.isfinite(center) else np.ones(1)
@@ -466,23 +774,10 @@ class Wrapper(Distribution):
         return self.base._remarks()
 
     def _around(self, base: Distribution) -> Distribution:
+        """The same wrapper around another version of the base."""
         if base is self.base:
             return self
         change = self._change if isinstance(self._change, Monotone) else None
         other = Wrapper(base, change, method=self.method, name=self.name)
         other.log_axis = self.log_axis
         return other
-
-
-def step_score(below: Array, above: Array) -> Array:
-    """The two-sided test's score at a jump, where each tail counts the jump's own mass."""
-    return np.maximum(below, 0) + np.minimum(above, 0)
-
-
-def _fill(result: Array, x: Array, where: ArrayLike, function: Callable[[Array], Array]) -> Any:
-    """Overwrite `result` by function(x) at the finite x that `where` picks. NaN stays NaN."""
-    chosen = np.isfinite(x) & np.asarray(where)
-    if chosen.any():
-        result[chosen] = function(np.asarray(x)[chosen])
-    result[np.isnan(x)] = np.nan
-    return result[()]

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple, Self
 
 REAL_LINE = (-math.inf, math.inf)
-#: A value below this share of its interval and of 1 is shown as 0. A float has so many digits.
-_ROUNDING, _MOST_DIGITS = 1e-9, 17
+#: A value is shown as 0 if it is below this, and also below this share of its interval's width.
+_SHOWN_AS_ZERO = 1e-9
 
 #: What each status of an end means. An ordinary limit needs no words.
 _WORDS = {
@@ -23,11 +23,21 @@ class _Pair(NamedTuple):
 
 
 class Interval(_Pair):
-    """A named pair (low, high) of floats, with the parameter's `support` and each end's `status`.
+    """A named pair of floats, (low, high), that knows what kind of end each is.
 
-    An end is a "limit", a "bound" of the support, or "infinite". A search may instead report that
-    it left the end open, because the score "turned" or the likelihood was "unsettled" there.
+    Parameters
+    ----------
+    low, high : float
+        The ends.
+    support : (float, float), optional
+        The bounds of the parameter.
+    status : (str or None, str or None), optional
+        What each end is. None stands for whichever fits of an ordinary "limit", a "bound" of the
+        support and "infinite". A search reports an end that it left open as "turned", if the score
+        turned back, or as "unsettled", if the likelihood could not be followed further.
 
+    Examples
+    --------
     >>> low, high = Interval(-0.5, 2.25)
     >>> Interval(0, math.inf, support=(0, math.inf))
     (0, ∞); the lower end is the parameter's bound; no finite upper limit
@@ -62,10 +72,10 @@ class Interval(_Pair):
 
 
 def format_number(value: float, width: float = math.inf, digits: int = 4) -> str:
-    """So many significant digits, or as many more as it takes to resolve `width`."""
+    """A value to `digits` significant digits, or more if needed to resolve `width`, up to 17."""
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    if abs(value) < _ROUNDING * min(width, 1) and width < math.inf:
+    if abs(value) < _SHOWN_AS_ZERO * min(width, 1) and width < math.inf:
         return "0"
     extra = math.ceil(math.log10(abs(value) / width)) - 1 if 0 < width < abs(value) else 0
-    return f"{value:z.{min(digits + extra, _MOST_DIGITS)}g}"
+    return f"{value:z.{min(digits + extra, 17)}g}"

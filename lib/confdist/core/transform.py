@@ -14,9 +14,9 @@ from confdist.inputs.pickling import Portable
 _DISTANCES = np.concatenate([np.linspace(0.05, 10, 200), np.geomspace(11, 1e300, 1500)])
 #: The relative step at which a central difference loses as much to rounding as to curvature.
 _STEP = 1e-5
-#: A step is relative to no less than this share of x, or at an end of the domain, of the scale.
+#: That step is relative to a length of at least this share of |x|, or of the scale beside a bound.
 _LEAST = 1e-3
-#: The usual ways back from a working scale have inverses that need no search.
+#: Common functions whose inverses need no search.
 _INVERSES = [(np.exp, np.log), (expit, logit), (np.tanh, np.arctanh)]
 
 
@@ -41,7 +41,7 @@ class Identity:
 class Monotone(Portable, Identity):
     """A user's function, on the `domain` around `middle` where it is strictly monotone.
 
-    `harmless` says for each end of the domain that nothing is lost by stopping there.
+    `cut_short` says for each end whether the function turns or is undefined beyond it.
     """
 
     def __init__(
@@ -64,10 +64,10 @@ class Monotone(Portable, Identity):
         self._x, self._rising = x[first : last + 1], self.sign * y[first : last + 1]
         self.domain = (x[first], x[last])
         self.range = (min(y[first], y[last]), max(y[first], y[last]))
-        # A function that has levelled off may go on to overflow, which does no harm.
-        self.harmless = (
-            first == 0 or _overflows(y[first + 1 :: -1]),
-            last == len(x) - 1 or _overflows(y[last - 1 :]),
+        # A function that has levelled off may go on to overflow, which loses nothing.
+        self.cut_short = (
+            first > 0 and not _overflows(y[first + 1 :: -1]),
+            last < len(x) - 1 and not _overflows(y[last - 1 :]),
         )
 
     def forward(self, x: Array) -> Array:
@@ -75,7 +75,7 @@ class Monotone(Portable, Identity):
         return self._apply(x.clip(*self.domain))
 
     def inverse(self, y: Array) -> Array:
-        """The root within the table's bracket, or the end of the domain."""
+        """The x that the function maps to each y, or else the nearer end of the domain."""
         finite = np.isfinite(self._x)
         x, rising, targets = self._x[finite], self._rising[finite], self.sign * y
         for function, inverse in _INVERSES:
@@ -89,7 +89,7 @@ class Monotone(Portable, Identity):
         """A central difference, with a step that shrinks towards the ends of the domain."""
         room = np.minimum(x - self.domain[0], self.domain[1] - x)
         slope, lost = self._difference(x, np.minimum(room, self._scale))
-        if lost.any():  # Right beside an end, so short a step is lost in rounding.
+        if lost.any():  # Very near an end, the step is so short that rounding hides the change.
             slope[lost] = self._difference(x[lost], _LEAST * self._scale)[0]
         return slope
 

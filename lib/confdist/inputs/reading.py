@@ -25,7 +25,7 @@ MAX_MEGABYTES = 50
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 100_000, 100
 # The evidence that marks a row of totals. With less, data such as 5, 7, 12 would be refused.
 _EVIDENCE_OF_TOTALS = 5
-# A sum is exact to the first share. A labelled total may be out by twice the second, from rounding.
+# Relative tolerances for an exact sum, and for a labelled total of numbers that were rounded.
 _EXACT, _ROUNDED = 1e-9, 0.005
 
 _MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", ".")
@@ -49,13 +49,32 @@ def read_table(
 
     Parameters
     ----------
-    path
+    path : str or Path
         The file.
-    columns
+    columns : sequence of str, optional
         The columns to keep, matched in any letter case and returned under these spellings.
         Other columns are not interpreted. By default all are kept.
-    sheet
+    sheet : str or int, default 0
         A workbook's sheet, by name or by place among the visible ones. By default the first.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns of numbers, of truth values (``TRUE`` and ``FALSE``, in any letter case), or of
+        labels. Labels are kept as typed, so ``Low`` and ``low`` differ.
+
+    Notes
+    -----
+    Missing values are an empty cell, ``NA``, ``n/a``, ``n.a.``, ``#N/A``, ``NaN``, ``null`` and
+    ``.``, in any letter case, and a workbook's error cells. Among labels, ``Na``, ``Nan`` and
+    ``Null`` are labels.
+
+    The decimal mark is judged from the columns asked for, and if they leave it in doubt, from the
+    others. If nothing settles it, ``1,500`` is an error. So is ``1.500`` between semicolons, and
+    either as text in a workbook.
+
+    A row of totals is known by its label, such as ``Total``, ``Overall`` or ``Pooled``, or by being
+    the sum of the others in more ways than chance explains. Small numbers such as 1, 2, 3 are data.
 
     Examples
     --------
@@ -261,10 +280,11 @@ def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
     # 1, 2, 3 and its multiples sum in this way by design.
     counting = (terms == 2) & np.isclose(3 * others, np.abs(values).sum(axis=0))
     is_label = ~is_number & ~body.apply(pd.Series.duplicated, keep=False).to_numpy()
-    # Each term of a sum is a point, up to the bits of a whole total: small counts sum by chance.
+    # A column that sums gives a point of evidence for each term. Small counts can sum by chance,
+    # so a whole total gives at most log₂ of its size.
     bits = np.where((values % 1).any(axis=0), np.inf, np.log2(1 + np.abs(values).max(axis=0)))
     evidence = (sums & ~counting) @ np.minimum(terms, bits)
-    # At either end a label of its own is two more. A number that is no sum is two less.
+    # A first or last row with a unique label gains two points. A number that is no sum costs two.
     evidence[[0, -1]] += 2 * is_label[[0, -1]].any(axis=1)
     evidence -= 2 * (is_number & ~sums).sum(axis=1)
 

@@ -1,4 +1,8 @@
-"""Samples as they were written down, before subtraction rounded equal differences apart."""
+"""A user's sample, without its missing values and with its ties restored.
+
+72.1 − 71.9 and 70.9 − 70.7 are equal on paper, but not as floats. A rank test would tell them
+apart, and a t test would divide by their rounding error.
+"""
 
 import math
 
@@ -16,7 +20,7 @@ _DIGITS = 10
 _NEAR = 1e-3
 #: Relative differences below this are what a few operations on floats leave behind.
 _RESIDUE = 1e-12
-#: Subtraction may magnify them this much more, in a sample that has real differences too.
+#: Subtraction may magnify that residue by this factor, in a sample that also really varies.
 _CANCELLING = 100
 
 
@@ -43,13 +47,7 @@ def varied_sample(sample: ArrayLike) -> tuple[Array, list[str]]:
     [0.2, 0.2, -0.1]
     """
     values, notes = complete_sample(sample)
-    sizes = np.sort(np.abs(values))
-    gaps, size = sizes[1:] - sizes[:-1], float(sizes[-1])
-    # Most samples can be cleared at a glance: no short decimal, and no two values close.
-    off_decimal = abs(float(f"{size:.{_DIGITS}g}") - size) > _error(size)
-    if off_decimal and gaps.min() > _CANCELLING * _RESIDUE * size:
-        return values, notes
-    if size:
+    if size := float(np.abs(values).max()):
         values = _as_written(values, size)
     if values.min() == values.max():
         raise ValueError("sample has no variation beyond rounding error. Check the column.")
@@ -64,6 +62,7 @@ def _error(value: float) -> float:
 
 @quietly
 def _as_written(values: Array, size: float) -> Array:
+    """The values, moved to the short decimals that they miss only by rounding error."""
     first = -math.floor(math.log10(size))
     if (values.round(first + _TYPED_DIGITS - 1) == values).all():
         return values

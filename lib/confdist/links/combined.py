@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,28 +12,29 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from confdist._numerics.arrays import Array, blocks
-from confdist._numerics.moments import zoom_in
-from confdist._numerics.special_functions import TINY
+from confdist._numerics.moments import grid_search
+from confdist._numerics.tolerances import TINY
 from confdist.core.distribution import Distribution
+from confdist.core.special_cases import fill
 from confdist.display.formatting import Table
+from confdist.inputs.checks import check_flag
 from confdist.links.recipe import Link
 from confdist.sources.from_scipy import gathered_notes
 from confdist.sources.parametric import Normal
+from confdist.tuning import CONFLICT_LEVEL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-#: More weights overflow a line, and more curves hide each other.
+#: The most weights that a display lists, and the most sources that a plot draws by default.
 _MOST_SHOWN = 6
-#: Displays speak up when the p-value of `conflict` is below this.
-_CONFLICT = 0.05
 #: A step in the scores at which a central difference of the link is good to eight digits.
 _STEP = 1e-4
-#: A stretch of H is level if its score stays within so many tolerances of 0.
-_LEVEL = 100
+#: H counts as flat at ½ where its score is within this many tolerances of 0.
+_FLAT = 100
 #: Between these scores, a probability keeps two digits of its distance from 0 and from 1.
 _SAFE = -37, 7.5
-#: Rounding must not move the score by more than the second of these at the first: 99% limits.
+#: The scores of the median and the 99% limits, and the most that rounding may change them.
 _CHECKED, _MOVED = np.array([-2.6, 0, 2.6]), 1e-4
 
 
@@ -53,17 +54,25 @@ def common_support(
     return low, high
 
 
-def forest_rows(sources: Iterable[Distribution], count: int, level: float) -> Array:
-    """Each source's limits and median. Too many are refused before any is worked out."""
-    from confdist.display import plots
-
-    if count > (most := plots._MOST_ROWS):
-        raise ValueError(f"A forest plot holds at most {most} studies. Draw them in parts.")
-    return np.array([plots.forest_row(H, level) for H in sources])
-
-
 class Combined(Distribution):
-    """The result of `combine`, which keeps its `sources`, `weights` and `widening`."""
+    """The result of `combine`: a `Distribution` that keeps its sources.
+
+    Attributes
+    ----------
+    sources : list of Distribution
+        The sources, in the order given.
+    weights : ndarray
+        Their weights.
+    widening : float
+        What the combined normal score is divided by, to allow for weights that were estimated.
+
+    Examples
+    --------
+    >>> import confdist as cd
+    >>> both = cd.combine([cd.normal(0, 1), cd.normal(3, 1)])
+    >>> both.weights, both.widening
+    (array([1., 1.]), 1.0)
+    """
 
     def __init__(
         self, sources: list[Distribution], link: Link, weights: Array, widening: float, name: str
@@ -99,27 +108,49 @@ class Combined(Distribution):
     def conflict(self) -> float:
         """A two-sided p-value for the sources' agreement, whatever the link and the weights.
 
-        It refers the least sum of their squared scores to χ² on k − 1 degrees of freedom. For
-        normal sources that is Cochran's Q, and exact.
+        It refers the least sum of their squared normal scores to χ² on k − 1 degrees of freedom.
+        For normal sources that is Cochran's Q, and exact. For others it is approximate.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> both = cd.combine([cd.normal(0, 1), cd.normal(3, 1)])
+        >>> round(both.conflict, 3)
+        0.034
         """
 
         def agreement(x: Array) -> Array:
             with np.errstate(over="ignore"):
-                scores = (x - self._means) / self._sds
-                for row, member in self._others:
-                    scores[row] = member._two_sided(x)
-                return -(scores**2).sum(axis=0)
+                return -(self._scores(x, two_sided=True) ** 2).sum(axis=0)
 
         if len(self._members) == 1:
             return 1.0
         centers = np.quantile(self._means, np.linspace(0, 1, 5))
         low, high = self._common
         x = np.concatenate([self._quantile(np.arange(-2.0, 3)), centers, [low / 2 + high / 2]])
-        best = zoom_in(agreement, x.clip(low, high))
+        best = grid_search(agreement, x.clip(low, high))
         return float(chdtrc(len(self._members) - 1, -agreement(np.array([best]))[0]))
 
     def spread(self, at: float) -> float:
-        """The spread that the normal link would give, from those of the sources."""
+        """The spread that the normal link would give, from those of the sources.
+
+        Parameters
+        ----------
+        at : float
+            The value of the parameter at which to measure it.
+
+        Returns
+        -------
+        float
+            The spread, which weighs this result if it is combined again.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> both = cd.combine([cd.normal(0, 1), cd.normal(3, 1)])
+        >>> round(both.spread(at=0), 3)
+        0.707
+        """
         weights, spreads = self._weights[:, 0], [member.spread(at) for member in self._members]
         with np.errstate(divide="ignore"):
             slope = weights @ np.reciprocal(spreads) / np.hypot.reduce(weights)
@@ -133,9 +164,33 @@ class Combined(Distribution):
         exponentiate: bool = False,
         ax: Axes | None = None,
     ) -> Axes:
-        """Draw each source's median and interval above the combination's; return the axes.
+        """Draw each source's median and interval above those of the combination.
 
-        `exponentiate` turns log ratios into ratios. Squares grow with the squared weights.
+        Squares grow with the squared weights. There may be at most 500 sources.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The intervals' confidence level.
+        labels : sequence, optional
+            One for each source. By default their names, if those differ, and otherwise numbers.
+        exponentiate : bool, default False
+            Whether to show log ratios as ratios, on a log axis.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> import confdist as cd
+        >>> both = cd.combine([cd.normal(0, 1), cd.normal(3, 1)])
+        >>> both.forest(exponentiate=True, ax=Figure().subplots()).get_xscale()
+        'log'
         """
         from confdist.display import plots
 
@@ -143,22 +198,9 @@ class Combined(Distribution):
             labels = [source.name for source in self.sources]
             if len(set(labels)) < len(labels) or "ψ" in labels:
                 labels = [f"Source {number + 1}" for number in range(len(labels))]
-        shown = [*self.sources, self]
-        rows = forest_rows(shown, len(self.sources), level)
-        # Where no value is excluded, the median means nothing.
-        rows[(rows[:, ::2] == [H.support for H in shown]).all(axis=1), 1] = np.nan
-        with np.errstate(over="ignore"):
-            rows, log = (np.exp(rows), True) if exponentiate else (rows, self.log_axis)
+        shares, pooled = (self.weights / self.weights.max()) ** 2, {"Combined": self}
         return plots.forest(
-            list(labels),
-            rows[:-1],
-            {"Combined": rows[-1]},
-            xlabel=f"exp({self.name})" if exponentiate else self.name,
-            level=level,
-            shares=(self.weights / self.weights.max()) ** 2,
-            log=log,
-            null=1 if log else 0 if np.nanmin(rows) < 0 < np.nanmax(rows) else None,
-            ax=ax,
+            list(labels), self.sources, pooled, shares, self.name, level, exponentiate, ax
         )
 
     def plot(
@@ -171,14 +213,35 @@ class Combined(Distribution):
         sources: bool | None = None,
         **style: Any,
     ) -> Axes:
-        """Draw the combination as `Distribution.plot` does, with its `sources` dashed.
+        """Draw the combination, with its sources as dashed lines.
 
-        By default the sources are drawn on a new figure only, and only if there are few.
+        Parameters
+        ----------
+        kind, ax, x, log
+            As in `Distribution.plot`.
+        sources : bool, optional
+            Whether to draw the sources. By default, only in a new figure, and at most six.
+        **style
+            Keywords for the combination's line, such as `label`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> import confdist as cd
+        >>> both = cd.combine([cd.normal(0, 1), cd.normal(3, 1)])
+        >>> len(both.plot(sources=True, ax=Figure().subplots()).lines)
+        3
         """
         from confdist.display import plots
 
         log = plots.wants_log(self, ax, log)
-        if ax is None and len(self.sources) <= _MOST_SHOWN if sources is None else sources:
+        by_default = ax is None and len(self.sources) <= _MOST_SHOWN
+        if by_default if sources is None else check_flag("sources", sources):
             x = plots.shared_points(self, self.sources, log) if x is None else x
             for source in self.sources:
                 ax = plots.distribution(source, kind, ax, x, log, {"linestyle": "--"})
@@ -194,10 +257,8 @@ class Combined(Distribution):
         """Move each source's score by its own error, and add the effects as independent."""
         scores, variance = self._scores(x), np.zeros(len(x))
         for row, member in self._others:
-            inside = np.isfinite(scores[row])
             shift = np.zeros(scores.shape)
-            if inside.any():
-                shift[row, inside] = member._score_error(x[inside])
+            fill(shift[row], x, np.isfinite(scores[row]), member._score_error)
             if shift.any():
                 variance += (self._merge(scores + shift) - self._merge(scores - shift)) ** 2 / 4
         return np.sqrt(variance)
@@ -209,8 +270,8 @@ class Combined(Distribution):
             return (pulls @ self._means[:, 0] + length * z) / pulls.sum()
         if any(self._link.vetoes) or z.all():
             return super()._quantile(z)
-        # Under conflict, a bounded link is ½ to every digit over a long stretch. Take its middle.
-        beside = _LEVEL * self.tolerance * np.array([-1, 1])
+        # Under conflict, a bounded link makes H flat at ½ over a long stretch. Take its middle.
+        beside = _FLAT * self.tolerance * np.array([-1, 1])
         x = super()._quantile(np.append(z, beside))
         return np.where(z == 0, x[-2:].mean(), x[:-2])
 
@@ -221,10 +282,7 @@ class Combined(Distribution):
         """Differentiate the link along the sources' own slopes, which keeps their kinks sharp."""
         scores, slopes = self._scores(x), np.repeat(1 / self._sds, len(x), axis=1)
         for row, member in self._others:
-            inside = np.isfinite(scores[row])
-            slopes[row] = 0
-            if inside.any():
-                slopes[row, inside] = member._slope(x[inside])
+            slopes[row] = fill(np.zeros(len(x)), x, np.isfinite(scores[row]), member._slope)
         steepest = slopes.max(axis=0)
         shift = _STEP * slopes / np.where(steepest > 0, steepest, 1)
         before, after = (self._merge(scores + side * shift) for side in (-1, 1))
@@ -234,12 +292,14 @@ class Combined(Distribution):
     def _merge(self, scores: Array) -> Array:
         return self._link(scores, self._weights) / self.widening
 
-    def _scores(self, x: Array) -> Array:
-        """Each source's score, a row each."""
+    def _scores(self, x: Array, two_sided: bool = False) -> Array:
+        """A row for each source: its normal score, or that of its two-sided test."""
         with np.errstate(over="ignore"):
             scores = (x - self._means) / self._sds
         for row, member in self._others:
-            scores[row] = member._score_within(x, self.support)
+            scores[row] = (
+                member._two_sided(x) if two_sided else member._score_within(x, self.support)
+            )
         return scores
 
     def _check_rounding(self) -> None:
@@ -266,7 +326,7 @@ class Combined(Distribution):
         return Combined(smooth, self._link, self._weights[:, 0], self.widening, self.name)
 
     def _remarks(self) -> list[str]:
-        if self.conflict >= _CONFLICT:
+        if self.conflict >= CONFLICT_LEVEL:
             return []
         p = f"p = {self.conflict:.2g}" if self.conflict > TINY else f"p < {TINY:g}"
         return [f"The sources conflict ({p}), so they may not describe one parameter. See plot()."]

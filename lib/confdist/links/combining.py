@@ -10,26 +10,18 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, polygamma
 
 from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.tolerances import NEGLIGIBLE
 from confdist.core.distribution import Distribution, Noise
 from confdist.inputs.checks import check_same_index, check_weights
 from confdist.links.combined import Combined, common_support
 from confdist.links.recipe import as_link, widening
 from confdist.sources.from_scipy import as_distribution, shared_name
+from confdist.tuning import MAX_PRIOR_GAIN, SHRINKAGE_DF, WIDENING_POWER
 
-__all__ = ["Combined", "combine"]
-
-#: A prior counts for at most this many times what it would where the data lie. A tighter cap
-#: would make ordinary weights depend on the data; with none, a vague skewed prior could dominate.
-_MOST_GAIN = 3.0
-#: A log spread on ν degrees of freedom keeps at most ν/(ν + this) of its distance from the others.
-_DOUBT = 3.0
-#: The share kept is itself highest when the noise is, so it is widened for as this power of it.
-#: Both were chosen by simulating 2 to 100 samples of 2 to 30, where no tail then exceeds 3%.
-_EXPONENT = 0.75
-#: A weight below this share of the largest, as of a ratio with no events, must not sway the rest.
-_NEGLIGIBLE = 1e-4
-#: A meeting point lies within this score, and the quantiles this far to each side are in range.
-_FURTHEST, _BESIDE = 8, np.array([-0.01, 0, 0.01])
+#: Weights below this share of the largest, such as a ratio's with no events, are not shrunk.
+_TINY_WEIGHT = 1e-4
+#: A meeting point must be inside the support, and so must the quantiles at scores this near it.
+_BESIDE = np.array([-0.01, 0, 0.01])
 
 
 def combine(
@@ -41,15 +33,46 @@ def combine(
 ) -> Combined:
     """Combine independent sources for one parameter: H_c = G_c(g_c(H₁, …, H_k)).
 
-    With a prior among them, this is Singh and Xie's CD posterior. A source is a `Distribution` or
-    a continuous SciPy distribution. `link` is "normal", "laplace", "uniform", "fisher", a SciPy
-    distribution F₀ for g_c = Σ wᵢ F₀⁻¹(Hᵢ), or a non-decreasing function g_c of two sources.
+    The link g_c is a rising function, and G_c is its distribution function at independent
+    uniforms. With a prior among the sources, the result is Singh and Xie's CD posterior.
 
-    Only the ratios of `weights` matter, and 0 leaves a source out. By default they are equal, or
-    for the normal and uniform links inverse spreads, which depend on neither the scale nor the
-    order of the sources. Spreads that are estimated, as a t source's is, are drawn towards each
-    other, and the result is widened slightly to keep its coverage.
+    Parameters
+    ----------
+    sources : iterable
+        Two or more distributions, each a `Distribution` or a continuous SciPy one. Their supports
+        must overlap.
+    link : str, SciPy distribution or callable, default "normal"
+        "normal", "laplace", "uniform" or "fisher"; a distribution F₀, for g_c = Σ wᵢ F₀⁻¹(Hᵢ); or
+        a function g_c(u, v) of exactly two sources, which takes no weights. SciPy's normal,
+        Laplace and uniform distributions count as the named links.
+    weights : array_like, optional
+        One for each source. Only their ratios matter, and 0 leaves a source out. By default they
+        are inverse spreads for the normal and uniform links, and equal for the others. Weights
+        that you pass are used as they are, and keep the coverage only if they ignore the data.
+    name : str, optional
+        The parameter's name. By default, the first that a source gives.
 
+    Returns
+    -------
+    Combined
+        The combined distribution.
+
+    Notes
+    -----
+    G_c is computed, and never simulated. The named links take any number of sources and any
+    weights. Their log tail probabilities are tested to a relative 1e-9, with sources 40 SD apart.
+
+    For a distribution as link, G_c is tabulated by quadrature. Normal scores are within about 1e-5
+    out to ±24, and extrapolated beyond. A thousand sources take 1 to 2 s, or 5 s or more if the
+    tails of F₀ are as heavy as a t's. A function is as accurate for sources' scores from −24 to 5.
+    It sees probabilities, so it is refused if a conflict rounds them to 0 or 1 and that matters.
+
+    References
+    ----------
+    Singh, K. and Xie, M. (2012). CD posterior.
+
+    Examples
+    --------
     >>> from scipy import stats
     >>> import confdist as cd
     >>> cd.combine([stats.norm(0.5, 0.5), cd.normal(-0.1, 0.25)])
@@ -72,15 +95,15 @@ def combine(
 def meeting_point(sources: Sequence[Distribution], support: tuple[float, float]) -> float:
     """The median within `support` of the sources pooled with equal weights; NaN if there is none.
 
-    It follows any change of scale, and takes no notice of the order.
+    It follows any change of scale, and does not depend on the order of the sources.
     """
     pooled, (low, high) = sources[0]._for_combining, support
     if len(sources) > 1:
         pooled = Combined(list(sources), as_link("normal"), np.ones(len(sources)), 1.0, "ψ")
     below = pooled.score(low) if low > pooled.support[0] else -np.inf
     above = pooled.score(high) if high < pooled.support[1] else np.inf
-    middle = ndtri(ndtr([below, above]).mean()).clip(-_FURTHEST, _FURTHEST)
-    # With no events or under separation, the median is on a bound, or on a plateau that reaches it.
+    middle = ndtri(ndtr([below, above]).mean()).clip(-NEGLIGIBLE, NEGLIGIBLE)
+    # With no events, or under separation, the median is on a bound. Then take a nearby quantile.
     for z in middle + np.array([0, -1, 1, -2, 2]):
         before, point, after = pooled._quantile(z + _BESIDE)
         if low < before and after < high:
@@ -90,8 +113,9 @@ def meeting_point(sources: Sequence[Distribution], support: tuple[float, float])
 
 @np.errstate(divide="ignore", invalid="ignore")
 def capped(at_prior: Array, at_data: Array, priors: Mask) -> Array:
-    """Spreads where the `priors` lie, with theirs raised if they would count far less at the data.
+    """The spreads at the priors' median, with a cap on the weight of the `priors`.
 
+    The cap is a multiple of the weight that they would get at the data's median.
     Each array has a row for each source and a column for each replicate, and NaN for no spread.
     """
 
@@ -100,7 +124,7 @@ def capped(at_prior: Array, at_data: Array, priors: Mask) -> Array:
 
     spreads = np.where(np.isnan(at_prior).any(axis=0), at_data, at_prior)
     spreads = np.where(np.isnan(spreads).any(axis=0), at_prior, spreads)
-    spreads[priors] *= np.fmax(odds(spreads) / (_MOST_GAIN * odds(at_data)), 1)
+    spreads[priors] *= np.fmax(odds(spreads) / (MAX_PRIOR_GAIN * odds(at_data)), 1)
     return spreads
 
 
@@ -109,8 +133,6 @@ def _spreads(sources: Sequence[Distribution]) -> Array:
 
     That is the priors' median if there are any, because the data have no say in it.
     """
-    if not any(source._spread_varies for source in sources):
-        return np.array([source.spread(source.center) for source in sources])
     support, roles = common_support(sources), np.array([source.role for source in sources])
 
     def measured(chosen: Mask) -> Array:
@@ -126,19 +148,25 @@ def _spreads(sources: Sequence[Distribution]) -> Array:
 
 
 def moderated_weights(spreads: Array, noises: Sequence[Noise]) -> tuple[Array, float]:
-    """Inverse spreads and their widening, with estimated spreads drawn towards each other.
+    """Inverse spreads and their widening, with estimated spreads shrunk towards each other.
 
     Among many tiny samples, the largest weights would go to those whose spread fell short by
     chance. So log spreads are shrunk as far as their noise explains their scatter, by empirical
-    Bayes with DerSimonian and Laird's (1986) estimate of the true scatter.
+    Bayes with DerSimonian and Laird's estimate of the true scatter. Each keeps a share b of its
+    distance from their mean. The combined score is then divided by the root of
+
+        1 + 2 Σ aᵢ(1 − aᵢ)(1 + 1/νᵢ) cᵢ/νᵢ + Σ_(i≠j) βᵢβⱼ √(aᵢaⱼ),    aᵢ = wᵢ²/Σ wⱼ²,
+
+    where ν and β are each source's `Noise`. For a lone estimated spread c is 1. Otherwise it is a
+    power of b, plus a little for the noise in the mean. `tuning.py` has the evidence.
     """
     weights = 1 / spreads
-    noisy = [noise.df < math.inf for noise in noises] & (weights > _NEGLIGIBLE * weights.max())
+    noisy = [noise.df < math.inf for noise in noises] & (weights > _TINY_WEIGHT * weights.max())
     if not noisy.any():
         return weights, 1.0
     (df, bias), kept = np.transpose(noises), np.ones(len(weights))
     if noisy.sum() == 1 and bias.any():
-        # Alone, the spread of counts is as good as independent of their score.
+        # The spread of a lone source of counts is almost independent of its normal score.
         return weights, 1.0
     if noisy.sum() > 1:
         y, nu = np.log(weights[noisy]), df[noisy]
@@ -148,12 +176,17 @@ def moderated_weights(spreads: Array, noises: Sequence[Noise]) -> tuple[Array, f
         excess = max(precision @ (y - shares @ y) ** 2 - (len(y) - 3), 0)
         scatter = excess / (precision @ (1 - shares))
         precision = 1 / (scatter + 1 / precision)
-        shares, own = precision / precision.sum(), np.fmin(scatter * precision, nu / (nu + _DOUBT))
+        shares, own = (
+            precision / precision.sum(),
+            np.fmin(scatter * precision, nu / (nu + SHRINKAGE_DF)),
+        )
         weights[noisy] = np.exp(own * y + (1 - own) * (shares @ y))
         # Against the sources of known spread, the noise in the common level counts as well.
         squares = (weights / weights.max()) ** 2
-        kept[noisy] = own**_EXPONENT + (1 - own) * shares * squares[~noisy].sum() / squares.sum()
-    # Small biases of like sources point one way, and so add up as the root of their number.
+        kept[noisy] = (
+            own**WIDENING_POWER + (1 - own) * shares * squares[~noisy].sum() / squares.sum()
+        )
+    # Similar sources are biased in the same direction, so k of them have √k times the bias.
     drifts = bias * weights / np.hypot.reduce(weights)
     together = drifts.sum() ** 2 - drifts @ drifts
     return weights, math.sqrt(widening(weights, df, kept) ** 2 + together)

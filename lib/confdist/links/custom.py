@@ -19,8 +19,8 @@ from confdist.sources.analytic import CENTRAL
 _SCORE_RANGE = (-37.5, 8.2)
 #: Above this score, too few digits of 1 − p are left for a table of the null distribution.
 _HIGHEST = 6.5
-#: A function must rise, to within this share, across these probabilities. The last is nearly 1.
-_ROUNDING, _GRID = 1e-12, ndtr(np.linspace(-4, 4, 33))
+#: A link may fall by at most this share of its size, as rounding error, over these probabilities.
+_SLACK, _GRID = 1e-12, ndtr(np.linspace(-4, 4, 33))
 
 
 class FunctionLink(Portable):
@@ -44,7 +44,7 @@ class FunctionLink(Portable):
                 raise ValueError(
                     f"link must map two probabilities to one number, as g(u, v) ({error})."
                 ) from error
-        table, rounding = values.reshape(len(_GRID), -1), _ROUNDING * np.abs(values).max()
+        table, rounding = values.reshape(len(_GRID), -1), _SLACK * np.abs(values).max()
         if not all((np.diff(table, axis=axis) >= -rounding).all() for axis in (0, 1)):
             raise ValueError("link must be defined on (0, 1)² and never fall in either argument.")
         self._null = Spline(*tabulate(self._of_scores, highest=_HIGHEST))

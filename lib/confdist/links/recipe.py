@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, blocks, pick
 from confdist._numerics.exponential_sums import fisher_scores, laplace_scores
-from confdist._numerics.special_functions import TINY
+from confdist._numerics.tolerances import TINY
 from confdist._numerics.uniform_sums import uniform_scores
 from confdist.inputs.checks import check_choice, check_numbers
 from confdist.sources.from_scipy import as_distribution, family
@@ -42,8 +42,7 @@ class Link:
         if len(scores) == 1:
             return scores[0]
         weights = np.maximum(weights / weights.max(axis=0), TINY)
-        infinite = np.isinf(scores)
-        plain = np.where(infinite, scores, scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
+        plain = np.where(np.isinf(scores), scores, scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
         if np.isfinite(plain).all():
             return self._in_blocks(plain, weights)
         result = np.zeros(scores.shape[1])
@@ -74,7 +73,23 @@ _NAMED = {
 
 
 def as_link(link: Any) -> Link:
-    """The `Link` for a name, a SciPy distribution F₀, or a function g_c of two probabilities."""
+    """Prepare a link once, so that any table behind it can be used again.
+
+    Parameters
+    ----------
+    link : str, SciPy distribution or callable
+        As in `combine`.
+
+    Returns
+    -------
+    Link
+        An object to pass as the `link` of `combine` or `combine_scores`.
+
+    Examples
+    --------
+    >>> as_link("laplace").name
+    'Laplace'
+    """
     if isinstance(link, Link):
         return link
     if hasattr(link, "support") and not isinstance(link, type):
@@ -101,11 +116,28 @@ def _quantile_link(base: Any) -> Link:
 
 
 def combine_scores(scores: ArrayLike, weights: ArrayLike, link: Any = "normal") -> Array:
-    """Combine k sources' normal scores at m points, by the very code that `combine` runs.
+    """Combine normal scores by the code that `combine` runs, for many replicates at once.
 
-    `scores` has shape (k, m) and the result (m,). `weights` has shape (k,), or (k, m) for a
-    named link. To reuse the table behind a function link, pass `as_link(function)`.
+    Parameters
+    ----------
+    scores : array_like, shape (k, m)
+        The normal scores of k sources at m points, or in m replicates.
+    weights : array_like, shape (k,) or (k, m)
+        Positive weights. Only a named link takes different ones for each replicate.
+    link : str, SciPy distribution or callable, default "normal"
+        As in `combine`. To tabulate a function only once, pass ``cd.links.as_link(function)``.
 
+    Returns
+    -------
+    ndarray, shape (m,)
+        The combined scores. A replicate with a NaN gives NaN.
+
+    References
+    ----------
+    Singh, K. and Xie, M. (2012). CD posterior.
+
+    Examples
+    --------
     >>> combine_scores([[1.0, 0.0], [1.0, 2.0]], [3, 4])
     array([1.4, 1.6])
     """
@@ -126,8 +158,22 @@ def combine_scores(scores: ArrayLike, weights: ArrayLike, link: Any = "normal") 
 
 
 def default_weights(spreads: ArrayLike, link: Any = "normal") -> Array:
-    """Inverse spreads for the normal and uniform links, and ones for the others.
+    """The weights that `combine` uses by default, when at most one spread is estimated.
 
+    Parameters
+    ----------
+    spreads : array_like, shape (k,) or (k, m)
+        The sources' spreads, such as standard errors.
+    link : str, SciPy distribution or callable, default "normal"
+        As in `combine`.
+
+    Returns
+    -------
+    ndarray
+        Inverse spreads for the normal and uniform links, and ones for the others.
+
+    Examples
+    --------
     >>> default_weights([0.5, 0.25]), default_weights([0.5, 0.25], "laplace")
     (array([2., 4.]), array([1., 1.]))
     """
@@ -138,14 +184,29 @@ def default_weights(spreads: ArrayLike, link: Any = "normal") -> Array:
 
 
 def widening(weights: ArrayLike, df: ArrayLike, kept: Array | float = 1.0) -> Array:
-    """What `combine` divides its score by when default weights rest on estimated spreads.
+    """What `combine` divides its normal score by when a default weight is estimated.
 
     A t source whose standard error falls short by chance gets both a larger score and a larger
     weight. To first order that adds 2a(1 − a)/df to the combined score's variance, where a is
     the source's share of the squared weights. A further factor 1 + 1/df, chosen by simulation,
-    serves very small samples. `weights` has shape (k,) or (k, m); `df` is inf for a known spread.
-    `kept` is the share of each spread's noise that reaches its weight.
+    serves very small samples.
 
+    Parameters
+    ----------
+    weights : array_like, shape (k,) or (k, m)
+        The weights of k sources, in m replicates.
+    df : array_like, shape (k,)
+        The degrees of freedom of each source's spread, or inf if it is known.
+    kept : float or ndarray, default 1
+        The share of each spread's noise that reaches its weight, after any shrinkage.
+
+    Returns
+    -------
+    float or ndarray
+        The divisor, which is at least 1.
+
+    Examples
+    --------
     >>> float(widening([1, 1], df=[np.inf, 4]).round(4))
     1.0753
     """

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri_exp
 from confdist._numerics.arrays import Array
 from confdist.core.distribution import Distribution
 
-#: Beyond this score SciPy's inverses are unreliable, where a root of the score is not.
+#: Beyond this score SciPy's inverses are unreliable, so quantiles are found by a search.
 CENTRAL = 6
 #: A tail whose log lies between these came from a subnormal number, and has lost digits.
 _SUBNORMAL = -750, -700
@@ -61,6 +61,7 @@ class Analytic(Distribution):
         return np.where(np.isfinite(slope), slope, 0.0)
 
     def _any_log_tail(self, x: Array, side: int) -> Array:
+        """The log tail by its formula, or by integration where the formula underflows."""
         bound = self.support[side > 0]
         with np.errstate(all="ignore"):
             log_tail = np.array(self._log_tail(x, side), dtype=float)
@@ -71,7 +72,7 @@ class Analytic(Distribution):
         return log_tail
 
     def _integrated_log_tail(self, x: Array, side: int, bound: float) -> Array:
-        """Integrate the density outwards from x, in units of its own length of decay."""
+        """Integrate the density outwards from x, in units of the distance of an e-fold fall."""
         from scipy.integrate import tanhsinh
 
         room, height = np.abs(bound - x), self._log_density(x)
@@ -82,6 +83,6 @@ class Analytic(Distribution):
             return np.nan_to_num(np.exp(self._log_density(x + side * decay * t) - height))
 
         area = tanhsinh(relative_density, 0, room / decay, args=(x, decay, height), maxlevel=5)
-        # Where x cannot resolve the decay, the area is about 1 and the height is all that counts.
+        # If that distance is below the rounding error of x, the area fails, but is about 1.
         log_tail = height + np.log(decay * np.where(area.integral > 0, area.integral, 1))
         return np.where(np.isfinite(log_tail), log_tail, -np.inf)

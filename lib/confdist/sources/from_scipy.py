@@ -23,8 +23,20 @@ _STEP = 1e-4
 
 
 def as_distribution(source: Any) -> Distribution:
-    """Return a `Distribution` as it is, or wrap a continuous SciPy distribution.
+    """Make a `Distribution` of a continuous SciPy distribution, which then counts as a prior.
 
+    Parameters
+    ----------
+    source : SciPy distribution or Distribution
+        Of either style: ``stats.gamma(3)`` or ``stats.Normal(mu=1, sigma=2)``.
+
+    Returns
+    -------
+    Distribution
+        The same distribution. A `Distribution` comes back as it is.
+
+    Examples
+    --------
     >>> from scipy import stats
     >>> as_distribution(stats.gamma(3)).interval(0.9)
     (0.8177, 6.296)
@@ -85,12 +97,12 @@ def _normal_prior(loc: float = 0, scale: float = 1) -> Normal:
 class Prior(Distribution):
     """A prior, whose default weight rests on its distribution function and on nothing else."""
 
-    role, _spread_varies = Role.PRIOR, True
+    role = Role.PRIOR
 
     def spread(self, at: float) -> float:
-        """The change in x for a unit of score, which is the same thing on every scale.
+        """The slope of the quantiles against the normal score, which follows any change of scale.
 
-        Quantiles give it even where the density jumps, or is 0 between two opinions.
+        It is defined even where the density jumps, or is 0 between two opinions.
         """
         if not np.isfinite(z := self._smoothed.score(at)):
             return math.nan

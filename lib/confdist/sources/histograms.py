@@ -13,14 +13,28 @@ from confdist.sources.analytic import Analytic
 from confdist.sources.from_scipy import Prior
 
 #: The relative rounding in a histogram's running sums.
-_ROUNDING = 1e-14
+_SUM_ERROR = 1e-14
 
 
 def histogram(edges: ArrayLike, weights: ArrayLike, *, name: str = "ψ") -> Distribution:
-    """The distribution that spreads each bin's weight evenly between its two edges.
+    """A prior that spreads each bin's weight evenly between its two edges.
 
-    `weights` are counts or probabilities, not heights, and need not add up to 1.
+    Parameters
+    ----------
+    edges : array_like
+        The bins' edges, in rising order. There is one more than there are bins.
+    weights : array_like
+        Counts or probabilities, not heights. They need not add up to 1.
+    name : str, default "ψ"
+        The parameter's name, for displays.
 
+    Returns
+    -------
+    Distribution
+        A piecewise uniform distribution.
+
+    Examples
+    --------
     >>> histogram([0, 1, 3], [6, 2]).cdf([0, 1, 2, 3]).round(6)
     array([0.   , 0.75 , 0.875, 1.   ])
     """
@@ -75,6 +89,6 @@ class Histogram(Prior, Analytic):
     def _tail_point(self, p: Array, side: int) -> Array:
         tail, edges = self._tails[side], self._edges[::-side]
         # Across empty bins the quantile is the gap's left end, from whichever tail.
-        end = np.searchsorted(tail, p * (1 + side * _ROUNDING))
+        end = np.searchsorted(tail, p * (1 + side * _SUM_ERROR))
         share = ((p - tail[end - 1]) / (tail[end] - tail[end - 1])).clip(0, 1)
         return edges[end - 1] + share * (edges[end] - edges[end - 1])

@@ -1,38 +1,66 @@
 """The p-value function of Wilcoxon's signed-rank test."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from confdist._numerics.arrays import Array
-from confdist.core.distribution import Distribution, Noise, step_score
+from confdist._numerics.arrays import Array, Rows, blocks
+from confdist.core.distribution import Distribution, Noise
 from confdist.core.interval import Interval
+from confdist.core.special_cases import step_score
 from confdist.inputs.checks import critical_value
 from confdist.inputs.samples import varied_sample
 from confdist.sources.steps import Stepped
-from confdist.sources.walsh import WalshAverages
 
 #: The exact null distribution takes n³ steps, and with ties it must be found anew at each step.
 _EXACT_UP_TO = 300
 _EXACT_WITH_TIES_UP_TO = 100
+#: Averages that differ by this share are ties, so that (0.1 + 0.2)/2 is 0.15.
+_TIED = 4 * np.finfo(float).eps
 
 
 def signed_rank(sample: ArrayLike, *, name: str = "ψ") -> Distribution:
     """The signed-rank confidence distribution for the centre of a symmetric population.
 
-    `cdf(x)` is the p-value of "centre ≤ x" against "centre > x", a right-continuous step
-    function on the Walsh averages. `interval` inverts each one-sided test, `median` is the
-    Hodges–Lehmann estimate, and `combine` uses the mid-p value. The density and moments come
-    from a monotone cubic through the mid-p value's normal score.
+    H(x) is the p-value of Wilcoxon's test of "centre ≤ x" against "centre > x". It is a
+    right-continuous step function, with steps at the Walsh averages (xᵢ + xⱼ)/2.
 
-    The null distribution is exact up to 300 observations, or 100 with ties, and normal with a
-    continuity correction beyond. Ties get midranks, and zeros are ranked but not counted (Pratt
-    1959).
+    Parameters
+    ----------
+    sample : array_like
+        The observations. Missing values are left out, with a note. Differences that are equal
+        on paper, such as 72.1 − 71.9 and 70.9 − 70.7, count as ties.
+    name : str, default "ψ"
+        The parameter's name, for displays.
 
+    Returns
+    -------
+    Distribution
+        Its `interval` inverts each one-sided test, and an end that the test cannot reach is
+        infinite. Its `median` is the Hodges–Lehmann estimate. `combine` uses its mid-p value.
+
+    Notes
+    -----
+    The null distribution is exact up to 300 observations, or 100 with ties. Beyond that it is
+    normal, corrected for continuity and ties. Ties get midranks. Zeros are ranked but not counted
+    (Pratt's rule), which keeps H monotone. Exactly at a step, `cdf` gives the upper value, and
+    `pvalue` gives the test with the ties and zeros that arise there.
+
+    The density, mode and moments are those of a smooth version, also in a combination. That is a
+    monotone cubic through the normal score at −3, −2.5, …, 3, with normal tails.
+
+    References
+    ----------
+    Singh, K. and Xie, M. (2012). CD posterior.
+
+    Examples
+    --------
     >>> signed_rank([1.8, 0.5, 1.6, 2.5, 1.7, 1.9, 1.5, 3.1, 1.3]).interval(0.95)
     (1.15, 2.4)
     >>> signed_rank([1, 1, 2, 3, 4]).interval(0.95)
@@ -43,7 +71,10 @@ def signed_rank(sample: ArrayLike, *, name: str = "ψ") -> Distribution:
 
 
 class SignedRank(Stepped):
-    """P(W < w) + atom·P(W = w), where w is the rank sum of the values below x."""
+    """P(W < w) + atom·P(W = w), where w is the rank sum of the values below x.
+
+    `atom` is 1 for the test, and ½ for its mid-p version.
+    """
 
     def __init__(self, walsh: WalshAverages, atom: float, name: str, notes: Sequence[str]) -> None:
         values, n = walsh.values, len(walsh.values)
@@ -89,7 +120,7 @@ class SignedRank(Stepped):
         if not self._exact:
             return (sums - self._walsh.size / 2 + self._atom - 0.5) / self._null_sd
         if not self._tied:
-            return _untied_scores(n, self._atom)[sums.astype(int)]
+            return _untied_scores(n, self._atom)[sums]
         # With ties the null distribution changes with x, so each step has its own.
         _, first, step = np.unique(sums, return_index=True, return_inverse=True)
         return np.array([self._test(self._signed_ranks(point, side)) for point in x[first]])[step]
@@ -131,6 +162,53 @@ class SignedRank(Stepped):
         side, atom = (1, self._atom) if below <= above else (-1, 1 - self._atom)
         mass = _null_mass(ranks, min(below, above))
         return float(side * ndtri(mass[:-1].sum() + atom * mass[-1]))
+
+
+class WalshAverages:
+    """Counts and searches the averages (xᵢ + xⱼ)/2, i ≤ j, of a sample, without listing them.
+
+    `side` 1 means just above x, and −1 just below.
+    """
+
+    def __init__(self, sample: Array) -> None:
+        self.values, self.size = np.sort(sample), math.comb(len(sample) + 1, 2)
+        # Each average has its own margin for rounding, from the two values that make it.
+        margin = _TIED * np.abs(self.values)
+        self._halves = {1: self.values / 2 - margin, -1: self.values / 2 + margin}
+
+    def count(self, x: Array, side: int = 1) -> Rows:
+        """How many averages lie below each x."""
+        n = len(self.values)
+        partners = (self.partners(x[rows, None], side) for rows in blocks(len(x), n))
+        return np.concatenate([np.maximum(j - np.arange(n), 0).sum(axis=1) for j in partners])
+
+    def partners(self, x: Array | float, side: int = 1) -> Rows:
+        """For each value, how many values average with it to below x."""
+        halves = self._halves[side]
+        return np.searchsorted(halves, x - halves, side="right" if side > 0 else "left")
+
+    def first(self, reached: Callable[[Array], bool]) -> float:
+        """The smallest average at which a monotone condition holds, by bisection."""
+        halves, n = self.values / 2, len(self.values)
+        low, high = self.values[0], self.values[-1]
+        while low < high:
+            middle = min(low / 2 + high / 2, np.nextafter(high, low))
+            partners = self.partners(middle)
+            if reached(np.array([middle])):
+                found = partners > 0
+                high = min((halves[found] + halves[partners[found] - 1]).max(), middle)
+            else:
+                found = partners < n
+                low = (halves[found] + halves[partners[found]]).min()
+        return float(low)
+
+    def median(self) -> float:
+        """The Hodges–Lehmann estimate."""
+
+        def ranked(rank: int) -> float:
+            return self.first(lambda x: self.count(x)[0] >= rank)
+
+        return ranked((self.size + 1) // 2) / 2 + ranked(self.size // 2 + 1) / 2
 
 
 def _null_mass(ranks: Iterable[int], largest: int) -> Array:

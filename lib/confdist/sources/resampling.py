@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array, blocks, quietly
-from confdist._numerics.special_functions import TINY
+from confdist._numerics.tolerances import TINY
 from confdist.core.distribution import Distribution, Noise
 from confdist.inputs.checks import check_flag, check_number, check_positive, check_rng, check_whole
 from confdist.inputs.samples import complete_sample
@@ -21,7 +21,7 @@ Statistic = Callable[..., Any]
 
 #: Blocks of resamples that stay in the processor's cache are the quickest.
 _VALUES_A_BLOCK = 250_000
-#: Fewer draws than the first have no 5% tail. They are kept, and the second number take 80 MB.
+#: Limits on `replicates`. Fewer have no 5% tail, and the most take 80 MB, since all are kept.
 _LEAST, _MOST = 20, 10_000_000
 #: More groups cost a pass over the sample each, and so large a sample needs little correction.
 _MAX_JACKKNIFE_GROUPS = 2000
@@ -39,19 +39,71 @@ def bootstrap(
     rng: int | np.random.Generator | None = 0,
     name: str = "ψ",
 ) -> Distribution:
-    """The bootstrap confidence distribution of `statistic(sample)`, resampling rows.
+    """The bootstrap confidence distribution of a statistic.
 
-    By default it is studentised: it allows for bias, skewness and the noise in the sample's own
-    spread. For a mean that is the bootstrap t, the distribution of ψ̂ − se·(ψ̂* − ψ̂)/se*. Any other
-    statistic, such as a median, has its percentiles corrected as those of a mean of its influence
-    values would be. A function `se` of the sample gives the bootstrap t of the statistic itself.
+    Parameters
+    ----------
+    sample : array_like
+        The observations, or rows of them. Rows with missing values are left out, with a note.
+    statistic : callable, default np.mean
+        A function from a sample to one number. If it has an `axis` argument, it gets many
+        resamples of a flat sample at once. Resamples that give NaN are left out, with a note.
+    studentized : bool, default True
+        Whether to allow for bias, skewness and the noise in the sample's own spread. False gives
+        plain percentiles, which cover a skewed mean only 86% of the time at n = 10.
+    se : callable, optional
+        A function from a sample to the statistic's standard error, for its bootstrap t.
+    replicates : int, default 9999
+        The number of resamples, from 20 to 10,000,000.
+    rng : int or numpy.random.Generator, default 0
+        The seed or generator.
+    name : str, default "ψ"
+        The parameter's name, for displays.
 
-    With `studentized=False` it is the distribution of the replicates as they are. Those percentile
-    intervals are too short in small samples.
+    Returns
+    -------
+    Distribution
+        A step function, whose limits and moments are those of the draws. Its density is smoothed
+        as in `signed_rank`. `combine` uses (count + ½)/(replicates + 1), with normal tails beyond
+        the draws.
 
-    A function with an `axis` argument gets many resamples of a one-dimensional sample at once.
-    Rows with missing values and resamples with no statistic are left out, with a note.
+    Notes
+    -----
+    For a mean, the default is the bootstrap t: the distribution of ψ̂ − se·(ψ̂* − ψ̂)/se*. A median
+    has no good standard error to divide by. But any statistic is nearly the mean of its influence
+    values, which say how far it moves when each observation (or each of 2,000 groups) is left out.
+    For that mean, the same resamples give both the percentiles and the bootstrap t. Their
+    difference is added to the statistic's own percentiles. Any bias that the mean does not share
+    is removed first, as in Efron's bias-corrected percentiles.
 
+    These percentages of 95% intervals lay below the truth, and above it; each should be 2.5. They
+    come from 1,000 samples with ``replicates=499``, so their simulation error is 0.5 to 1.
+
+    ================ =========== ========= ========= ======== ========
+    Statistic        Population  n = 5     10        30       100
+    ================ =========== ========= ========= ======== ========
+    mean             normal      1.8, 3.6  3.4, 2.8  3.1, 2.6 2.6, 3.1
+    mean             exponential 6.8, 0.8  6.1, 0.6  2.6, 1.8 2.1, 1.9
+    mean             log-normal  10.8, 0.2 9.6, 0.5  5.6, 2.2 5.2, 2.6
+    median           normal      0.2, 0.7  1.6, 1.4  1.8, 1.8 2.5, 2.7
+    median           exponential 1.1, 0.3  2.3, 0.9  2.4, 2.4 3.2, 2.3
+    20% trimmed mean exponential 3.1, 1.1  2.2, 1.4  2.0, 2.2 2.5, 2.9
+    `np.std`         normal      7.1, 0.2  6.2, 0.2  3.4, 1.4 2.9, 1.8
+    `np.std`         exponential 18.3, 0.7 17.1, 0.6 9.1, 0.6 4.4, 0.7
+    ================ =========== ========= ========= ======== ========
+
+    A small sample often lacks the long tail on which a mean or an SD depends, and resampling
+    cannot supply it. Use a model there. With two or three observations the limits can be
+    infinite. A limit can also pass a natural bound, such as 1 for a correlation; bootstrap its
+    `arctanh`, and `transform` back.
+
+    References
+    ----------
+    Singh, K., Xie, M. and Strawderman, W. E. (2005). Combining information from independent
+    sources through confidence distribution.
+
+    Examples
+    --------
     >>> sample = [0.2, 0.5, 0.6, 1.1, 1.3, 1.9, 2.4, 3.8, 4.4, 7.9]
     >>> percentile, default = bootstrap(sample, studentized=False), bootstrap(sample)
     >>> round(percentile.interval().high), round(default.interval().high)
@@ -103,8 +155,8 @@ def _corrected(draws: Array, estimate: float, means: Array, sds: Array, n: int) 
     `sds`. For that mean the bootstrap t is known, and so is its distance from each percentile.
     What bias the mean does not share is removed as in Efron's bias-corrected percentiles.
     """
-    # A resample of equal values has no SD, and gets that of a sample with one value apart. Of
-    # three observations, such resamples are too many to guess at, and leave the limits infinite.
+    # A resample of equal values has an SD of 0, and gets that of a sample in which one differs.
+    # With three observations or fewer, such resamples are so common that the limits stay infinite.
     pivots = -means / np.where(sds > _TIED, sds, n**-0.5 if n > 3 else 0)
     pivots[np.abs(means) < _TIED] = 0
     widths = [np.ptp(np.quantile(v[np.isfinite(v)], [0.025, 0.975])) for v in (draws, means)]

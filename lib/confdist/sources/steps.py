@@ -13,9 +13,12 @@ _KNOT_SCORES = np.array([-3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3
 
 
 class Stepped(Distribution):
-    """A step function, whose density and moments are those of a `Smooth` curve through it."""
+    """A step function, whose density and moments are those of a `Smooth` curve through it.
 
-    tolerance, _spread_varies = 1e-11, False
+    The curve's knots are the quantiles at `_KNOT_SCORES`, each at the middle of its step.
+    """
+
+    tolerance = 1e-11
 
     @cached_property
     def _smoothed(self) -> Distribution:
@@ -33,7 +36,7 @@ class Stepped(Distribution):
 class Smooth(Distribution):
     """A monotone cubic through the scores z at the knots x, with normal tails."""
 
-    tolerance, _spread_varies = 1e-11, False
+    tolerance = 1e-11
 
     def __init__(self, x: Array, z: Array, method: str, name: str) -> None:
         from scipy.interpolate import CubicHermiteSpline

@@ -10,7 +10,8 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Rows, blocks, quietly
 from confdist._numerics.roots import find_roots
-from confdist._numerics.special_functions import HUGE, log_sum
+from confdist._numerics.tolerances import HUGE
+from confdist_toolkit._numerics.special_functions import log_sum
 
 #: The most products in one convolution, which then takes about a second.
 MAX_PRODUCTS = 4e9

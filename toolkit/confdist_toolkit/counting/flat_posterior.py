@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import gammaln, ndtri_exp, roots_sh_legendre, xlogy
 
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
-from confdist._numerics.special_functions import LOST, log_sum
 from confdist.core.distribution import Distribution
+from confdist_toolkit._numerics.special_functions import LOST, log_sum
 from confdist_toolkit.counting.channels import Channels
 
 #: A longer sum over signal events keeps `_END_TERMS` at each end, and integrates between them.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.special_functions import LOG_ROOT_2PI
+from confdist_toolkit._numerics.special_functions import LOG_ROOT_2PI
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from confdist.likelihood.charts import Range
 from confdist.likelihood.interest import Linear
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
-from confdist.sources.parametric import student_t
+from confdist.sources.parametric import normal, student_t
 from confdist.sources.steps import Smooth
 from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.glm.predictor import whiten
@@ -177,7 +177,9 @@ class MetaFit(Fit):
         x, first = np.unique(x[finite := np.isfinite(x)], return_index=True)
         return Smooth(x, _KNOTS[finite][first], "averaging over tau2", "new study")
 
-    def forest(self, level: float = 0.95, ax: Axes | None = None) -> Axes:
+    def forest(
+        self, level: float = 0.95, ax: Axes | None = None, *, exponentiate: bool = False
+    ) -> Axes:
         """Draw each study's interval, and below them the mean's and a new study's.
 
         With moderators, the mean and the new study are at the moderators' averages.
@@ -188,6 +190,8 @@ class MetaFit(Fit):
             The intervals' confidence level.
         ax : matplotlib Axes, optional
             Where to draw.
+        exponentiate : bool
+            Whether to show log ratios, such as log odds ratios, as ratios on a log axis.
 
         Returns
         -------
@@ -196,21 +200,16 @@ class MetaFit(Fit):
         """
         from confdist.display import plots
 
-        model, reach = self.model, critical_value(level)
+        model = self.model
         names = model.coordinates.names[1:-1]
         at = dict(zip(names, model.averages[1:].tolist(), strict=True))
         mean = self.confidence({"mean": 1, **at} if at else "mean")
         results = {"Mean at average moderators" if at else "Mean": mean}
         results["New study"] = self.prediction(at)
+        studies = map(normal, model.y, model.se)
+        shares = 1 / (model.se**2 + self.estimates["tau2"])
         return plots.forest(
-            self.labels,
-            model.y[:, None] + np.outer(model.se, [-reach, 0, reach]),
-            {label: plots.forest_row(H, level) for label, H in results.items()},
-            xlabel="Effect",
-            level=level,
-            shares=1 / (model.se**2 + self.estimates["tau2"]),
-            null=0,
-            ax=ax,
+            self.labels, studies, results, shares, "Effect", level, exponentiate, ax
         )
 
     def _display(self) -> Table:

@@ -13,11 +13,10 @@ from scipy.special import expit, logit, softmax
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.roots import find_roots
-from confdist._numerics.special_functions import CERTAIN
+from confdist._numerics.tolerances import CERTAIN
 from confdist.core.distribution import Distribution
 from confdist.fits.coverage import method_names, tail_errors
 from confdist.inputs.checks import check_choice, check_finite, check_flag, check_number
-from confdist.links.combined import forest_rows
 from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.inputs import check_counts
 from confdist_toolkit.meta.scores import CommonTest, constrained_risks, inverse_variance
@@ -128,19 +127,9 @@ class CommonEffect(Distribution):
         from confdist.display import plots
 
         alone = (CommonEffect(y[None], self.measure, [], self._continuity) for y in self.tables)
-        rows = forest_rows(alone, len(self.tables), level)
-        rows[(rows[:, ::2] == self.support).all(axis=1)] = np.nan
-        return plots.forest(
-            self.labels,
-            rows,
-            {"Common": plots.forest_row(self, level)},
-            xlabel=self.name.capitalize(),
-            level=level,
-            shares=inverse_variance(self.measure, self.tables[:, None])[1] ** -2,
-            log=self.log_axis,
-            null=float(self.log_axis),
-            ax=ax,
-        )
+        shares = inverse_variance(self.measure, self.tables[:, None])[1] ** -2
+        name = self.name.capitalize()
+        return plots.forest(self.labels, alone, {"Common": self}, shares, name, level, False, ax)
 
     @quietly
     def coverage(

@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from confdist._numerics.arrays import distinct, quietly
-from confdist._numerics.special_functions import log_sum, normal_score, stirling_error
+from confdist.core.special_cases import normal_score
+from confdist_toolkit._numerics.special_functions import log_sum, stirling_error
 
 
 @pytest.mark.parametrize("x", [[0.01, 3, 9.9], [0.01, 3, 9.9, 10.1, 500, 1e6]])
