@@ -367,3 +367,17 @@ def test_a_peak_is_found_from_a_start_that_misses_it_altogether(seed):
     best = optimize.least_squares(lambda b: y - curve(*b), true)
     fit = cd.fit(loglik, y, start | {"sd": y.std()})
     assert fit.estimates["sd"] ** 2 == pytest.approx(2 * best.cost / len(x), rel=1e-4)
+
+
+@pytest.mark.parametrize(("origin", "seed"), [(1e6, 4), (1e7, 3), (1e7, 5)])
+def test_a_covariate_far_from_zero_leaves_the_standard_error_alone(origin, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 10, 30)
+    y = rng.gamma(4, np.exp(1 + 0.1 * x) / 4)
+
+    def model(p):
+        return stats.gamma(p["k"], scale=np.exp(p["a"] + p["b"] * (origin + x)) / p["k"])
+
+    found = cd.fit(model, y, {"a": 0, "b": 0, "k": 1}).standard_errors["b"]
+    centred = cd.glm("y ~ x", {"y": y, "x": x}, "gamma").standard_errors["x"]
+    assert found == pytest.approx(centred, rel=2e-3)

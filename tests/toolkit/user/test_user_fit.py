@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import confdist as cd
+from confdist._numerics.balanced import Balanced
 from confdist_toolkit.user.chain_rule import Chained
 from confdist_toolkit.user.numerical import Numerical
 
@@ -270,3 +271,14 @@ def test_fits_and_their_results_pickle():
         copy, result = pickle.loads(pickle.dumps((fit, H)))
         assert_allclose(copy.confidence("b", H.method).interval(), H.interval())
         assert_allclose(result.interval(0.8), H.interval(0.8))
+
+
+def test_a_simulators_rows_are_independent_within_one_data_set():
+    def simulate(p, rng):
+        return rng.normal(p["mean"], 1, (6, 2))
+
+    y = simulate({"mean": 0}, np.random.default_rng(0))
+    fit = cd.fit(lambda p, y: -((y - p["mean"]) ** 2) / 2, y, {"mean": 0}, simulate=simulate)
+    # As many data sets as each has rows, for which a balanced generator would mirror the rows.
+    draws = fit.model.simulate(fit.model.start[None], 6, Balanced(6, y.size, 0))
+    assert (np.abs(draws.mean(axis=1) - y.mean()) > 1e-4).all()

@@ -80,7 +80,9 @@ class Skovgaard(Bare):
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         values = np.broadcast_to(self.values(theta), (size, theta.shape[1]))
-        draws = [self._simulator(self.coordinates.by_name(point), rng) for point in values]
+        # A balanced generator takes a table's rows for data sets. Here each call makes just one.
+        plain = np.random.Generator(rng.bit_generator)
+        draws = [self._simulator(self.coordinates.by_name(point), plain) for point in values]
         if shapes := set(map(np.shape, draws)) - {self._shape}:
             raise ValueError(
                 f"simulate returned shape {shapes.pop()}. It must match y, {self._shape}."
