@@ -12,8 +12,9 @@ from confdist._numerics.roots import invert
 
 #: The first nodes, as distances from the centre in scales.
 _FIRST_NODES = np.arange(-3.0, 4.0)
-#: Further nodes, three at a time, run from 4.5 scales to 1e300. Their logs grow geometrically.
-_OUTER_NODES = 10 ** np.append(np.geomspace(0.65, 15, 15), np.geomspace(20, 300, 6)).reshape(-1, 3)
+#: Further nodes, which are added three at a time: some nearby, and then these powers of 10.
+_POWERS = np.array([3, 4, 5, 6, 8, 10, 12, 15, 20, 30, 50, 100, 200, 300])
+_OUTER_NODES = np.append([4.5, 7, 11, 20, 40, 100, 300], 10.0**_POWERS).reshape(-1, 3)
 #: A score that is flat this far out has levelled off. Nearer, more mass may lie beyond a gap.
 _FAR = _OUTER_NODES[4, -1]
 #: Nodes stop here, so that the width of a bracket cannot overflow.
