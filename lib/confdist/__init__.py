@@ -37,7 +37,7 @@ _TOOLKIT = {
     "meta.random_effects": ["MetaFit", "meta"],
     "meta.tables": ["CommonEffect", "meta_tables"],
     "regions": ["regions"],
-    "two_binomials": ["binomial_difference", "proportion", "rate", "two_binomials"],
+    "counting.proportions": ["binomial_difference", "proportion", "rate", "two_binomials"],
     "user.user_fit": ["UserFit", "fit"],
 }
 

@@ -8,6 +8,10 @@ from confdist_toolkit.correlations import correlation as correlation
 from confdist_toolkit.counting.experiment import CountingFit as CountingFit
 from confdist_toolkit.counting.experiment import counting as counting
 from confdist_toolkit.counting.experiment import subsidiary as subsidiary
+from confdist_toolkit.counting.proportions import binomial_difference as binomial_difference
+from confdist_toolkit.counting.proportions import proportion as proportion
+from confdist_toolkit.counting.proportions import rate as rate
+from confdist_toolkit.counting.proportions import two_binomials as two_binomials
 from confdist_toolkit.elicitation import from_interval as from_interval
 from confdist_toolkit.elicitation import from_quantiles as from_quantiles
 from confdist_toolkit.elicitation import pool as pool
@@ -19,9 +23,5 @@ from confdist_toolkit.meta.random_effects import MetaFit as MetaFit
 from confdist_toolkit.meta.random_effects import meta as meta
 from confdist_toolkit.meta.tables import CommonEffect as CommonEffect
 from confdist_toolkit.meta.tables import meta_tables as meta_tables
-from confdist_toolkit.two_binomials import binomial_difference as binomial_difference
-from confdist_toolkit.two_binomials import proportion as proportion
-from confdist_toolkit.two_binomials import rate as rate
-from confdist_toolkit.two_binomials import two_binomials as two_binomials
 from confdist_toolkit.user.user_fit import UserFit as UserFit
 from confdist_toolkit.user.user_fit import fit as fit

@@ -12,3 +12,5 @@ NEGLIGIBLE = 8.0
 HUGE, TINY = 1e100, 1e-100
 #: Beyond this normal score, a tail underflows to 0.
 CERTAIN = 40.0
+#: Beyond this, exp overflows or loses its digits.
+MAX_EXPONENT = 700

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import confdist as cd
-from confdist_toolkit.glm.link_functions import LINKS
+from confdist_toolkit.glm.predictor import LINKS
 
 HOURS = np.array([3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487.0])
 Z = special.ndtri(0.975)

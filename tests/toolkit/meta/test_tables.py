@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import confdist as cd
-from confdist_toolkit import binomials
+from confdist_toolkit.counting import binomials
 
 CATHETERS = pd.read_csv(Path(__file__).parents[3] / "data" / "catheters.csv")
 COUNTS = [CATHETERS[name].to_numpy() for name in ("a", "n1", "c", "n2")]

@@ -196,23 +196,9 @@ def test_a_negative_censored_time_is_refused(y, observed):
         cd.fit(weibull, y, START, observed=observed)
 
 
-@pytest.mark.parametrize(
-    "parts",
-    [
-        {"uncensored": np.arange(1, 1200) / 7, "right": [1e-9, 300]},
-        {"left": [5], "right": [90], "interval": [[10, 30], [50, 80], [60, 61]]},
-    ],
-)
-def test_censored_data_is_read_without_its_private_names(parts):
-    data = stats.CensoredData(**parts)
-
-    def showing(text):
-        return type("CensoredData", (), {"__repr__": text, "__len__": lambda _: len(data)})()
-
-    found = cd.fit(weibull, showing(lambda _: repr(data)), START)
-    assert_allclose(found.model.y, cd.fit(weibull, data, START).model.y, rtol=1e-15)
-    with pytest.raises(ValueError, match="Cannot read"):
-        cd.fit(weibull, showing(lambda _: str(data)), START)
+def test_censored_data_that_cannot_be_read_is_refused_with_another_way():
+    with pytest.raises(ValueError, match="Pass the times and observed"):
+        cd.fit(weibull, type("CensoredData", (), {})(), START)
 
 
 @pytest.mark.parametrize("name", ["_logpdf", "_logsf", "_parse_args", "_get_support", "_argcheck"])

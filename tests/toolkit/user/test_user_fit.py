@@ -65,7 +65,7 @@ def test_each_spelling_gives_the_built_in_interval(spelling):
 @pytest.mark.parametrize("observed", [None, X % 3 > 0])
 def test_the_chain_rule_equals_plain_differences(model, observed, monkeypatch):
     monkeypatch.setattr(
-        "confdist_toolkit.user.user_fit.climb", lambda engine, _: engine.remember(None)
+        "confdist_toolkit.user.user_fit.find_maximum", lambda engine, _: engine.remember(None)
     )
     monkeypatch.setattr("confdist_toolkit.user.user_fit.UserFit", lambda engine, *_: engine)
     engine = cd.fit(model, Y, {"a": 1, "b": 0.1, "c": 0.5, "s": 2}, observed=observed)

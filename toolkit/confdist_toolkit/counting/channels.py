@@ -11,16 +11,13 @@ from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
 from confdist_toolkit._numerics.outcomes import likely_counts, likely_top, poisson_chances
-from confdist_toolkit.cells import EMPTY, Cells
-from confdist_toolkit.direct import only
+from confdist_toolkit.extensions.direct import EMPTY, LEVEL, Cells, only
 from confdist_toolkit.extensions.exact import ExactLaw
 
 #: Up to this mean, a table of a count's distribution function is cheap.
 _MOST_INVERTED = 1000
-#: A profile's slope, per standard error, that counts as level.
-_LEVEL = 1e-6
 #: A share this near to 1, or a signal this near to 0 in standard errors, is so but for rounding.
-_ROUNDING = 1e-14
+_NEARLY = 1e-14
 #: So few events stand for none, and leave a channel's mean within rounding of its bound.
 _NO_EVENTS = 1e-10
 #: A relative step in the signal that moves the log-likelihood at its peak by next to nothing.
@@ -153,7 +150,7 @@ class Channels(Cells):
         empty = np.where(epsilon > 0, b / epsilon, np.inf)
         # Known rates allow no signal below the first to empty a channel. Measured ones give way.
         reach = 2 * np.where(epsilon > 0, empty, 0).max(1) if self.exposure.size else empty.min(1)
-        signal = find_roots(falling, zero - reach * (1 - _NO_EVENTS), zero, ftol=_LEVEL)
+        signal = find_roots(falling, zero - reach * (1 - _NO_EVENTS), zero, ftol=LEVEL)
         found = held(signal, np.arange(len(rows)))
         better = self.loglik(found, y[rows]) > self.loglik(theta[rows], y[rows])
         theta[rows[better]] = found[better]
@@ -163,7 +160,7 @@ class Channels(Cells):
         if not only(interest, 0):
             return None
         first = np.broadcast_to(interest.level(psi) / interest.top[0], max(len(y), len(psi)))
-        theta = self._constrained(np.where(np.abs(first) < _ROUNDING, 0, first) * self._unit[0], y)
+        theta = self._constrained(np.where(np.abs(first) < _NEARLY, 0, first) * self._unit[0], y)
         return np.where(((theta[:, 0] < 0) & self.on_edge(theta))[:, None], np.nan, theta)
 
     def on_edge(self, theta: Array, interest: Interest | None = None) -> Mask:
@@ -190,7 +187,7 @@ class Channels(Cells):
         rising = falling_slope(grid[rows, best], rows) < 0
         low = grid[rows, np.maximum(best - 1 + rising, 0)]
         high = grid[rows, np.minimum(best + rising, len(_SCAN) - 1)]
-        found = find_roots(falling_slope, low, high, ftol=_LEVEL)
+        found = find_roots(falling_slope, low, high, ftol=LEVEL)
         return np.where(best == len(_SCAN) - 1, high, found)
 
     def split(self, y: Array) -> tuple[Array, Array, Array]:
@@ -236,7 +233,7 @@ class Channels(Cells):
         )
         if u is not None:  # Below s = −u, it is the other root that gives a positive ε.
             m = np.where(s < -u, (root + linear) / (loss - gain) / 2, m)
-        m = np.where((m > 0) | (s < 0), np.where(m < n * (1 - _ROUNDING), m, n), 0)
+        m = np.where((m > 0) | (s < 0), np.where(m < n * (1 - _NEARLY), m, n), 0)
         parts = [s]
         if t is not None:
             parts.append((b + (n - m)) * loss)

@@ -1,11 +1,13 @@
 """Counting experiments: a Poisson signal over a background, in any number of channels."""
 
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array, quietly
+from confdist._numerics.arrays import Array, Function, quietly
 from confdist.core.distribution import Distribution
 from confdist.fits.fit import Fit, InterestSpec
 from confdist.inputs.checks import check_choice, check_finite, check_level
@@ -15,8 +17,8 @@ from confdist.methods import METHODS, Method, Options
 from confdist.tuning import SIMULATIONS
 from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.counting.channels import Channels, Rate
-from confdist_toolkit.counting.flat_posterior import ExactPosterior, FlatPosteriors
-from confdist_toolkit.counting.limits import Limits, limit_scores
+from confdist_toolkit.counting.flat_posterior import FlatPosteriors
+from confdist_toolkit.counting.limits import limit_scores
 from confdist_toolkit.inputs import check_counts
 
 MAX_CHANNELS = 300
@@ -29,16 +31,37 @@ def _channels(profile: Profile) -> Channels:
     return model
 
 
-def _limits(profile: Profile, options: Options) -> Distribution:
-    return Limits(_channels(profile))
+class _Signal(Distribution):
+    """A distribution for the signal, from a function that gives its normal scores."""
+
+    def __init__(self, scores: Function, method: str, center: float, scale: float) -> None:
+        super().__init__(
+            method=method, center=center, scale=scale, support=(0, np.inf), name="signal"
+        )
+        self._scores = scores
+
+    @quietly
+    def _score(self, x: Array) -> Array:
+        return self._scores(x)
+
+
+def _limits(model: Channels) -> Distribution:
+    """1 − CLs as a function of the signal. Its quantiles are the upper limits."""
+    method = "CLs" if model.count == 1 else f"a ratio of tails over {model.count} channels"
+    center, scale = model.coordinates.values(model.start)[0], model.coordinates.basis[0, 0]
+    return _Signal(partial(limit_scores, model, model.y[None]), method, center, scale)
+
+
+def _posterior(profile: Profile, options: Options) -> Distribution:
+    found = FlatPosteriors(_channels(profile), profile.y)
+    centre, width = found.centre[0], found.width[0]
+    H = _Signal(found.scores, "exact posterior (flat prior)", centre + width / 4, width / 2)
+    H.tolerance = 1e-10
+    return H
 
 
 def _limit_scores(profile: Profile, psi: Array, options: Options) -> Array:
     return limit_scores(_channels(profile), profile.y, psi)
-
-
-def _posterior(profile: Profile, options: Options) -> Distribution:
-    return ExactPosterior(_channels(profile))
 
 
 def _posterior_scores(profile: Profile, psi: Array, options: Options) -> Array:
@@ -69,7 +92,7 @@ class CountingFit(Fit):
 
     model: Channels
     methods = METHODS | {
-        "cls": Method("cls", _limits, _limit_scores),
+        "cls": Method("cls", lambda profile, _: _limits(_channels(profile)), _limit_scores),
         "exact_flat": Method("exact_flat", _posterior, _posterior_scores, bayesian=True),
     }
 
@@ -109,7 +132,7 @@ class CountingFit(Fit):
         >>> round(cd.counting(0, background=3).upper_limit(0.95), 3)
         2.996
         """
-        return float(Limits(self.model).ppf(check_level(level)))
+        return float(_limits(self.model).ppf(check_level(level)))
 
     def confidence(
         self,

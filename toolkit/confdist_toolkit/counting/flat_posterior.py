@@ -9,8 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import gammaln, ndtri_exp, roots_sh_legendre, xlogy
 
-from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
-from confdist.core.distribution import Distribution
+from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick
 from confdist_toolkit._numerics.special_functions import LOST, log_sum
 from confdist_toolkit.counting.channels import Channels
 
@@ -129,24 +128,3 @@ def _window(log_term: Callable[[Array], Array], least: Array, most: Array) -> tu
     floor = log_term(peak) - LOST
     low = first(lambda m: log_term(m) > floor, least, peak)
     return low, first(lambda m: log_term(m + 1) <= floor, peak, most)
-
-
-class ExactPosterior(Distribution):
-    """The flat-prior posterior of a model's own data."""
-
-    tolerance = 1e-10
-
-    @quietly
-    def __init__(self, model: Channels) -> None:
-        self._posterior = FlatPosteriors(model, model.y[None])
-        super().__init__(
-            method="exact posterior (flat prior)",
-            center=self._posterior.centre[0] + self._posterior.width[0] / 4,
-            scale=self._posterior.width[0] / 2,
-            support=(0, np.inf),
-            name="signal",
-        )
-
-    @quietly
-    def _score(self, x: Array) -> Array:
-        return self._posterior.scores(x)

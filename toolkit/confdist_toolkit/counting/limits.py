@@ -12,20 +12,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, gammaln, log_ndtr, ndtri_exp, xlogy
 
-from confdist._numerics.arrays import Array, Rows, blocks, distinct, quietly
+from confdist._numerics.arrays import Array, Rows, blocks, distinct
 from confdist._numerics.tolerances import TINY
-from confdist.core.distribution import Distribution
 from confdist_toolkit._numerics.outcomes import likely_top
 from confdist_toolkit._numerics.saddlepoint import score_below_zero
 from confdist_toolkit._numerics.special_functions import log_sum
+from confdist_toolkit.calibration import ALIKE_LEVEL
 from confdist_toolkit.counting.channels import Channels
 
 #: With more outcomes than this, channels of known rates are added up like the others.
 MAX_OUTCOMES = 300_000
 #: With more events than this, the saddlepoint takes over from an exact sum.
 MAX_EVENTS = 300
-#: Channels count as alike until a χ² test of their subsidiary counts says otherwise at this level.
-_ALIKE = 0.001
 #: Two likelihood ratios that agree this closely are tied.
 _TIED = 1e-10
 
@@ -47,24 +45,6 @@ class GammaLaw(NamedTuple):
         mean, scale, k = self.mean[:, None], self.scale[:, None], np.arange(size - 1)
         ratios = (mean + np.where(mean > 0, k * scale, 0)) / ((k + 1) * (1 + scale))
         return np.hstack([-mean * np.log1p(scale) / scale, np.log(ratios)]).cumsum(axis=1)
-
-
-class Limits(Distribution):
-    """1 − CLs as a function of the signal. Its quantiles are the upper limits."""
-
-    def __init__(self, model: Channels) -> None:
-        super().__init__(
-            method="CLs" if model.count == 1 else f"a ratio of tails over {model.count} channels",
-            center=model.coordinates.values(model.start)[0],
-            scale=model.coordinates.basis[0, 0],
-            support=(0, np.inf),
-            name="signal",
-        )
-        self._model = model
-
-    @quietly
-    def _score(self, x: Array) -> Array:
-        return limit_scores(self._model, self._model.y[None], x)
 
 
 def limit_scores(model: Channels, y: Array, signal: Array) -> Array:
@@ -122,7 +102,7 @@ def _shrunk(counts: Array, exposure: Array | None) -> tuple[Array, Array]:
     pooled = np.maximum(total, 1) / exposure.sum()
     expected = pooled * exposure
     excess = np.square(counts - expected) @ (1 / exposure)[:, None] / pooled
-    excess -= chdtri(max(len(exposure) - 1, 1), _ALIKE)
+    excess -= chdtri(max(len(exposure) - 1, 1), ALIKE_LEVEL)
     # The rates' squared coefficient of variation, as far as the counts prove one.
     spread = np.maximum(excess, 0) / np.maximum(total, 1)
     rates = pooled / (1 + spread * expected)

@@ -13,7 +13,7 @@ from confdist.likelihood.interest import Interest
 from confdist_toolkit._numerics.conditioning import Measures
 from confdist_toolkit._numerics.outcomes import binomial_chances, log_choose
 from confdist_toolkit.extensions.toolkit_model import ToolkitModel
-from confdist_toolkit.glm.counts import Additive, Counts
+from confdist_toolkit.glm.counts import Additive, CountRegression
 from confdist_toolkit.glm.families import Regression
 from confdist_toolkit.glm.predictor import Data
 from confdist_toolkit.inputs import check_counts
@@ -23,8 +23,8 @@ _LARGE_ETA = 600.0
 #: Above this log-likelihood, each response has a chance over 2/3, more than any link gives it at
 #: η = 0. So θ separates them, and the multiple below fits them to 17 digits.
 _SEPARATED, _AS_GOOD_AS_INFINITE = -0.4, 60.0
-#: The widths of the soft wall at a probability of 1. Each fit starts close enough for the next.
-_SOFTNESS = (1e-1, 1e-3, 1e-6, 1e-9)
+#: The widths of the penalty that keeps probabilities below 1. Each fit is the next one's start.
+_WIDTHS = (1e-1, 1e-3, 1e-6, 1e-9)
 #: A log probability that is still this far above 0 cannot be brought down to it.
 _IMPOSSIBLE = 1e-5
 
@@ -52,21 +52,21 @@ class Binomial(Additive):
             limit = "1. For counts, give trials" if binary else "its number of trials"
             raise ValueError(f"The binomial response {name!r} has a value above {limit}.")
 
-    def unweighted(self, data: Data) -> Data:
+    def _unweighted(self, data: Data) -> Data:
         return data._replace(y=data.weights * data.y, trials=data.weights * data.trials)
 
-    def model(self, data: Data) -> Regression:
+    def _model(self, data: Data) -> Regression:
         if self.link.name == "log":
-            return Risks(_LogBinomial(self.link, data), *self.whitened(data))
-        return Proportions(self, *self.whitened(data))
+            return LogBinomialRegression(_LogBinomial(self.link, data), *self._whitened(data))
+        return BinomialRegression(self, *self._whitened(data))
 
     def measures(self, offset: Array) -> Measures:
-        return Measures(_log_measure, self.trials, offset, self.trials)
+        return Measures(lambda y, n: log_choose(n, y), self.trials, offset, self.trials)
 
     def total_chances(self, y: Array, size: float, eta: Array) -> Array:
         return binomial_chances(y, size, self.link.forward(eta))
 
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         if self.link.name == "logit":
             return self._logit_terms(eta, y)
         log_p, log_q, rise, fall, bend = self._tails(eta)
@@ -75,9 +75,7 @@ class Binomial(Additive):
         loglik = dot(y, log_p) + dot(failures, log_q)
         return loglik, up - down, up * (rise - bend) + down * (fall + bend)
 
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        if self.link.name == "logit":
-            return eta, np.ones(1)
+    def _for_other_link(self, eta: Array) -> tuple[Array, Array]:
         log_p, log_q, rise, fall, _ = self._tails(eta)
         return log_p - log_q, rise + fall
 
@@ -111,7 +109,9 @@ class Binomial(Additive):
         return log_p, -hazard, np.exp(eta - hazard - log_p), hazard, 1 - hazard
 
 
-class Proportions(Counts):
+class BinomialRegression(CountRegression):
+    """With the logit, probit or complementary log-log link."""
+
     def fit(self, y: Array, start: Array) -> Optimum:
         if self.predictor.offset.any():
             return super().fit(y, start)
@@ -128,9 +128,9 @@ class UntilSeparated:
         self.model, self.reach, self.plateau = model, model.reach, model.plateau
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        loglik, score, information = self.model.evaluate(theta, y)
-        score[loglik > _SEPARATED] = 0
-        return loglik, score, information
+        loglik, gradient, information = self.model.evaluate(theta, y)
+        gradient[loglik > _SEPARATED] = 0
+        return loglik, gradient, information
 
     def fit(self, y: Array, start: Array) -> Optimum:
         found = maximise(self, y, start)
@@ -142,15 +142,15 @@ class UntilSeparated:
 
 
 class _LogBinomial(Binomial):
-    """The log link. Past a probability of 1, a quadratic wall of width `extra` takes over."""
+    """The log link. Past a probability of 1, a quadratic penalty of width `extra` takes over."""
 
-    extra = _SOFTNESS[-1]
+    extra = _WIDTHS[-1]
 
-    def extreme(self, y: Array) -> Mask:
+    def _extreme(self, y: Array) -> Mask:
         return y == 0
 
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        # Close to the wall, log(1 − p) goes on as its Taylor polynomial.
+    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        # Close to a probability of 1, log(1 − p) goes on as its Taylor polynomial.
         inside = np.minimum(eta, -self.extra)
         odds, rest, over = 1 / np.expm1(-inside), eta - inside, np.maximum(eta, 0)
         bend, failures, stiffness = odds * (1 + odds), self.trials - y, self.trials / self.extra
@@ -159,19 +159,19 @@ class _LogBinomial(Binomial):
         residual = y - failures * (odds + bend * rest) - stiffness * over
         return loglik, residual, failures * bend + stiffness * (over > 0)
 
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
+    def _for_other_link(self, eta: Array) -> tuple[Array, Array]:
         q = -np.expm1(np.minimum(eta, -self.extra))
         return eta - np.log(q), 1 / q
 
 
-class Risks(Counts):
+class LogBinomialRegression(CountRegression):
     """Log-binomial regression, by a penalty that stiffens (Nocedal and Wright 2006, §17.1)."""
 
     def fit(self, y: Array, start: Array) -> Optimum:
-        return self._within_walls(y, start, None, None)
+        return self._penalised_fit(y, start, None, None)
 
     def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        return self._within_walls(y, start, interest, psi)
+        return self._penalised_fit(y, start, interest, psi)
 
     def near_bound(self, mle: Optimum, y: Array) -> Mask:
         """Whether some probability is within two standard errors of 1."""
@@ -183,13 +183,13 @@ class Risks(Counts):
         at_one = "The estimates are on a boundary: some fitted probabilities are 1."
         return super().describe_edge(names) if names else at_one
 
-    def _within_walls(
+    def _penalised_fit(
         self, y: Array, start: Array, interest: Interest | None, psi: Array | None
     ) -> Optimum:
         count = max(len(y), len(start))
         result, rows, soft = Optimum.empty(count, start.shape[1]), np.arange(count), copy(self)
-        for width in _SOFTNESS:
-            soft.family = self.family.with_(extra=width)
+        for width in _WIDTHS:
+            soft.family = self.family._with(extra=width)
             found = maximise(
                 soft, pick(y, rows), start, interest, psi if psi is None else pick(psi, rows)
             )
@@ -202,7 +202,3 @@ class Risks(Counts):
         impossible = rows[self.predictor(start).max(axis=1) > _IMPOSSIBLE]
         result.put(impossible, Optimum.empty(len(impossible), start.shape[1]))
         return result
-
-
-def _log_measure(y: Array, trials: Array) -> Array:
-    return log_choose(trials, y)

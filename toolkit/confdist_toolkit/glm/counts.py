@@ -7,24 +7,20 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
+from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.likelihood.interest import Interest, Linear
 from confdist_toolkit._numerics import conditioning
 from confdist_toolkit._numerics.conditioning import Measures
 from confdist_toolkit._numerics.outcomes import likely_counts, likely_top
+from confdist_toolkit.calibration import ENOUGH_OUTCOMES
 from confdist_toolkit.extensions.exact import ExactLaw
-from confdist_toolkit.glm.families import ROUNDING, Family, Regression
-
-#: Given more than strata's totals, a law with fewer outcomes is too coarse for a default. Over
-#: 17 enumerated designs of 8 to 40 trials, such laws gave mean tails as low as 0.7%; passing
-#: them to the bootstrap gave 1.4% to 2.1%, and no tail above 4.7%.
-_ENOUGH_OUTCOMES = 10
+from confdist_toolkit.glm.families import Family, Regression
 
 
 class Additive(Family):
     """Counts that add up: the total of like ones is of the same family."""
 
     discrete = True
-    natural_link: str
 
     @abstractmethod
     def measures(self, offset: Array) -> Measures:
@@ -35,7 +31,7 @@ class Additive(Family):
         """Rows: log P(Y < y), log P(Y = y) and log P(Y > y), for a count of a `Measures`."""
 
 
-class Counts(Regression):
+class CountRegression(Regression):
     """Binomial or Poisson regression, whose log-likelihood is concave."""
 
     family: Additive
@@ -64,7 +60,7 @@ class Counts(Regression):
         order, starts, measures = each.merged(self.data.columns)
         first = order[starts]
         eta = self.predictor(theta.reshape(1, -1))[0]
-        means = np.add.reduceat(self.family.mean(eta)[order], starts)
+        means = np.add.reduceat(self.family._mean(eta)[order], starts)
         eta = (eta - self.predictor.offset)[first] + measures.offset
 
         def chances(counts: Array, i: int) -> Array:
@@ -85,7 +81,7 @@ def contrast_of(interest: Linear, design: Array, columns: Array) -> Array:
     # A weight over its column's length is its share of the interest's standard error, roughly.
     lengths = np.linalg.norm(columns, axis=0)
     shares = np.abs(contrast) / np.where(lengths > 0, lengths, np.inf)
-    return np.where(shares > ROUNDING * shares.max(), contrast, 0)
+    return np.where(shares > UNIT_ROUNDING * shares.max(), contrast, 0)
 
 
 def lattice_step(columns: Array, contrast: Array) -> float:
@@ -134,5 +130,5 @@ def exact_law(
     if law is None:
         return None
     only_strata = np.count_nonzero(echelon, axis=1).max() <= 1
-    fine = all(gridded) & (law.sizes >= (1 if only_strata else _ENOUGH_OUTCOMES))
+    fine = all(gridded) & (law.sizes >= (1 if only_strata else ENOUGH_OUTCOMES))
     return ExactLaw(lambda psi: law.log_chances(interest.level(psi)), fine)

@@ -29,8 +29,7 @@ def as_frame(table: Any) -> pd.DataFrame:
             "To read a CSV file, use read_table."
         )
     frame = as_table("frame", table)
-    if frame.columns.inferred_type != "string":
-        frame = frame.rename(columns=str)
+    frame.columns = frame.columns.map(str)
     if not frame.columns.is_unique:
         name = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"The table has two columns named {name!r}. Rename one.")

@@ -16,20 +16,18 @@ from scipy.linalg import block_diag, null_space
 from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.linalg import unit
 from confdist._numerics.newton import Optimum
+from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.working import Canonical
 from confdist_toolkit.extensions.toolkit_model import Limit, ToolkitModel
-from confdist_toolkit.glm.link_functions import LinkFunction
-from confdist_toolkit.glm.predictor import Data, Predictor, whiten
+from confdist_toolkit.glm.predictor import Data, LinkFunction, Predictor, whiten
 from confdist_toolkit.inputs import check_counts, check_size
 
 #: A derivative's step, in standard deviations of one response. Its error is then about 1e-10.
 _STEP = 1e-5
 #: A search that ends at infinity leaves separated responses far closer than this to their means.
 _EXACT_FIT = 1e-8
-#: In a whitened design, what is this small beside the rest is rounding.
-ROUNDING = 1e-7
-#: A singular value below the first share is 0. A heading below the second may be its noise.
+#: Beside the largest, a singular value below the first share is 0, and a move below the second.
 _SINGULAR, _AIMLESS = 1e-8, 1e-6
 #: A user's density must have the slope that its variance implies, to within this share.
 _AGREES = 1e-3
@@ -42,48 +40,127 @@ _SKEWED = 5
 class Family(ABC):
     """A one-parameter exponential family of responses. Pass a subclass to `glm`.
 
-    It needs `log_density`, `variance` and `draw`, each working on arrays element by element.
-    The built-in families replace more of the methods, for speed or for a further parameter.
+    It needs `log_density`, `variance` and `draw`, each working on arrays element by element. It
+    then has formulas, weights, diagnostics, and every method but "exact". It is refused if the
+    variance does not match the density, or if the draws have another mean, variance or skewness.
+
+    Attributes
+    ----------
+    links : tuple of str
+        The names of the links that it may be used with, the default first.
+    discrete : bool
+        Whether the responses are counts.
+    means : pair of float
+        The range of the mean, by default (0, ∞). A response outside it is refused, and so is a
+        continuous one at either end.
+
+    Examples
+    --------
+    >>> import confdist as cd
+    >>> class Exponential(cd.Family):
+    ...     links = ("log", "inverse")
+    ...
+    ...     def log_density(self, y, mean):
+    ...         return -y / mean - np.log(mean)
+    ...
+    ...     def variance(self, mean):
+    ...         return mean**2
+    ...
+    ...     def draw(self, mean, rng):
+    ...         return rng.exponential(mean)
+    ...
+    ...     def check(self, name, y):  # optional
+    ...         if (y <= 0).any():
+    ...             raise ValueError(f"{name} must hold waiting times above 0.")
+    >>> minutes = [3.1, 0.4, 7.9, 2.2, 5.0, 14.3, 6.1, 30.5, 9.8, 11.2]
+    >>> waits = {"minutes": minutes, "night": [0] * 5 + [1] * 5}
+    >>> cd.glm("minutes ~ night", waits, Exponential).confidence("night").interval()
+    (0.03873, 2.665)
     """
 
-    #: The names of the links that it may be used with, the default first.
     links: ClassVar[tuple[str, ...]] = ("log",)
-    #: Whether the responses are counts.
     discrete = False
-    #: The range of the mean of one trial.
     means = (0.0, np.inf)
-    #: The family's further parameter, if it has one. See `with_`.
+
+    # The built-in families set these too, and replace some of the private methods.
+    #: The link that makes η the natural parameter, if it is known.
+    natural_link = ""
+    #: The family's further parameter, if it has one. See `_with`.
     extra: Any = 1.0
 
     def __init__(self, link: LinkFunction, data: Data) -> None:
         self.link, self.trials = link, data.trials
+        self._capped = self.discrete and self.means[1] == 1  # by the number of trials
         self._two_responses = np.array([[data.y.min()], [max(data.y.max(), data.y.min() + 1)]])
 
     @abstractmethod
     def log_density(self, y: Array, mean: Array) -> Array:
-        """The log density, or the log probability of a count."""
+        """The log density, or the log probability of a count.
+
+        Parameters
+        ----------
+        y, mean : ndarray
+            Responses and their means, which broadcast.
+
+        Returns
+        -------
+        ndarray
+            A value for each response.
+        """
 
     @abstractmethod
     def variance(self, mean: Array) -> Array:
-        """The variance of a response with this mean."""
+        """The variance of a response, as a function of its mean.
+
+        Parameters
+        ----------
+        mean : ndarray
+            The means.
+
+        Returns
+        -------
+        ndarray
+            A variance for each.
+        """
 
     @abstractmethod
     def draw(self, mean: Array, rng: np.random.Generator) -> Array:
-        """A random response for each mean."""
+        """Draw random responses.
+
+        Parameters
+        ----------
+        mean : ndarray
+            Their means.
+        rng : Generator
+            The only source of randomness to use.
+
+        Returns
+        -------
+        ndarray
+            A response for each mean.
+        """
 
     def check(self, name: str, y: Array) -> None:
-        """Raise a ValueError if the response `name` has an impossible value."""
+        """Raise a ValueError if a response is impossible. Replace it to say so in your own words.
+
+        Parameters
+        ----------
+        name : str
+            The response's name, for the message.
+        y : ndarray
+            Its values.
+        """
         if (self.trials != 1).any():
             raise ValueError("trials is for family='binomial'. For an exposure, use a log offset.")
         if self.discrete:
             check_counts(name, y)
 
-    def unweighted(self, data: Data) -> Data:
+    def _unweighted(self, data: Data) -> Data:
         """Rows of weight 1 with the same likelihood."""
         check_size(int(data.weights.sum()), len(data.names))
         return data.take(np.repeat(np.arange(len(data.y)), data.weights.astype(int)))
 
-    def model(self, data: Data) -> Regression:
+    def _model(self, data: Data) -> Regression:
         """The model for unweighted `data`, once a user's three methods are seen to agree."""
         name, (low, high), shares = type(self).__name__, self.means, data.y / data.trials
         at_end = np.isin(shares, self.means) & (not self.discrete)
@@ -92,11 +169,11 @@ class Family(ABC):
                 f"The response {y:g} is impossible in {name}, whose means lie between {low:g} and "
                 f"{high:g}. Correct it, or set the family's means."
             )
-        model = Regression(self, *self.whitened(data))
+        model = Regression(self, *self._whitened(data))
         eta = model.predictor(model.start[None])[0]
         step = self._step(eta)
-        up, down = (self.log_density(data.y, self.mean(eta + move)) for move in (step, -step))
-        expected = 2 * step * self.terms(eta[None], data.y)[1][0]
+        up, down = (self.log_density(data.y, self._mean(eta + move)) for move in (step, -step))
+        expected = 2 * step * self._terms(eta[None], data.y)[1][0]
         if not np.allclose(up - down, expected, rtol=_AGREES, atol=_STEP * _AGREES):
             raise ValueError(
                 f"{name} is not an exponential family with this variance, or a "
@@ -111,7 +188,7 @@ class Family(ABC):
 
     def _draws_agree(self, eta: Array, step: Array) -> bool:
         """In an exponential family with variance V(μ), the skewness is V′ / √V."""
-        mean, up, down = (self.mean(eta + move) for move in (0, step, -step))
+        mean, up, down = (self._mean(eta + move) for move in (0, step, -step))
         sd = np.sqrt(self.variance(mean))
         skewness = (self.variance(up) - self.variance(down)) / (up - down) / sd
         means = np.tile(mean, (_DRAWS // len(mean) + 1, 1))
@@ -122,11 +199,11 @@ class Family(ABC):
             for miss in (z[:, sd > 0], z[:, mild] ** 2 - 1, (z**3 - skewness)[:, mild])
         )
 
-    def whitened(self, data: Data) -> tuple[Predictor, Data, Coordinates, Array]:
+    def _whitened(self, data: Data) -> tuple[Predictor, Data, Coordinates, Array]:
         """A model's parts, in coordinates where the information at a first guess is 1."""
-        offset, eta = self.link.sign * data.offset, self.first_guess(data.y)
-        target = eta + (data.y - self.mean(eta)) / self.mean_slope(eta) - offset
-        root = np.sqrt(self.expected_weight(eta))
+        offset, eta = self.link.sign * data.offset, self._first_guess(data.y)
+        target = eta + (data.y - self._mean(eta)) / self._mean_slope(eta) - offset
+        root = np.sqrt(self._expected_weight(eta))
         basis, start = whiten(data.columns, data.names, target, root)
         predictor = Predictor(data.columns @ basis, offset)
         means = self.link.forward(predictor(start[None]))
@@ -137,56 +214,57 @@ class Family(ABC):
         coordinates = Coordinates(tuple(data.names), np.zeros(len(basis)), self.link.sign * basis)
         return predictor, data, coordinates, start
 
-    def first_guess(self, y: Array) -> Array:
+    def _first_guess(self, y: Array) -> Array:
         """A finite η near each observation."""
         return self.link.inverse((y + 0.5 if self.discrete else y) / (self.trials + self._capped))
 
-    def mean(self, eta: Array) -> Array:
+    def _mean(self, eta: Array) -> Array:
         return self.trials * self.link.forward(eta)
 
-    def mean_slope(self, eta: Array) -> Array:
+    def _mean_slope(self, eta: Array) -> Array:
         return self.trials * np.exp(self.link.log_slope(eta))
 
-    def expected_weight(self, eta: Array) -> Array:
-        return self.mean_slope(eta) * self.natural_parameter(eta)[1]
+    def _expected_weight(self, eta: Array) -> Array:
+        return self._mean_slope(eta) * self._natural_parameter(eta)[1]
 
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
+    def _natural_parameter(self, eta: Array) -> tuple[Array, Array]:
         """Each observation's natural parameter, up to a constant, and its derivative in η."""
-        mean, (low, high) = self.mean(eta), self._two_responses
+        natural = self.link.name == self.natural_link
+        return (eta, np.ones(1)) if natural else self._for_other_link(eta)
+
+    def _for_other_link(self, eta: Array) -> tuple[Array, Array]:
+        """`_natural_parameter`, where that is not η itself."""
+        mean, (low, high) = self._mean(eta), self._two_responses
         natural = (self.log_density(high, mean) - self.log_density(low, mean)) / (high - low)
         return natural, self._natural_slope(eta)
 
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """Each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η²."""
-        mean, step = self.mean(eta), self._step(eta)
+        mean, step = self._mean(eta), self._step(eta)
         slope, up, down = map(self._natural_slope, (eta, eta + step, eta - step))
-        weight = self.mean_slope(eta) * slope - (y - mean) * (up - down) / (2 * step)
+        weight = self._mean_slope(eta) * slope - (y - mean) * (up - down) / (2 * step)
         return self.log_density(y, mean).sum(axis=1), (y - mean) * slope, weight
 
-    def deviances(self, y: Array, mean: Array) -> Array:
+    def _deviances(self, y: Array, mean: Array) -> Array:
         return 2 * (self.log_density(y, y) - self.log_density(y, mean))
 
-    def extreme(self, y: Array) -> Mask:
+    def _extreme(self, y: Array) -> Mask:
         """The responses that only an infinite η can fit exactly."""
         return (y == 0) | (self._capped & (y == self.trials))
 
-    def with_(self, **changes: Any) -> Self:
+    def _with(self, **changes: Any) -> Self:
         """The same family with other `trials`, or at another value of `extra`."""
         changed = copy(self)
         vars(changed).update(changes)
         return changed
 
-    @property
-    def _capped(self) -> bool:
-        return self.discrete and self.means[1] == 1
-
     def _natural_slope(self, eta: Array) -> Array:
-        """A response that is fitted exactly, to rounding, has no variance and no say."""
-        variance = self.variance(self.mean(eta))
-        return np.where(variance == 0, 0, self.mean_slope(eta) / variance)
+        """A response that is fitted exactly, to rounding, has no variance and is ignored."""
+        variance = self.variance(self._mean(eta))
+        return np.where(variance == 0, 0, self._mean_slope(eta) / variance)
 
     def _step(self, eta: Array) -> Array:
-        deviation = (self.mean_slope(eta) * self._natural_slope(eta)) ** -0.5
+        deviation = (self._mean_slope(eta) * self._natural_slope(eta)) ** -0.5
         return _STEP * np.minimum(deviation, 1 + np.abs(eta))
 
 
@@ -209,27 +287,27 @@ class Regression(ToolkitModel):
         self.reach = 3 * float(np.sqrt(data.trials.sum() + self.discrete * data.y.sum()))
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        return self.predictor.evaluate(self.family.terms, theta, y)
+        return self.predictor.evaluate(self.family._terms, theta, y)
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         """Davison, Fraser and Reid (2006): the natural parameters, weighted by ∂mean/∂θ at θ̂."""
-        direction = self.family.mean_slope(self.predictor(theta_hat))
+        direction = self.family._mean_slope(self.predictor(theta_hat))
 
         def phi(theta: Array) -> tuple[Array, Array]:
-            natural, slope = self.family.natural_parameter(self.predictor(theta))
+            natural, slope = self.family._natural_parameter(self.predictor(theta))
             value = (direction * natural) @ self.predictor.design
             return value, self.predictor.gram(np.broadcast_to(direction * slope, natural.shape))
 
         return phi
 
     def expected_information(self, theta: Array) -> Array:
-        return self.predictor.gram(self.family.expected_weight(self.predictor(theta)))
+        return self.predictor.gram(self.family._expected_weight(self.predictor(theta)))
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        mean = np.broadcast_to(self.family.mean(self.predictor(theta)), (size, len(self.y)))
+        mean = np.broadcast_to(self.family._mean(self.predictor(theta)), (size, len(self.y)))
         family = self.family
         if len(self.start) > self.predictor.design.shape[1]:
-            family = family.with_(extra=self.coordinates.values(theta)[:, -1:])
+            family = family._with(extra=self.coordinates.values(theta)[:, -1:])
         return np.asarray(family.draw(mean, rng), dtype=float)
 
     def describe_edge(self, names: str) -> str:
@@ -253,11 +331,11 @@ class Regression(ToolkitModel):
             if not 0 < lost.shape[1] < size:
                 continue
             moved = np.linalg.norm(design @ lost[:size], axis=1)
-            kept = moved <= ROUNDING * np.linalg.norm(design, axis=1)
+            kept = moved <= UNIT_ROUNDING * np.linalg.norm(design, axis=1)
             free, origin = null_space(lost[:size].T), lost @ (lost.T @ theta[rows[0]])
             basis = block_diag(free, np.eye(len(lost) - size))
             model = type(self)(
-                self.family.with_(trials=self.family.trials[kept]),
+                self.family._with(trials=self.family.trials[kept]),
                 Predictor(design[kept] @ free, offset[kept]),
                 self.data._replace(y=y[rows[0]]).take(kept),
                 self.coordinates.on_plane(origin, basis),
@@ -266,8 +344,8 @@ class Regression(ToolkitModel):
             yield Limit(rows, model, y[rows][:, kept], origin, basis, lost)
 
     def _exactly_fitted(self, theta: Array, y: Array) -> Mask:
-        miss = np.abs(y - self.family.mean(self.predictor(theta)))
-        return (miss < _EXACT_FIT + self.resolution) & self.family.extreme(y)
+        miss = np.abs(y - self.family._mean(self.predictor(theta)))
+        return (miss < _EXACT_FIT + self.resolution) & self.family._extreme(y)
 
     def _lost(self, exact: Mask) -> Array:
         """The directions of θ on which the other observations have no bearing."""
@@ -283,5 +361,5 @@ def headings(coordinates: Coordinates, lost: Array, theta: Array) -> dict[str, f
     heading = shares @ (lost.T @ theta)
     moving = np.abs(heading) > _AIMLESS * np.abs(heading).max()
     values = np.where(moving, np.copysign(np.inf, heading), np.nan)
-    affected = np.flatnonzero(np.linalg.norm(shares, axis=1) > ROUNDING)
+    affected = np.flatnonzero(np.linalg.norm(shares, axis=1) > UNIT_ROUNDING)
     return {coordinates.names[i]: float(values[i]) for i in affected}

@@ -12,6 +12,7 @@ from confdist._numerics.arrays import Array, Mask, quietly
 from confdist.fits.fit import Fit
 from confdist.inputs.checks import check_number
 from confdist.likelihood.interest import Interest, Linear, Ratio
+from confdist_toolkit.calibration import OVERDISPERSION_LEVEL, OVERDISPERSION_RATIO
 from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.glm.families import Family
 from confdist_toolkit.glm.predictor import Data
@@ -19,15 +20,28 @@ from confdist_toolkit.glm.predictor import Data
 if TYPE_CHECKING:
     from confdist_toolkit.glm.formulas import Design
 
-#: Overdispersion is reported when it is this significant, and this large: a 95% interval
-#: then misses over 7% of the time.
-_SIGNIFICANT, _MATERIAL = 0.01, 1.2
-
 
 class GLMFit(Fit):
-    """A fitted generalised linear model. It adds two kinds of interest to `Fit`, and diagnostics.
+    """The result of `glm`. It adds two kinds of interest to `Fit`, and diagnostics.
 
     `fitted` and `residuals` have an entry for each row of the table: NaN if it was left out.
+
+    Attributes
+    ----------
+    family : Family
+        The family, with its link.
+    notes : list of str
+        Rows that were left out, separation, or overdispersion.
+
+    Examples
+    --------
+    >>> import confdist as cd
+    >>> data = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
+    >>> fit = cd.glm("dead ~ dose", data, family="binomial", trials=20)
+    >>> round(fit.loglik, 2), round(fit.deviance, 2)
+    (-8.11, 1.88)
+    >>> fit.fitted[:2].round(2).tolist(), fit.residuals[:2].round(2).tolist()
+    ([0.06, 0.17], [-0.13, 0.3])
     """
 
     _design: Design | None = None
@@ -39,7 +53,7 @@ class GLMFit(Fit):
         super().__init__(model, f"{title}, on {len(data.y)} rows")
         values = model.coordinates.values(self._mle.theta[0])
         self._coefficients, further = np.split(values, [len(data.names)])
-        self.family = family.with_(extra=further[0]) if further.size else family
+        self.family = family._with(extra=further[0]) if further.size else family
         self._data, self._used = data, used
         if family.discrete and not further.size:
             self.notes += self._overdispersion()
@@ -52,7 +66,10 @@ class GLMFit(Fit):
 
     @property
     def deviance(self) -> float:
-        """Twice the drop from a model that fits each row exactly, at unit `sigma` or `shape`."""
+        """Twice the drop from a model that fits each row exactly, at unit `sigma` or `shape`.
+
+        For a Gaussian model it is the residual sum of squares.
+        """
         return float(np.sum(self.residuals[self._used] ** 2))
 
     @property
@@ -66,12 +83,26 @@ class GLMFit(Fit):
     def residuals(self) -> Array:
         """Each row's deviance residual, times the root of any weight."""
         y, means = self._data.y, self._means()
-        squares = self._data.weights * np.maximum(self.family.deviances(y, means), 0)
+        squares = self._data.weights * np.maximum(self.family._deviances(y, means), 0)
         return self._by_row(np.copysign(np.sqrt(squares), y - means))
 
     def mean_at(self, covariates: Mapping[str, Any], offset: float = 0.0) -> Interest:
-        """The mean response at new covariates, as an interest. For a binomial, the probability.
+        """The mean response at new covariates. For a binomial, the probability.
 
+        Parameters
+        ----------
+        covariates : dict
+            A value for each column that the formula's right side uses.
+        offset : float
+            The offset there.
+
+        Returns
+        -------
+        Interest
+            To pass to `confidence`, `posterior` or `coverage`.
+
+        Examples
+        --------
         >>> import confdist as cd
         >>> data = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
         >>> fit = cd.glm("dead ~ dose", data, family="binomial", trials=20)
@@ -85,10 +116,26 @@ class GLMFit(Fit):
     def effective_dose(
         self, p: float, dose: str, at: Mapping[str, Any] | None = None, offset: float = 0.0
     ) -> Interest:
-        """ED(p), the `dose` at which a binomial's probability is `p`, as an interest.
+        """ED(p), the dose at which a binomial's probability is `p`.
 
-        `dose` is a column, or a term such as "np.log(dose)". `at` gives the other covariates.
+        Parameters
+        ----------
+        p : float
+            The probability, such as 0.5 for the ED50.
+        dose : str
+            A column, or a term such as "np.log(dose)", in which the model is linear.
+        at : dict, optional
+            The values of the other covariates.
+        offset : float
+            The offset there.
 
+        Returns
+        -------
+        Interest
+            To pass to `confidence`, `posterior` or `coverage`.
+
+        Examples
+        --------
         >>> import confdist as cd
         >>> data = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
         >>> fit = cd.glm("dead ~ dose", data, family="binomial", trials=20)
@@ -118,7 +165,7 @@ class GLMFit(Fit):
 
     def _means(self) -> Array:
         eta = self._data.columns @ self._coefficients + self._data.offset
-        return self.family.mean(self.family.link.sign * eta)
+        return self.family._mean(self.family.link.sign * eta)
 
     def _by_row(self, values: Array) -> Array:
         whole = np.full(len(self._used), np.nan)
@@ -128,7 +175,7 @@ class GLMFit(Fit):
     def _overdispersion(self) -> list[str]:
         """A note, if the counts vary more than the family allows.
 
-        Each row gives its score for overdispersion, (y − μ)² − V′(y − μ) − V (Dean 1992). Over
+        Each row gives its term of Dean's (1992) test, (y − μ)² − V′(y − μ) − V. Over
         1 + V, these add up to Pearson's statistic in large counts, and stay tame in sparse ones.
         """
         means, weights = self._means(), self._data.weights
@@ -144,7 +191,8 @@ class GLMFit(Fit):
         seen = weights @ (share * miss * (miss - (above - below) / 2)) - 2 * share.max()
         freedom = expected**2 / (unfitted * weights @ (room * (share * variance) ** 2))
         ratio = seen / expected
-        if not (ratio > _MATERIAL and special.chdtrc(freedom, freedom * ratio) < _SIGNIFICANT):
+        pvalue = special.chdtrc(freedom, freedom * ratio)
+        if not (ratio > OVERDISPERSION_RATIO and pvalue < OVERDISPERSION_LEVEL):
             return []
         remedy = "Use family='negative_binomial'"
         if self.family.means[1] == 1:

@@ -25,7 +25,7 @@ from confdist_toolkit.glm.syntax import FUNCTIONS, check_levels, names_in, parse
 from confdist_toolkit.inputs import check_size
 
 # Two ways to compute one entry of a design agree to this share of its size, despite rounding.
-_ROUNDING = 1e-8
+_AGREES = 1e-8
 # An effective dose may lie far outside the data, so linearity is tested this many times further.
 _FAR = 1e6
 #: pandas swaps the global warning filters as it works, and two threads at once can leave one in.
@@ -130,7 +130,7 @@ class Design:
             return None
         zero, slope = rows[0], (rows[1] - rows[0]) / doses[1]
         rise = np.outer(doses, slope)
-        straight = np.abs(rows - zero - rise) <= _ROUNDING * (np.abs(zero) + np.abs(rise))
+        straight = np.abs(rows - zero - rise) <= _AGREES * (np.abs(zero) + np.abs(rise))
         return (zero, slope) if straight.all() else None
 
     @cached_property
@@ -141,11 +141,11 @@ class Design:
                 continue
             # The rows at the ends of the term, or of its covariates, are the ones to move most.
             fitted = self.columns[:, places]
-            scores = [fitted @ np.arange(1, len(places) + 1)]
-            scores += [self._data[n] for n in self._uses[term] if is_numeric(self._data[n])]
-            for i in {end(score) for score in scores for end in (np.argmin, np.argmax)}:
+            summaries = [fitted @ np.arange(1, len(places) + 1)]
+            summaries += [self._data[n] for n in self._uses[term] if is_numeric(self._data[n])]
+            for i in {end(summary) for summary in summaries for end in (np.argmin, np.argmax)}:
                 alone = self._rows(self._data.iloc[[i]])[0, places]
-                if not (np.abs(alone - fitted[i]) <= _ROUNDING * np.abs(fitted).max(axis=0)).all():
+                if not (np.abs(alone - fitted[i]) <= _AGREES * np.abs(fitted).max(axis=0)).all():
                     return str(term)
         return None
 

@@ -12,11 +12,10 @@ from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.glm.binomial import Binomial
 from confdist_toolkit.glm.families import Family
 from confdist_toolkit.glm.fitted import GLMFit
-from confdist_toolkit.glm.link_functions import LINKS
 from confdist_toolkit.glm.matched import matched_fit
 from confdist_toolkit.glm.measurements import Gamma, Gaussian
 from confdist_toolkit.glm.poisson import NegativeBinomial, Poisson
-from confdist_toolkit.glm.predictor import Data
+from confdist_toolkit.glm.predictor import LINKS, Data
 from confdist_toolkit.inputs import check_counts, check_size
 
 FAMILIES: dict[str, type[Family]] = {
@@ -188,9 +187,9 @@ def _fit(
     used[complete] = occurs
     given = kind(chosen, data)
     if "strata" not in extras:
-        plain = data if (data.weights == 1).all() else given.unweighted(data)
+        plain = data if (data.weights == 1).all() else given._unweighted(data)
         title = f"{name.replace('_', ' ')} regression with the {link} link"
-        fit = GLMFit(kind(chosen, plain).model(plain), title, given, data, used)
+        fit = GLMFit(kind(chosen, plain)._model(plain), title, given, data, used)
     elif (name, link) == ("binomial", "logit"):
         fit = matched_fit(
             given, data, np.unique(extras["strata"][occurs], return_inverse=True)[1], used

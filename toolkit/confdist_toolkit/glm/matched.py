@@ -11,16 +11,16 @@ from scipy import special
 from confdist._numerics.arrays import BLOCK, Array, Rows, blocks, distinct
 from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum
+from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
 from confdist_toolkit.extensions.exact import ExactLaw
 from confdist_toolkit.extensions.toolkit_model import Limit, ToolkitModel
 from confdist_toolkit.glm import counts
 from confdist_toolkit.glm.binomial import Binomial, UntilSeparated
-from confdist_toolkit.glm.families import ROUNDING, Family, Regression, headings
+from confdist_toolkit.glm.families import Family, Regression, headings
 from confdist_toolkit.glm.fitted import GLMFit
-from confdist_toolkit.glm.link_functions import LINKS
-from confdist_toolkit.glm.predictor import Data, whiten
+from confdist_toolkit.glm.predictor import LINKS, Data, whiten
 from confdist_toolkit.inputs import check_size
 
 #: The limit on Σ size × cases × (coefficients + 1) over the strata: about 400 MB, and a second.
@@ -42,7 +42,7 @@ def matched_fit(family: Family, data: Data, strata: Rows, used: Any) -> MatchedF
     varied |= np.cumsum(~varied) > 1
     names = [name for name, kept in zip(data.names, varied, strict=True) if kept]
     data = data._replace(names=names, columns=data.columns[:, varied])
-    pooled = family.unweighted(data)
+    pooled = family._unweighted(data)
     check_size(int(pooled.trials.sum()), len(names))
     source = np.repeat(np.arange(len(strata)), pooled.trials.astype(int))
     y = np.arange(len(source)) - np.searchsorted(source, source) < pooled.y[source]
@@ -135,7 +135,7 @@ class Matched(ToolkitModel):
         for row, information in enumerate(self.expected_information(theta)):
             lost, basis = _axes(information)
             if lost.size and basis.size:
-                keys = np.column_stack([self.strata, np.round(self.design @ lost / ROUNDING)])
+                keys = np.column_stack([self.strata, np.round(self.design @ lost / UNIT_ROUNDING)])
                 strata = distinct(keys)[1]
                 origin = lost @ (lost.T @ theta[row])
                 coordinates = self.coordinates.on_plane(origin, basis)
@@ -291,4 +291,4 @@ def _centred(columns: Array, strata: Rows) -> Array:
 def _axes(information: Array) -> tuple[Array, Array]:
     """The directions in which no information is left, and the others."""
     values, axes = np.linalg.eigh(information)
-    return axes[:, values < ROUNDING], axes[:, values >= ROUNDING]
+    return axes[:, values < UNIT_ROUNDING], axes[:, values >= UNIT_ROUNDING]

@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.linalg import dot
+from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.core.interval import REAL_LINE
 from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Coordinates
@@ -18,7 +19,7 @@ from confdist.likelihood.interest import Interest, Linear, Ratio
 from confdist.likelihood.working import Canonical
 from confdist_toolkit._numerics.special_functions import LOG_ROOT_2PI, stirling_error
 from confdist_toolkit.extensions.exact import ExactLaw
-from confdist_toolkit.glm.families import ROUNDING, Family, Regression
+from confdist_toolkit.glm.families import Family, Regression
 from confdist_toolkit.glm.predictor import Data, Predictor, bordered
 
 #: A density below this is about to underflow.
@@ -42,7 +43,7 @@ def with_log_parameter(base: Coordinates, name: str, value: float, unit: float) 
 class Dispersed(Family):
     """A family whose log-likelihood is k·(−deviance/2) + n·c(k), for a precision k.
 
-    Its `terms` and `natural_parameter` are those at k = 1.
+    Its `_terms` and `_natural_parameter` are those at k = 1.
     """
 
     #: The further parameter is k to this power, and has this name.
@@ -57,14 +58,10 @@ class Dispersed(Family):
     def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
         """∂y/∂η and, up to a factor, ∂y/∂k, with each F(y) held fixed."""
 
-    @abstractmethod
-    def rounding(self, y: Array) -> float:
-        """The spread that rounding alone may leave in an exact fit."""
+    def _deviances(self, y: Array, mean: Array) -> Array:
+        return Family._deviances(self._with(extra=1.0), y, mean)
 
-    def deviances(self, y: Array, mean: Array) -> Array:
-        return Family.deviances(self.with_(extra=1.0), y, mean)
-
-    def model(self, data: Data) -> Regression:
+    def _model(self, data: Data) -> Regression:
         """Measure from the first guess, in units of its residual spread."""
         n, size = data.columns.shape
         if n <= size:
@@ -72,10 +69,11 @@ class Dispersed(Family):
                 f"The model has {size + 1} parameters and {n} complete rows. It needs as many "
                 "rows as parameters."
             )
-        predictor, _, base, start = self.whitened(data)
+        predictor, _, base, start = self._whitened(data)
         eta = predictor(start[None])
-        spread = np.sqrt(np.maximum(-2 * self.terms(eta, data.y[None])[0][0], 0) / n)
-        if spread <= self.rounding(data.y):
+        spread = np.sqrt(np.maximum(-2 * self._terms(eta, data.y[None])[0][0], 0) / n)
+        normal = isinstance(self, Gaussian)
+        if spread <= (_EXACT_FIT * np.abs(data.y).max() if normal else _EXACT_FIT**0.5):
             raise ValueError(
                 "The model fits the response exactly, so there is no spread to estimate."
             )
@@ -83,14 +81,13 @@ class Dispersed(Family):
         value, unit = spread ** (-2 * self.power), self.power * np.sqrt(2 / n)
         coordinates = with_log_parameter(base, self.parameter, value, unit)
         predictor = Predictor(predictor.design * spread, eta[0])
-        return self._model(predictor, data, coordinates, np.zeros(size + 1))
-
-    def _model(self, *parts: Any) -> Regression:
-        return Measurements(self, *parts)
+        kind = GaussianRegression if normal else DispersionRegression
+        return kind(self, predictor, data, coordinates, np.zeros(size + 1))
 
 
 class Gaussian(Dispersed):
-    links, means, power, parameter = ("identity",), REAL_LINE, -0.5, "sigma"
+    links, natural_link, means = ("identity",), "identity", REAL_LINE
+    power, parameter = -0.5, "sigma"
 
     def log_density(self, y: Array, mean: Array) -> Array:
         return -(((y - mean) / self.extra) ** 2) / 2 - np.log(self.extra) - LOG_ROOT_2PI
@@ -101,15 +98,9 @@ class Gaussian(Dispersed):
     def draw(self, mean: Array, rng: np.random.Generator) -> Array:
         return rng.normal(mean, self.extra)
 
-    def rounding(self, y: Array) -> float:
-        return _EXACT_FIT * np.abs(y).max()
-
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         residual = y - eta
         return -dot(residual, residual) / 2, residual, np.ones_like(residual)
-
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        return eta, np.ones(1)
 
     def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
         return log_k / 2, np.full_like(log_k, 0.5), np.zeros_like(log_k)
@@ -117,12 +108,9 @@ class Gaussian(Dispersed):
     def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
         return np.ones_like(eta), y - eta
 
-    def _model(self, *parts: Any) -> Regression:
-        return LeastSquares(self, *parts)
-
 
 class Gamma(Dispersed):
-    links, power, parameter = ("log", "inverse"), 1.0, "shape"
+    links, natural_link, power, parameter = ("log", "inverse"), "inverse", 1.0, "shape"
 
     def log_density(self, y: Array, mean: Array) -> Array:
         k, ratio = np.atleast_1d(self.extra), y / mean
@@ -139,10 +127,7 @@ class Gamma(Dispersed):
         if (y <= 0).any():
             raise ValueError(f"A gamma response must be above 0, but {name!r} has {y.min():g}.")
 
-    def rounding(self, y: Array) -> float:
-        return _EXACT_FIT**0.5
-
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         mean = self.link.forward(eta)
         ratio = y / mean
         loglik = (np.log(ratio) - (ratio - 1)).sum(axis=1)
@@ -150,11 +135,9 @@ class Gamma(Dispersed):
             return loglik, ratio - 1, ratio
         return loglik, y - mean, mean**2
 
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        if self.link.name == "log":
-            rate = np.exp(-eta)
-            return -rate, rate
-        return eta, np.ones(1)
+    def _for_other_link(self, eta: Array) -> tuple[Array, Array]:
+        rate = np.exp(-eta)
+        return -rate, rate
 
     def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
         k = np.exp(log_k)
@@ -174,10 +157,12 @@ class Gamma(Dispersed):
         # Where a tail underflows, use the limit of the direction, that of the signed deviance.
         far = 2 * _SHAPE_STEP * (1 + np.log(ratio) - ratio) / (ratio - 1)
         far *= np.exp(self.normaliser(np.log(k))[0])
-        return ratio * self.mean_slope(eta), y * np.where(height > _UNDERFLOW, change / height, far)
+        return ratio * self._mean_slope(eta), y * np.where(
+            height > _UNDERFLOW, change / height, far
+        )
 
 
-class Measurements(Regression):
+class DispersionRegression(Regression):
     """The last coordinate is a multiple of log k. The log-likelihood is concave at each k."""
 
     family: Dispersed
@@ -189,14 +174,14 @@ class Measurements(Regression):
         self._unit = self.coordinates.basis[-1, -1] / self.family.power
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        fit, score, information = super().evaluate(theta, y)
+        fit, gradient, information = super().evaluate(theta, y)
         log_k, n, unit = self._log_precision(theta), len(self.y), self._unit
         k, (value, slope, bend) = np.exp(log_k), self.family.normaliser(log_k)
-        score = k[:, None] * score
-        edge, corner = -unit * score, -(unit**2) * (k * fit + n * bend)
+        gradient = k[:, None] * gradient
+        edge, corner = -unit * gradient, -(unit**2) * (k * fit + n * bend)
         return (
             k * fit + n * value,
-            np.column_stack([score, unit * (k * fit + n * slope)]),
+            np.column_stack([gradient, unit * (k * fit + n * slope)]),
             bordered(k[:, None, None] * information, edge, edge, corner),
         )
 
@@ -205,11 +190,11 @@ class Measurements(Regression):
         family, design = self.family, self.predictor.design
         k_hat = np.exp(self._log_precision(theta_hat))[:, None]
         with_mean, with_precision = family.directions(self.predictor(theta_hat), k_hat, y)
-        saturated = family.natural_parameter(family.link.inverse(y))[0]
+        saturated = family._natural_parameter(family.link.inverse(y))[0]
 
         def phi(theta: Array) -> tuple[Array, Array]:
             k = np.exp(self._log_precision(theta))[:, None]
-            natural, slope = family.natural_parameter(self.predictor(theta))
+            natural, slope = family._natural_parameter(self.predictor(theta))
             value, slope = k * (natural - saturated), k * slope
             phi = np.column_stack([(with_mean * value) @ design, dot(with_precision, value)])
             inner, row = self.predictor.gram(with_mean * slope), (with_precision * slope) @ design
@@ -227,7 +212,7 @@ class Measurements(Regression):
         return self.coordinates.origin[-1] / self.family.power + self._unit * theta[:, -1]
 
 
-class LeastSquares(Measurements):
+class GaussianRegression(DispersionRegression):
     """The normal linear model. Its whitened columns are orthogonal, and equally long."""
 
     prefers_exact = True
@@ -244,10 +229,10 @@ class LeastSquares(Measurements):
             [interest.top, interest.bottom] if isinstance(interest, Ratio) else [interest.top]
         )
         along, across = np.linalg.norm(forms[:, :size], axis=1), forms[:, size]
-        if (np.abs(across) <= ROUNDING * np.linalg.norm(forms, axis=1)).all():
+        if (np.abs(across) <= UNIT_ROUNDING * np.linalg.norm(forms, axis=1)).all():
             theta, se = np.pad(estimates, [(0, 0), (0, 1)]), np.sqrt(squares / (n - size)) / length
             return ExactLaw(partial(_student, interest, n - size, theta, se))
-        if isinstance(interest, Linear) and along[0] <= ROUNDING * abs(across[0]):
+        if isinstance(interest, Linear) and along[0] <= UNIT_ROUNDING * abs(across[0]):
             scaled = squares * np.exp(self._log_precision(self.start[None]))
             chances = partial(_chi_squared, n - size, scaled)
             return ExactLaw.linear(interest, -across[0] / self._unit, chances)

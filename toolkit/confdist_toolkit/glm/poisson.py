@@ -14,7 +14,8 @@ from confdist.likelihood.working import Canonical
 from confdist_toolkit._numerics.conditioning import Measures
 from confdist_toolkit._numerics.outcomes import poisson_chances
 from confdist_toolkit._numerics.special_functions import stirling_error
-from confdist_toolkit.glm.counts import Additive, Counts
+from confdist_toolkit.calibration import ROWS_TO_FIX_SIZE
+from confdist_toolkit.glm.counts import Additive, CountRegression
 from confdist_toolkit.glm.families import Family, Regression
 from confdist_toolkit.glm.measurements import with_log_parameter
 from confdist_toolkit.glm.predictor import Data, bordered
@@ -23,9 +24,6 @@ from confdist_toolkit.glm.predictor import Data, bordered
 _TO_POISSON = 15.0
 #: NumPy draws no Poisson count with a larger mean than this.
 _LARGEST_MEAN = 1e18
-#: The log-likelihood is concave at each size. With fewer rows a parameter than this, the size is
-#: loose enough for a second hill to be looked for, which makes an interval ten times as slow.
-_ROWS_TO_FIX_SIZE = 10
 #: A search starts with log(size) this close to its first guess, off the plateau at infinity.
 _START_WITHIN = 4.0
 #: The trapezoid rule in log(size × t), for Frullani's integral. It is right to about 8 digits.
@@ -45,11 +43,11 @@ class Poisson(Additive):
     def draw(self, mean: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(mean).astype(float)
 
-    def unweighted(self, data: Data) -> Data:
+    def _unweighted(self, data: Data) -> Data:
         return data._replace(y=data.weights * data.y, offset=data.offset + np.log(data.weights))
 
-    def model(self, data: Data) -> Regression:
-        return Counts(self, *self.whitened(data))
+    def _model(self, data: Data) -> Regression:
+        return CountRegression(self, *self._whitened(data))
 
     def measures(self, offset: Array) -> Measures:
         nothing = np.zeros(len(offset))
@@ -58,14 +56,11 @@ class Poisson(Additive):
     def total_chances(self, y: Array, size: float, eta: Array) -> Array:
         return poisson_chances(y, size * np.exp(eta))
 
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The log-likelihood is measured from means near y, which keeps digits in large counts."""
         near, mean = y + 0.5, np.exp(eta)
         log_ratio = eta - np.log(near)
         return (y * log_ratio - near * np.expm1(log_ratio)).sum(axis=1), y - mean, mean
-
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        return eta, np.ones(1)
 
 
 class NegativeBinomial(Family):
@@ -89,17 +84,17 @@ class NegativeBinomial(Family):
         if not y.any():
             raise ValueError(f"{name!r} is all 0, which says nothing of the size. Use 'poisson'.")
 
-    def model(self, data: Data) -> Regression:
+    def _model(self, data: Data) -> Regression:
         """The first guess of the size puts all the scatter down to it, and so errs low."""
-        predictor, _, _, start = self.whitened(data)
-        scatter = np.var(self.first_guess(data.y) - predictor(start[None]))
+        predictor, _, _, start = self._whitened(data)
+        scatter = np.var(self._first_guess(data.y) - predictor(start[None]))
         size = 1 / max(scatter, 1 / (1 + data.y.mean()))
-        predictor, _, base, start = self.with_(extra=size).whitened(data)
+        predictor, _, base, start = self._with(extra=size)._whitened(data)
         coordinates = with_log_parameter(base, "size", size, np.sqrt(2 / len(data.y)))
-        return Overdispersed(self, predictor, data, coordinates, np.append(start, 0))
+        return NegativeBinomialRegression(self, predictor, data, coordinates, np.append(start, 0))
 
 
-class Overdispersed(Regression):
+class NegativeBinomialRegression(Regression):
     """Negative binomial regression (Lawless 1987). The last coordinate is that of log(size)."""
 
     #: An infinite size is common, and each digit of the approach to it takes two Newton steps.
@@ -109,13 +104,13 @@ class Overdispersed(Regression):
         super().__init__(*parts)
         self._unit = self.coordinates.basis[-1, -1]
         self.reach = 2 / self._unit
-        self.several_hills = len(self.y) < _ROWS_TO_FIX_SIZE * len(self.start)
+        self.several_hills = len(self.y) < ROWS_TO_FIX_SIZE * len(self.start)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         parts = blocks(len(theta), len(self.y), IN_CACHE)
         found = [self._evaluate(theta[block], pick(y, block)) for block in parts]
-        loglik, score, information = map(np.concatenate, zip(*found, strict=True))
-        return loglik, score, information
+        loglik, gradient, information = map(np.concatenate, zip(*found, strict=True))
+        return loglik, gradient, information
 
     def fit(self, y: Array, start: Array) -> Optimum:
         return super().fit(y, self._off_plateau(start))

@@ -1,25 +1,30 @@
-"""The rows of a regression, and its linear predictor on a whitened design."""
+"""The rows of a regression, its linear predictor η on a whitened design, and the links."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 from scipy.linalg import lapack
 
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks, pick
+from confdist._numerics.tolerances import UNIT_ROUNDING
+from confdist_toolkit._numerics.special_functions import LOG_ROOT_2PI
 
 #: Element-wise work goes in blocks of about this many numbers, which stay in the fastest cache.
 _FEW = 16_000
 #: The most entries in the table of products of columns: 64 MB.
 _MAX_PRODUCTS = 8_000_000
-#: So many rows of weights repay building that table, using it once built, and reading it a block.
+#: The table is built for more rows of weights than the first of these, and once built is used for
+#: more than the second. A block has at least the third, so that reading the table is worthwhile.
 _TO_BUILD, _TO_USE, _TO_READ = 24, 3, 40
-#: A column this close to the span of the others has lost all but five of its digits. Those with
-#: less than this share in it go unnamed.
-_COLLINEAR, _NO_SHARE = 1e-11, 1e-7
+#: A column this close to the span of the others has lost all but five of its digits.
+_COLLINEAR = 1e-11
 
 #: (η, y) ↦ each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η².
 Terms = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -45,6 +50,8 @@ class Predictor:
     def __init__(self, design: Array, offset: Array) -> None:
         self.design, self.offset, self._shifted = design, offset, offset.any()
         self._transposed = np.ascontiguousarray(design.T)
+        self._pairs: Any = np.triu_indices(design.shape[1])
+        self._products_fit = len(design) * len(self._pairs[0]) <= _MAX_PRODUCTS
 
     def __call__(self, theta: Array) -> Array:
         """Any coordinates of θ beyond the coefficients' are ignored."""
@@ -59,20 +66,18 @@ class Predictor:
             return loglik, residual @ self.design, self.gram(weight)
         # A study's first step has one θ, broadcast over all its data sets.
         theta = theta if theta.strides[0] else theta[:1]
-        loglik, score = np.empty(count), np.empty((size, count))
+        loglik, gradient = np.empty(count), np.empty((size, count))
         packed = np.empty((len(self._pairs[0]), count))
         for block in blocks(count, n, most):
             loglik[block], residual, weight = terms(self(pick(theta, block)), pick(y, block))
-            np.matmul(self._transposed, residual.T, out=score[:, block])
+            np.matmul(self._transposed, residual.T, out=gradient[:, block])
             packed[:, block] = self._packed_gram(weight)
-        return loglik, score.T, self._unpack(packed)
+        return loglik, gradient.T, self._unpack(packed)
 
     def gram(self, weight: Array) -> Array:
         """X′WX for each row of weights."""
-        if (
-            len(weight) > (_TO_USE if "_products" in vars(self) else _TO_BUILD)
-            and self._products_fit
-        ):
+        enough = _TO_USE if "_products" in vars(self) else _TO_BUILD
+        if len(weight) > enough and self._products_fit:
             return self._unpack(self._packed_gram(weight))
         parts = blocks(len(weight), self.design.size, 2 * IN_CACHE)
         return np.concatenate([(self._transposed * weight[b, None]) @ self.design for b in parts])
@@ -88,15 +93,6 @@ class Predictor:
         places = np.empty((size, size), dtype=int)
         places[i, j] = places[j, i] = np.arange(len(i))
         return packed[places].T
-
-    @cached_property
-    def _pairs(self) -> tuple[Rows, Rows]:
-        i, j = np.triu_indices(self.design.shape[1])
-        return i, j
-
-    @property
-    def _products_fit(self) -> bool:
-        return self.design.size * (self.design.shape[1] + 1) <= 2 * _MAX_PRODUCTS
 
     @cached_property
     def _products(self) -> Array:
@@ -117,7 +113,7 @@ def whiten(columns: Array, names: list[str], target: Array, root: Array) -> tupl
     if not lengths[last]:
         raise ValueError(f"The column {names[last]!r} is all zeros. Remove it from the model.")
     shares = np.linalg.solve(triangle[:last, :last], triangle[:last, last]) * lengths[:last]
-    others = [names[i] for i in np.flatnonzero(np.abs(shares) > _NO_SHARE * np.abs(shares).max())]
+    others = compress(names, np.abs(shares) > UNIT_ROUNDING * np.abs(shares).max())
     raise ValueError(
         f"Collinear columns: {names[last]!r} is a linear combination of "
         f"{', '.join(map(repr, others))}. Remove one of them from the model."
@@ -130,3 +126,43 @@ def bordered(inner: Array, column: Array, row: Array, corner: Array) -> Array:
     whole[:, :-1, :-1], whole[:, :-1, -1] = inner, column
     whole[:, -1, :-1], whole[:, -1, -1] = row, corner
     return whole
+
+
+@dataclass(frozen=True)
+class LinkFunction:
+    """`forward` is an increasing map from η to one trial's mean. `log_slope` is log ∂mean/∂η."""
+
+    name: str
+    forward: Callable[[Array], Array]
+    inverse: Callable[[Array], Array]
+    log_slope: Callable[[Array], Array]
+    #: Users' coefficients are those of `sign` times η.
+    sign: int = 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle by name, which lambdas need."""
+        return _named, (self.name,)
+
+
+def _named(name: str) -> LinkFunction:
+    return LINKS[name]
+
+
+LINKS = {
+    link.name: link
+    for link in (
+        LinkFunction("logit", special.expit, special.logit, lambda x: 2 * special.log_expit(x) - x),
+        LinkFunction("probit", special.ndtr, special.ndtri, lambda x: -(x**2) / 2 - LOG_ROOT_2PI),
+        LinkFunction(
+            "cloglog",
+            lambda x: -np.expm1(-np.exp(x)),
+            lambda p: np.log(-np.log1p(-p)),
+            lambda x: x - np.exp(x),
+        ),
+        LinkFunction("log", np.exp, np.log, np.positive),
+        LinkFunction("identity", np.positive, np.positive, np.zeros_like),
+        LinkFunction(
+            "inverse", lambda x: -1 / x, lambda m: -1 / m, lambda x: -2 * np.log(-x), sign=-1
+        ),
+    )
+}

@@ -25,8 +25,7 @@ from confdist.sources.parametric import normal, student_t
 from confdist.sources.steps import Smooth
 from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.glm.predictor import whiten
-from confdist_toolkit.meta.least_squares import regress
-from confdist_toolkit.meta.studies import Studies
+from confdist_toolkit.meta.studies import Studies, regress
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,16 +4,15 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from confdist._numerics.arrays import Array, Rows, blocks, pick
-from confdist_toolkit import risks
+from confdist._numerics.tolerances import MAX_EXPONENT
 from confdist_toolkit._numerics.saddlepoint import score_below_zero
-from confdist_toolkit.binomials import tables_law
+from confdist_toolkit.counting.binomials import best_at_odds_ratio, best_on_line, tables_law
 from confdist_toolkit.extensions.continuity import tail_score
 
 #: Ratios of 0 and ∞ are taken as this and its inverse.
 _HUGE = 1e30
 #: The furthest tilt, in steps of the statistic. Its tail there is below 1e-80.
 _FAR = 200.0
-_LARGEST_EXPONENT = 700
 #: About how many working arrays of the tables' size the saddlepoint holds at once.
 _COPIES = 10
 
@@ -55,10 +54,10 @@ def constrained_risks(measure: str, y: Array, psi: Array) -> Array:
     """Each table's most likely risks, given a common effect for each data set."""
     cells, each = y.reshape(-1, 4), np.repeat(psi, y.shape[1])
     if measure == "odds_ratio":
-        return risks.best_at_odds_ratio(cells, each).reshape(*y.shape[:2], 2)
+        return best_at_odds_ratio(cells, each).reshape(*y.shape[:2], 2)
     slope, shift = (each, 0 * each) if measure == "ratio" else (1 + 0 * each, each)
     line = np.column_stack([np.ones(len(each)), -slope, -shift])
-    return risks.best_on_line(cells, line).reshape(*y.shape[:2], 2)
+    return best_on_line(cells, line).reshape(*y.shape[:2], 2)
 
 
 def _statistic(measure: str, y: Array, psi: Array) -> tuple[Array, ...]:
@@ -116,7 +115,7 @@ def _log_chances(observed: Array, trials: Array, p: Array, weights: Array) -> Ar
 
     def cumulants(t: Array, rows: Rows) -> tuple[Array, Array, Array]:
         n, risk, w = (part[rows % len(p)] for part in (trials, p, weights))
-        tilt = np.minimum(w * t[:, None], _LARGEST_EXPONENT)
+        tilt = np.minimum(w * t[:, None], MAX_EXPONENT)
         growth = risk * np.expm1(tilt)
         tilted, rest = risk * np.exp(tilt) / (1 + growth), (1 - risk) / (1 + growth)
         return (

@@ -1,18 +1,19 @@
 """The random-effects model: study i reports y ~ N(x·β, v + τ²), with v known and τ² ≥ 0.
 
-Given τ², β comes from weighted least squares, so every fit is a search over τ² alone.
+Given τ², β comes from weighted least squares, so every fit is a search over τ² alone. In those
+sums the studies run along the first axis, which keeps NumPy's inner loops long when they are few.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from scipy.linalg import null_space
 from scipy.special import chdtr, chdtrc, gammaincinv
 
-from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks
 from confdist._numerics.linalg import solve_definite
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.roots import find_roots
@@ -20,17 +21,18 @@ from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.working import Canonical
 from confdist.tuning import PLAUSIBLE
-from confdist_toolkit.direct import Direct, involved, only
+from confdist_toolkit.extensions.direct import PROBED, Direct, involved, only
 from confdist_toolkit.extensions.exact import ExactLaw
 from confdist_toolkit.extensions.monotone import Inverted
-from confdist_toolkit.meta.least_squares import SETTLED, best_tau2, regress
 
 #: Values of τ², in working units: to start a search from, and to tabulate a function of it.
 _TRIALS, _LINE = 4.0 ** np.arange(-4, 8), np.append(0, np.geomspace(1e-12, 1e20, 100))
-#: The relative error of a function whose form was found by probing.
-_PROBED = 1e-6
 #: Residuals this small beside the estimates are rounding.
-_ROUNDING = 1e-13
+_EXACT_FIT = 1e-13
+#: The relative error in v + τ² at which a search stops.
+SETTLED = 1e-9
+#: The scan for peaks multiplies the least v + τ² by this. A peak is wider, or else very shallow.
+_SCAN_RATIO = 1.6
 
 
 class Studies(Direct):
@@ -44,7 +46,7 @@ class Studies(Direct):
         self.design, triangle = np.linalg.qr(design)
         self._offset = y - regress(design, y, se**-2).residuals
         plain = regress(design, y, np.ones(len(y))).residuals
-        self.fits_exactly = np.abs(plain).max() <= _ROUNDING * np.abs(y).max()
+        self.fits_exactly = np.abs(plain).max() <= _EXACT_FIT * np.abs(y).max()
         self._unit = float(np.hypot(np.median(se), np.median(np.abs(plain))))
         self.v = (se / self._unit) ** 2
         basis = np.diag(np.full(len(names) + 1, self._unit**2))
@@ -61,17 +63,17 @@ class Studies(Direct):
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         loglik, weights, pulls = self._pieces(theta, y)
-        score = np.vstack([self.design.T @ pulls, (pulls**2 - weights).sum(axis=0) / 2]).T
+        gradient = np.vstack([self.design.T @ pulls, (pulls**2 - weights).sum(axis=0) / 2]).T
         information = self._information(np.broadcast_to(weights, pulls.shape))
         information[:, -1, :-1] = information[:, :-1, -1] = (weights * pulls).T @ self.design
         information[:, -1, -1] = (weights * (pulls**2 - weights / 2)).sum(axis=0)
-        return loglik, score, information
+        return loglik, gradient, information
 
     def expected_information(self, theta: Array) -> Array:
         return self._information(self._weights(theta))
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
-        """Skovgaard's (1996) φ, the covariance of ℓ(θ) with the score at θ̂. See Guolo (2012)."""
+        """Skovgaard's (1996) φ, the covariance of ℓ(θ) with the gradient at θ̂. See Guolo (2012)."""
 
         def phi(theta: Array) -> tuple[Array, Array]:
             shift = self.design @ (theta - theta_hat)[:, :-1].T
@@ -118,7 +120,7 @@ class Studies(Direct):
         return (theta[:, -1] == 0) & (not only(interest, len(self.start) - 1))
 
     def search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        """Scan τ², moving β to meet the constraint. Then climb from the best, and at τ² = 0."""
+        """Scan τ², moving β to meet the constraint. Then fit from the best, and at τ² = 0."""
         count = max(len(y), len(psi))
         data, psi = self._standard(y), np.broadcast_to(psi, count)
         plane, height = np.eye(len(self.start))[:, :-1], np.full(count, -np.inf)
@@ -151,7 +153,7 @@ class Studies(Direct):
 
         values, moved = along(_LINE), np.outer(_LINE, axis) + np.sqrt(np.arange(len(axis))[::-1])
         errors = [interest.value(moved) - values, np.maximum.accumulate(values) - values]
-        if not (np.abs(errors) <= _PROBED * (np.abs(values) + np.abs(along(np.ones(1))))).all():
+        if not (np.abs(errors) <= PROBED * (np.abs(values) + np.abs(along(np.ones(1))))).all():
             return interest
         grid, top = np.append(-_LINE[:0:-1], _LINE), values[-1]
         support = values[0], top if np.isclose(top, values[-2]) else np.inf
@@ -211,7 +213,7 @@ class Studies(Direct):
 
     def _q_chances(self, data: Array, tau2: Array) -> Array:
         q = self._q(data, tau2.clip(0))
-        # Identical estimates have Q = 0 at every τ², and still need a finite score.
+        # Identical estimates have Q = 0 at every τ², and still need a finite gradient.
         below = np.maximum(chdtr(self.df, q), np.finfo(float).tiny)
         return np.log([below, np.zeros(len(q)), chdtrc(self.df, q)])
 
@@ -244,5 +246,68 @@ class _Homogeneous:
     reach, plateau = Studies.reach, Studies.plateau
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        loglik, score, information = self.model.evaluate(np.pad(theta, [(0, 0), (0, 1)]), y)
-        return loglik, score[:, :-1], information[:, :-1, :-1]
+        loglik, gradient, information = self.model.evaluate(np.pad(theta, [(0, 0), (0, 1)]), y)
+        return loglik, gradient[:, :-1], information[:, :-1, :-1]
+
+
+class WeightedFit(NamedTuple):
+    """Weighted least squares. `leverage` is each study's, and `log_det` is log |X′WX|."""
+
+    residuals: Array
+    leverage: Array
+    log_det: Array
+
+
+def regress(design: Array, y: Array, weights: Array) -> WeightedFit:
+    """Gram and Schmidt's method, which broadcasts over the later axes of `y` and `weights`."""
+    rest = [*design.T.reshape(*design.T.shape, *[1] * (y.ndim - 1)), y]
+    leverage, log_det = np.zeros(weights.shape), np.zeros(weights.shape[1:])
+    while len(rest) > 1:
+        column, *rest = rest
+        norm = (weights * column**2).sum(axis=0)
+        reader = weights * column / norm
+        rest = [other - column * (reader * other).sum(axis=0) for other in rest]
+        leverage, log_det = leverage + reader * column, log_det + np.log(norm)
+    return WeightedFit(rest[0], leverage, log_det)
+
+
+def best_tau2(design: Array, y: Array, v: Array, *, restricted: bool = False) -> Array:
+    """The τ² of highest likelihood, or REML likelihood, for each column of `y`.
+
+    Studies of unlike precision can give two peaks, so a scan brackets each of them.
+    """
+
+    def falling(tau2: Array, data: Array) -> Array:
+        """It has the sign of minus the slope, and is straight in τ² if the studies are alike."""
+        weights = 1 / np.add.outer(v, tau2)
+        fit = regress(design, data, weights)
+        expected = weights * (1 - fit.leverage) if restricted else weights
+        return expected.sum(axis=0) / np.square(weights * fit.residuals).sum(axis=0) - 1
+
+    # The slope is negative once τ² is above the largest v and twice the residual mean square.
+    squares = np.square(regress(design, y, np.ones((len(v), 1))).residuals).sum(axis=0)
+    top = max(v.max(), 2 * squares[np.isfinite(squares)].max(initial=0) / (len(v) - len(design.T)))
+    nodes = v.min() * (
+        _SCAN_RATIO ** np.arange(np.log1p(top / v.min()) / np.log(_SCAN_RATIO) + 2) - 1
+    )
+    parts = blocks(y.shape[1], len(v) * len(nodes), IN_CACHE)
+    scan = np.hstack([falling(nodes[:, None], y[:, None, part]) for part in parts])
+
+    node, owner = np.nonzero((scan[:-1] < 0) & (scan[1:] >= 0))
+    peaks = find_roots(
+        lambda tau2, rows: falling(tau2, y.take(owner[rows], axis=1)),
+        *(nodes[node], nodes[node + 1], scan[node, owner], scan[node + 1, owner]),
+        ftol=SETTLED,
+    )
+    best = np.zeros(y.shape[1])
+    best[owner] = peaks
+    rivals = (np.bincount(owner, minlength=len(best)) + (scan[0] >= 0) > 1)[owner]
+    if rivals.any():
+        tau2, owner = np.append(peaks[rivals], 0 * peaks[rivals]), np.tile(owner[rivals], 2)
+        weights = 1 / np.add.outer(v, tau2)
+        fit = regress(design, y[:, owner], weights)
+        deviance = (weights * fit.residuals**2 - np.log(weights)).sum(axis=0)
+        order = np.lexsort([deviance + restricted * fit.log_det, owner])
+        winners = order[np.unique(owner[order], return_index=True)[1]]
+        best[owner[winners]] = tau2[winners]
+    return best

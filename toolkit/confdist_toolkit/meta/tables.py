@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -178,7 +177,7 @@ class CommonEffect(Distribution):
                 "range, and baselines that leave every risk between 0 and 1."
             )
         return tail_errors(
-            _Study(self, psi, p, names),
+            partial(self._simulated_scores, psi, p, names),
             names,
             replicates=replicates,
             block=_BLOCK // len(p),
@@ -187,6 +186,19 @@ class CommonEffect(Distribution):
             n_jobs=n_jobs,
             scheduler=scheduler,
         )
+
+    def _simulated_scores(
+        self, effect: Array, risks: Array, methods: list[str], rng: np.random.Generator, size: int
+    ) -> Array:
+        """Draw tables like the observed ones from true `risks`, and score the true effect."""
+        trials = self.tables[:, ::2] + self.tables[:, 1::2]
+        events = rng.binomial(trials.astype(np.int64), risks, (size, *trials.shape))
+        y = np.stack([events, trials - events], axis=3).reshape(size, -1, 4)
+        estimate, se = inverse_variance(self.measure, y)
+        scores = {"wald": ((np.log(effect) if self.log_axis else effect) - estimate) / se}
+        if "default" in methods:
+            scores["default"] = CommonTest(self.measure, y).scores(effect, self._continuity)
+        return np.array([scores[name] for name in methods])
 
     @quietly
     def _score(self, x: Array) -> Array:
@@ -222,27 +234,6 @@ class CommonEffect(Distribution):
     @cached_property
     def _for_combining(self) -> Distribution:
         return CommonEffect(self.tables, self.measure, [], False) if self._continuity else self
-
-
-@dataclass(frozen=True)
-class _Study:
-    """Draw tables like the observed ones from true `risks`, and score the true effect."""
-
-    observed: CommonEffect
-    effect: Array
-    risks: Array
-    methods: Sequence[str]
-
-    def __call__(self, rng: np.random.Generator, size: int) -> Array:
-        H = self.observed
-        trials = H.tables[:, ::2] + H.tables[:, 1::2]
-        events = rng.binomial(trials.astype(np.int64), self.risks, (size, *trials.shape))
-        y = np.stack([events, trials - events], axis=3).reshape(size, -1, 4)
-        estimate, se = inverse_variance(H.measure, y)
-        scores = {"wald": ((np.log(self.effect) if H.log_axis else self.effect) - estimate) / se}
-        if "default" in self.methods:
-            scores["default"] = CommonTest(H.measure, y).scores(self.effect, H._continuity)
-        return np.array([scores[name] for name in self.methods])
 
 
 def meta_tables(

@@ -15,13 +15,13 @@ from confdist.likelihood.coordinates import Bounds, Coordinates, Parameters, che
 from confdist_toolkit.user.numerical import ASIDE, Numerical
 
 #: The model is tried so far to each side of a bound that it may imply.
-_HAIR = 1e-9
+_BESIDE = 1e-9
 #: Each bounded parameter's log is moved by these, which reach the bound to every digit.
-_SURVEY = np.arange(-38.0, 39, 2)
-#: A start is on a plateau if one place changes the likelihood by less than the first of these.
-#: It has levelled off for good once two places in a row change it by less than the second.
-_BRINK, _LEVEL = 0.1, 1e-3
-#: So many places before it grows rough, rounding is 20,000 times smaller.
+_LOG_MOVES = np.arange(-38.0, 39, 2)
+#: A start is on a plateau if one move changes the likelihood by less than the first of these.
+#: It has levelled off for good once two moves in a row change it by less than the second.
+_FLAT, _LEVEL = 0.1, 1e-3
+#: A cap lies this many moves before rounding takes over, where that is 20,000 times smaller.
 _CALM = 5
 #: A start of 0 has no size. It is given the first of these that multiplies no term of the
 #: log-likelihood by more than `_GENTLE`, so that a covariate's units do not matter.
@@ -100,7 +100,7 @@ def implied(model: Numerical) -> Bounds:
     ]
     sides = np.tile(model.coordinates.values(model.start + ASIDE), (len(ends), 2, 1))
     for pair, (i, end) in zip(sides, ends, strict=True):
-        pair[:, i] = end + np.array([_HAIR, -_HAIR]) * np.clip(start[i] - end, -1, 1)
+        pair[:, i] = end + np.array([_BESIDE, -_BESIDE]) * np.clip(start[i] - end, -1, 1)
     with suppress(ValueError):  # The user's function may itself object to these values.
         undefined = model.undefined(sides.reshape(-1, len(names)))
         for (i, end), within, beyond in zip(ends, undefined[::2], undefined[1::2], strict=True):
@@ -110,19 +110,20 @@ def implied(model: Numerical) -> Bounds:
     return {name: (each.low, each.high) for name, each in zip(names, ranges, strict=True)}
 
 
-def survey(model: Numerical) -> None:
+def find_plateaus(model: Numerical) -> None:
     """Look along each bounded parameter's log for where the likelihood levels off.
 
-    A start out there is brought in to the brink. If the level later grows rough it is fenced off:
-    a negative binomial is Poisson's at a size of 1e6, and at 1e14 it is only rounding error.
+    A start on such a plateau is moved to where the plateau begins. If rounding takes over further
+    out, the parameter is capped before that. A negative binomial, say, is Poisson at a size of 1e6,
+    and only rounding error at 1e14.
     """
-    first, middle, home = model.coordinates, len(_SURVEY) // 2, np.zeros(len(model.start))
+    first, middle, home = model.coordinates, len(_LOG_MOVES) // 2, np.zeros(len(model.start))
     for index in first.ranges:
-        moves = np.outer(_SURVEY, np.eye(len(home))[index] / first.basis[index, index])
+        moves = np.outer(_LOG_MOVES, np.eye(len(home))[index] / first.basis[index, index])
         heights = model.loglik(moves[None], model.y[None])[0]
-        apart = np.flatnonzero(np.isfinite(heights) & (np.abs(heights - heights[middle]) > _BRINK))
-        if apart.size and abs((brink := apart[np.abs(apart - middle).argmin()]) - middle) > 1:
-            home += moves[brink]
+        apart = np.flatnonzero(np.isfinite(heights) & (np.abs(heights - heights[middle]) > _FLAT))
+        if apart.size and abs((nearest := apart[np.abs(apart - middle).argmin()]) - middle) > 1:
+            home += moves[nearest]
         for sign in (-1, 1):
             changes = np.abs(np.diff(heights[middle::sign]))
             pairs = np.maximum(changes[:-1], changes[1:])
@@ -130,5 +131,5 @@ def survey(model: Numerical) -> None:
             rough = level & (pairs > SLIGHT) & np.isfinite(pairs)
             if rough.any() and not level[0]:
                 calm = max(rough.argmax() - _CALM, level.argmax())
-                model.fences[index] = sign, first.origin[index] + _SURVEY[middle::sign][calm]
+                model.caps[index] = sign, first.origin[index] + _LOG_MOVES[middle::sign][calm]
     model.coordinates = first.moved_to(home)

@@ -31,7 +31,7 @@ class Censored(Independent):
         return y[..., :count], y[..., count:] == 1
 
     def canonical_rule(self, theta: Array, y: Array) -> Quadrature:
-        """Each unit's covariance of score and log-likelihood (Skovgaard 1996), by quadrature."""
+        """Each unit's covariance of gradient and log-likelihood (Skovgaard 1996), by quadrature."""
         if self._stopped_together:
             return super().canonical_rule(theta, y)
         nodes = NODES if self.discrete else _FEW_NODES if y.shape[1] < 2 * _MANY else 3

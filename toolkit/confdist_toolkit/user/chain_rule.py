@@ -14,14 +14,13 @@ import numpy as np
 from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.differences import STEP, Stencil, stencil
 from confdist._numerics.linalg import dot
+from confdist._numerics.tolerances import MAX_EXPONENT
 from confdist_toolkit.user.laws import Law
 
 # The longest move of a parameter. Each is exact in binary, and keeps exp(move × year) finite.
 _MOVE = 2.0**-10
-# Beyond this, exp gives infinity or loses its digits.
-_OVERFLOW = 700
 # The rounding error of a second difference, relative to the value.
-_ROUNDING = 1e-15 / STEP**2
+_CURVATURE_ROUNDING = 1e-15 / STEP**2
 # The relative step in z, at which a second difference loses as much to rounding as to curvature.
 _Z_STEP = 2e-4
 # A predictor must give an argument to within this share, at probes of all these sizes.
@@ -69,7 +68,7 @@ class _Predictor(NamedTuple):
         return _Jet(value, moves * value[:, None] if self.logged else moves, curvature)
 
 
-def fastest(law: Law, y: Array) -> Law:
+def with_chain_rule(law: Law, y: Array) -> Law:
     """The same law with the chain rule, if that gives the same log densities."""
     caller = law.caller
     if caller.way != "singly":
@@ -85,7 +84,7 @@ def fastest(law: Law, y: Array) -> Law:
 class Chained(Law):
     """It calls the family's `_logpdf` or `_logpmf`, which skip SciPy's costly checks.
 
-    Those names are private. If one is missing, `fastest` keeps the plain `Law`, which needs none.
+    Those names are private. If one is missing, `with_chain_rule` keeps the plain `Law`.
     """
 
     def __post_init__(self) -> None:
@@ -105,8 +104,6 @@ class Chained(Law):
         elif method == self.density:
             z = (x - loc) / scale
             result = self._masked(self._log_density(z, *shapes), z, shapes) - np.log(scale)
-        elif method == self.tail:
-            result = self._log_tail((x - loc) / scale, *shapes)
         else:
             result = getattr(self._family, method)((x - loc) / scale, *shapes)
         return np.broadcast_to(result, (len(x), len(values), result.shape[-1]))
@@ -133,7 +130,7 @@ class Chained(Law):
             hessian -= scale.curvature(share / scale.value)
         return terms.sum(axis=1) - (share * np.log(scale.value)).sum(axis=1), gradient, hessian
 
-    def scores(self, values: Array, x: Array, hidden: Mask | None) -> tuple[Array, Array]:
+    def gradients(self, values: Array, x: Array, hidden: Mask | None) -> tuple[Array, Array]:
         jets = self._jets(values, 1)
         terms, inner, first, _ = self._inner(jets, x, hidden, 1)
         slopes: Any = sum(g[..., None, :] * jet.slopes for jet, g in zip(inner, first, strict=True))
@@ -172,7 +169,7 @@ class Chained(Law):
             slopes, curvatures = rule.slopes(values), None
             if order > 1:
                 curvatures = rule.curvatures(values)
-                curvatures *= np.abs(curvatures) > _ROUNDING * np.abs(values[:, None, :1])
+                curvatures *= np.abs(curvatures) > _CURVATURE_ROUNDING * np.abs(values[:, None, :1])
             return [each.jet(values[:, 0], slopes, curvatures) for each in self.predictors]
 
         def jet(table: Array) -> _Jet:
@@ -208,7 +205,7 @@ class Chained(Law):
         table = self._log_density(*points)
         terms = self._masked(table[0], centre[0], centre[1:])
         if hidden is not None and hidden.any():
-            tail = self._log_tail(*points)
+            tail = getattr(self._family, self.tail)(*points)
             table, terms = np.where(hidden, tail, table), np.where(hidden, tail[0], terms)
         first = rule.slopes(table[None], 1)[0]
         second = rule.curvatures(table[None], 1)[0] if order > 1 else None
@@ -219,15 +216,6 @@ class Chained(Law):
                 second[k] *= per_step
                 second[:, k] *= per_step
         return terms, inner, first, second
-
-    def _log_tail(self, z: Array, *shapes: Array) -> Array:
-        low, high = self._family._get_support(*shapes)
-        inside = (low < z).all() and (z < high).all() and np.all(self._family._argcheck(*shapes))
-        # Some need arrays of one shape.
-        with suppress(AttributeError, IndexError, TypeError, ValueError):
-            if inside and self.density == "logpdf":
-                return getattr(self._family, "_" + self.tail)(z, *shapes)
-        return getattr(self._family, self.tail)(z, *shapes)
 
     def _masked(self, terms: Array, z: Array, shapes: list[Array]) -> Array:
         low, high = self._family._get_support(*shapes)
@@ -257,7 +245,7 @@ class Chained(Law):
         for table in self._arguments(values):
             table = np.broadcast_to(table, (len(values), table.shape[1]))
             for logged in (False, True):
-                linear, most = (np.log(table), _OVERFLOW) if logged else (table, np.inf)
+                linear, most = (np.log(table), MAX_EXPONENT) if logged else (table, np.inf)
                 moved = linear[1 : size + 1]
                 design = np.where(moved == linear[0], 0, moved - linear[0]) / moves[:, None]
                 slack = np.abs(design) + logged * (design != 0)

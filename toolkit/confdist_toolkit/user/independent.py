@@ -81,14 +81,14 @@ class Independent(Numerical):
 
         def phi(theta: Array) -> tuple[Array, Array]:
             value, jacobian = np.zeros((*theta.shape, 1)), np.zeros((*theta.shape, theta.shape[1]))
-            for part, rows, terms, scores in self._scores(theta, points, hidden):
+            for part, rows, terms, gradients in self._gradients(theta, points, hidden):
                 own = _block(weights, part, rows)
                 if self.discrete:
                     # A chance that rounds to 1 leaves only noise in the others, so φ is unknown.
                     felt = (np.abs(own) > _FELT).any(axis=-2)
                     terms = np.where(felt & (terms > -_CERTAIN), np.nan, terms)
                 value[rows] += (own @ terms[..., None]).sum(axis=0)
-                jacobian[rows] += (own @ scores.mT).sum(axis=0)
+                jacobian[rows] += (own @ gradients.mT).sum(axis=0)
             return value[..., 0], jacobian
 
         return phi
@@ -96,7 +96,7 @@ class Independent(Numerical):
     def canonical_rule(self, theta: Array, y: Array) -> Quadrature:
         """Differentiate ℓ in the directions that hold each F(y) fixed (Fraser and Reid 1995).
 
-        For counts, take each one's covariance of score and log-likelihood (Skovgaard 1996).
+        For counts, take each one's covariance of gradient and log-likelihood (Skovgaard 1996).
         """
         if self.discrete:
             return self.covariance_rule(theta, *self.expectation_rule(theta, y, NODES))
@@ -116,12 +116,12 @@ class Independent(Numerical):
     def covariance_rule(
         self, theta: Array, points: Array, hidden: Any, chances: Array
     ) -> Quadrature:
-        """Weights that give the covariance of the score at θ with a function of the points."""
-        scores = np.empty((len(points), *theta.shape, points.shape[2]))
-        for part, rows, _, block in self._scores(theta, points, hidden):
-            scores[part, rows] = np.where(np.isfinite(block), block, 0)
+        """Weights that give the covariance of the gradient at θ with a function of the points."""
+        gradients = np.empty((len(points), *theta.shape, points.shape[2]))
+        for part, rows, _, block in self._gradients(theta, points, hidden):
+            gradients[part, rows] = np.where(np.isfinite(block), block, 0)
         chances = chances[..., None, :]
-        return points, hidden, chances * (scores - (chances * scores).sum(axis=0))
+        return points, hidden, chances * (gradients - (chances * gradients).sum(axis=0))
 
     def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Quadrature:
         """Points across each observation's support, with their chances."""
@@ -139,8 +139,8 @@ class Independent(Numerical):
     def expected_information(self, theta: Array) -> Array:
         points, hidden, chances = self.expectation_rule(theta, self.y[None], NODES)
         weights = self.covariance_rule(theta, points, hidden, chances)[2]
-        scores = np.where(weights == 0, 0, weights / chances[..., None, :])
-        return (weights @ scores.mT).sum(axis=0)
+        gradients = np.where(weights == 0, 0, weights / chances[..., None, :])
+        return (weights @ gradients.mT).sum(axis=0)
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         shares = rng.random((1, size, self.law.kept.sum()))
@@ -195,7 +195,7 @@ class Independent(Numerical):
     def _stencils(self, theta: Array) -> Array:
         return self.values(theta[:, None] + STEP * stencil(theta.shape[1], 1).points)
 
-    def _scores(
+    def _gradients(
         self, theta: Array, points: Array, hidden: Mask | None
     ) -> Iterator[tuple[slice, slice, Array, Array]]:
         """Blocks of the points and of the rows, with their terms and the slopes of those."""
@@ -203,7 +203,11 @@ class Independent(Numerical):
         for rows in blocks(len(theta), len(points) * width, 2 * IN_CACHE):
             for part in blocks(len(points), width, 2 * IN_CACHE):
                 marks = None if hidden is None else _block(hidden, part, rows)
-                yield part, rows, *self.law.scores(values[rows], _block(points, part, rows), marks)
+                yield (
+                    part,
+                    rows,
+                    *self.law.gradients(values[rows], _block(points, part, rows), marks),
+                )
 
 
 def _block(table: Any, part: slice, rows: slice) -> Any:

@@ -30,21 +30,21 @@ _NOISE, _NOISE_LIMITS = 5e-9, (1e-7, 1e-4)
 
 
 class Numerical(Portable, ToolkitModel):
-    """`climb` must run before use: it finds coordinates in which units do not matter."""
+    """`find_maximum` must run before use, to find coordinates in which units do not matter."""
 
     reach = 8.0
     plateau = 1e-4
     #: The greatest second derivative for which the usual steps are short enough.
     sharpest = 16.0
-    #: The fit to the data, once `climb` has found it.
+    #: The fit to the data, once `find_maximum` has found it.
     top: Optimum | None = None
-    #: If that is at an edge, where each loose parameter is heading.
+    #: If that is at an edge, where each unbounded estimate is heading.
     heading: dict[str, float]
 
     def __init__(self, y: Array, coordinates: Coordinates) -> None:
         self.y, self.coordinates, self.start = y, coordinates, np.zeros(len(coordinates.names))
         #: For a bounded parameter, a side and the place on its free scale past which it is held.
-        self.fences: dict[int, tuple[int, float]] = {}
+        self.caps: dict[int, tuple[int, float]] = {}
         self.noise = float(np.clip(_NOISE * len(y), *_NOISE_LIMITS))
 
     @abstractmethod
@@ -54,10 +54,10 @@ class Numerical(Portable, ToolkitModel):
     def values(self, theta: Array) -> Array:
         """The named values that the user's function gets."""
         values = self.coordinates.values(theta)
-        for index, (sign, fence) in self.fences.items():
+        for index, (sign, cap) in self.caps.items():
             # A smooth minimum, since a kink would look like information.
             free = self.coordinates.free(theta)[..., index]
-            free = -sign * np.logaddexp(-2 * sign * free, -2 * sign * fence) / 2
+            free = -sign * np.logaddexp(-2 * sign * free, -2 * sign * cap) / 2
             values[..., index] = self.coordinates.ranges[index].forward(free)
         return values
 
@@ -87,7 +87,7 @@ class Numerical(Portable, ToolkitModel):
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         """Differentiate, then again with shorter steps where the likelihood is sharply bent."""
         rows, frames = np.arange(len(theta)), np.eye(theta.shape[1])[None]
-        loglik, score, hessian = self.derivatives(theta, frames, y)
+        loglik, gradient, hessian = self.derivatives(theta, frames, y)
         information = -hessian
         for _ in range(_RETAKES if self.sharpest < np.inf else 0):
             bends, axes, due = principal_bends(hessian, loglik[rows])
@@ -96,11 +96,11 @@ class Numerical(Portable, ToolkitModel):
                 break
             factors = np.sqrt(due / bends).clip(_SHRINK, 1)
             rows, frames = rows[again], (frames @ axes * factors[:, None])[again]
-            _, gradient, hessian = self.derivatives(theta[rows], frames, pick(y, rows))
+            _, along, hessian = self.derivatives(theta[rows], frames, pick(y, rows))
             inverse = np.linalg.inv(frames).astype(float)
-            score[rows] = times(inverse.mT, gradient)
+            gradient[rows] = times(inverse.mT, along)
             information[rows] = -inverse.mT @ hessian @ inverse
-        return loglik, score, information
+        return loglik, gradient, information
 
     def fit(self, y: Array, start: Array) -> Optimum:
         if self.top and np.array_equal(y, self.y[None]):

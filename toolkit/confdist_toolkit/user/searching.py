@@ -5,19 +5,25 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows, pick
+from confdist._numerics.linalg import dot, unit
 from confdist._numerics.newton import Objective, Optimum, Status, maximise
 from confdist._numerics.tolerances import SLIGHT
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest
-from confdist_toolkit._numerics.cliffs import along_cliff
-from confdist_toolkit._numerics.pattern_search import pattern_search
+from confdist_toolkit._numerics.pattern_search import Heights, pattern_search
 
-#: Nearly every regular fit ends within the first of these. The second confirms one from its top.
+#: Nearly every regular fit ends within the first of these. The second confirms one at its maximum.
 _STEPS, _LAST_STEPS = 12, 5
-#: From the user's start it takes more, since each step climbs an exponential tail by only 1.
+#: From the user's start it takes more, since each step moves up an exponential tail by only 1.
 _FIRST_STEPS = 30
-#: A cliff is not followed from further below the top than this, an r of 10.
+#: A boundary is not followed from further below the maximum than this, which is an r of 10.
 _HOPELESS = 50
+#: A cloud of moves of these sizes, in standard errors, shows which way a boundary lies.
+_RADII = np.geomspace(1e-3, 3, 200)
+#: The boundary is sought within the first distance, in this many rounds of 32-fold division.
+_REACH, _ROUNDS, _CUTS = 6.0, 8, np.arange(1, 32) / 32
+#: A boundary is followed unless it is this much lower than the best point of the cloud.
+_FALL = 2
 
 
 class ByValues(Objective, Protocol):
@@ -60,16 +66,16 @@ class _Problems(NamedTuple):
 def search(
     model: ByValues, y: Array, start: Array, interest: Interest | None, psi: Array | None
 ) -> Optimum:
-    """The top from `start`, or from across a pole if that is higher. `Curved` has its rivals."""
+    """The maximum from `start`, or from across a pole. A `Curved` interest has its own rivals."""
     problems = _Problems(model, y, interest, psi, simulated=len(y) > 1)
-    result, doubted = _climb(problems, start)
+    result, doubted = _from_start(problems, start)
     rows = doubted[result.status[doubted] != Status.REGULAR]
     if not (model.top and rows.size) or isinstance(interest, Curved):
         return result
     start = np.broadcast_to(start, result.theta.shape)[rows]
     others, worthwhile = _across_poles(problems.take(rows), start)
     if (rows := rows[worthwhile]).size:
-        again = _climb(problems.take(rows), others[worthwhile])[0]
+        again = _from_start(problems.take(rows), others[worthwhile])[0]
         ends = np.stack([result.theta[rows], again.theta], axis=1)
         old, new = np.fmax(model.loglik(ends, pick(y, rows)), -np.inf).T
         # Even a search that is in doubt overrules one that it has clearly passed.
@@ -77,8 +83,8 @@ def search(
     return result
 
 
-def _climb(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
-    """The top from one start, and the rows that Newton's method left in doubt."""
+def _from_start(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
+    """The maximum from one start, and the rows that Newton's method left in doubt."""
     result = problems.newton(start, _STEPS if problems.model.top else _FIRST_STEPS)
     # A simulation's fits start from regular points, and so can be believed at an edge.
     rows = np.flatnonzero(result.status > (Status.EDGE if problems.simulated else Status.REGULAR))
@@ -95,7 +101,7 @@ def _climb(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
 
 
 def _searched(problems: _Problems, start: Array) -> tuple[Array, Array]:
-    """It moves in the plane that touches a level set, and is judged on the set itself."""
+    """A pattern search in a level set's tangent plane, with each point moved onto the set."""
     (model, y, interest, psi, simulated), normals = problems, None
     if interest is not None and psi is not None:
         normals = np.broadcast_to(interest.normal_at(start, psi), start.shape)
@@ -103,20 +109,20 @@ def _searched(problems: _Problems, start: Array) -> tuple[Array, Array]:
     lost = np.flatnonzero(np.isnan(found))
     if lost.size and model.top and normals is not None and not simulated:
         floor = model.top.loglik[0] - _HOPELESS
-        theta[lost], found[lost] = _at_cliff(
+        theta[lost], found[lost] = _at_boundary(
             problems.take(lost), start[lost], theta[lost], normals[lost], floor
         )
     ends = problems.held(theta[:, None])
-    # Simulated fits that still climb are on a ridge with no end, and to drop them is a bias.
+    # Simulated fits that still rise are on an endless ridge. Dropping them would be a bias.
     return ends[:, 0], model.loglik(ends, y)[:, 0] if simulated else found
 
 
-def _at_cliff(
+def _at_boundary(
     problems: _Problems, start: Array, reached: Array, normals: Array, floor: float
 ) -> tuple[Array, Array]:
-    """Follow a cliff from where the search got lost. If it could not start, it starts inside."""
+    """Follow a boundary from where the search failed. One that could not start begins inside."""
     start = np.where(np.isnan(reached), start, reached)
-    theta, found = along_cliff(problems.heights, start, normals, floor)
+    theta, found = _along_boundary(problems.heights, start, normals, floor)
     rows = np.flatnonzero(np.isnan(reached[:, 0]) & np.isnan(found) & ~np.isnan(theta[:, 0]))
     if rows.size:
         heights, logs = problems.take(rows).heights, problems.model.coordinates.logs
@@ -140,3 +146,52 @@ def _across_poles(problems: _Problems, start: Array) -> tuple[Array, Mask]:
     images = problems.held(np.hstack([start[:, None], -start[:, None], flipped]))
     heights = np.fmax(problems.model.loglik(images, problems.y), -np.inf)
     return images[np.arange(count), heights.argmax(axis=1)], heights.max(axis=1) > heights[:, 0] + 1
+
+
+def _along_boundary(
+    heights: Heights, start: Array, normals: Array, floor: float
+) -> tuple[Array, Array]:
+    """Like `pattern_search`, from starts that may be impossible. Any below `floor` stays put.
+
+    It seeks a maximum on the boundary of the possible values, as where a growth curve's root would
+    turn negative. SciPy's optimisers would need that boundary's formula. Here it is found by
+    bisection. If the maximum is not on it, the height is NaN, but the point is a possible one.
+    """
+    count, size = start.shape
+    moves = _RADII[:, None] * np.random.default_rng(0).normal(size=(len(_RADII), size))
+    moves = np.vstack([np.zeros(size), moves, -moves])
+    moves = moves - dot(moves, normals[:, None])[..., None] * normals[:, None]
+    values = heights(start[:, None] + moves, np.arange(count))
+    impossible, values = np.isnan(values), np.fmax(values, -np.inf)
+    hopeful, found = values.max(axis=1) > floor, np.full(count, np.nan)
+    theta = np.where(np.isinf(values[:, :1]), np.nan, start)
+    theta[hopeful] = (start + moves[np.arange(count), values.argmax(axis=1)])[hopeful]
+    if not (chosen := np.flatnonzero(hopeful & impossible.any(axis=1))).size:
+        return theta, found
+    sides = impossible - impossible.mean(axis=1, keepdims=True)
+    outwards = unit((sides[:, None] @ np.nan_to_num(unit(moves)))[chosen, 0])
+    axes = np.linalg.qr(np.stack([normals[chosen], outwards], axis=2), "complete")[0][..., 2:]
+
+    def boundary(places: Array, rows: Rows) -> Array:
+        """The last possible point on the way out, from each place along the boundary."""
+        stretch = 2 * _REACH * outwards[rows, None]
+        inside = theta[chosen[rows], None] + places @ axes[rows].mT - stretch / 2
+        for _ in range(_ROUNDS):
+            trials = inside[:, :, None] + _CUTS[:, None] * stretch[:, None]
+            possible = ~np.isnan(heights(trials.reshape(len(rows), -1, size), chosen[rows]))
+            last = (possible.reshape(trials.shape[:3]) * _CUTS).max(axis=2, keepdims=True)
+            inside, stretch = inside + last * stretch, stretch * _CUTS[0]
+        return inside
+
+    # Mostly the likelihood falls towards a boundary, and the maximum lies inside.
+    places, everyone = np.zeros((len(chosen), size - 2)), np.arange(len(chosen))
+    rises = heights(boundary(places[:, None], everyone), chosen)[:, 0] - values[chosen].max(axis=1)
+    if (near := np.flatnonzero(rises > -_FALL)).size:
+        places, found[chosen[near]] = pattern_search(
+            lambda places, rows: heights(boundary(places, near[rows]), chosen[near[rows]]),
+            places[near],
+            np.empty((0, size - 2)),
+        )
+        found[found < values.max(axis=1) - SLIGHT] = np.nan
+        theta[chosen[near]] = boundary(places[:, None], near)[:, 0]
+    return theta, found

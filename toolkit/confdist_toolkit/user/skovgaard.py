@@ -9,22 +9,21 @@ from scipy.linalg import qr
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.differences import STEP, first_derivatives
+from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.inputs.checks import check_numbers
 from confdist.likelihood.coordinates import Coordinates, Parameters
 from confdist.likelihood.working import Canonical
-from confdist_toolkit.user.broadcasting import Caller, Terms
+from confdist_toolkit.user.laws import Caller, Terms
 from confdist_toolkit.user.numerical import Numerical
 
 Simulator = Callable[[Parameters, np.random.Generator], Any]
 
 # The spread of r* over this many batches of the simulations shows its error.
 _PARTS = 8
-# A simulator is refused if, over so many draws, a mean score is so many standard errors from 0.
+# A simulator is refused if, over so many draws, a mean gradient is so many standard errors from 0.
 _TRIAL_DRAWS, _OFF_CENTRE = 500, 6
 # Probes lie this far along each axis, and at random between these distances, in standard errors.
 _ALONG, _DISTANCES = 0.1, (0.3, 3)
-# A log-likelihood that adds less than this share to the span of the others is not needed.
-_SPANNED = 1e-7
 
 
 class Bare(Numerical):
@@ -48,7 +47,7 @@ class Bare(Numerical):
 
 
 class Skovgaard(Bare):
-    """φ(θ) is the covariance, over data simulated at θ̂, of the score at θ̂ and ℓ(θ)."""
+    """φ(θ) is the covariance, over data simulated at θ̂, of the gradient at θ̂ and ℓ(θ)."""
 
     can_simulate = True
 
@@ -75,8 +74,8 @@ class Skovgaard(Bare):
         return [partial(self._phi, [(d, w[part]) for d, w in rules]) for part in range(_PARTS)]
 
     def expected_information(self, theta: Array) -> Array:
-        scores = (self._draws(centre, self._simulations)[1] for centre in theta)
-        return np.array([score.T @ score / len(score) for score in scores])
+        gradients = (self._draws(centre, self._simulations)[1] for centre in theta)
+        return np.array([gradient.T @ gradient / len(gradient) for gradient in gradients])
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         values = np.broadcast_to(self.values(theta), (size, theta.shape[1]))
@@ -94,18 +93,18 @@ class Skovgaard(Bare):
         return np.append(super().fingerprint(), data)
 
     def check_simulator(self) -> None:
-        """Raise unless the score averages 0 over simulated data, as it does under the model."""
+        """Raise unless the gradient averages 0 over simulated data, as it does under the model."""
         if not np.array_equal(self.fingerprint(), self.fingerprint(), equal_nan=True):
             raise ValueError(
                 "simulate must draw from its rng alone. In SciPy, pass random_state=rng."
             )
-        scores = self._draws(self.start, _TRIAL_DRAWS)[1]
-        errors = scores.std(axis=0) / np.sqrt(len(scores))
-        if not (np.abs(scores.mean(axis=0)) <= _OFF_CENTRE * errors).all():
+        gradients = self._draws(self.start, _TRIAL_DRAWS)[1]
+        errors = gradients.std(axis=0) / np.sqrt(len(gradients))
+        if not (np.abs(gradients.mean(axis=0)) <= _OFF_CENTRE * errors).all():
             raise ValueError(
-                "simulate does not match the log-likelihood: on its data the score is not finite, "
-                "or does not average 0. Check that the two use the same parameters, and the same "
-                "censoring or sampling scheme."
+                "simulate does not match the log-likelihood: on its data the gradient is not "
+                "finite, or does not average 0. Check that the two use the same parameters, and "
+                "the same censoring or sampling scheme."
             )
 
     def _phi(self, rules: list[tuple[Array, Array]], theta: Array) -> tuple[Array, Array]:
@@ -120,7 +119,7 @@ class Skovgaard(Bare):
         return value, slopes.mT
 
     def _draws(self, centre: Array, count: int) -> tuple[Array, Array]:
-        """Data sets simulated at one θ, and their scores there."""
+        """Data sets simulated at one θ, and their gradients there."""
         data = self.simulate(centre[None], count, np.random.default_rng(self._seed))
         steps = STEP * np.eye(len(centre))
         up, down = self._table(centre + np.array([steps, -steps]), data)
@@ -138,8 +137,8 @@ class Skovgaard(Bare):
         undefined = self.y[None], np.full((_PARTS, 1, size), np.nan)
         if not np.isfinite(centre).all():
             return undefined
-        data, scores = self._draws(centre, self._simulations)
-        scores -= scores.mean(axis=0)
+        data, gradients = self._draws(centre, self._simulations)
+        gradients -= gradients.mean(axis=0)
         moves = np.random.default_rng(0).normal(size=(4 * (size + 3), size))
         moves *= np.geomspace(*_DISTANCES, len(moves))[:, None]
         table = self._table(
@@ -147,13 +146,15 @@ class Skovgaard(Bare):
         )
         table = table[1:][np.isfinite(table[1:]).all(axis=1)] - table[0]
         table /= np.linalg.norm(table, axis=1, keepdims=True)
-        if not (len(table) and np.isfinite(table).all() and np.isfinite(scores).all()):
+        if not (len(table) and np.isfinite(table).all() and np.isfinite(gradients).all()):
             return undefined
         triangle, order = qr(table, mode="r", pivoting=True)
         pivots = np.abs(triangle.diagonal())
-        chosen = order[: (pivots > _SPANNED * pivots[0]).sum()]
+        chosen = order[: (pivots > UNIT_ROUNDING * pivots[0]).sum()]
         table, basis = table - table.mean(axis=1, keepdims=True), table[:, chosen]
-        sums = [table[:, k::_PARTS] @ scores[k::_PARTS] * _PARTS / len(data) for k in range(_PARTS)]
+        sums = [
+            table[:, k::_PARTS] @ gradients[k::_PARTS] * _PARTS / len(data) for k in range(_PARTS)
+        ]
         rule = data[chosen], np.linalg.pinv(basis) @ sums
         self._observed = self._observed or {centre.tobytes(): rule}
         return rule

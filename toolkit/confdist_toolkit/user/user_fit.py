@@ -1,8 +1,6 @@
 """Fit a user's own model."""
 
 import inspect
-import re
-import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -16,13 +14,12 @@ from confdist.inputs.checks import check_numbers, check_rng, check_same_index, c
 from confdist.likelihood.coordinates import Bounds, Coordinates, ParameterFunction, Parameters
 from confdist.tuning import SIMULATIONS
 from confdist_toolkit.columns import complete_rows
-from confdist_toolkit.user.bounds import around, implied, sized, survey
-from confdist_toolkit.user.broadcasting import Caller, operands
+from confdist_toolkit.user.bounds import around, find_plateaus, implied, sized
 from confdist_toolkit.user.censored import Censored
-from confdist_toolkit.user.chain_rule import fastest
-from confdist_toolkit.user.climbing import climb
+from confdist_toolkit.user.chain_rule import with_chain_rule
 from confdist_toolkit.user.independent import Independent
-from confdist_toolkit.user.laws import Law, call
+from confdist_toolkit.user.laws import Caller, Law, call, operands
+from confdist_toolkit.user.maximum import find_maximum
 from confdist_toolkit.user.skovgaard import Bare, Simulator, Skovgaard
 
 MAX_PARAMETERS = 50
@@ -40,7 +37,21 @@ _SLOW = (
 
 
 class UserFit(Fit):
-    """The fit of a user's own model."""
+    """The result of `fit`. It adds `loglik` to `Fit`.
+
+    Attributes
+    ----------
+    notes : list of str
+        What was left out, and whether the model could be written to run faster.
+
+    Examples
+    --------
+    >>> import confdist as cd
+    >>> from scipy import stats
+    >>> fit = cd.fit(lambda p: stats.norm(p["mean"], 1), [-1, 1], {"mean": 0.5})
+    >>> round(fit.loglik, 3)
+    -2.838
+    """
 
     @property
     def loglik(self) -> float:
@@ -166,18 +177,18 @@ def fit(
         caller, description = engine.caller, "model given by its log-likelihood"
     steps = engine.coordinates.values(np.eye(len(start))).diagonal()
     engine.coordinates = around(start, implied(engine), steps)
-    survey(engine)
+    find_plateaus(engine)
     coordinates = engine.coordinates
     if isinstance(engine, Independent):
         try:
-            climb(engine, engine.curve())
+            find_maximum(engine, engine.curve())
             if engine.drop_false_predictors():
                 engine.coordinates = coordinates
-                climb(engine, engine.curve())
+                find_maximum(engine, engine.curve())
         finally:
             engine.check_ends()
     else:
-        climb(engine)
+        find_maximum(engine)
     if isinstance(engine, Skovgaard):
         engine.check_simulator()
     return UserFit(engine, description, notes + [_SLOW] * (caller.way == "singly"))
@@ -259,7 +270,7 @@ def _independent(
     density = "logpmf" if discrete else "logpdf"
     near = sized(lambda p: call(model, density, p, y), near)
     law = Law(model, Caller(partial(call, model, density), near, y), kept, density, tail)
-    law = fastest(law, y[kept])
+    law = with_chain_rule(law, y[kept])
     kind, data = (Censored, np.append(y[kept], hidden)) if hidden.any() else (Independent, y[kept])
     engine = kind(law, data.astype(float), near)
     # At an end of the support, a density may be finite for one special shape alone.
@@ -310,12 +321,9 @@ def _parts(data: Any, made: Any, observed: Any) -> list[Array]:
             "CensoredData does not keep the order of its values, so they cannot be matched with "
             "covariates or with observed. Pass the times as y, and their status as observed."
         )
-    # In public, SciPy shows the values only as text.
-    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
-        lists = re.findall(r"array\(\[(.*?)\](?:\)|, [a-z])", repr(data))
-    parts = [np.array(re.findall(r"[^][, ]+", text), dtype=float) for text in lists]
-    if len(parts) != 4 or sum(map(len, parts)) - len(parts[3]) // 2 != len(data):
+    if not hasattr(data, "_interval"):  # SciPy has no public name for the values.
         raise ValueError("Cannot read this SciPy's CensoredData. Pass the times and observed.")
+    parts = [data._uncensored, data._left, data._right, data._interval.ravel()]
     _check_times(np.hstack(parts), made)
     return parts
 

@@ -1,26 +1,37 @@
-"""The model of one or two binomial samples, whose risks may be 0 or 1."""
+"""The model of one or two binomial samples, and their most likely risks under a constraint.
 
+A risk may be 0 or 1. A row of `y` holds the events and non-events of each sample in turn.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
-from confdist._numerics.arrays import BLOCK, Array, Mask, distinct
+from confdist._numerics.arrays import BLOCK, Array, Mask, Rows, distinct
 from confdist._numerics.newton import Optimum
+from confdist._numerics.roots import find_roots
+from confdist._numerics.tolerances import HUGE
 from confdist.inputs.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 from confdist.likelihood.probing import evident_bounds
-from confdist_toolkit import risks
 from confdist_toolkit._numerics.lattice import LatticeLaw, Support, convolve
 from confdist_toolkit._numerics.outcomes import binomial_chances, likely_counts, log_choose
-from confdist_toolkit.cells import Cells
-from confdist_toolkit.direct import only
+from confdist_toolkit.extensions.direct import LEVEL, Cells, only
 from confdist_toolkit.extensions.exact import ExactLaw
-from confdist_toolkit.risks import INSIDE
 
 #: Tables with more possible counts than this in all are left to r*, whose error is then negligible.
 MAX_COUNTS = 50_000
+#: A risk this near 0 or 1 stands in for it, so that logs and ratios of risks stay finite.
+INSIDE = 2.0**-50
+#: Enough for Newton's method to finish from the best crossing.
+_GRID_LINES = 61
+_NEIGHBOURS = slice(-1), slice(1, None)
+#: A line that misses the square by no more than this still touches it.
+_TOUCHING = 1e-12
 
 
 class Binomials(Cells):
@@ -86,7 +97,7 @@ class Binomials(Cells):
 
     def _risks(self, theta: Array) -> Array:
         p = theta * self.unit
-        if (np.abs(p - 0.5) > 0.5 + risks.ROUNDING).any():
+        if (np.abs(p - 0.5) > 0.5 + _TOUCHING).any():
             raise ValueError("Cannot simulate: a true probability is not between 0 and 1.")
         return p.clip(0, 1)
 
@@ -111,14 +122,14 @@ class TwoBinomials(Binomials):
         """Recognise the odds ratio or its log, or else note which of −1, 0 and 1 are bounds."""
         if isinstance(interest, Linear):
             return super().bounded(interest)
-        theta = risks.square_grid(self.start * self.unit).reshape(-1, 2) / self.unit
+        theta = square_grid(self.start * self.unit).reshape(-1, 2) / self.unit
         values, odds = interest.value(theta), self._odds_ratio(theta)
         if isinstance(interest, Curved) and np.allclose(values, odds, atol=0):
             return OddsRatio(interest.name, interest.function, (0.0, np.inf))
         if isinstance(interest, Curved) and np.allclose(values, np.log(odds)):
             return OddsRatio(interest.name, interest.function)
         # A probed ratio is too rough to be trusted in the corner where it is 0/0.
-        values = values[np.abs(theta * self.unit - 0.5).max(axis=1) < 0.5 - risks.ROUNDING**0.5]
+        values = values[np.abs(theta * self.unit - 0.5).max(axis=1) < 0.5 - _TOUCHING**0.5]
         return replace(interest, support=evident_bounds(values))  # type: ignore[type-var]
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
@@ -129,18 +140,18 @@ class TwoBinomials(Binomials):
 
     def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
         if isinstance(interest, OddsRatio):
-            return risks.best_at_odds_ratio(y, np.exp(interest.chart.inverse(psi))) / self.unit
+            return best_at_odds_ratio(y, np.exp(interest.chart.inverse(psi))) / self.unit
         if isinstance(interest, Linear):
             line = interest.top - np.outer(interest.outer.inverse(psi), [0, 0, 1])
         elif isinstance(interest, Ratio):
             line = interest.plane(psi)
         else:
             return None
-        return risks.best_on_line(y, line / np.append(self.unit, 1)) / self.unit
+        return best_on_line(y, line / np.append(self.unit, 1)) / self.unit
 
     def search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
         marks = self.y[::2] / self.trials
-        p = risks.best_on_curve(y, lambda p: interest.value(p / self.unit), psi, marks)
+        p = best_on_curve(y, lambda p: interest.value(p / self.unit), psi, marks)
         return self.polish(y, p / self.unit, interest, psi)
 
     def _odds_ratio(self, theta: Array) -> Array:
@@ -173,3 +184,89 @@ def tables_law(y: Array) -> LatticeLaw:
         return convolve(np.where(a <= most, ways, -np.inf), observed - least.sum())
 
     return LatticeLaw([law(totals[row], margins[row, :, None]) for row in rows], index)
+
+
+def best_on_line(y: Array, line: Array) -> Array:
+    """The risks with `line` · (p1, p2, 1) = 0, or NaN if there are none.
+
+    Along a line the log-likelihood is concave, so its slope has one root or an end is best.
+    """
+    count = max(len(y), len(line))
+    y, line = np.broadcast_to(y, (count, 4)), np.broadcast_to(line, (count, 3))
+    # Search over the risk that moves the more. The other is `level + slope` times it.
+    swap = np.abs(line[:, 0]) < np.abs(line[:, 1])
+    heavy, light = np.where(swap, line.T[1::-1], line.T[:2])
+    level, slope = -line[:, 2] / heavy, -light / heavy
+    counts = np.where(swap, y.T[[2, 3, 0, 1]], y.T)
+
+    def falling_slope(free: Array, rows: Rows) -> Array:
+        tied, cells = (level[rows] + slope[rows] * free).clip(0, 1), counts[:, rows]
+        pulls = np.where(cells > 0, cells / np.abs([tied, 1 - tied, free, 1 - free]), 0)
+        through_tied = np.where(slope[rows] == 0, 0, slope[rows] * (pulls[1] - pulls[0]))
+        return through_tied + pulls[3] - pulls[2]
+
+    exits, rows = np.array([-level, 1 - level]) / slope, np.arange(count)
+    low = np.fmax(exits.min(axis=0), 0).clip(0, 1)
+    high = np.fmin(exits.max(axis=0), 1).clip(low, 1)
+    ends = np.where(low < high, [falling_slope(low, rows), falling_slope(high, rows)], 0)
+    free = find_roots(falling_slope, low, high, *ends, ftol=LEVEL)
+    tied = level + slope * free
+    found = np.where(swap, [free, tied], [tied, free]).clip(0, 1)
+    return np.where(np.abs(tied - 0.5) < 0.5 + _TOUCHING, found, np.nan).T
+
+
+def best_at_odds_ratio(y: Array, odds_ratio: Array) -> Array:
+    """The risks with that odds ratio. They keep the total of events, which gives a quadratic."""
+    psi = odds_ratio.clip(1 / HUGE, HUGE)
+    first, second, events = y[:, 0] + y[:, 1], y[:, 2] + y[:, 3], y[:, 0] + y[:, 2]
+
+    def risk(own: Array, other: Array, against: Array) -> Array:
+        square, linear = own * (against - 1), (other - events) * against + own + events
+        root = np.sqrt(np.maximum(linear**2 + 4 * square * events, 0))
+        return np.where(linear > 0, 2 * events / (linear + root), (root - linear) / (2 * square))
+
+    return np.column_stack([risk(first, second, 1 / psi), risk(second, first, psi)]).clip(0, 1)
+
+
+def best_on_curve(y: Array, function: Callable[[Array], Array], psi: Array, marks: Array) -> Array:
+    """Nearly the best risks at which a function of them is `psi`, or NaN if there are none.
+
+    They are the best of the points where that curve crosses the square's edges, or a grid of
+    lines that includes the risks `marks`. The points do not depend on the data.
+    """
+    count = max(len(y), len(psi))
+    y, psi = np.broadcast_to(y, (count, 4)), np.broadcast_to(psi, count)
+    grid = square_grid(marks)
+    values = function(grid.reshape(-1, 2)).reshape(grid.shape[:2])
+    first, last = (np.vstack([*grid[cut], *grid[:, cut]]) for cut in _NEIGHBOURS)
+    at_first, at_last = (np.hstack([*values[cut], *values[:, cut]]) for cut in _NEIGHBOURS)
+
+    def crossings(level: float) -> Array:
+        crossed = (np.sign(at_first - level) * np.sign(at_last - level) <= 0) & (
+            at_first != at_last
+        )
+        start, step = first[crossed], last[crossed] - first[crossed]
+        sign = np.sign(at_last - at_first)[crossed]
+        ends = sign * (np.array([at_first[crossed], at_last[crossed]]) - level)
+
+        def miss(share: Array, rows: Rows) -> Array:
+            return sign[rows] * (function(start[rows] + share[:, None] * step[rows]) - level)
+
+        share = find_roots(miss, 0, 1, *ends, ftol=_TOUCHING * abs(level))
+        # A function can also change sign at a pole, where it is further off than at the ends.
+        found = np.abs(miss(share, np.arange(len(share)))) <= np.abs(ends).max(axis=0)
+        return (start + share[:, None] * step)[found]
+
+    best = np.full((count, 2), np.nan)
+    for level in np.unique(psi):
+        if len(points := crossings(level)):
+            logs = np.log(np.stack([points, 1 - points], axis=2)).reshape(-1, 4)
+            best[psi == level] = points[(y[psi == level] @ logs.T).argmax(axis=1)]
+    return best
+
+
+def square_grid(marks: Array) -> Array:
+    """Pairs of risks, of shape (lines, lines, 2), that crowd towards the square's edges."""
+    logits = np.sinh(np.linspace(-1, 1, _GRID_LINES) * np.arcsinh(-np.log(INSIDE) + 1))
+    risks = np.unique(np.append(expit(logits), marks).clip(INSIDE, 1 - INSIDE))
+    return np.stack(np.meshgrid(risks, risks, indexing="ij"), axis=2)

@@ -1,23 +1,27 @@
-"""Find the top of a user's likelihood, and working coordinates in which its units do not matter."""
+"""Find the maximum of a user's likelihood, and coordinates in which its units do not matter.
+
+The point reached may be a regular maximum, a supremum at a bound or at infinity, or a kink or a
+ridge. Profile fits at fixed distances tell which, wherever the search happened to stop.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares
 
-from confdist._numerics.arrays import Array
-from confdist._numerics.linalg import unit
+from confdist._numerics.arrays import Array, Rows
+from confdist._numerics.linalg import dot, unit
 from confdist._numerics.newton import Optimum, Status
-from confdist._numerics.tolerances import SLIGHT
+from confdist._numerics.tolerances import SLIGHT, UNIT_ROUNDING
 from confdist.likelihood.coordinates import Coordinates
-from confdist_toolkit._numerics.pattern_search import principal_bends
-from confdist_toolkit.user import summits
+from confdist_toolkit._numerics.pattern_search import pattern_search, principal_bends
 from confdist_toolkit.user.numerical import ASIDE, Numerical
 
-#: Most climbs take 2 rounds. A narrow, curved valley takes ten, or 800 calls by least squares.
+#: Most searches take 2 rounds. A narrow, curved valley takes ten, or 800 calls by least squares.
 _ROUNDS, _MOST_CALLS = 16, 1000
-#: So many times, a supposed edge may turn out to be a plateau below the top.
+#: The search starts again this often, if a supposed supremum proves to be a lower plateau.
 _RESTARTS = 4
 #: A fit that moves less than this, in standard errors, began in its own coordinates.
 _ARRIVED = 1e-3
@@ -29,21 +33,30 @@ _MAX_CONDITION = 1e10
 _IDLE = 1e-3
 #: So many idle rounds can find a scale 1e12 times that of the start.
 _IDLE_ROUNDS = 3
-#: A higher hill is sought so many standard errors along each axis, unless the data are this many.
-_LOOKS, _MANY = np.geomspace(3, 40, 8), 1000
-#: It is also sought at these moves of each log from its start, since a bound can be a hill too.
-_LOG_LOOKS = np.arange(-10.0, 10)
-#: A second hill that is further below the top than this, an r of 4, is of no account.
-_LOW_HILL = 8
-#: Whitening lengthens an axis at most 10,000 times, and sees no bend below the largest's rounding.
-_LEAST_BEND, _ROUNDING = 1e-8, 1e-14
-#: Parameters are collinear if the information's rows, of unit length, span less than this.
-_COLLINEAR = 1e-7
+#: Another maximum is sought these many standard errors along each axis, in data up to this size.
+_DISTANCES, _MANY = np.geomspace(3, 40, 8), 1000
+#: It is also sought at these moves of each bounded parameter's log, since it may lie on a bound.
+_LOG_MOVES = np.arange(-10.0, 10)
+#: A second maximum is ignored if it is this far below the first, which is an r of 4.
+_IGNORED_DROP = 8
+#: Whitening takes a curvature as at least the first of these, plus the second times the largest.
+_LEAST_BEND, _BEND_ROUNDING = 1e-8, 1e-14
 #: The relative step of a forward difference, at which its two errors are equal.
 _FORWARD_STEP = 1e-8
+#: This many standard errors from a regular maximum, a profile has fallen as the information says,
+#: to within this factor. At a kink it has fallen a tenth as far, and along a ridge not at all.
+_BESIDE, _FACTOR = 0.05, 2
+#: A fall of less than this share of the log-likelihood may be only rounding.
+_LEAST_FALL = 1e-12
+#: A parameter is held this far past the maximum and the start, in logs or in the start's size.
+_BEYOND = 3
+#: The weights of a penalty on leaving the start, from one that fixes a parameter to a slight one.
+_PENALTIES = np.geomspace(1e16, 1, 17)
+#: The regular point beside an edge is at most this far below it.
+_BELOW = 1
 
 
-def climb(model: Numerical, curve: Callable[[Array], Array] | None = None) -> None:
+def find_maximum(model: Numerical, curve: Callable[[Array], Array] | None = None) -> None:
     """Centre the coordinates on the maximum, or on a regular point beside a supremum.
 
     A nonlinear regression gives its `curve`: rows of named values ↦ rows of residuals.
@@ -52,10 +65,10 @@ def climb(model: Numerical, curve: Callable[[Array], Array] | None = None) -> No
     starts = [*(_by_least_squares(model, curve) if curve else ()), model.start]
     for _ in range(_RESTARTS):
         top = _highest(model, first, starts)
-        if summits.is_a_peak(model, top):
+        if _is_regular(model, top):
             return model.remember(top)
         free, model.coordinates = model.coordinates.free(top.theta[0]), first
-        edge = summits.explore_edge(model, first.working(free), top.loglik[0])
+        edge = _explore_edge(model, first.working(free), top.loglik[0])
         if edge.higher is None:
             break
         starts = [edge.higher]
@@ -63,7 +76,7 @@ def climb(model: Numerical, curve: Callable[[Array], Array] | None = None) -> No
         model.coordinates, model.heading = first.moved_to(edge.inside), edge.heading
         _whiten(model)
         information = unit(model.expected_information(model.start + np.array([[0], [ASIDE]])))
-        if len(free) in np.linalg.matrix_rank(np.nan_to_num(information), tol=_COLLINEAR):
+        if len(free) in np.linalg.matrix_rank(np.nan_to_num(information), tol=UNIT_ROUNDING):
             top.theta[0], top.status[0] = model.coordinates.working(free), Status.EDGE
             return model.remember(top)
     raise ValueError(
@@ -111,7 +124,7 @@ def _by_least_squares(model: Numerical, curve: Callable[[Array], Array]) -> Iter
 
 
 def _highest(model: Numerical, first: Coordinates, starts: list[Array]) -> Optimum:
-    """The best top from several starts, in the coordinates that it leaves to the model."""
+    """The best maximum from several starts. The model is left in that one's coordinates."""
     top, height, best = None, -np.inf, first
     for theta in starts:
         model.coordinates = first.moved_to(theta)
@@ -141,10 +154,10 @@ def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
             break
         idle = idle + 1 if top.loglik[0] - height < _IDLE else 0
         if _has_arrived(model, top) if regular else idle >= _IDLE_ROUNDS:
-            if (higher := _higher_hill(model, top, first.origin)) is None:
+            if (higher := _higher_point(model, top, first.origin)) is None:
                 return top
             theta, regular, idle = higher, False, 0
-        # The axes of a plateau, or of one hill, are no guide to another place.
+        # The axes at a plateau, or at one maximum, are no guide to another place.
         basis = model.coordinates.basis if regular or idle else first.basis
         model.coordinates = replace(first, origin=model.coordinates.free(theta), basis=basis)
     return None
@@ -162,18 +175,18 @@ def _has_arrived(model: Numerical, top: Optimum) -> bool:
     return np.abs(top.theta).max() < _ARRIVED and not too_short
 
 
-def _higher_hill(model: Numerical, top: Optimum, home: Array) -> Array | None:
-    """A higher point along an axis, or along a log around `home`. It also notes any second hill."""
+def _higher_point(model: Numerical, top: Optimum, home: Array) -> Array | None:
+    """A higher point along an axis, or along a log around `home`. It notes any second maximum."""
     if len(model.y) > _MANY:
         return None
     coordinates, size = model.coordinates, len(model.start)
-    moves = [np.kron(np.append(-_LOOKS, _LOOKS)[:, None], np.eye(size))]
+    moves = [np.kron(np.append(-_DISTANCES, _DISTANCES)[:, None], np.eye(size))]
     gaps, alone = home - coordinates.free(top.theta[0]), coordinates.single_moves
-    moves += [np.outer(gaps[index] + _LOG_LOOKS, alone[index]) for index in coordinates.ranges]
+    moves += [np.outer(gaps[index] + _LOG_MOVES, alone[index]) for index in coordinates.ranges]
     others = top.theta + np.vstack(moves)
     rises = model.heights(others) - top.loglik
     rays = rises[: len(moves[0])].reshape(2, -1, size)
-    second = (np.diff(rays, axis=1) > SLIGHT) & (rays[:, 1:] > -_LOW_HILL)
+    second = (np.diff(rays, axis=1) > SLIGHT) & (rays[:, 1:] > -_IGNORED_DROP)
     model.several_hills |= bool(second.any())
     return others[rises.argmax()] if rises.max() > SLIGHT else None
 
@@ -185,6 +198,92 @@ def _whiten(model: Numerical) -> float:
     # No unit step may change a bounded parameter's log or logit by more than 1.
     logs = model.coordinates.logs
     bends, axes = np.linalg.eigh(axes * (bends / due) @ axes.T + logs.T @ logs)
-    root = axes / np.sqrt(bends.clip(_LEAST_BEND + _ROUNDING * bends.max())) @ axes.T
+    root = axes / np.sqrt(bends.clip(_LEAST_BEND + _BEND_ROUNDING * bends.max())) @ axes.T
     model.coordinates = replace(model.coordinates, basis=model.coordinates.basis @ root)
     return height[0]
+
+
+class Edge(NamedTuple):
+    """What lies around an irregular maximum. With no `heading`, it is a kink or a ridge."""
+
+    #: Where each unbounded estimate is heading: a bound, ±∞, or NaN if any value will do.
+    heading: dict[str, float]
+    #: A regular point that is nearly as high.
+    inside: Array
+    #: A clearly higher point, if one was met.
+    higher: Array | None
+
+
+def _is_regular(model: Numerical, top: Optimum) -> bool:
+    """Whether each parameter's profile falls as the information says."""
+    if top.status[0] != Status.REGULAR:
+        return False
+    normals = unit(np.vstack([model.coordinates.basis, -model.coordinates.basis]))
+    moves = unit(np.linalg.solve(top.information[0], normals.T).T)
+    bends = dot(moves @ top.information[0], moves)
+    lengths = _BESIDE / np.sqrt(np.maximum(bends, 1))
+    beside, expected = top.theta + moves * lengths[:, None], bends * lengths**2 / 2
+
+    def as_expected(points: Array) -> bool:
+        shares = (top.loglik - model.heights(points)) / expected
+        return bool(((shares > 1 / _FACTOR) & (shares < _FACTOR)).all())
+
+    if (expected < _LEAST_FALL * (1 + np.abs(top.loglik))).any():
+        return False
+    # A straight move leaves a curved valley, so a fall that looks wrong is taken again.
+    return as_expected(beside) or as_expected(_searched(model, beside, normals))
+
+
+def _explore_edge(model: Numerical, theta: Array, height: float) -> Edge:
+    """Look around an irregular maximum at θ. The model must be in the coordinates of its start."""
+    coordinates, far = model.coordinates, _far_profiles(model, theta)
+    level = model.heights(far).reshape(2, 2, -1).max(axis=0) > height - SLIGHT
+    if not (loose := np.flatnonzero(level.any(axis=0))).size:
+        return Edge({}, theta, None)
+    ends = np.inf * ([-1, 1] @ level)
+    heading = {
+        coordinates.names[i]: float(coordinates.range_of(i).forward(ends[i]))
+        for i in loose.tolist()
+    }
+    pulled = _penalised_fits(model, theta, loose)
+    heights = model.heights(pulled)
+    inside = pulled[np.argmax(heights >= min(height - _BELOW, heights.max()))]
+    # An edge may be only a plateau that one long step has reached, or a pole before the maximum.
+    rivals = _searched(model, np.vstack([pulled, far]))
+    rises = model.heights(rivals) - height
+    return Edge(heading, inside, rivals[rises.argmax()] if rises.max() > SLIGHT else None)
+
+
+def _far_profiles(model: Numerical, theta: Array) -> Array:
+    """Fits with each parameter held far below, then far above; all twice, from two starts."""
+    # An unbounded parameter is also doubled, but a log goes no further than `_BEYOND`.
+    in_logs = np.abs(model.coordinates.logs).sum(axis=0)
+    room = np.minimum(np.abs(theta) + _BEYOND, _BEYOND / in_logs)
+    held = np.append(np.minimum(theta - room, -_BEYOND), np.maximum(theta + room, _BEYOND))
+    normals = np.tile(np.eye(len(theta)), (2, 1))
+    # The others stay as they are, or else follow the line from the start through the top.
+    along = np.nan_to_num(held / np.tile(theta, 2)).clip(0, 2)[:, None] * theta
+    starts = [np.where(normals, held[:, None], others) for others in (theta, along)]
+    return _searched(model, np.vstack(starts), np.tile(normals, (2, 1)))
+
+
+def _penalised_fits(model: Numerical, theta: Array, loose: Rows) -> Array:
+    """Fits with a penalty on moving the `loose` parameters from their start, at each weight."""
+    pulls = np.outer(_PENALTIES, 1 / (1 + np.abs(theta[loose])) ** 2)
+
+    def penalised(points: Array, rows: Rows) -> Array:
+        penalty = dot(points[..., loose] ** 2, pulls[rows, None]) / 2
+        return model.loglik(points, model.y[None]) - penalty
+
+    starts = np.tile(theta, (len(pulls), 1))
+    starts[:, loose] = 0
+    return pattern_search(penalised, starts, model.coordinates.logs)[0]
+
+
+def _searched(model: Numerical, starts: Array, normals: Array | None = None) -> Array:
+    """The highest point found from each start, on its plane across any normal."""
+
+    def heights(points: Array, _: Rows) -> Array:
+        return model.loglik(points, model.y[None])
+
+    return pattern_search(heights, starts, model.coordinates.logs, normals)[0]
