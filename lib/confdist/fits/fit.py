@@ -42,15 +42,48 @@ if TYPE_CHECKING:
 
 InterestSpec = str | Mapping[str, float] | ParameterFunction | Interest
 
+#: The fewest and the most draws that the bootstrap accepts.
 MIN_SIMULATIONS, MAX_SIMULATIONS = 100, 10**6
 
 
 class Fit:
-    """A model fitted by maximum likelihood. `glm`, `fit` and `counting` return one.
+    """A model fitted by maximum likelihood. `glm`, `fit`, `meta` and `counting` also return one.
 
-    Wherever a method takes an `interest`, that is a parameter's name, a contrast such as
-    ``{"a": 1, "b": -1}``, or a smooth function of the named parameters such as
-    ``lambda p: -p["Intercept"] / p["dose"]``. `notes` lists what a reader should know.
+    An *interest* is the one quantity that a question is about, and all else is a nuisance. It is a
+    parameter's name, a contrast such as ``{"a": 1, "b": -1}``, or a smooth function of the named
+    parameters such as ``lambda p: -p["Intercept"] / p["dose"]``.
+
+    Parameters
+    ----------
+    model : Model
+        The model with its data. `Model` has examples of how to write one.
+    description : str, optional
+        A title for displays. By default, the name of the model's class.
+    notes : sequence of str, optional
+        Sentences to show with each result.
+
+    Attributes
+    ----------
+    notes : list of str
+        What a reader should know, such as that an estimate is on a bound.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import confdist as cd
+    >>> class Means(cd.Model):
+    ...     natural = True
+    ...     def loglik(self, theta, y):
+    ...         return -((y - theta) ** 2).sum(axis=1) / 2, y - theta, -np.eye(y.shape[1])
+    ...     def simulate(self, theta, rng):
+    ...         return rng.normal(theta)
+    >>> fit = cd.Fit(Means([3, 4], start={"a": 0, "b": 0}))
+    >>> {name: round(value, 6) for name, value in fit.estimates.items()}
+    {'a': 3.0, 'b': 4.0}
+    >>> round(fit.standard_errors["a"], 6)
+    1.0
+    >>> fit.confidence(lambda p: np.hypot(p["a"], p["b"]), "r").interval()
+    (3.04, 6.96)
     """
 
     #: The table of methods. The fit of a particular model may add its own.
@@ -102,10 +135,35 @@ class Fit:
     ) -> Distribution:
         """The confidence distribution of the interest.
 
-        `method` is "rstar", "exact", "simulated", "r" or "wald". Left out, it is r* where that is
-        accurate, and else exact or simulated; the result's `method` says which. For counts the
-        tails are mid-p values, and with `continuity` they keep to their nominal size or less.
-        A simulated distribution draws `simulations` data sets at each of about ten values.
+        Parameters
+        ----------
+        interest : str, dict or callable
+            A parameter's name, contrast weights, or a smooth function of the named parameters.
+        method : {"rstar", "exact", "simulated", "r", "wald"}, optional
+            By default r* where it is accurate, and otherwise an exact or a simulated distribution.
+        continuity : bool, default False
+            For the toolkit's models of counts. Tails are mid-p values by default, and so near their
+            nominal size on average. With True, each is at most its nominal size.
+        simulations : int, default 2000
+            The data sets that "simulated" draws at each of about ten values of the interest. They
+            are the same on every run; the result's `simulation_error` gives their effect.
+
+        Returns
+        -------
+        Distribution
+            Its `method` says which method was used.
+
+        References
+        ----------
+        Reid (2008).
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> assay = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
+        >>> fit = cd.glm("dead ~ dose", assay, "binomial", trials=20)
+        >>> fit.confidence("dose", "rstar").interval()
+        (0.8629, 1.69)
         """
         count = check_whole("simulations", simulations, MIN_SIMULATIONS, MAX_SIMULATIONS)
         options = Options(check_flag("continuity", continuity), count, notes=tuple(self.notes))
@@ -121,9 +179,43 @@ class Fit:
     ) -> Distribution:
         """The marginal posterior of the interest by r*_B, with no sampling.
 
-        `prior` is "flat" in the named parameters, "matching", or a log density of them.
-        `method="rstar"` expands about the estimate, as in Reid's formula, and `"mode"` about
-        the posterior mode. Left out, it is "mode" only for a prior too strong for the first.
+        Parameters
+        ----------
+        interest : str, dict or callable
+            A parameter's name, contrast weights, or a smooth function of the named parameters.
+        prior : {"flat", "matching"} or callable, default "flat"
+            A prior for all the parameters. "flat" is flat in the named parameters. "matching" needs
+            natural parameters and a linear interest. A function gives the log density of the named
+            parameters. For a prior on the interest alone, use `combine`.
+        method : {"rstar", "mode"}, optional
+            Expand about the estimate, as Reid's formula does, or about the posterior mode. By
+            default it is the mode only if the prior has over 30% of the data's information in some
+            direction, or the estimate is infinite or on a bound.
+
+        Returns
+        -------
+        Distribution
+            Where the likelihood is positive at a bound, this is renormalised to the possible
+            values.
+
+        Raises
+        ------
+        ValueError
+            If the posterior appears improper, if the prior is 0 where the likelihood has weight, or
+            if a ratio's denominator is within 2.58 standard errors of 0. The test for propriety
+            reads the tails at fixed points, and so can miss a slow divergence.
+
+        References
+        ----------
+        Reid (2008).
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> assay = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
+        >>> fit = cd.glm("dead ~ dose", assay, "binomial", trials=20)
+        >>> fit.posterior("dose", lambda p: -p["dose"] ** 2 / 2).interval()
+        (0.8767, 1.681)
         """
         if method is not None:
             check_choice("method", method, ["rstar", "mode"])
@@ -136,29 +228,89 @@ class Fit:
 
     @quietly
     def profile(self, interest: InterestSpec, psi: ArrayLike) -> pd.DataFrame:
-        """The pieces of r* at each value `psi` of the interest, as they are, turns included.
+        """The pieces of r* at given values of the interest, with no smoothing of any turn.
 
-        Columns: `r`, of the sign of ψ̂ − ψ; `rstar`, which is `r` + `nuisance` + `information`;
-        `rstar_flat`, which is r*_B under the flat prior; the `profile` and `modified` profile
-        log-likelihoods; and `log_matching_prior`, the log prior density on the path of
-        constrained estimates that makes q_B = q_F. The last three are 0 at the estimate.
+        Parameters
+        ----------
+        interest : str, dict or callable
+            A parameter's name, contrast weights, or a smooth function of the named parameters.
+        psi : array_like
+            Values at which to hold the interest.
+
+        Returns
+        -------
+        DataFrame
+            A row for each value. `r` has the sign of ψ̂ − ψ, and `rstar` is `r` + `nuisance` +
+            `information`. `rstar_flat` is r*_B under the flat prior. `profile` and `modified` are
+            the profile and modified profile log-likelihoods. `log_matching_prior` is the log prior
+            density at the constrained estimates that makes q_B = q_F. The last three are 0 at ψ̂.
+
+        References
+        ----------
+        Reid (2008).
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> assay = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
+        >>> fit = cd.glm("dead ~ dose", assay, "binomial", trials=20)
+        >>> fit.profile("dose", [1.0, 1.5]).rstar.round(3).tolist()
+        [1.188, -1.197]
         """
         return reports.profile_table(*self._along(interest, psi))
 
     @quietly
     def constrained_estimates(self, interest: InterestSpec, psi: ArrayLike) -> pd.DataFrame:
-        """The estimates of all parameters with the interest held at each value `psi`."""
+        """The estimates of all parameters with the interest held fixed.
+
+        Parameters
+        ----------
+        interest : str, dict or callable
+            A parameter's name, contrast weights, or a smooth function of the named parameters.
+        psi : array_like
+            Values at which to hold the interest.
+
+        Returns
+        -------
+        DataFrame
+            A row for each value, and a column for each parameter.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> assay = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
+        >>> fit = cd.glm("dead ~ dose", assay, "binomial", trials=20)
+        >>> fit.constrained_estimates("dose", [1.0, 1.5]).Intercept.round(3).tolist()
+        [-2.225, -3.367]
+        """
         return reports.estimates_table(*self._along(interest, psi))
 
     @quietly
     def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> pd.DataFrame:
-        """Every parameter's estimate and default interval, from `low` to `high`.
+        """Every parameter's estimate and default interval.
 
-        The display shows those, and the methods in ``attrs["method"]``. Further columns hold `se`;
-        the Wald, r and r* intervals, such as `r_low` and `r_high`, with NaN where one does not
-        exist; and the `nuisance` and `information` parts of r* − r, each at whichever end of the r
-        interval it is the larger.
-        `exponentiate` turns every unbounded parameter into a ratio, such as an odds ratio.
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level.
+        exponentiate : bool, default False
+            Whether to turn every unbounded parameter into a ratio, such as an odds ratio.
+
+        Returns
+        -------
+        DataFrame
+            It displays `estimate`, `low`, `high`, and the methods in ``attrs["method"]``. It also
+            holds `se`, and the Wald, r and r* intervals, such as `r_low` and `r_high`, with NaN
+            where one does not exist. `nuisance` and `information` are the two parts of r* − r, each
+            at the end of the r interval where it is the larger.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> assay = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
+        >>> fit = cd.glm("dead ~ dose", assay, "binomial", trials=20)
+        >>> round(float(fit.summary(exponentiate=True).loc["dose", "estimate"]), 2)
+        3.52
         """
         names = self.model.coordinates.names
         free = [name for name in names if self.model.parameter(name).support == REAL_LINE]
@@ -191,19 +343,61 @@ class Fit:
     ) -> pd.DataFrame:
         """Simulate the two tail errors of each method's interval, for this design.
 
-        Methods are those of `confidence`, where "default" is its own rule, and r*_B with the
-        "flat" or "matching" prior. Data are drawn at the estimates, but for any true
-        values given in `at`. `left` is the share of intervals wholly left of the truth, where
-        the root is below −1.96 at level 0.95. `failed` counts the replicates in which a method
-        gave no answer; shares and their simulation errors are among the others.
+        Parameters
+        ----------
+        interest : str, dict or callable
+            A parameter's name, contrast weights, or a smooth function of the named parameters.
+        methods : sequence of str, default ("default", "r", "rstar")
+            Methods of `confidence`, or "flat" or "matching" for r*_B. "default" applies its rule to
+            each data set. With a `prior` there is also "bayes", the posterior that is flat in all
+            else.
+        replicates : int, default 10000
+            The number of data sets, up to 10⁹.
+        level : float, default 0.95
+            The confidence level.
+        at : dict, optional
+            True values by name, which may be on a bound. Others are taken at their estimates.
+        continuity : bool, default False
+            As in `confidence`.
+        prior : distribution, optional
+            A prior for the interest. Each replicate then draws the interest from it, and takes the
+            nuisances from the constrained estimate there. Each method is combined with the prior.
+        link, weights : optional
+            As in `combine`, with the prior first. ``weights="observed"`` weights each data set by
+            its own standard error at the estimate, to show what that costs.
+        rng : int or numpy.random.Generator, default 0
+            The seed. Results depend on it, but not on `n_jobs` or `scheduler`.
+        n_jobs : int, default 1
+            The number of processes.
+        scheduler : str, optional
+            The address of a Dask scheduler.
 
-        Given a `prior` for the interest, each replicate draws the interest from it and takes the
-        other parameters from the constrained estimate there. Each method is then combined with
-        the prior, by `link` and `weights` as in `combine`, and the extra method "bayes" is the
-        posterior under that prior that is flat in everything else. `weights="observed"` weights
-        each data set by its own standard error at the estimate, to show what that costs.
+        Returns
+        -------
+        DataFrame
+            A row for each method. `left`, `center` and `right` are the shares of intervals that lie
+            wholly left of the truth, cover it, and lie wholly right of it. `left_se` and its like
+            are their simulation errors. `failed` counts the replicates in which the method gave no
+            answer, and the shares are among the others.
 
-        Results depend on `rng`, but not on `n_jobs` or on a Dask `scheduler`'s address.
+        Notes
+        -----
+        Only the true value is tested, so this is the coverage of `confidence_set`. The bootstrap
+        draws afresh for each replicate, and stops at 24, 100 or 400 draws once its verdict is
+        clear.
+
+        References
+        ----------
+        Reid (2008).
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> assay = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
+        >>> fit = cd.glm("dead ~ dose", assay, "binomial", trials=20)
+        >>> errors = fit.coverage("dose", ["wald", "rstar"], replicates=10_000, rng=1)
+        >>> errors.right.round(3).to_dict()
+        {'wald': 0.014, 'rstar': 0.022}
         """
         names = coverage.method_names(methods, [*self.methods, *["bayes"] * (prior is not None)])
         simulation: coverage.Simulation
@@ -250,9 +444,36 @@ class Fit:
     ) -> AtFixedTruth:
         """What `coverage` runs, for data sets of your own making, such as every possible one.
 
-        Its `theta` is the true value for its `model`, and `scores(y)` gives each method's normal
-        score there, for each row of y. An interval lies left of the truth if that exceeds 1.96.
-        Simulation stops once it is clear whether a score passes that critical value.
+        Parameters
+        ----------
+        interest : str, dict or callable
+            A parameter's name, contrast weights, or a smooth function of the named parameters.
+        methods : sequence of str
+            As in `coverage`.
+        level : float, default 0.95
+            The confidence level.
+        at : dict, optional
+            True values by name, which may be on a bound. Others are taken at their estimates.
+        continuity : bool, default False
+            As in `confidence`.
+
+        Returns
+        -------
+        AtFixedTruth
+            Its ``scores(y)`` gives each method's normal score at the true value, for each row of y.
+            At level 0.95, an interval lies left of the truth if that exceeds 1.96. A bootstrap
+            stops once its side of that value is clear. Its `theta` is the true value, in the
+            working coordinates of its `model`.
+
+        Examples
+        --------
+        >>> import confdist as cd
+        >>> assay = {"dose": [0, 1, 2, 3, 4, 5], "dead": [1, 4, 9, 13, 18, 20]}
+        >>> fit = cd.glm("dead ~ dose", assay, "binomial", trials=20)
+        >>> import numpy as np
+        >>> study = fit.study("dose", ["r"], at={"dose": 1})
+        >>> study.scores(np.array([[1.0, 4, 9, 13, 18, 20]])).round(2)
+        array([[-1.31]])
         """
         profile = self._profile(interest)
         profile = profile.reduced if not at and profile.reduced.regular[0] else profile

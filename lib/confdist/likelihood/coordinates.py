@@ -1,4 +1,7 @@
-"""The map from working coordinates θ, where standard errors are near 1, to named parameters."""
+"""The map from working coordinates θ, where standard errors are near 1, to named parameters.
+
+A parameter's free scale is its log or logit if it is bounded, and otherwise the parameter itself.
+"""
 
 from __future__ import annotations
 

@@ -1,5 +1,6 @@
 """The distribution that a score gives, read from one table of that score.
 
+The score is Φ⁻¹(H), such as −r or −r*.
 The confidence set is where the score is small, H is its running maximum from the estimate, and a
 limit that the table never reaches is the end of the interest's range.
 """
@@ -19,17 +20,14 @@ from confdist.core.distribution import Distribution, Noise
 from confdist.core.interval import Interval
 from confdist.inputs.checks import critical_value
 from confdist.likelihood.interest import Linear
-from confdist.likelihood.path import Nodes, Path
+from confdist.likelihood.path import Path
 from confdist.likelihood.profile import Point, Profile
+from confdist.likelihood.repairs import Nodes
 from confdist.likelihood.rstar import Rule, uncorrected
 from confdist.likelihood.spread import spread, spread_noise
 
-#: Polynomials through this many nodes guess each root and each start.
+#: A polynomial through this many nodes gives the first guess at each root.
 _WINDOW = 8
-#: A polynomial whose weights add up to more than this in size swings too wildly to use.
-_TAME = 5
-#: A root aimed off by a polynomial's miss is wrong by at most this × the miss × the whole offset.
-_AIM = 10
 #: A jump of the score is located to this share of a standard error.
 _JUMP = 1e-8
 
@@ -50,13 +48,13 @@ class Curve(Distribution):
     """Φ(−r − correction) for one data set, where a `rule` gives r and the correction."""
 
     #: Nodes only bracket roots and give starts here, so they can be far apart. See `Path`.
-    _leap = 1.25
+    _spacing = 1.25
 
     def __init__(
         self, profile: Profile, rule: Rule = uncorrected, *, method: str, notes: Sequence[str] = ()
     ) -> None:
         self.profile, self._rule, interest = profile, rule, profile.interest
-        theta, _, ray = profile.departure
+        theta, _, ray = profile.regular_point
         super().__init__(
             method=method,
             center=interest.value(theta).clip(*interest.support)[0],
@@ -68,7 +66,7 @@ class Curve(Distribution):
         self.tolerance, self._chart = profile.model.noise, profile.axis.chart
         self.log_axis = self.support == (0, np.inf) and not isinstance(profile.interest, Linear)
         self._tables: dict[tuple[int, int], ScoreTable] = {}
-        self._path = Path(profile, self._measure, self._leap)
+        self._path = Path(profile, self._measure, self._spacing)
 
     @quietly
     def confidence_set(self, level: float = 0.95) -> list[Interval]:
@@ -106,8 +104,10 @@ class Curve(Distribution):
                 table = self._tabulate(*depth.values())
                 # What a fall in r means shows only at the end of its side.
                 finished = enough(table, side) and not self._falls(table.nodes, side).any()
-                finished = finished or (depth[side] > 0 and self._is_mirrored(table.nodes, side))
-                if finished or not self._path.reaches(side, depth[side] + 1):
+                finished = finished or (
+                    depth[side] > 0 and self._repeats_maximum(table.nodes, side)
+                )
+                if finished or not self._path.extend(side, depth[side] + 1):
                     break
                 depth[side] += 1
         return table
@@ -160,17 +160,17 @@ class Curve(Distribution):
         """What the table holds for each ψ. See `Nodes`."""
         point = self.profile.shared(psi) if start is None else self.profile.at(psi, start)
         r, correction = self._rule(self.profile, point)
-        theta = guide = point.optimum.theta
+        theta = onward = point.optimum.theta
         if (irregular := point.optimum.status != Status.REGULAR).any():
             r[np.isnan(r) & np.isnan(theta[:, 0])] = np.inf
             start = self.profile.first_guess(psi) if start is None else start
-            # A fit at infinity is a poor start for the next, unless it is as high as the top.
-            guide = np.where((irregular & (r != 0))[:, None], start, theta)
-        self.profile.check_top(point.optimum)
-        return r, correction, theta, guide
+            # A fit at infinity is a poor start for the next, unless it is as high as the maximum.
+            onward = np.where((irregular & (r != 0))[:, None], start, theta)
+        self.profile.check_maximum(point.optimum)
+        return r, correction, theta, onward
 
     def _with_every_piece(self, critical: float) -> ScoreTable:
-        """One hill can give a second piece only by way of infinity, as a ratio's does."""
+        """A unimodal likelihood gives a second piece only through infinity, as for a ratio."""
         least = critical + self.profile.interest.clearance
 
         def closed(table: ScoreTable, side: int) -> bool:
@@ -187,8 +187,8 @@ class Curve(Distribution):
         outside = side * (nodes["u"] - self.profile.axis.origin) >= 0
         return (drop[:-1] - drop[1:] > self.profile.model.resolution) & outside[1:] & outside[:-1]
 
-    def _is_mirrored(self, nodes: Nodes, side: int) -> bool:
-        """Whether a side has a copy of the top, as when two terms of a model can swap labels."""
+    def _repeats_maximum(self, nodes: Nodes, side: int) -> bool:
+        """Whether a side repeats the maximum, as when two terms of a model can swap labels."""
         nodes = nodes[side * (nodes["u"] - self.profile.axis.origin) >= 0][::side]
         return self.profile.model.copies_top(nodes["r"], nodes["theta"])
 
@@ -206,7 +206,7 @@ class Curve(Distribution):
         if 0 < split < len(raw) and raw[split - 1] > raw[split]:
             raw[split - 1 : split + 1] = raw[split - 1 : split + 1].mean()
         for side, outwards in (-1, range(split)[::-1]), (1, range(split, len(raw))):
-            falls = self._falls(nodes, side) & (not self._is_mirrored(nodes, side))
+            falls = self._falls(nodes, side) & (not self._repeats_maximum(nodes, side))
             for inner, outer in pairwise(outwards):
                 if not falls[min(inner, outer)]:
                     raw[outer] = side * max(side * raw[inner], side * raw[outer])
@@ -250,42 +250,24 @@ class Curve(Distribution):
         return -np.copysign(np.fmin(np.abs(r), most), r) - correction
 
     def _start(self, nodes: Nodes, u: Array, cells: Rows) -> Array:
-        """A polynomial through the nearby guides where that is tame, and else a straight line."""
-        window = _window(cells, len(nodes))
-        weights = lagrange_weights(nodes["u"][window], u)
-        tame = (np.abs(weights).sum(axis=1) < _TAME) & np.isfinite(nodes["r"][window]).all(axis=1)
-        theta = (weights[:, None] @ nodes["guide"][window])[:, 0]
-        smooth = self.profile.interest.nearest(theta, self._chart.forward(u))
-        if tame.all():
-            return smooth
+        """Starts on the line across each cell, from its end of least |r|."""
         right = np.abs(nodes["r"][cells + 1]) < np.abs(nodes["r"][cells])
-        straight = self._path.start(nodes, u, cells + right, cells + ~right)
-        return np.where(tame[:, None], smooth, straight)
+        return self._path.start(nodes, u, cells + right, cells + ~right)
 
     def _cross(self, table: ScoreTable, scores: Array, cells: Rows, targets: Array) -> Array:
         """Where the score passes each target, within its cell."""
-        places, window = table.nodes["u"], _window(cells, len(scores))
+        places, size = table.nodes["u"], min(_WINDOW, len(scores))
+        window = (cells + 1 - size // 2).clip(0, len(scores) - size)[:, None] + np.arange(size)
         sign = np.where(scores[cells + 1] > scores[cells], 1, -1)
-        heights, near = scores[window], places[window]
-        aim, guess = targets, dot(lagrange_weights(heights, targets), near)
-        for _ in range(2):
-            if not ((places[cells] < guess) & (guess < places[cells + 1])).all():
-                break
-            # The polynomial's miss there is all but the same at the root, so aim off by that.
-            miss = self._read(table, guess, cells) - targets
-            aim = aim - miss
-            guess = dot(lagrange_weights(heights, aim), near)
-            if (_AIM * np.abs(miss * (aim - targets)) < self.tolerance).all():
-                return self._chart.forward(guess)
         roots = find_roots(
             lambda u, rows: sign[rows] * (self._read(table, u, cells[rows]) - targets[rows]),
             places[cells],
             places[cells + 1],
             sign * (scores[cells] - targets),
             sign * (scores[cells + 1] - targets),
-            guess=guess,
+            guess=dot(lagrange_weights(scores[window], targets), places[window]),
             ftol=self.tolerance,
-            xtol=_JUMP * self.profile.axis.stride,
+            xtol=_JUMP * self.profile.axis.step,
         )
         return self._chart.forward(roots)
 
@@ -295,10 +277,4 @@ class Curve(Distribution):
         held = not np.isclose(table.raw[::side][-1], -last["r"] - last["correction"])
         if held and -side * last["r"] > critical:
             return "turned"
-        return "unsettled" if self._path.ends.get(side) == "lost" else None
-
-
-def _window(cells: Rows, count: int) -> Rows:
-    """The numbers of the nodes around each cell."""
-    size = min(_WINDOW, count)
-    return (cells + 1 - size // 2).clip(0, count - size)[:, None] + np.arange(size)
+        return "unsettled" if self._path.repairs.ends.get(side) == "failed" else None

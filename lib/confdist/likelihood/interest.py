@@ -23,20 +23,19 @@ from confdist.core.interval import REAL_LINE
 from confdist.likelihood.charts import Arc, Chart, Range
 from confdist.likelihood.coordinates import Coordinates
 
-# Working coordinates are in standard errors, and so are these.
+#: In standard errors: the step of a difference, then a projection's last step and longest first.
 _DIFFERENCE_STEP = 1e-3
-_ARRIVED, _FIRST_LEAP = 1e-5, 4.0
-#: A projection whose step has been cut to this share has met a peak of ψ along its line.
+_ARRIVED, _FIRST_STEP = 1e-5, 4.0
+#: A projection whose step has been cut to this share has met an extreme of ψ along its line.
 _STUCK = 0.01
 _MOST_PROJECTION_STEPS = 60
-#: In radians: some twenty steps of this size show every turn of a ratio's r.
-_LONGEST_SWING = 0.2
+#: The longest step on a ratio's chart, in radians. Some twenty of them show every turn of r.
+_LONGEST_ANGLE = 0.2
 #: A ratio this large has a denominator of 0, to every digit.
 _POLE = 1e30
-#: A level set that bends within so many standard errors may have another branch that matters...
-_TIGHT_BEND = 4.0
-#: ...which is sought from this far to either side.
-_RIVAL = 2.5
+#: A level set with a radius of curvature under so many standard errors may have another branch
+#: that matters. That is sought from the second distance, on either side.
+_TIGHT_BEND, _RIVAL = 4.0, 2.5
 #: A pole is sought at these distances.
 _SHORT_STEPS = np.geomspace(1e-6, 0.1, 40)
 _HALVINGS = 0.5 ** np.arange(40)
@@ -47,7 +46,7 @@ class Axis(NamedTuple):
 
     chart: Chart
     origin: float
-    stride: float
+    step: float
 
 
 class Interest(ABC):
@@ -55,12 +54,12 @@ class Interest(ABC):
 
     name: str
     support: tuple[float, float]
-    #: Set on an interest that is handed to users, so that no other fit takes it for its own.
+    #: The coordinates of the fit that made it for a user, so that other fits can refuse it.
     coordinates: Coordinates | None = None
     #: A profile log-likelihood that changes by less than this far out is not followed further.
     resolution = 0.0
-    #: How far r must pass a critical value to show that no corrected score comes back by way of
-    #: infinity. Parallel planes have no such way.
+    #: Once |r| exceeds the critical value by this, the confidence set has no further piece. A
+    #: linear interest never has one.
     clearance = 1.0
 
     @property
@@ -95,7 +94,7 @@ class Interest(ABC):
         return self.project(theta, psi, self.normal_at(theta, psi))
 
     def first_guess(self, theta: Array, psi: Array, information: Array, ray: Array) -> Array:
-        """The constrained estimate to first order. It sets out from θ̂ along `ray`."""
+        """The constrained estimate to first order. It lies on the line from θ̂ along `ray`."""
         return self.project(theta, psi, ray)
 
     def rivals(self, theta: Array, information: Array, edge: Array) -> Array | None:
@@ -113,14 +112,14 @@ class Interest(ABC):
     def axis(self, estimate: float, theta: Array, information: Array, se: float) -> Axis:
         """The scale for a curve, from one regular θ with its information and standard error.
 
-        The stride is that standard error, halved until the chart is nearly straight across it.
+        The step is that standard error, halved until the chart is nearly straight across it.
         """
         chart = self.chart
         origin = chart.inverse(self.value(theta).clip(*self.support))
         slope = chart.log_slope(origin)
-        strides = se / np.exp(slope) * _HALVINGS
-        bends = np.abs(chart.log_slope(origin + np.outer([-1, 1], strides)) - slope).max(axis=0)
-        return Axis(chart, float(origin[0]), float(strides[np.argmax(bends <= 1)]))
+        steps = se / np.exp(slope) * _HALVINGS
+        bends = np.abs(chart.log_slope(origin + np.outer([-1, 1], steps)) - slope).max(axis=0)
+        return Axis(chart, float(origin[0]), float(steps[np.argmax(bends <= 1)]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,9 +215,9 @@ class Ratio(Interest):
             # A reciprocal has no width of its own.
             width = abs(self.outer.inverse(here)[0] - centre)
         arc = Arc(centre, width, self.outer)
-        stride = se / np.exp(arc.log_slope(arc.inverse(here)))[0]
+        step = se / np.exp(arc.log_slope(arc.inverse(here)))[0]
         origin = arc.inverse(np.clip(estimate, *self.support))
-        return Axis(arc, float(origin), min(float(stride), _LONGEST_SWING))
+        return Axis(arc, float(origin), min(float(step), _LONGEST_ANGLE))
 
     def plane(self, psi: Array) -> Array:
         """For each ψ, the affine form in θ that is 0 on its level set."""
@@ -291,7 +290,7 @@ class Curved(Interest):
             closer = (miss <= last_miss) & np.isfinite(newton) & (slope * heading >= 0)
             heading = np.where(closer, slope, heading)
             theta = np.where(closer[:, None], trial, theta)
-            limit = 2 * np.abs(step) + _FIRST_LEAP
+            limit = 2 * np.abs(step) + _FIRST_STEP
             step = np.where(closer, np.clip(newton, -limit, limit), step / 2)
             last_miss = np.where(closer, miss, last_miss)
             arrived = closer & (np.abs(newton) < _ARRIVED)

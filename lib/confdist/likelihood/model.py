@@ -89,6 +89,8 @@ class Model(ABC):
         self, y: ArrayLike, start: Mapping[str, float], bounds: Bounds | None = None
     ) -> None:
         self.y, self.start, self.bounds = check_vector("y", y), start, bounds or {}
+        if not self.y.size:
+            raise ValueError("y is empty. Give at least one observation.")
 
     @abstractmethod
     def loglik(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:

@@ -19,8 +19,8 @@ from confdist.likelihood.working import Canonical, WorkingModel
 _STOPPED = 0.1
 #: log |φ̂_θ| should be near log |ĵ|. This far below it, the model is not regular at the estimate.
 _DEGENERATE = 20
-#: A variance should be near 1. One this large shows a top that is flat to second order.
-_FLAT_TOP = 1e12
+#: A variance should be near 1. One this large shows a maximum that is flat to second order.
+_FLAT_MAXIMUM = 1e12
 
 
 class Point(NamedTuple):
@@ -32,7 +32,10 @@ class Point(NamedTuple):
 
 
 class Profile:
-    """`fallback` is a regular θ to start from where the estimate is of no help."""
+    """The estimates `mle` of data sets `y`, from which constrained fits are made on demand.
+
+    `fallback` is a regular θ to start from where the estimate is infinite or on a bound.
+    """
 
     def __init__(
         self,
@@ -51,7 +54,7 @@ class Profile:
         self.direction = solve_definite(mle.information, normal)[0]
         #: The variance of θ̂ along the interest's unit normal.
         self.variance = dot(normal, self.direction)
-        self.regular = (mle.status == Status.REGULAR) & (np.abs(self.variance) < _FLAT_TOP)
+        self.regular = (mle.status == Status.REGULAR) & (np.abs(self.variance) < _FLAT_MAXIMUM)
         self.se = np.where(self.regular, length * np.sqrt(self.variance), np.nan)
         #: What methods have worked out for these data, under keys of their own.
         self.memo: dict[Any, Any] = {}
@@ -77,8 +80,8 @@ class Profile:
         return phi, jacobian, np.where(log_det > self.mle.log_det - _DEGENERATE, log_det, np.nan)
 
     @cached_property
-    def departure(self) -> tuple[Array, Array, Array]:
-        """For one data set: a regular θ for a curve to set out from, its information and `ray`."""
+    def regular_point(self) -> tuple[Array, Array, Array]:
+        """For one data set: the estimate, or else `fallback`, with its information and `ray`."""
         if self.regular[0]:
             return self.mle.theta, self.mle.information, self.ray
         information = self.model.expected_information(self.fallback)
@@ -89,7 +92,7 @@ class Profile:
     @cached_property
     def axis(self) -> Axis:
         """For one data set: where its curve begins, and in what steps."""
-        interest, (theta, information, ray) = self.interest, self.departure
+        interest, (theta, information, ray) = self.interest, self.regular_point
         value, se = interest.value(theta)[0], abs(dot(interest.gradient(theta), ray)[0])
         if value in interest.support and not np.isfinite(interest.chart.inverse(value)):
             raise ValueError(
@@ -164,8 +167,8 @@ class Profile:
     def nearest_fallback(self, psi: Array) -> Array:
         return self.interest.nearest(self.fallback, psi)
 
-    def check_top(self, optimum: Optimum) -> None:
-        """Raise if a constrained fit beats the estimate, which is then only a lesser peak."""
+    def check_maximum(self, optimum: Optimum) -> None:
+        """Raise if a constrained fit beats the estimate, which is then only a local maximum."""
         if (
             optimum.loglik - self.mle.loglik > SLIGHT + LOGLIK_ROUNDING * np.abs(self.mle.loglik)
         ).any():

@@ -4,28 +4,17 @@ import math
 
 import numpy as np
 
+from confdist import tuning
 from confdist._numerics.arrays import Array, blocks, pick, quietly
-from confdist._numerics.linalg import dot, solve_definite
+from confdist._numerics.linalg import dot, solve_definite, times
 from confdist._numerics.newton import Status
 from confdist._numerics.tolerances import HUGE
 from confdist.core.distribution import Distribution, Noise
 from confdist.likelihood.profile import Profile
 from confdist.links.combining import capped, meeting_point
 
-#: Information is taken within this many standard errors of the estimate. Further out it can die
-#: away, as a logistic model's does, and a distant prior would then silence the data.
-_REACH = 3.0
-#: On a boundary the information is infinite, so it is taken this share of the way back from there.
-_INWARDS = 0.05
-#: In a corner that still leaves too much, so the spread is at least this share of the start's.
-_LEAST = 0.7
-#: With more degrees of freedom than this, a spread's noise would widen by under 0.2%.
-_PLENTY = 200
 #: The delta method costs two information matrices a parameter, so it stops at this many.
 _MOST = 50
-#: Weighted scores of sparse 2×2 tables, summed over all outcomes, were off centre by up to 0.06,
-#: and mostly by under 0.15/√ν. These allowances keep a tail under 4% when such errors add up.
-_MOST_BIAS, _BIAS = 0.07, 0.2
 #: The step of the delta method, in standard errors.
 _STEP = 0.2
 #: In a coverage study, the prior's spread is interpolated between this many of the estimates.
@@ -49,15 +38,19 @@ def spread(profile: Profile, at: Array) -> Array:
         theta = np.where(failed[:, None], profile.first_guess(at), theta)
     move = theta - centre
     if not model.discrete:
-        # A constrained fit would blame a misfit on the dispersion, and so tie weight to score.
-        along = profile.ray * dot(profile.ray, (metric @ move[..., None])[..., 0])[:, None]
+        # Move only along the interest: a constrained fit would inflate the dispersion, and the
+        # weight would then depend on the normal score that it multiplies.
+        along = profile.ray * dot(profile.ray, times(metric, move))[:, None]
         move = np.where(regular, along, move)
-    length = np.sqrt(dot(move, (metric @ move[..., None])[..., 0]))
-    share = np.minimum(_REACH / length, np.where(held.status == Status.REGULAR, 1, 1 - _INWARDS))
+    length = np.sqrt(dot(move, times(metric, move)))
+    share = np.minimum(
+        tuning.INFORMATION_RANGE / length,
+        np.where(held.status == Status.REGULAR, 1, 1 - tuning.STEP_INSIDE),
+    )
     gradient = interest.gradient(theta)
     found = _standard_error(profile, centre + np.nan_to_num(share[:, None] * move), gradient)
     if (edge := held.status == Status.EDGE).any() and model.discrete:
-        least = _LEAST * _standard_error(profile, profile.fallback, gradient)
+        least = tuning.MIN_SPREAD_SHARE * _standard_error(profile, profile.fallback, gradient)
         found = np.where(edge, np.maximum(found, least), found)
     # With no events at all, a ratio's constrained estimate is 0/0, and the data say nothing.
     found[np.isnan(gradient).any(axis=1) & edge] = np.inf
@@ -78,9 +71,9 @@ def spread_noise(profile: Profile, exact: bool) -> Noise:
     profile = profile.reduced
     model, count, size = profile.model, len(profile.model.y), len(profile.model.start)
     spare = 1.0 if model.discrete else 1 - (size - 1) / count
-    if not 1 < size <= _MOST or (exact if model.discrete else spare * count > _PLENTY):
+    if not 1 < size <= _MOST or (exact if model.discrete else spare * count > tuning.AMPLE_DF):
         return Noise()
-    theta, information, ray = profile.departure
+    theta, information, ray = profile.regular_point
     values, axes = np.linalg.eigh(information[0])
     axes = (axes / np.sqrt(values)).T
     nuisances = _STEP * (axes - axes @ information[0] @ ray.T * ray)
@@ -91,9 +84,11 @@ def spread_noise(profile: Profile, exact: bool) -> Noise:
     ]
     after, before = np.log(np.concatenate(errors)).reshape(2, -1)
     df = float(max(spare / (2 * np.nansum(((after - before) / (2 * _STEP)) ** 2)), 1))
-    if df > _PLENTY:
+    if df > tuning.AMPLE_DF:
         return Noise()
-    return Noise(df, min(_MOST_BIAS, _BIAS / math.sqrt(df)) if model.discrete else 0.0)
+    return Noise(
+        df, min(tuning.MAX_COUNT_BIAS, tuning.COUNT_BIAS / math.sqrt(df)) if model.discrete else 0.0
+    )
 
 
 def spreads_with_prior(profile: Profile, prior: Distribution, observed: bool) -> Array:

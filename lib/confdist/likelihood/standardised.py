@@ -1,8 +1,11 @@
-"""A `Model` in working coordinates, checked against its own log-likelihood."""
+"""A `Model` in working coordinates, checked against its own log-likelihood.
+
+The methods down to `_centre_at` are the change of coordinates and φ. The rest are the checks.
+"""
 
 import numpy as np
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import BLOCK, Array
 from confdist._numerics.balanced import Balanced
 from confdist._numerics.differences import first_derivatives
 from confdist._numerics.linalg import unit
@@ -16,8 +19,8 @@ from confdist.likelihood.working import Canonical, WorkingModel
 _STEP, _DATA_STEP = 1e-3, 1e-5
 #: Two ways to one derivative must agree this closely, where a standard error is 1.
 _AGREE = 1e-4
-#: The data sets drawn to check a model, and to estimate an expected information.
-_CHECK_DRAWS, _INFORMATION_DRAWS = 500, 256
+#: The data sets drawn to check a model, or for an expected information. Long ones need fewer.
+_FEWEST_DRAWS, _MOST_DRAWS = 50, 512
 
 
 class Standardised(Portable, WorkingModel):
@@ -39,10 +42,12 @@ class Standardised(Portable, WorkingModel):
             self._centre_at(mle.theta[0])
         self._remembered = self.evaluate(self.start[None], self.y[None])[0]
 
-        draws = self.simulate(self.start[None], _CHECK_DRAWS, np.random.default_rng(0))
+        self._draws = int(np.clip(BLOCK // len(self.y), _FEWEST_DRAWS, _MOST_DRAWS))
+        draws = self.simulate(self.start[None], self._draws, np.random.default_rng(0))
         self._check_simulator(draws)
-        self.discrete, self._spreads = bool((draws % 1 == 0).all()), np.abs(np.diff(draws, axis=0))
-        self._spreads = np.median(self._spreads, axis=0)
+        self.discrete = bool((draws % 1 == 0).all())
+        spreads = 1.0 if self.discrete else np.median(np.abs(np.diff(draws, axis=0)), axis=0)
+        self._data_step = _DATA_STEP * spreads
         source = "mean" if self.discrete else "pivot"
         self.has_phi = model.natural or getattr(type(model), source) is not getattr(Model, source)
         self.natural = self.flat_is_proper = model.natural and not self.coordinates.ranges
@@ -136,7 +141,7 @@ class Standardised(Portable, WorkingModel):
 
     def _mean_hessian(self, theta: Array) -> Array:
         """The same random numbers at every θ keep this smooth."""
-        y = self.simulate(theta, _INFORMATION_DRAWS, Balanced(_INFORMATION_DRAWS, len(self.y), 0))
+        y = self.simulate(theta, self._draws // 2, Balanced(self._draws // 2, len(self.y), 0))
         return self._as_written(theta, y)[2].mean(axis=0)
 
     def _pivot(self, theta: Array, y: Array) -> Array:
@@ -146,7 +151,7 @@ class Standardised(Portable, WorkingModel):
         return self.model.pivot(self.coordinates.values(theta), y)
 
     def _pivot_slope(self, theta: Array, y: Array) -> Array:
-        above, below = (y + s * _DATA_STEP * (self._spreads + self.discrete) for s in (1, -1))
+        above, below = y + self._data_step, y - self._data_step
         return (self._pivot(theta, above) - self._pivot(theta, below)) / (above - below)
 
     def _directions(self, theta: Array, y: Array) -> Array:
@@ -159,18 +164,19 @@ class Standardised(Portable, WorkingModel):
         """Make θ the origin, with an information of I there, and check the derivatives."""
         old, origin = self.coordinates, self.coordinates.free(theta)
 
-        def derivatives_in(basis: Array) -> list[Array]:
+        def adopt(basis: Array) -> list[Array]:
+            """Take these axes, and return the gradient and the information along them."""
             self.coordinates = Coordinates(old.names, origin, basis, old.ranges)
             return [part[0] for part in self.evaluate(self.start[None], self.y[None])[1:]]
 
-        gradient, information = derivatives_in(np.eye(len(theta)))
+        gradient, information = adopt(np.eye(len(theta)))
         sizes = np.maximum(np.abs(information.diagonal()), gradient**2 / len(self.y))
         scales = np.diag(np.where(sizes > 0, sizes, 1) ** -0.5)
-        information = derivatives_in(scales)[1]
+        information = adopt(scales)[1]
         self._check_derivatives()
         values, axes = np.linalg.eigh(information)
-        if values[0] > 1e-13:
-            derivatives_in(scales @ axes / np.sqrt(values))
+        if values[0] > 1e-13:  # Otherwise it is not positive definite, and scaling must do.
+            adopt(scales @ axes / np.sqrt(values))
 
     def _check_derivatives(self) -> None:
         """Compare them with differences, off the origin, where a 0 could hide a term."""
@@ -205,7 +211,7 @@ class Standardised(Portable, WorkingModel):
 
     def _check_phi(self, y: Array) -> None:
         """Test the claim that φ rests on, by an identity that holds for every data set."""
-        theta = np.zeros((len(y), len(self.start)))
+        theta = np.full((len(y), len(self.start)), 0.05)  # At 0, a probit passes for a logit.
         if self.model.natural:
             jacobian = self._jacobian(theta)
             hessians = jacobian.mT @ self._as_written(theta, y)[2] @ jacobian
@@ -222,15 +228,11 @@ class Standardised(Portable, WorkingModel):
             # As θ and y move together, a pivot keeps its value and its density.
             move = _STEP * np.random.default_rng(0).normal(size=theta.shape)
             shift = (move[:, None] @ self._directions(theta, y))[:, 0]
-            ends = []
-            for at in (move, y + shift), (-move, y - shift):
+            ends, size = [], np.ptp(self._pivot(theta, y), axis=0)
+            for at in (theta + move, y + shift), (theta - move, y - shift):
                 density = self.evaluate(*at)[0] - np.log(np.abs(self._pivot_slope(*at))).sum(axis=1)
-                ends.append(
-                    np.column_stack(
-                        [density, self._pivot(*at) / np.ptp(self._pivot(theta, y), axis=0)]
-                    )
-                )
-            misses = (ends[0] - ends[1]) / (100 * _STEP)
+                ends.append(np.column_stack([density, self._pivot(*at) / size]))
+            misses = 10 * (ends[0] - ends[1])  # A wrong pivot misses by about `_STEP`.
             fault = (
                 "pivot does not match loglik. Each entry must depend on its own observation "
                 "alone, with a law that is free of theta, and loglik must keep every term in y."

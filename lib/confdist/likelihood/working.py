@@ -1,4 +1,8 @@
-"""What the engine needs from a statistical model."""
+"""What the engine needs from a model: its likelihood in working coordinates.
+
+Working coordinates θ have no bounds, and standard errors near 1. A `Model` is put into them by
+`Standardised`. An extension may subclass `WorkingModel` itself, for speed or for exact laws.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +43,7 @@ class BreakdownError(ValueError):
 
 
 class WorkingModel(ABC):
-    """A model, with its observed data `y` as one flat array."""
+    """A model with its observed data `y`, as one flat array. Two methods are abstract."""
 
     y: Array
     coordinates: Coordinates
@@ -51,7 +55,7 @@ class WorkingModel(ABC):
     plateau = 1e-12
     #: The rounding noise in r*, below which a search for a limit should not go.
     noise = 1e-7
-    #: Whether the likelihood has been seen to have a second hill of some height.
+    #: Whether the likelihood may have a second local maximum of some height.
     several_hills = False
     #: Whether θ is the natural parameter of a full exponential family, so that φ = θ.
     natural = False
@@ -71,7 +75,7 @@ class WorkingModel(ABC):
 
     @abstractmethod
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        """The log-likelihood, score and observed information. Impossible θ may give NaN."""
+        """The log-likelihood, its gradient and the observed information. NaN if θ is impossible."""
 
     @abstractmethod
     def expected_information(self, theta: Array) -> Array:
@@ -94,7 +98,7 @@ class WorkingModel(ABC):
         return maximise(self, y, start, interest, psi)
 
     def try_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        """`fit_at`, from a start that is only a guess and not worth a slow search."""
+        """`fit_at`, from a start that is only a guess. A model may give up sooner here."""
         return self.fit_at(y, start, interest, psi)
 
     def parameter(self, name: str) -> Interest:

@@ -4,34 +4,29 @@ import math
 
 import numpy as np
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Function
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Curved, Ratio
 from confdist.likelihood.profile import Profile
 from confdist.likelihood.rstar import LogPrior
-from confdist.methods.priors import Density
+from confdist.tuning import SURE_SIGN
 
 #: The prior's support is probed so many standard errors along each parameter.
 _PROBES = np.outer([-1, 1], [1, 2, 3, 3.5]).reshape(-1, 1)
 #: A log-likelihood this far below its maximum leaves a tail of about 1e-4.
 _OUT_OF_REACH = 7.0
-#: A denominator this many standard errors from 0 has the wrong sign with probability 0.005.
-_SURE_SIGN = 2.58
 #: A tail is followed at these multiples of a standard error, or fractions of the way to a bound.
 _STEPS = 10.0 ** np.arange(0.5, 4.1, 0.5)
-#: Beyond this r, whatever the tail goes on to do is out of any prior's reach.
+#: Beyond this r, the likelihood is too small for any prior to matter.
 _REMOTE = 12
 #: A tail whose mass falls more slowly than this power of the distance is taken to diverge.
 _SLOWEST_POWER = 0.15
 
 
-def check_support(profile: Profile, density: Density) -> None:
+def check_support(profile: Profile, density: Function) -> None:
     """Raise if the prior is 0 somewhere that the data allow, since r*_B cannot see that edge."""
-    model, (low, high), (near, information, _) = (
-        profile.model,
-        profile.interest.support,
-        profile.departure,
-    )
+    model, (low, high) = profile.model, profile.interest.support
+    near, information, _ = profile.regular_point
     basis = model.coordinates.basis
     rays = basis @ np.linalg.pinv(information[0], hermitian=True)
     rays /= np.sqrt(np.abs((rays * basis).sum(axis=1)))[:, None]
@@ -44,7 +39,7 @@ def check_support(profile: Profile, density: Density) -> None:
             raise ValueError(
                 "prior must return a finite log density wherever the likelihood has weight, but "
                 "it is 0 or undefined near the estimate. For a bounded prior on the interest, use "
-                "combine([prior, fit.confidence(interest)]); in cd.fit, declare the same bounds."
+                "combine([prior, fit.confidence(interest)]); or give the model those bounds."
             )
 
 
@@ -55,14 +50,14 @@ def check_denominator(profile: Profile) -> None:
         slope, constant = interest.bottom[:-1], interest.bottom[-1]
         se = np.sqrt(slope @ np.linalg.solve(mle.information[0], slope))
         signed = interest.outer.inverse(np.array(interest.support[0])) < 0
-        if signed and abs(mle.theta[0] @ slope + constant) < _SURE_SIGN * se:
+        if signed and abs(mle.theta[0] @ slope + constant) < SURE_SIGN * se:
             raise ValueError(
                 f"The denominator of {interest.name} may have either sign, so its posterior has "
                 "two parts, and r*_B gives only one. Use confidence(...).confidence_set()."
             )
 
 
-def surely_proper(profile: Profile, density: Density | None) -> bool:
+def surely_proper(profile: Profile, density: Function | None) -> bool:
     """Whether the flat posterior is known to be proper, and the prior does not climb in a tail."""
     if density is None or not (profile.model.flat_is_proper and profile.regular[0]):
         return density is None and profile.model.flat_is_proper

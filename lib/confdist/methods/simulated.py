@@ -20,8 +20,8 @@ from confdist._numerics.newton import Status
 from confdist._numerics.tolerances import CERTAIN, NEGLIGIBLE
 from confdist.core.special_cases import normal_score
 from confdist.likelihood.curve import Curve, ScoreTable, never
-from confdist.likelihood.path import Nodes
 from confdist.likelihood.profile import Profile
+from confdist.likelihood.repairs import Nodes
 from confdist.likelihood.working import BreakdownError
 from confdist.methods.record import Method, Options
 from confdist.progress import progress
@@ -133,7 +133,7 @@ def mid_p_score(log_chances: Array) -> Array:
 class Simulated(Curve):
     """The bootstrap's score at the nodes of r's table, joined by a monotone cubic."""
 
-    _leap = 0.2
+    _spacing = 0.2
 
     def __init__(self, profile: Profile, options: Options, kind: type[Tally] = Tally) -> None:
         from scipy.interpolate import PchipInterpolator
@@ -143,7 +143,7 @@ class Simulated(Curve):
         # With p parameters, the centre of r can lie some √p from 0.
         nodes = self._with_every_piece(NEGLIGIBLE + np.sqrt(len(profile.model.start))).nodes.copy()
         psi = self._chart.forward(nodes["u"])
-        tally = kind(profile, Cases(psi, nodes["r"], nodes["theta"], nodes["guide"]), options)
+        tally = kind(profile, Cases(psi, nodes["r"], nodes["theta"], nodes["start"]), options)
         nodes["correction"] = self._corrections(nodes, tally)
         self._whole = self._from_nodes(nodes)
         # A dip in simulated scores is noise, and no turn to report.
@@ -162,7 +162,7 @@ class Simulated(Curve):
         moved = np.append(0, np.abs(np.diff(r.clip(-CERTAIN, CERTAIN))).cumsum())
         possible = np.flatnonzero(np.isfinite(r))
         # Both sides set out from a node at the estimate, so that neither is favoured.
-        away = (nodes["u"][possible] - self.profile.axis.origin) / self.profile.axis.stride
+        away = (nodes["u"][possible] - self.profile.axis.origin) / self.profile.axis.step
         likely = np.unique(moved[np.abs(r) < MAX_SIMULATED_SCORE] // _SPACING["drawn"]).size
         with progress(likely, "point", "simulating") as bar:
             for outwards in possible[away < _CENTRAL][::-1], possible[away > -_CENTRAL]:
@@ -201,8 +201,8 @@ def simulated_scores(
     point = profile.shared(psi)
     theta, found = point.optimum.theta, -point.r
     regular = (point.optimum.status == Status.REGULAR)[:, None]
-    guide = np.where(regular, theta, profile.nearest_fallback(psi))
-    cases = Cases(np.broadcast_to(psi, found.shape), point.r, theta, guide)
+    start = np.where(regular, theta, profile.nearest_fallback(psi))
+    cases = Cases(np.broadcast_to(psi, found.shape), point.r, theta, start)
     if not (rows := np.flatnonzero(np.isfinite(point.r))).size:
         return found
     y = np.broadcast_to(profile.y, (len(found), profile.y.shape[1]))

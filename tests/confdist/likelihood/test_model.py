@@ -273,6 +273,19 @@ def test_a_mistake_in_a_model_is_named(make, kind, message):
         make(kind)
 
 
+def test_what_a_model_cannot_give_is_refused():
+    with pytest.raises(ValueError, match="Leave continuity out"):
+        counting().confidence("signal", continuity=True)
+    with pytest.raises(ValueError, match="No exact distribution"):
+        counting().confidence("signal", "exact")
+    with pytest.raises(ValueError, match="exponentiate must be True or False"):
+        rate().summary(exponentiate="no")
+    with pytest.raises(ValueError, match="y is empty"):
+        Rate([], {"rate": 1})
+    with pytest.raises(ValueError, match="instance of a Model subclass"):
+        cd.Fit(Rate)
+
+
 def test_a_wrong_mean_is_named():
     kind = changed(Binomials, mean=lambda self, theta: theta)
     with pytest.raises(ValueError, match="mean does not match"):
