@@ -4,6 +4,8 @@ A simulated interval always uses the same draws, so their error is a bias that e
 Halton's points with scrambled digits make it smaller. With each point u comes its mirror image
 1 − u, so that the two tails are treated alike. `scipy.stats.qmc` has such points, but importing it
 takes as long as several simulated intervals.
+
+Balance roughly halves the error for two to five observations, and gains little beyond twenty.
 """
 
 from functools import lru_cache

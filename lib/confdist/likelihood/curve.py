@@ -45,7 +45,23 @@ def never(table: ScoreTable, side: int) -> bool:
 
 
 class Curve(Distribution):
-    """Φ(−r − correction) for one data set, where a `rule` gives r and the correction."""
+    """Φ(−r − correction) for one data set, where a `rule` gives r and the correction.
+
+    A subclass may get its scores in another way, by overriding `_measure` and `_between`.
+
+    Notes
+    -----
+    - Where r* turns back and r does not, the score is held level. An end that it then never
+      reaches has the status "turned".
+    - Where r itself turns, as for an ED50 with a weak slope, the confidence set has pieces.
+      A relabelled copy of the maximum is no second piece, if the model recognises it.
+    - Where a level set has two branches, as a product's does, the higher is used.
+    - Where r levels off, as it does under separation, that side is open unless r has already
+      passed the critical value.
+    - Where a constrained estimate is on a bound, the correction is interpolated from nearby.
+    - A value that the model cannot have is rejected. Where fits fail for any other reason, that
+      end is left open, with the status "unsettled".
+    """
 
     #: Nodes only bracket roots and give starts here, so they can be far apart. See `Path`.
     _spacing = 1.25

@@ -72,7 +72,7 @@ class Model(ABC):
     ...         value = -n * np.log(theta) - total / theta
     ...         gradient = -n / theta + total / theta**2
     ...         hessian = n / theta**2 - 2 * total / theta**3
-    ...         return value[:, 0], gradient, hessian[:, :, None]
+    ...         return value, gradient, hessian
     ...     def simulate(self, theta, rng):
     ...         return rng.exponential(theta, (len(theta), len(self.y)))
     ...     def pivot(self, theta, y):
@@ -109,7 +109,8 @@ class Model(ABC):
             With `pivot`, this must be the whole log density, apart from a constant.
         gradient : ndarray of shape (rows, p)
         hessian : ndarray of shape (rows, p, p)
-            One that never changes may have shape (p, p).
+            One that never changes may have shape (p, p). With one parameter, each of the three
+            may have shape (rows,) or (rows, 1).
 
         Examples
         --------

@@ -3,6 +3,8 @@
 The methods down to `_centre_at` are the change of coordinates and φ. The rest are the checks.
 """
 
+from typing import Any
+
 import numpy as np
 
 from confdist._numerics.arrays import BLOCK, Array
@@ -123,9 +125,13 @@ class Standardised(Portable, WorkingModel):
         """The model's own log-likelihood and derivatives, with a row of θ for each data set."""
         rows, size = max(len(theta), len(y)), len(self.start)
         values = np.broadcast_to(self.coordinates.values(theta), (rows, size))
-        parts = self.model.loglik(values, np.broadcast_to(y, (rows, len(self.y))))
+        parts: Any = self.model.loglik(values, np.broadcast_to(y, (rows, len(self.y))))
+        if size == 1 and isinstance(parts, tuple):  # One parameter needs no axes of its own.
+            parts = tuple(np.reshape(part, (-1, *[1] * k)) for k, part in enumerate(parts))
         shapes = [np.shape(part) for part in parts] if isinstance(parts, tuple) else np.shape(parts)
-        if shapes not in ([(rows,), (rows, size), (*lead, size, size)] for lead in ([rows], [])):
+        if shapes not in (
+            [(rows,), (rows, size), (*lead, size, size)] for lead in ([rows], [1], [])
+        ):
             raise ValueError(
                 "loglik must return the log-likelihood, its gradient and its Hessian, here of "
                 f"shapes {[(rows,), (rows, size), (rows, size, size)]}, not {shapes}."

@@ -131,7 +131,12 @@ def mid_p_score(log_chances: Array) -> Array:
 
 
 class Simulated(Curve):
-    """The bootstrap's score at the nodes of r's table, joined by a monotone cubic."""
+    """The bootstrap's score at the nodes of r's table, joined by a monotone cubic.
+
+    It is simulated at about ten values of ψ, with the same random numbers at each. Past a score of
+    `MAX_SIMULATED_SCORE` the last correction to r is kept, and once |r| passes 8 + √p, H is level.
+    Draws that cannot be fitted are counted in the notes.
+    """
 
     _spacing = 0.2
 

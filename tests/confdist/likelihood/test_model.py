@@ -85,7 +85,7 @@ class WithoutPhi(cd.Model):
         z = y - theta
         bend = (2 * (z**2 - 1) / (1 + z**2) ** 2).sum(axis=1)
         slope = (2 * z / (1 + z**2)).sum(axis=1)
-        return -np.log1p(z**2).sum(axis=1), slope[:, None], bend[:, None, None]
+        return -np.log1p(z**2).sum(axis=1), slope, bend
 
     def simulate(self, theta, rng):
         return theta + rng.standard_cauchy((len(theta), len(self.y)))
@@ -260,6 +260,7 @@ def scaled(*factors):
         (rate, scaled(1, 1, -1), "Hessian in 'rate' and 'rate'"),
         (rate, scaled(np.nan, 1, 1), "not finite"),
         (rate, changed(Rate, loglik=lambda self, t, y: t[:, 0]), "loglik must return"),
+        (rate, changed(Rate, loglik=lambda s, t, y: (t.sum(), t, t)), "loglik must return"),
         (rate, changed(Rate, simulate=lambda self, t, rng: HOURS), "simulate must return"),
         (rate, changed(Rate, simulate=lambda s, t, g: Rate.simulate(s, 2 * t, g)), "not match"),
         (rate, changed(Rate, natural=False, pivot=lambda s, t, y: y - 1 / t), "pivot does not"),
