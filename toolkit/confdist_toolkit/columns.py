@@ -1,12 +1,16 @@
-"""The one way in for columns of data: their rows are paired, and incomplete ones are left out."""
+"""The one way in for columns of data: pairing their rows, and checking counts and sizes."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from confdist._numerics.arrays import Mask
+from confdist._numerics.arrays import Array, Mask
 from confdist.inputs.checks import check_numbers, check_same_index
+
+MAX_COUNT = 1e12
+MAX_COEFFICIENTS = 500
+MAX_CELLS = 50_000_000
 
 
 def complete_rows(
@@ -90,3 +94,23 @@ def as_table(name: str, value: Any) -> Any:
         return pd.DataFrame(dict(value) if isinstance(value, Mapping) else value)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold flat columns of one length ({error}).") from None
+
+
+def check_counts(name: str, counts: Array) -> Array:
+    """Return `counts` if they are whole numbers from 0 to the limit."""
+    bad = counts[~((counts >= 0) & (counts <= MAX_COUNT) & (counts == np.round(counts)))]
+    if bad.size:
+        kind = "a negative count" if bad[0] < 0 else "the value"
+        raise ValueError(
+            f"{name!r} has {kind} {bad[0]:g}. Counts are whole numbers from 0 to {MAX_COUNT:g}."
+        )
+    return counts
+
+
+def check_size(rows: int, coefficients: int) -> None:
+    if coefficients > MAX_COEFFICIENTS or rows * coefficients > MAX_CELLS:
+        raise ValueError(
+            f"The model has {rows:,} rows and about {coefficients:,} coefficients. The limits are "
+            f"{MAX_COEFFICIENTS} coefficients, and {MAX_CELLS:,} for rows × coefficients. "
+            "Check for an identifier used as a factor."
+        )

@@ -16,7 +16,7 @@ from confdist_toolkit.elicitation import from_interval as from_interval
 from confdist_toolkit.elicitation import from_quantiles as from_quantiles
 from confdist_toolkit.elicitation import pool as pool
 from confdist_toolkit.glm.families import Family as Family
-from confdist_toolkit.glm.fitted import GLMFit as GLMFit
+from confdist_toolkit.glm.glm_fit import GLMFit as GLMFit
 from confdist_toolkit.glm.glm_fit import glm as glm
 from confdist_toolkit.glm.glm_fit import glm_arrays as glm_arrays
 from confdist_toolkit.meta.random_effects import MetaFit as MetaFit

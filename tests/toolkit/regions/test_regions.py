@@ -243,7 +243,7 @@ def test_bad_input_is_refused_with_its_cause(call, cause):
 
 @pytest.mark.parametrize("seed", range(16))
 def test_a_test_finds_each_sources_hill(seed):
-    """Thin, tilted data make a low hill that hides the prior's from a search that starts there."""
+    """Thin, tilted data make a low peak that hides the prior's from a search that starts there."""
     rng = np.random.default_rng(seed)
     tilt = rng.choice([-0.99, 0.99])
     data = regions.wald(rng.normal(size=2), rng.lognormal() * np.array([[1, tilt], [tilt, 1]]))

@@ -353,7 +353,7 @@ def test_a_hill_inside_is_found_from_a_lower_one_on_the_bound():
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_peak_is_found_from_a_start_that_misses_it_altogether(seed):
-    """The first climb often ends on a plateau, with the curve flat at 0 or at the mean."""
+    """The first search often ends on a plateau, with the curve flat at 0 or at the mean."""
     rng, x, true = np.random.default_rng(seed), np.linspace(0, 10, 15), np.array([5, 4, 1.5])
 
     def curve(a, b, c):

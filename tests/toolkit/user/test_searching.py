@@ -1,4 +1,4 @@
-"""Profiles that pass a pole, run along a cliff or repeat, against separate calculations."""
+"""Profiles that pass a pole, run along a boundary or repeat, against separate calculations."""
 
 import numpy as np
 import pytest

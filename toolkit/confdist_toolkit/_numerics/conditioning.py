@@ -27,7 +27,7 @@ MAX_STEPS = 10_000
 ZERO = 1e-9
 #: A limit on a count that is this near a whole number is that number.
 _WHOLE = 1e-6
-#: A grid has at most so many steps, and a value within this share of a step of it lies on it.
+#: A grid has at most this many steps, and a value within this share of a step of it lies on it.
 #: That allows for single precision, and for thirds that were typed with two decimals.
 #: Values that differ by the last share, of their size and of their range, are one value.
 _GRID_STEPS, _OFF_GRID, _SINGLE = np.arange(1.0, 101), 0.02, 1e-6
@@ -105,8 +105,6 @@ def eliminate(nuisance: Array, statistic: Array) -> tuple[Array, Array]:
     matrix /= np.where(scales > 0, scales, 1)[:, None]
     waiting = np.arange(len(matrix)) < nuisance.shape[1]
     for entries in matrix.T[::-1]:
-        if not waiting.any():
-            break
         pivot = np.argmax(np.abs(entries) * waiting)
         if waiting[pivot] and abs(entries[pivot]) > ZERO:
             waiting[pivot], column = False, matrix[pivot] / entries[pivot]

@@ -1,7 +1,7 @@
 """A pattern search, by values alone, for a batch of maxima that Newton's method could not confirm.
 
 Each round tries a fan of points, and only a higher one is accepted. That makes it safe on a
-plateau, in rounding noise and beside a cliff. SciPy's Nelder-Mead and COBYQA are as safe, but take
+plateau, in rounding noise and at a boundary. SciPy's Nelder-Mead and COBYQA are as safe, but take
 one point a call, and a user's function costs as much for one point as for hundreds.
 
 Each row has a frame: axes about a standard error long, which follow the likelihood's own shape.

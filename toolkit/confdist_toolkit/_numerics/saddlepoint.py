@@ -16,7 +16,6 @@ Cumulants = Callable[[Array, Rows], tuple[Array, Array, Array]]
 
 #: In standard deviations from the mean. Nearer, r has too few digits, and a series gives it.
 _NEAR, _NEAREST = 0.01, 1e-7
-_SETTLED = 1e-10
 
 
 def score_below_zero(cumulants: Cumulants, low: Array, high: Array, step: Array | None) -> Array:
@@ -33,7 +32,7 @@ def score_below_zero(cumulants: Cumulants, low: Array, high: Array, step: Array 
 
     ends = slope(low, rows), slope(high, rows)
     guess = -mean / variance
-    t = find_roots(slope, low, high, *ends, guess=guess, ftol=_SETTLED)
+    t = find_roots(slope, low, high, *ends, guess=guess, ftol=1e-10)
     t = np.copysign(np.maximum(np.abs(t), _NEAREST / sd), t)
     value, _, curvature = cumulants(t, rows)
     u = t * np.sqrt(curvature)

@@ -27,8 +27,6 @@ from confdist_toolkit.extensions.exact import ExactLaw
 MAX_COUNTS = 50_000
 #: A risk this near 0 or 1 stands in for it, so that logs and ratios of risks stay finite.
 INSIDE = 2.0**-50
-#: Enough for Newton's method to finish from the best crossing.
-_GRID_LINES = 61
 _NEIGHBOURS = slice(-1), slice(1, None)
 #: A line that misses the square by no more than this still touches it.
 _TOUCHING = 1e-12
@@ -267,6 +265,7 @@ def best_on_curve(y: Array, function: Callable[[Array], Array], psi: Array, mark
 
 def square_grid(marks: Array) -> Array:
     """Pairs of risks, of shape (lines, lines, 2), that crowd towards the square's edges."""
-    logits = np.sinh(np.linspace(-1, 1, _GRID_LINES) * np.arcsinh(-np.log(INSIDE) + 1))
+    # With 61 lines, Newton's method can finish from the best crossing.
+    logits = np.sinh(np.linspace(-1, 1, 61) * np.arcsinh(-np.log(INSIDE) + 1))
     risks = np.unique(np.append(expit(logits), marks).clip(INSIDE, 1 - INSIDE))
     return np.stack(np.meshgrid(risks, risks, indexing="ij"), axis=2)

@@ -14,11 +14,9 @@ from confdist_toolkit._numerics.outcomes import likely_counts, likely_top, poiss
 from confdist_toolkit.extensions.direct import EMPTY, LEVEL, Cells, only
 from confdist_toolkit.extensions.exact import ExactLaw
 
-#: Up to this mean, a table of a count's distribution function is cheap.
-_MOST_INVERTED = 1000
 #: A share this near to 1, or a signal this near to 0 in standard errors, is so but for rounding.
 _NEARLY = 1e-14
-#: So few events stand for none, and leave a channel's mean within rounding of its bound.
+#: This few events stand for none, and leave a channel's mean within rounding of its bound.
 _NO_EVENTS = 1e-10
 #: A relative step in the signal that moves the log-likelihood at its peak by next to nothing.
 _PAST = 1e-3
@@ -96,7 +94,8 @@ class Channels(Cells):
         So one seed gives like totals at any θ, and with any number of channels.
         """
         means = self._true_means(theta)
-        if len(means) > 1 or means.sum() > _MOST_INVERTED:
+        # For a large mean, a table of the distribution function would be slow.
+        if len(means) > 1 or means.sum() > 1000:
             return rng.poisson(means, (size, len(self.y))).astype(float)
         kinds, counts = means.reshape(-1, self.count) + np.finfo(float).tiny, []
         for kind, uniforms in zip(kinds, rng.random((size, len(kinds))).T, strict=True):

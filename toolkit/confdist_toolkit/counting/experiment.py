@@ -15,11 +15,10 @@ from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
 from confdist.tuning import SIMULATIONS
-from confdist_toolkit.columns import complete_rows
+from confdist_toolkit.columns import check_counts, complete_rows
 from confdist_toolkit.counting.channels import Channels, Rate
 from confdist_toolkit.counting.flat_posterior import FlatPosteriors
 from confdist_toolkit.counting.limits import limit_scores
-from confdist_toolkit.inputs import check_counts
 
 MAX_CHANNELS = 300
 
@@ -34,10 +33,8 @@ def _channels(profile: Profile) -> Channels:
 class _Signal(Distribution):
     """A distribution for the signal, from a function that gives its normal scores."""
 
-    def __init__(self, scores: Function, method: str, center: float, scale: float) -> None:
-        super().__init__(
-            method=method, center=center, scale=scale, support=(0, np.inf), name="signal"
-        )
+    def __init__(self, scores: Function, **about: Any) -> None:
+        super().__init__(support=(0, np.inf), name="signal", **about)
         self._scores = scores
 
     @quietly
@@ -49,13 +46,14 @@ def _limits(model: Channels) -> Distribution:
     """1 − CLs as a function of the signal. Its quantiles are the upper limits."""
     method = "CLs" if model.count == 1 else f"a ratio of tails over {model.count} channels"
     center, scale = model.coordinates.values(model.start)[0], model.coordinates.basis[0, 0]
-    return _Signal(partial(limit_scores, model, model.y[None]), method, center, scale)
+    scores = partial(limit_scores, model, model.y[None])
+    return _Signal(scores, method=method, center=center, scale=scale)
 
 
 def _posterior(profile: Profile, options: Options) -> Distribution:
     found = FlatPosteriors(_channels(profile), profile.y)
-    centre, width = found.centre[0], found.width[0]
-    H = _Signal(found.scores, "exact posterior (flat prior)", centre + width / 4, width / 2)
+    center, scale = found.centre[0] + found.width[0] / 4, found.width[0] / 2
+    H = _Signal(found.scores, method="exact posterior (flat prior)", center=center, scale=scale)
     H.tolerance = 1e-10
     return H
 

@@ -15,10 +15,8 @@ from confdist_toolkit.counting.channels import Channels
 
 #: A longer sum over signal events keeps `_END_TERMS` at each end, and integrates between them.
 _MOST_TERMS, _END_TERMS = 200, 8
-#: The posterior's width is the first of these multiples of its size at which the log falls so far.
+#: The width is the first of these multiples of the signal at which the log density falls this far.
 _OFFSETS, _FALL = np.append(0, 2.0 ** np.arange(-28, 8)), 1.5
-#: The narrowest stretch, relative to x, that floats still divide into distinct nodes.
-_RESOLVED = 1e-9
 
 _NODES, _WEIGHTS = roots_sh_legendre(48)
 _SPLITS, _SPLIT_WEIGHTS = roots_sh_legendre(_MOST_TERMS - 2 * _END_TERMS)
@@ -55,7 +53,8 @@ class FlatPosteriors:
         distance = np.abs(x - self.centre)
         right = self.width / (1 + distance / self.width) + 2 * distance / self.decay
         left = self.width / (1 + distance / self.width / 4)
-        width = np.where(side > 0, np.maximum(right, _RESOLVED * x), left)
+        # A stretch narrower than 1e-9 of x would not divide into distinct nodes.
+        width = np.where(side > 0, np.maximum(right, 1e-9 * x), left)
         top = np.where(side > 0, 1, x / (x + width))
         v = top * _NODES[:, None]
         s = x + side * width * v / (1 - v)

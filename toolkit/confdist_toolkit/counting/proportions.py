@@ -6,9 +6,9 @@ from confdist._numerics.arrays import Array
 from confdist.core.distribution import Distribution, Wrapper
 from confdist.fits.fit import Fit
 from confdist.inputs.checks import check_number, check_positive
+from confdist_toolkit.columns import check_counts
 from confdist_toolkit.counting.binomials import Binomials, TwoBinomials
 from confdist_toolkit.counting.channels import Channels, Rate
-from confdist_toolkit.inputs import check_counts
 
 
 class OneCount(Wrapper):

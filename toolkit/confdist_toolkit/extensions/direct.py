@@ -13,16 +13,12 @@ from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.working import Canonical
 from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 
-#: One step confirms an exact maximum, and these are ample for a rough one.
-_MOST_STEPS = 30
 #: The relative error of an interest whose form was found by probing a user's function.
 PROBED = 1e-6
 #: A search for a maximum stops at this slope of the log-likelihood.
 LEVEL = 1e-6
 #: A cell with a smaller mean than this is on the boundary.
 EMPTY = 1e-9
-#: An estimate that rounds to a bound at this many decimals is on it.
-_EDGE_DIGITS = 14
 
 
 class Direct(ToolkitModel):
@@ -94,7 +90,8 @@ class Direct(ToolkitModel):
         if rows.size:
             level = None if psi is None else pick(psi, rows)
             start = theta[rows]
-            inner = maximise(self, pick(y, rows), start, interest, level, max_steps=_MOST_STEPS)
+            # One step confirms an exact maximum, and 30 are ample for a rough one.
+            inner = maximise(self, pick(y, rows), start, interest, level, max_steps=30)
             result.put(rows, inner, inner.status == Status.REGULAR)
         return result
 
@@ -150,7 +147,8 @@ class Cells(Direct):
         return (jacobian.mT / np.maximum(self.means(theta), EMPTY)[:, None]) @ jacobian
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
-        values = self.coordinates.values(mle.theta[0]).round(_EDGE_DIGITS)
+        # An estimate that rounds to a bound is on it.
+        values = self.coordinates.values(mle.theta[0]).round(14)
         pairs = zip(self.coordinates.names, values.tolist(), strict=True)
         return {name: value for name, value in pairs if value in self.edge_values}
 

@@ -12,11 +12,11 @@ from confdist._numerics.tolerances import TINY
 from confdist.likelihood.interest import Interest
 from confdist_toolkit._numerics.conditioning import Measures
 from confdist_toolkit._numerics.outcomes import binomial_chances, log_choose
+from confdist_toolkit.columns import check_counts
 from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.glm.counts import Additive, CountRegression
 from confdist_toolkit.glm.families import Regression
 from confdist_toolkit.glm.predictor import Data
-from confdist_toolkit.inputs import check_counts
 
 #: The exponential of this is still far from overflow, in a sum or times a count.
 _LARGE_ETA = 600.0
@@ -25,8 +25,6 @@ _LARGE_ETA = 600.0
 _SEPARATED, _AS_GOOD_AS_INFINITE = -0.4, 60.0
 #: The widths of the penalty that keeps probabilities below 1. Each fit is the next one's start.
 _WIDTHS = (1e-1, 1e-3, 1e-6, 1e-9)
-#: A log probability that is still this far above 0 cannot be brought down to it.
-_IMPOSSIBLE = 1e-5
 
 
 class Binomial(Additive):
@@ -199,6 +197,7 @@ class LogBinomialRegression(CountRegression):
             if not rows.size:
                 return result
         result.status[rows] = np.maximum(result.status[rows], Status.EDGE)
-        impossible = rows[self.predictor(start).max(axis=1) > _IMPOSSIBLE]
+        # A log probability that is still above 0 cannot be brought down to it.
+        impossible = rows[self.predictor(start).max(axis=1) > 1e-5]
         result.put(impossible, Optimum.empty(len(impossible), start.shape[1]))
         return result

@@ -19,9 +19,9 @@ from confdist._numerics.newton import Optimum
 from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.working import Canonical
+from confdist_toolkit.columns import check_counts, check_size
 from confdist_toolkit.extensions.toolkit_model import Limit, ToolkitModel
 from confdist_toolkit.glm.predictor import Data, LinkFunction, Predictor, whiten
-from confdist_toolkit.inputs import check_counts, check_size
 
 #: A derivative's step, in standard deviations of one response. Its error is then about 1e-10.
 _STEP = 1e-5
@@ -31,10 +31,8 @@ _EXACT_FIT = 1e-8
 _SINGULAR, _AIMLESS = 1e-8, 1e-6
 #: A user's density must have the slope that its variance implies, to within this share.
 _AGREES = 1e-3
-#: A user's `draw` is tried so many times, and refused if a moment is so many standard errors out.
+#: A user's `draw` is tried this often, and refused if a moment is this many standard errors out.
 _DRAWS, _OFF = 50_000, 7
-#: Past this skewness, so many draws tell only the mean.
-_SKEWED = 5
 
 
 class Family(ABC):
@@ -193,7 +191,8 @@ class Family(ABC):
         skewness = (self.variance(up) - self.variance(down)) / (up - down) / sd
         means = np.tile(mean, (_DRAWS // len(mean) + 1, 1))
         z = (self.draw(means, np.random.default_rng(0)) - mean) / sd
-        mild = np.abs(skewness) < _SKEWED
+        # With a great skewness, the draws can show only the mean.
+        mild = np.abs(skewness) < 5
         return z.shape == means.shape and all(
             abs(miss.sum()) <= _OFF * np.sqrt(np.maximum(miss**2, 1).sum())
             for miss in (z[:, sd > 0], z[:, mild] ** 2 - 1, (z**3 - skewness)[:, mild])

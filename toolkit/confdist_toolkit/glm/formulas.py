@@ -13,7 +13,7 @@ from formulaic.errors import FormulaicError
 
 from confdist._numerics.arrays import Array, quietly
 from confdist.inputs.checks import check_choice, check_number
-from confdist_toolkit.columns import complete_rows
+from confdist_toolkit.columns import check_size, complete_rows
 from confdist_toolkit.glm.covariates import (
     as_frame,
     check_spellings,
@@ -22,7 +22,6 @@ from confdist_toolkit.glm.covariates import (
     is_numeric,
 )
 from confdist_toolkit.glm.syntax import FUNCTIONS, check_levels, names_in, parse
-from confdist_toolkit.inputs import check_size
 
 # Two ways to compute one entry of a design agree to this share of its size, despite rounding.
 _AGREES = 1e-8

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -14,25 +14,25 @@ from confdist._numerics.newton import Optimum
 from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
+from confdist_toolkit.columns import check_size
 from confdist_toolkit.extensions.exact import ExactLaw
 from confdist_toolkit.extensions.toolkit_model import Limit, ToolkitModel
 from confdist_toolkit.glm import counts
 from confdist_toolkit.glm.binomial import Binomial, UntilSeparated
 from confdist_toolkit.glm.families import Family, Regression, headings
-from confdist_toolkit.glm.fitted import GLMFit
 from confdist_toolkit.glm.predictor import LINKS, Data, whiten
-from confdist_toolkit.inputs import check_size
 
 #: The limit on Σ size × cases × (coefficients + 1) over the strata: about 400 MB, and a second.
 MAX_WORK = 50_000_000
-#: Strata whose sizes and numbers of cases are within this factor share one padded array.
-_ALIKE = 1.5
 #: The log weight of what cannot happen. It is finite, so that differences stay defined.
 _NEVER = -1e30
 
 
-def matched_fit(family: Family, data: Data, strata: Rows, used: Any) -> MatchedFit:
-    """Each trial becomes a binary row. Any constant column, as the intercept is, drops out."""
+def matched_model(family: Family, data: Data, strata: Rows) -> tuple[Matched, Rows]:
+    """The model, with a binary row for each trial, and the row of `data` that each comes from.
+
+    A constant column, such as the intercept, drops out.
+    """
     if (data.weights != 1).any() and not _gaps(data.weights, strata).any():
         raise ValueError(
             "weights count rows within a stratum, but these are constant in each, as if they "
@@ -61,9 +61,7 @@ def matched_fit(family: Family, data: Data, strata: Rows, used: Any) -> MatchedF
         )
     basis = whiten(columns, names, rows.y, root)[0]
     coordinates = Coordinates(tuple(names), np.zeros(len(names)), basis)
-    model = Matched(rows, strata, coordinates)
-    title = f"conditional logistic regression in {len(size)} strata"
-    return MatchedFit(source, model, title, family, data, used)
+    return Matched(rows, strata, coordinates), source
 
 
 class Matched(ToolkitModel):
@@ -85,7 +83,8 @@ class Matched(ToolkitModel):
                 "strata need no conditioning, so put C(stratum) in the formula instead."
             )
         mixed = np.flatnonzero(fewer)
-        shapes = distinct(np.ceil(np.log([size[mixed], fewer[mixed]]) / np.log(_ALIKE)).T)[1]
+        # Strata whose sizes and cases are within a factor of 1.5 share one padded array.
+        shapes = distinct(np.ceil(np.log([size[mixed], fewer[mixed]]) / np.log(1.5)).T)[1]
         order, firsts = np.argsort(strata, kind="stable"), np.cumsum(size) - size
         self._groups = []
         for sets in (mixed[shapes == shape] for shape in np.unique(shapes)):
@@ -244,34 +243,6 @@ class _Sets:
         means, flat = weighted.sum(axis=2), self.x.reshape(len(self.x), -1)
         variance = weighted.reshape(len(theta), *flat.shape) @ flat.T - means @ means.mT
         return (top + np.log(total)).sum(axis=1), means.sum(axis=2), variance
-
-
-class MatchedFit(GLMFit):
-    """Its likelihood and its `fitted` chances are given each stratum's number of cases."""
-
-    model: Matched
-
-    def __init__(self, source: Rows, *parts: Any) -> None:
-        """`source` has the table's row for each of the model's."""
-        self._source = source
-        super().__init__(*parts)
-
-    @property
-    def loglik(self) -> float:
-        return float(self._mle.loglik[0])
-
-    @property
-    def deviance(self) -> float:
-        return -2 * self.loglik
-
-    def _means(self) -> Array:
-        return np.bincount(self._source, self.model.chances(self._mle.theta)) / self._data.weights
-
-    def _overdispersion(self) -> list[str]:
-        return []
-
-    def _formula(self) -> NoReturn:
-        raise ValueError("With strata there is no intercept, so no mean. Ask for a coefficient.")
 
 
 def _gaps(columns: Array, strata: Rows) -> Array:

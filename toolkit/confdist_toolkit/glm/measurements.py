@@ -22,8 +22,6 @@ from confdist_toolkit.extensions.exact import ExactLaw
 from confdist_toolkit.glm.families import Family, Regression
 from confdist_toolkit.glm.predictor import Data, Predictor, bordered
 
-#: A density below this is about to underflow.
-_UNDERFLOW = 1e-280
 #: The relative step of the difference that gives a gamma quantile's change with the shape.
 _SHAPE_STEP = 1e-4
 #: Rounding leaves this relative spread in an exact fit, and its root in a gamma deviance.
@@ -157,9 +155,7 @@ class Gamma(Dispersed):
         # Where a tail underflows, use the limit of the direction, that of the signed deviance.
         far = 2 * _SHAPE_STEP * (1 + np.log(ratio) - ratio) / (ratio - 1)
         far *= np.exp(self.normaliser(np.log(k))[0])
-        return ratio * self._mean_slope(eta), y * np.where(
-            height > _UNDERFLOW, change / height, far
-        )
+        return ratio * self._mean_slope(eta), y * np.where(height > 1e-280, change / height, far)
 
 
 class DispersionRegression(Regression):

@@ -20,12 +20,6 @@ from confdist_toolkit.glm.families import Family, Regression
 from confdist_toolkit.glm.measurements import with_log_parameter
 from confdist_toolkit.glm.predictor import Data, bordered
 
-#: This much more log(size) is as good as infinity.
-_TO_POISSON = 15.0
-#: NumPy draws no Poisson count with a larger mean than this.
-_LARGEST_MEAN = 1e18
-#: A search starts with log(size) this close to its first guess, off the plateau at infinity.
-_START_WITHIN = 4.0
 #: The trapezoid rule in log(size × t), for Frullani's integral. It is right to about 8 digits.
 _NODE_STEP = 0.5
 _NODES = np.exp(np.arange(-34, 10, _NODE_STEP))
@@ -77,7 +71,8 @@ class NegativeBinomial(Family):
 
     def draw(self, mean: Array, rng: np.random.Generator) -> Array:
         k = np.minimum(self.extra, HUGE)
-        return rng.poisson(np.minimum(rng.gamma(k, mean / k), _LARGEST_MEAN)).astype(float)
+        # NumPy draws no Poisson count with a mean above about 1e18.
+        return rng.poisson(np.minimum(rng.gamma(k, mean / k), 1e18)).astype(float)
 
     def check(self, name: str, y: Array) -> None:
         super().check(name, y)
@@ -153,7 +148,8 @@ class NegativeBinomialRegression(Regression):
         return self.canonical(theta, self.y[None])(theta)[1]
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
-        further = mle.theta + np.eye(len(self.start))[-1] * _TO_POISSON / self._unit
+        # A size e¹⁵ times as large is as good as infinite.
+        further = mle.theta + np.eye(len(self.start))[-1] * 15.0 / self._unit
         poisson = mle.loglik[0] - self.evaluate(further, self.y[None])[0][0] < self.resolution
         return super().unsettled(mle) | ({self.coordinates.names[-1]: np.inf} if poisson else {})
 
@@ -167,7 +163,8 @@ class NegativeBinomialRegression(Regression):
         return np.exp(self.predictor(theta)), np.exp(log_size)
 
     def _off_plateau(self, theta: Array) -> Array:
-        bound = _START_WITHIN / self._unit
+        # With log(size) within 4 of its first guess, a search is off the plateau at infinity.
+        bound = 4.0 / self._unit
         return np.column_stack([theta[:, :-1], theta[:, -1].clip(-bound, bound)])
 
     def _evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:

@@ -16,15 +16,11 @@ from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks, pick
 from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist_toolkit._numerics.special_functions import LOG_ROOT_2PI
 
-#: Element-wise work goes in blocks of about this many numbers, which stay in the fastest cache.
-_FEW = 16_000
 #: The most entries in the table of products of columns: 64 MB.
 _MAX_PRODUCTS = 8_000_000
 #: The table is built for more rows of weights than the first of these, and once built is used for
 #: more than the second. A block has at least the third, so that reading the table is worthwhile.
 _TO_BUILD, _TO_USE, _TO_READ = 24, 3, 40
-#: A column this close to the span of the others has lost all but five of its digits.
-_COLLINEAR = 1e-11
 
 #: (η, y) ↦ each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η².
 Terms = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -60,7 +56,8 @@ class Predictor:
 
     def evaluate(self, terms: Terms, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         count, (n, size) = len(theta), self.design.shape
-        most = max(_FEW, n * (_TO_READ if self._products_fit else 1))
+        # Blocks of about 16,000 numbers stay in the fastest cache.
+        most = max(16_000, n * (_TO_READ if self._products_fit else 1))
         if count * n <= most:
             loglik, residual, weight = terms(self(theta), y)
             return loglik, residual @ self.design, self.gram(weight)
@@ -106,7 +103,8 @@ def whiten(columns: Array, names: list[str], target: Array, root: Array) -> tupl
     whole = np.asarray(np.linalg.qr(np.column_stack([columns, target]) * root[:, None], "r"))
     triangle = whole[:size, :size]
     lengths = np.linalg.norm(triangle, axis=0)
-    dependent = np.flatnonzero(np.abs(triangle.diagonal()) <= _COLLINEAR * lengths)
+    # A column this near to the span of the others has lost all but five of its digits.
+    dependent = np.flatnonzero(np.abs(triangle.diagonal()) <= 1e-11 * lengths)
     if not dependent.size:
         return lapack.dtrtri(triangle)[0], whole[:size, -1]
     last = dependent[0]

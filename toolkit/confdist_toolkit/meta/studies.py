@@ -27,8 +27,6 @@ from confdist_toolkit.extensions.monotone import Inverted
 
 #: Values of τ², in working units: to start a search from, and to tabulate a function of it.
 _TRIALS, _LINE = 4.0 ** np.arange(-4, 8), np.append(0, np.geomspace(1e-12, 1e20, 100))
-#: Residuals this small beside the estimates are rounding.
-_EXACT_FIT = 1e-13
 #: The relative error in v + τ² at which a search stops.
 SETTLED = 1e-9
 #: The scan for peaks multiplies the least v + τ² by this. A peak is wider, or else very shallow.
@@ -46,7 +44,8 @@ class Studies(Direct):
         self.design, triangle = np.linalg.qr(design)
         self._offset = y - regress(design, y, se**-2).residuals
         plain = regress(design, y, np.ones(len(y))).residuals
-        self.fits_exactly = np.abs(plain).max() <= _EXACT_FIT * np.abs(y).max()
+        # Residuals this small beside the estimates are rounding.
+        self.fits_exactly = np.abs(plain).max() <= 1e-13 * np.abs(y).max()
         self._unit = float(np.hypot(np.median(se), np.median(np.abs(plain))))
         self.v = (se / self._unit) ** 2
         basis = np.diag(np.full(len(names) + 1, self._unit**2))

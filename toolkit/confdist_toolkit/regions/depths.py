@@ -57,17 +57,11 @@ def as_draws(draws: ArrayLike, kind: str) -> Array:
     """Check that this kind of depth can be computed from these draws."""
     check_choice("depth", kind, DEPTHS)
     sample = as_sample(draws, "draws")
-    if kind != "mahalanobis":
-        if sample.shape[1] != 2:
-            raise ValueError(
-                f"{kind} depth needs two parameters, and the draws have {sample.shape[1]}. "
-                "Use 'mahalanobis'."
-            )
-        if len(sample) > MAX_PLANAR_DRAWS:
-            raise ValueError(
-                f"{kind} depth takes at most {MAX_PLANAR_DRAWS:,} draws, not {len(sample):,}. "
-                "Thin the draws, or use 'mahalanobis'."
-            )
+    if kind != "mahalanobis" and (sample.shape[1] != 2 or len(sample) > MAX_PLANAR_DRAWS):
+        raise ValueError(
+            f"{kind} depth needs two parameters and at most {MAX_PLANAR_DRAWS:,} draws, not shape "
+            f"{sample.shape}. Use 'mahalanobis', or fewer draws."
+        )
     return sample
 
 

@@ -10,10 +10,6 @@ from numpy.typing import ArrayLike
 from confdist._numerics.arrays import Array
 from confdist.inputs.checks import check_finite, check_same_index
 
-# For a correlation matrix, beyond what rounding explains.
-_ASYMMETRY = 1e-8
-_SINGULAR = 1e-12
-
 
 def as_points(points: ArrayLike, dimension: int) -> Array:
     """Points with their coordinates on the last axis."""
@@ -57,8 +53,9 @@ class Ellipsoid:
         if (np.diag(matrix) > 0).all():
             scale = np.sqrt(np.diag(matrix))
             correlation = matrix / scale / scale[:, None]
-            symmetric = np.abs(correlation - correlation.T).max() < _ASYMMETRY
-            if symmetric and np.linalg.eigvalsh(correlation)[0] > _SINGULAR:
+            # The two thresholds allow for rounding.
+            symmetric = np.abs(correlation - correlation.T).max() < 1e-8
+            if symmetric and np.linalg.eigvalsh(correlation)[0] > 1e-12:
                 return cls(middle, scale[:, None] * np.linalg.cholesky(correlation))
         raise ValueError(
             f"{name} is not symmetric and positive definite. "

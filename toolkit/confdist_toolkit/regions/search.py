@@ -9,12 +9,9 @@ from confdist._numerics.arrays import Array, Function, quietly
 from confdist_toolkit.regions.geometry import Ellipsoid
 
 # Lengths are in standard errors.
-_TRIALS = 200  # at each of two radii around a guide: enough to find the maximum of a step function
 _STEP = 1e-4  # for slopes
 _NUDGE = 0.01  # off a source's centre, where the score is infinite
 _SLACK = 1e-6  # so far outside a hypothesis still counts as in it
-_SAME_START = 0.5  # starts that are nearer than this lead to the same maximum
-_SCORE_RANGE = (-1e10, 40)  # optimisers need finite values, and Φ(40) is 1 to every digit
 _BY_SLOPES = {"method": "SLSQP", "options": {"ftol": 1e-13}}
 _BY_VALUES = {"method": "COBYQA", "options": {"initial_tr_radius": 0.5, "final_tr_radius": 1e-5}}
 
@@ -48,7 +45,8 @@ def _maximise(score: Function, guide: Ellipsoid, excess: Function, smooth: bool)
         return [u for u in points if violation(u).max() <= _SLACK]
 
     def cost(u: Array) -> Array:
-        return -score(guide.place(u)).clip(*_SCORE_RANGE)
+        # Optimisers need finite values, and Φ(40) is 1 to every digit.
+        return -score(guide.place(u)).clip(-1e10, 40)
 
     def slope(u: Array) -> Array:
         return (cost(u + _STEP * axes) - cost(u - _STEP * axes)) / (2 * _STEP)
@@ -70,7 +68,8 @@ def _maximise(score: Function, guide: Ellipsoid, excess: Function, smooth: bool)
                 return result.x
         return minimize(cost, u, constraints=inside, **_BY_VALUES).x
 
-    cloud = np.random.default_rng(0).normal(size=(_TRIALS, size))
+    # Random trials at two radii find the maximum even of a step function.
+    cloud = np.random.default_rng(0).normal(size=(200, size))
     cloud = np.vstack([np.zeros(size), cloud / 2, cloud * 2])
     gaps = np.array([violation(u).max() for u in cloud])
     trials = cloud[gaps <= _SLACK]
@@ -83,7 +82,8 @@ def _maximise(score: Function, guide: Ellipsoid, excess: Function, smooth: bool)
         seeds += allowed([nearest(u) for u in (*axes, *-axes, cloud[gaps.argsort()[0]])])
     starts: list[Array] = []
     for seed in seeds:
-        if all(np.linalg.norm(seed - other) > _SAME_START for other in starts):
+        # Starts within half a standard error lead to the same maximum.
+        if all(np.linalg.norm(seed - other) > 0.5 for other in starts):
             starts.append(seed)
     return [guide.place(u) for u in allowed([*seeds, *map(top, starts)])]
 

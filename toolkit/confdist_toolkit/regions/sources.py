@@ -21,13 +21,10 @@ from confdist_toolkit.regions.geometry import Ellipsoid, as_sample
 from confdist_toolkit.regions.pvalues import PValueFunction
 from confdist_toolkit.user.user_fit import fit
 
-_MISSED = 1e-4  # a deviance this far below 0 shows that the search missed the maximum
 _NO_MAXIMUM = (
     "loglik has no single smooth maximum near start. Check that the data determine every "
     "parameter and that no estimate lies on a bound, or try another start."
 )
-_UNDERFLOW = 1e-300  # smaller probabilities begin to lose digits
-_TERMS = 30  # of a series whose terms fall about 700-fold that far into the tail
 
 
 def wald(estimate: ArrayLike, covariance: ArrayLike) -> PValueFunction:
@@ -118,7 +115,8 @@ def likelihood_ratio(loglik: Callable[[Array], float], start: ArrayLike) -> PVal
 
     def score(points: Array) -> Array:
         excess = 2 * (top - np.array([height(point) for point in points]))
-        if (excess < -_MISSED).any():
+        # A deviance clearly below 0 shows that the search missed the maximum.
+        if (excess < -1e-4).any():
             raise ValueError(
                 f"loglik is higher at {points[excess.argmin()]} than at the maximum that was "
                 "found from start. Start there instead."
@@ -268,7 +266,8 @@ def f_score(statistic: Array, df1: float, df2: float) -> Array:
     a, b = df2 / 2, df1 / 2
 
     def log_tail(odds: Array) -> Array:  # DLMF 8.17.9
-        j = np.arange(_TERMS)[:, None]
+        # This far into the tail, the series' terms fall about 700-fold.
+        j = np.arange(30)[:, None]
         series = 1 + np.cumprod((b - 1 - j) / ((a + 1 + j) * odds), axis=0).sum(axis=0)
         power = (b - 1) * np.log(odds) - (a + b - 1) * np.log1p(odds)
         return np.asarray(power + np.log(series / a) - special.betaln(a, b))
@@ -279,7 +278,8 @@ def f_score(statistic: Array, df1: float, df2: float) -> Array:
 
 def _score(upper: Array, lower: Array, x: Array, log_tail: Callable[[Array], Array]) -> Array:
     score = np.where(upper < 0.5, special.ndtri(upper), -special.ndtri(lower))
-    far = (upper < _UNDERFLOW) & np.isfinite(x)
+    # Smaller probabilities than this begin to lose digits.
+    far = (upper < 1e-300) & np.isfinite(x)
     if far.any():
         score[far] = special.ndtri_exp(log_tail(x[far]))
     return score

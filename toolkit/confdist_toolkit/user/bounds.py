@@ -14,15 +14,13 @@ from confdist.likelihood.charts import Range
 from confdist.likelihood.coordinates import Bounds, Coordinates, Parameters, check_start
 from confdist_toolkit.user.numerical import ASIDE, Numerical
 
-#: The model is tried so far to each side of a bound that it may imply.
+#: The model is tried this far to each side of a bound that it may imply.
 _BESIDE = 1e-9
 #: Each bounded parameter's log is moved by these, which reach the bound to every digit.
 _LOG_MOVES = np.arange(-38.0, 39, 2)
 #: A start is on a plateau if one move changes the likelihood by less than the first of these.
 #: It has levelled off for good once two moves in a row change it by less than the second.
 _FLAT, _LEVEL = 0.1, 1e-3
-#: A cap lies this many moves before rounding takes over, where that is 20,000 times smaller.
-_CALM = 5
 #: A start of 0 has no size. It is given the first of these that multiplies no term of the
 #: log-likelihood by more than `_GENTLE`, so that a covariate's units do not matter.
 _UNITS, _GENTLE = 0.1 ** np.arange(30), 100
@@ -130,6 +128,7 @@ def find_plateaus(model: Numerical) -> None:
             level = np.maximum.accumulate(pairs < _LEVEL)
             rough = level & (pairs > SLIGHT) & np.isfinite(pairs)
             if rough.any() and not level[0]:
-                calm = max(rough.argmax() - _CALM, level.argmax())
+                # Five moves earlier, rounding is 20,000 times smaller.
+                calm = max(rough.argmax() - 5, level.argmax())
                 model.caps[index] = sign, first.origin[index] + _LOG_MOVES[middle::sign][calm]
     model.coordinates = first.moved_to(home)

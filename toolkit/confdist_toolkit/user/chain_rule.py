@@ -17,16 +17,10 @@ from confdist._numerics.linalg import dot
 from confdist._numerics.tolerances import MAX_EXPONENT
 from confdist_toolkit.user.laws import Law
 
-# The longest move of a parameter. Each is exact in binary, and keeps exp(move × year) finite.
-_MOVE = 2.0**-10
 # The rounding error of a second difference, relative to the value.
 _CURVATURE_ROUNDING = 1e-15 / STEP**2
-# The relative step in z, at which a second difference loses as much to rounding as to curvature.
-_Z_STEP = 2e-4
 # A predictor must give an argument to within this share, at probes of all these sizes.
 _AGREES, _SIZES = 1e-10, np.geomspace(1, 1e9, 8)[:, None]
-# The most numbers in one stencil of arguments: 80 MB.
-_MOST = 10_000_000
 
 #: The centre and ±1 on a line: second order, for a well-scaled function and a short step.
 THREE_POINTS = Stencil(1, 2)
@@ -148,8 +142,8 @@ class Chained(Law):
         return -z.slopes * scale.value[:, None], step * scale.value
 
     def can_hold(self, points: int) -> bool:
-        """Whether the arguments on one stencil fit in memory."""
-        return bool(self.predictors) or points * len(self.kept) < _MOST
+        """Whether the arguments on one stencil fit in 80 MB."""
+        return bool(self.predictors) or points * len(self.kept) < 10_000_000
 
     def _arguments(self, values: Array) -> list[Array]:
         """The shapes, the location and the scale, each of shape (rows or 1, n or 1)."""
@@ -227,7 +221,8 @@ class Chained(Law):
     def _step(self, z: Array, shapes: list[Array]) -> Array:
         """A step in z that suits a standard distribution, and stays inside its support."""
         low, high = self._family._get_support(*shapes)
-        return _Z_STEP * np.minimum(1 + np.abs(z), np.minimum(z - low, high - z))
+        # At this relative step, rounding and truncation cost a second difference equally.
+        return 2e-4 * np.minimum(1 + np.abs(z), np.minimum(z - low, high - z))
 
     def _as_predictors(self) -> list[_Predictor]:
         """Each argument as a linear or log-linear predictor, if all are so at every magnitude.
@@ -238,7 +233,8 @@ class Chained(Law):
         centre, lengths = self.caller.probes[0], np.ptp(self.caller.probes, axis=0)
         size = len(centre)
         noise = _SIZES * np.random.default_rng(0).normal(size=(len(_SIZES), size))
-        moves = np.minimum(_MOVE, 2 ** np.ceil(np.log2(lengths)))
+        # Powers of 2 are exact, and such small ones keep exp(move × year) finite.
+        moves = np.minimum(2.0**-10, 2 ** np.ceil(np.log2(lengths)))
         probes = centre + np.vstack([lengths * noise, -noise * moves])
         values = np.vstack([np.zeros(size), np.diag(moves), probes])
         found = []

@@ -1,12 +1,13 @@
-"""Independent observations from a SciPy distribution that depends on named parameters."""
+"""Independent observations, perhaps censored, from a SciPy distribution with named parameters."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, roots_hermitenorm
 
-from confdist._numerics.arrays import BLOCK, IN_CACHE, Array, Mask, blocks, pick
+from confdist._numerics.arrays import BLOCK, IN_CACHE, Array, Mask, Rows, blocks, pick
 from confdist._numerics.differences import STEP, stencil
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.working import Canonical
@@ -21,8 +22,6 @@ NODES = 48
 #: Points (j, rows, n), which of them are censored, and a weight or a vector of them for each.
 Quadrature = tuple[Array, Mask | None, Array]
 
-#: The chain rule stays accurate with steps five times too long, and in a linear model with any.
-_SHARPEST_CHAINED = 400.0
 #: A chance this near 1 leaves its complement four digits. That matters above this weight in φ.
 _CERTAIN, _FELT = 1e-12, 1e-6
 #: Predictors must give the log densities at the estimate to within this.
@@ -30,6 +29,8 @@ _AGREES = 1e-6
 #: A density's fading is judged between these two tails. An end that moves by less than this share
 #: of the values there is fixed.
 _NEAR_END, _NEARER_END, _FIXED = 1e-5, 1e-7, 1e-11
+# This few points move a limit by under 0.1% of the interval's length. Many units need only 3.
+_FEW_NODES, _MANY = 7, 300
 
 
 class Independent(Numerical):
@@ -38,7 +39,8 @@ class Independent(Numerical):
     def __init__(self, law: Law, y: Array, coordinates: Coordinates) -> None:
         self.law, self.discrete = law, law.density == "logpmf"
         if isinstance(law, Chained):
-            self.sharpest = np.inf if law.linear else _SHARPEST_CHAINED
+            # The chain rule is accurate with steps five times too long, and if linear with any.
+            self.sharpest = np.inf if law.linear else 400.0
         super().__init__(y, coordinates)
 
     def split(self, y: Array) -> tuple[Array, Any]:
@@ -219,3 +221,110 @@ def quantile_rule(nodes: int) -> tuple[Array, Array]:
     scores, weights = roots_hermitenorm(nodes)
     likely = weights > UNLIKELY
     return ndtr(scores[likely, None, None]), weights[likely, None, None] / weights[likely].sum()
+
+
+class Censored(Independent):
+    """Some are censored on one side. A data set holds the times, then a 1 for each censored one.
+
+    r* and simulation need to know when a unit that failed would have been censored, and take that
+    from the observed pattern. If the censored times are those of a last failure, the test stopped
+    at a fixed number of failures (type II). Otherwise we use the Kaplan–Meier law of censoring,
+    given that it came after the failure (the conditional bootstrap of Davison and Hinkley 1997).
+    """
+
+    def split(self, y: Array) -> tuple[Array, Any]:
+        count = y.shape[-1] // 2
+        return y[..., :count], y[..., count:] == 1
+
+    def canonical_rule(self, theta: Array, y: Array) -> Quadrature:
+        """Each unit's covariance of gradient and log-likelihood (Skovgaard 1996), by quadrature."""
+        if self._stopped_together:
+            return super().canonical_rule(theta, y)
+        nodes = NODES if self.discrete else _FEW_NODES if y.shape[1] < 2 * _MANY else 3
+        return self.covariance_rule(theta, *self.expectation_rule(theta, y, nodes))
+
+    def following(self, directions: Array, y: Array) -> Array:
+        """Under type II censoring, a censored time moves with the failure that ended its test."""
+        times, hidden = self.split(y)
+        leaders = np.tile(np.arange(times.shape[1]), (len(y), 1))
+        for group in self._stopped_together:
+            last = np.where(group & ~hidden, self._sign * times, -np.inf).argmax(axis=1)
+            leaders = np.where(group & hidden, last[:, None], leaders)
+        return np.take_along_axis(directions, leaders[None, :, None], axis=3)
+
+    def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Quadrature:
+        """Points before each unit's median time of censoring, and that time itself."""
+        values, (shares, weights) = self.values(theta), quantile_rule(nodes)
+        limits = self._limits(y, 0.5)[None]
+        seen = -np.expm1(self.law.at(self.law.tail, values, limits))
+        shares = shares * seen if self._sign > 0 else 1 - shares * seen
+        points = self.law.at("ppf", values, shares)
+        # A point of no weight must still have a finite log-likelihood.
+        points = np.concatenate([points, np.where(seen < 1, limits, points[:1])])
+        points[:-1] = np.where(seen > 0, points[:-1], limits)
+        hidden = (np.arange(len(points)) == len(shares))[:, None, None]
+        return points, hidden, np.concatenate([weights * seen, 1 - seen])
+
+    def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        times = super().simulate(theta, size, rng)
+        limits = self._limits(self.y[None], rng.random(times.shape))
+        if self._stopped_together:
+            limits = np.full(times.shape, self._sign * np.inf)
+        for group in self._stopped_together:
+            failures = (group & ~self.split(self.y)[1]).sum()
+            limits[:, group] = self._sign * np.sort(self._sign * times[:, group])[:, [failures - 1]]
+        hidden = self._sign * times > self._sign * limits
+        return np.hstack([np.where(hidden, limits, times), hidden])
+
+    def outcomes(self, theta: Array, most: int) -> None:
+        return None
+
+    @property
+    def _sign(self) -> int:
+        """Censoring on the left is censoring on the right of minus the values."""
+        return 1 if self.law.tail == "logsf" else -1
+
+    @cached_property
+    def _kinds(self) -> Rows:
+        """A number for each unit, shared by those with the same covariates."""
+        medians = self._medians(self.values(self.start[None] + ASIDE))[0]
+        return np.unique(medians + np.zeros(len(self.y) // 2), return_inverse=True)[1]
+
+    @cached_property
+    def _stopped_together(self) -> list[Mask]:
+        """Under type II censoring: all the units, or else each kind that had a test of its own."""
+        times, hidden = self.split(self.y)
+        for kinds in () if self.discrete else (0 * self._kinds, self._kinds):
+            last = np.full(kinds.max() + 1, -np.inf)
+            np.maximum.at(last, kinds[~hidden], self._sign * times[~hidden])
+            if (self._sign * times == last[kinds])[hidden].all():
+                return [kinds == kind for kind in np.unique(kinds[hidden])]
+        return []
+
+    def _limits(self, y: Array, shares: Array | float) -> Array:
+        """Each unit's time of censoring if that was seen, and else a quantile of its law.
+
+        Units with the same covariates speak first, since each group may have its own limit.
+        """
+        (times, hidden), rows = self.split(y), np.arange(len(y))[:, None] * y.shape[1]
+        alike, pooled = (
+            _kaplan_meier(self._sign * times, hidden, rows + kinds, shares)
+            for kinds in (self._kinds, 0 * self._kinds)
+        )
+        return np.where(hidden, times, self._sign * np.where(alike < np.inf, alike, pooled))
+
+
+def _kaplan_meier(times: Array, hidden: Mask, groups: Rows, shares: Array | float) -> Array:
+    """When the chance of staying uncensored in each unit's group falls by `shares` from its time.
+
+    SciPy's `ecdf` takes one sample at a time, and a coverage study has thousands.
+    """
+    order = np.lexsort([hidden.ravel(), times.ravel(), groups.ravel()])
+    group, place = groups.ravel()[order], order.argsort().reshape(times.shape)
+    at_risk = group.searchsorted(group, side="right") - np.arange(len(group))
+    # A chance of 1e-17 stands for 0, and keeps the cumulative hazard finite.
+    hazard = -np.log(np.maximum(1 - hidden.ravel()[order] / at_risk, 1e-17)).cumsum()
+    # The hazard must rise by more than its rounding.
+    later = hazard.searchsorted(hazard[place] - np.log(shares) + 1e-6)
+    found = np.append(times.ravel()[order], np.inf)[later]
+    return np.where(np.append(group, -1)[later] == groups, found, np.inf)

@@ -23,12 +23,8 @@ from confdist.likelihood.coordinates import (
 
 #: (p, x) ↦ a term for each observation.
 Terms = Callable[[Parameters, Array], Any]
-#: Probes lie within about this share of the start, where the model is sure to exist.
-_NEAR = 0.01
 # SciPy's newer distribution classes have other names for these.
 _NEWER = {"sf": "ccdf", "logsf": "logccdf", "ppf": "icdf"}
-# A step in x, as a share of its local scale.
-_X_STEP = 3e-3
 
 
 class _Column(np.ndarray):
@@ -78,9 +74,8 @@ class Caller:
         # With as many probes as there are entries along another axis, mixed-up axes could line up.
         size = len(coordinates.names)
         count = min(set(range(3, 3 + x.ndim + 2)) - {size, *x.shape})
-        self.probes = coordinates.values(
-            np.random.default_rng(0).normal(size=(count, size)) * _NEAR
-        )
+        # Probes lie within about 1% of the start, where the model is sure to exist.
+        self.probes = coordinates.values(np.random.default_rng(0).normal(size=(count, size)) * 0.01)
         self.way, x = "singly", x[..., None, :]
         #: The terms at the second probe. If the rows were mixed up, it would feel its neighbours.
         self.expected = self(terms, self.probes[1:2], x)
@@ -151,7 +146,7 @@ class Law:
         density = np.exp(self.at("logpdf", values[:, 0], x))
         slopes = np.where((lower < upper)[..., None, :], -lower_slopes, upper_slopes)
         # A tail's mass over the density is a local scale.
-        return slopes / density[..., None, :], _X_STEP * np.minimum(lower, upper) / density
+        return slopes / density[..., None, :], 3e-3 * np.minimum(lower, upper) / density
 
     def _in_use(self, table: Array) -> Array:
         return table if table.shape[-1] == 1 or self.kept.all() else table[..., self.kept]

@@ -21,39 +21,17 @@ from confdist_toolkit.user.numerical import ASIDE, Numerical
 
 #: Most searches take 2 rounds. A narrow, curved valley takes ten, or 800 calls by least squares.
 _ROUNDS, _MOST_CALLS = 16, 1000
-#: The search starts again this often, if a supposed supremum proves to be a lower plateau.
-_RESTARTS = 4
-#: A fit that moves less than this, in standard errors, began in its own coordinates.
-_ARRIVED = 1e-3
-#: Whitening aims at an information of 1 in every direction, and has succeeded above this.
-_WHITENED = 0.1
-#: Axes with a larger condition number than this leave a parameter under six digits.
-_MAX_CONDITION = 1e10
-#: A round that gains less than this is idle. Along a curved valley, each gains more.
-_IDLE = 1e-3
-#: So many idle rounds can find a scale 1e12 times that of the start.
-_IDLE_ROUNDS = 3
 #: Another maximum is sought these many standard errors along each axis, in data up to this size.
 _DISTANCES, _MANY = np.geomspace(3, 40, 8), 1000
 #: It is also sought at these moves of each bounded parameter's log, since it may lie on a bound.
 _LOG_MOVES = np.arange(-10.0, 10)
-#: A second maximum is ignored if it is this far below the first, which is an r of 4.
-_IGNORED_DROP = 8
 #: Whitening takes a curvature as at least the first of these, plus the second times the largest.
 _LEAST_BEND, _BEND_ROUNDING = 1e-8, 1e-14
-#: The relative step of a forward difference, at which its two errors are equal.
-_FORWARD_STEP = 1e-8
 #: This many standard errors from a regular maximum, a profile has fallen as the information says,
 #: to within this factor. At a kink it has fallen a tenth as far, and along a ridge not at all.
 _BESIDE, _FACTOR = 0.05, 2
-#: A fall of less than this share of the log-likelihood may be only rounding.
-_LEAST_FALL = 1e-12
 #: A parameter is held this far past the maximum and the start, in logs or in the start's size.
 _BEYOND = 3
-#: The weights of a penalty on leaving the start, from one that fixes a parameter to a slight one.
-_PENALTIES = np.geomspace(1e16, 1, 17)
-#: The regular point beside an edge is at most this far below it.
-_BELOW = 1
 
 
 def find_maximum(model: Numerical, curve: Callable[[Array], Array] | None = None) -> None:
@@ -61,14 +39,15 @@ def find_maximum(model: Numerical, curve: Callable[[Array], Array] | None = None
 
     A nonlinear regression gives its `curve`: rows of named values ↦ rows of residuals.
     """
-    first, model.top = model.coordinates, None
+    first, model.peak = model.coordinates, None
     starts = [*(_by_least_squares(model, curve) if curve else ()), model.start]
-    for _ in range(_RESTARTS):
-        top = _highest(model, first, starts)
-        if _is_regular(model, top):
-            return model.remember(top)
-        free, model.coordinates = model.coordinates.free(top.theta[0]), first
-        edge = _explore_edge(model, first.working(free), top.loglik[0])
+    # A supposed supremum may prove to be a lower plateau. The search then starts again.
+    for _ in range(4):
+        peak = _highest(model, first, starts)
+        if _is_regular(model, peak):
+            return model.remember(peak)
+        free, model.coordinates = model.coordinates.free(peak.theta[0]), first
+        edge = _explore_edge(model, first.working(free), peak.loglik[0])
         if edge.higher is None:
             break
         starts = [edge.higher]
@@ -77,10 +56,10 @@ def find_maximum(model: Numerical, curve: Callable[[Array], Array] | None = None
         _whiten(model)
         information = unit(model.expected_information(model.start + np.array([[0], [ASIDE]])))
         if len(free) in np.linalg.matrix_rank(np.nan_to_num(information), tol=UNIT_ROUNDING):
-            top.theta[0], top.status[0] = model.coordinates.working(free), Status.EDGE
-            return model.remember(top)
+            peak.theta[0], peak.status[0] = model.coordinates.working(free), Status.EDGE
+            return model.remember(peak)
     raise ValueError(
-        "No convergence: the likelihood has a kink or a ridge at its top, in some of "
+        "No convergence: the likelihood has a kink or a ridge at its peak, in some of "
         f"{', '.join(map(repr, first.names))}. It must be smooth, with no collinear "
         "parameters. Simplify the model, or try another start."
     )
@@ -103,7 +82,8 @@ def _by_least_squares(model: Numerical, curve: Callable[[Array], Array]) -> Iter
         return values
 
     def jacobian(point: Array) -> Array:
-        steps = _FORWARD_STEP * np.where(point == 0, 1, np.abs(point))
+        # At this relative step, a forward difference's two errors are equal.
+        steps = 1e-8 * np.where(point == 0, 1, np.abs(point))
         table = curve(filled(np.vstack([point, point + np.diag(steps)])))
         return np.nan_to_num(table[1:] - table[0], posinf=0, neginf=0).T / steps
 
@@ -125,12 +105,12 @@ def _by_least_squares(model: Numerical, curve: Callable[[Array], Array]) -> Iter
 
 def _highest(model: Numerical, first: Coordinates, starts: list[Array]) -> Optimum:
     """The best maximum from several starts. The model is left in that one's coordinates."""
-    top, height, best = None, -np.inf, first
+    peak, height, best = None, -np.inf, first
     for theta in starts:
         model.coordinates = first.moved_to(theta)
         if found := _ascend(model, height):
-            top, height, best = found, found.loglik[0] + SLIGHT, model.coordinates
-    if top is None:
+            peak, height, best = found, found.loglik[0] + SLIGHT, model.coordinates
+    if peak is None:
         values = zip(first.names, model.coordinates.values(model.start), strict=True)
         reached = ", ".join(f"{name} = {value:.4g}" for name, value in values)
         raise ValueError(
@@ -139,7 +119,7 @@ def _highest(model: Numerical, first: Coordinates, starts: list[Array]) -> Optim
             "if the model fits the data exactly."
         )
     model.coordinates = best
-    return top
+    return peak
 
 
 def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
@@ -147,15 +127,17 @@ def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
     idle, first = 0, model.coordinates
     for _ in range(_ROUNDS):
         height = _whiten(model)
-        top = model.fit(model.y[None], model.start[None])
-        theta, regular = top.theta[0], top.status[0] == Status.REGULAR
-        top.loglik[:] = top.loglik if regular else model.heights(top.theta)
-        if not top.loglik[0] > to_beat:
+        peak = model.fit(model.y[None], model.start[None])
+        theta, regular = peak.theta[0], peak.status[0] == Status.REGULAR
+        peak.loglik[:] = peak.loglik if regular else model.heights(peak.theta)
+        if not peak.loglik[0] > to_beat:
             break
-        idle = idle + 1 if top.loglik[0] - height < _IDLE else 0
-        if _has_arrived(model, top) if regular else idle >= _IDLE_ROUNDS:
-            if (higher := _higher_point(model, top, first.origin)) is None:
-                return top
+        # A round that gains next to nothing is idle. Along a curved valley, each gains more.
+        idle = idle + 1 if peak.loglik[0] - height < 1e-3 else 0
+        # Three idle rounds can find a scale 1e12 times that of the start.
+        if _has_arrived(model, peak) if regular else idle >= 3:
+            if (higher := _higher_point(model, peak, first.origin)) is None:
+                return peak
             theta, regular, idle = higher, False, 0
         # The axes at a plateau, or at one maximum, are no guide to another place.
         basis = model.coordinates.basis if regular or idle else first.basis
@@ -163,30 +145,32 @@ def _ascend(model: Numerical, to_beat: float) -> Optimum | None:
     return None
 
 
-def _has_arrived(model: Numerical, top: Optimum) -> bool:
+def _has_arrived(model: Numerical, peak: Optimum) -> bool:
     """Whether a regular fit stayed at the origin, in coordinates that suit its differences.
 
     Along an axis that is far shorter than a standard error, a second difference is mostly
     rounding. So such a fit is whitened again, unless that would make its axes collinear.
     """
     logs, condition = model.coordinates.logs, np.linalg.cond(unit(model.coordinates.basis))
-    least = np.linalg.eigvalsh(top.information[0] + logs.T @ logs)[0]
-    too_short = (condition / _MAX_CONDITION) ** 2 < least < _WHITENED
-    return np.abs(top.theta).max() < _ARRIVED and not too_short
+    least = np.linalg.eigvalsh(peak.information[0] + logs.T @ logs)[0]
+    # Whitening aims at an information of 1. A condition number of 1e10 leaves six digits.
+    too_short = (condition / 1e10) ** 2 < least < 0.1
+    return np.abs(peak.theta).max() < 1e-3 and not too_short
 
 
-def _higher_point(model: Numerical, top: Optimum, home: Array) -> Array | None:
+def _higher_point(model: Numerical, peak: Optimum, home: Array) -> Array | None:
     """A higher point along an axis, or along a log around `home`. It notes any second maximum."""
     if len(model.y) > _MANY:
         return None
     coordinates, size = model.coordinates, len(model.start)
     moves = [np.kron(np.append(-_DISTANCES, _DISTANCES)[:, None], np.eye(size))]
-    gaps, alone = home - coordinates.free(top.theta[0]), coordinates.single_moves
+    gaps, alone = home - coordinates.free(peak.theta[0]), coordinates.single_moves
     moves += [np.outer(gaps[index] + _LOG_MOVES, alone[index]) for index in coordinates.ranges]
-    others = top.theta + np.vstack(moves)
-    rises = model.heights(others) - top.loglik
+    others = peak.theta + np.vstack(moves)
+    rises = model.heights(others) - peak.loglik
     rays = rises[: len(moves[0])].reshape(2, -1, size)
-    second = (np.diff(rays, axis=1) > SLIGHT) & (rays[:, 1:] > -_IGNORED_DROP)
+    # A second maximum is ignored if it is lower by 8, which is an r of 4.
+    second = (np.diff(rays, axis=1) > SLIGHT) & (rays[:, 1:] > -8)
     model.several_hills |= bool(second.any())
     return others[rises.argmax()] if rises.max() > SLIGHT else None
 
@@ -214,21 +198,22 @@ class Edge(NamedTuple):
     higher: Array | None
 
 
-def _is_regular(model: Numerical, top: Optimum) -> bool:
+def _is_regular(model: Numerical, peak: Optimum) -> bool:
     """Whether each parameter's profile falls as the information says."""
-    if top.status[0] != Status.REGULAR:
+    if peak.status[0] != Status.REGULAR:
         return False
     normals = unit(np.vstack([model.coordinates.basis, -model.coordinates.basis]))
-    moves = unit(np.linalg.solve(top.information[0], normals.T).T)
-    bends = dot(moves @ top.information[0], moves)
+    moves = unit(np.linalg.solve(peak.information[0], normals.T).T)
+    bends = dot(moves @ peak.information[0], moves)
     lengths = _BESIDE / np.sqrt(np.maximum(bends, 1))
-    beside, expected = top.theta + moves * lengths[:, None], bends * lengths**2 / 2
+    beside, expected = peak.theta + moves * lengths[:, None], bends * lengths**2 / 2
 
     def as_expected(points: Array) -> bool:
-        shares = (top.loglik - model.heights(points)) / expected
+        shares = (peak.loglik - model.heights(points)) / expected
         return bool(((shares > 1 / _FACTOR) & (shares < _FACTOR)).all())
 
-    if (expected < _LEAST_FALL * (1 + np.abs(top.loglik))).any():
+    # So small a share of the log-likelihood may be only rounding.
+    if (expected < 1e-12 * (1 + np.abs(peak.loglik))).any():
         return False
     # A straight move leaves a curved valley, so a fall that looks wrong is taken again.
     return as_expected(beside) or as_expected(_searched(model, beside, normals))
@@ -247,7 +232,8 @@ def _explore_edge(model: Numerical, theta: Array, height: float) -> Edge:
     }
     pulled = _penalised_fits(model, theta, loose)
     heights = model.heights(pulled)
-    inside = pulled[np.argmax(heights >= min(height - _BELOW, heights.max()))]
+    # The most penalised fit whose log-likelihood is within 1 of the supremum.
+    inside = pulled[np.argmax(heights >= min(height - 1, heights.max()))]
     # An edge may be only a plateau that one long step has reached, or a pole before the maximum.
     rivals = _searched(model, np.vstack([pulled, far]))
     rises = model.heights(rivals) - height
@@ -261,7 +247,7 @@ def _far_profiles(model: Numerical, theta: Array) -> Array:
     room = np.minimum(np.abs(theta) + _BEYOND, _BEYOND / in_logs)
     held = np.append(np.minimum(theta - room, -_BEYOND), np.maximum(theta + room, _BEYOND))
     normals = np.tile(np.eye(len(theta)), (2, 1))
-    # The others stay as they are, or else follow the line from the start through the top.
+    # The others stay as they are, or else follow the line from the start through the peak.
     along = np.nan_to_num(held / np.tile(theta, 2)).clip(0, 2)[:, None] * theta
     starts = [np.where(normals, held[:, None], others) for others in (theta, along)]
     return _searched(model, np.vstack(starts), np.tile(normals, (2, 1)))
@@ -269,7 +255,8 @@ def _far_profiles(model: Numerical, theta: Array) -> Array:
 
 def _penalised_fits(model: Numerical, theta: Array, loose: Rows) -> Array:
     """Fits with a penalty on moving the `loose` parameters from their start, at each weight."""
-    pulls = np.outer(_PENALTIES, 1 / (1 + np.abs(theta[loose])) ** 2)
+    # The weights run from one that fixes a parameter to a slight one.
+    pulls = np.outer(np.geomspace(1e16, 1, 17), 1 / (1 + np.abs(theta[loose])) ** 2)
 
     def penalised(points: Array, rows: Rows) -> Array:
         penalty = dot(points[..., loose] ** 2, pulls[rows, None]) / 2

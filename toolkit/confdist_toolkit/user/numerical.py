@@ -21,9 +21,7 @@ from confdist_toolkit.user.searching import search
 ASIDE = 0.0123
 #: A second peak at which r is under this may be a copy of the first.
 _COPY = 0.05
-#: A fit from a mere guess is given up after so many steps.
-_TRIAL_STEPS = 20
-#: Differences that are too long are taken again so many times, each up to 100 times shorter.
+#: Differences that are too long are taken again this many times, each up to 100 times shorter.
 _RETAKES, _SHRINK = 3, 0.01
 #: The noise that differences leave in r*: this much for each value, within these limits.
 _NOISE, _NOISE_LIMITS = 5e-9, (1e-7, 1e-4)
@@ -37,7 +35,7 @@ class Numerical(Portable, ToolkitModel):
     #: The greatest second derivative for which the usual steps are short enough.
     sharpest = 16.0
     #: The fit to the data, once `find_maximum` has found it.
-    top: Optimum | None = None
+    peak: Optimum | None = None
     #: If that is at an edge, where each unbounded estimate is heading.
     heading: dict[str, float]
 
@@ -103,8 +101,8 @@ class Numerical(Portable, ToolkitModel):
         return loglik, gradient, information
 
     def fit(self, y: Array, start: Array) -> Optimum:
-        if self.top and np.array_equal(y, self.y[None]):
-            return copy.deepcopy(self.top)
+        if self.peak and np.array_equal(y, self.y[None]):
+            return copy.deepcopy(self.peak)
         return self.fit_at(y, start, None, None)
 
     def fit_at(
@@ -113,7 +111,8 @@ class Numerical(Portable, ToolkitModel):
         return search(self, y, start, interest, psi)
 
     def try_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        return maximise(self, y, start, interest, psi, max_steps=_TRIAL_STEPS)
+        # A fit from a mere guess is soon given up.
+        return maximise(self, y, start, interest, psi, max_steps=20)
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         return self.heading
@@ -123,18 +122,18 @@ class Numerical(Portable, ToolkitModel):
         size = np.abs(r)
         inner, outer = np.maximum.accumulate(size), np.maximum.accumulate(size[::-1])[::-1]
         theta = theta[(size < _COPY) & (np.minimum(inner, outer) > 1)]
-        if not (self.top and len(theta)):
+        if not (self.peak and len(theta)):
             return False
-        terms = self.terms(self.values(np.vstack([self.top.theta, theta])), self.y[None])
+        terms = self.terms(self.values(np.vstack([self.peak.theta, theta])), self.y[None])
         return bool((np.linalg.norm(terms[1:] - terms[0], axis=1) < 1).any())
 
     def fingerprint(self) -> Array:
         """Numbers that move if anything does that the user's functions read."""
         return self.terms(self.values(self.start[None] + ASIDE), self.y[None])[0]
 
-    def remember(self, top: Optimum) -> None:
+    def remember(self, peak: Optimum) -> None:
         """Keep the fit, and a record of the likelihood as it is now for `check_unchanged`."""
-        self.top, self._remembered = top, self.fingerprint()
+        self.peak, self._remembered = peak, self.fingerprint()
 
     @quietly
     def check_unchanged(self) -> None:

@@ -16,19 +16,15 @@ from confdist_toolkit._numerics.pattern_search import Heights, pattern_search
 _STEPS, _LAST_STEPS = 12, 5
 #: From the user's start it takes more, since each step moves up an exponential tail by only 1.
 _FIRST_STEPS = 30
-#: A boundary is not followed from further below the maximum than this, which is an r of 10.
-_HOPELESS = 50
 #: A cloud of moves of these sizes, in standard errors, shows which way a boundary lies.
 _RADII = np.geomspace(1e-3, 3, 200)
 #: The boundary is sought within the first distance, in this many rounds of 32-fold division.
 _REACH, _ROUNDS, _CUTS = 6.0, 8, np.arange(1, 32) / 32
-#: A boundary is followed unless it is this much lower than the best point of the cloud.
-_FALL = 2
 
 
 class ByValues(Objective, Protocol):
     coordinates: Coordinates
-    top: Optimum | None
+    peak: Optimum | None
 
     def loglik(self, theta: Array, y: Array) -> Array: ...
 
@@ -70,7 +66,7 @@ def search(
     problems = _Problems(model, y, interest, psi, simulated=len(y) > 1)
     result, doubted = _from_start(problems, start)
     rows = doubted[result.status[doubted] != Status.REGULAR]
-    if not (model.top and rows.size) or isinstance(interest, Curved):
+    if not (model.peak and rows.size) or isinstance(interest, Curved):
         return result
     start = np.broadcast_to(start, result.theta.shape)[rows]
     others, worthwhile = _across_poles(problems.take(rows), start)
@@ -85,7 +81,7 @@ def search(
 
 def _from_start(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
     """The maximum from one start, and the rows that Newton's method left in doubt."""
-    result = problems.newton(start, _STEPS if problems.model.top else _FIRST_STEPS)
+    result = problems.newton(start, _STEPS if problems.model.peak else _FIRST_STEPS)
     # A simulation's fits start from regular points, and so can be believed at an edge.
     rows = np.flatnonzero(result.status > (Status.EDGE if problems.simulated else Status.REGULAR))
     if rows.size:
@@ -107,8 +103,9 @@ def _searched(problems: _Problems, start: Array) -> tuple[Array, Array]:
         normals = np.broadcast_to(interest.normal_at(start, psi), start.shape)
     theta, found = pattern_search(problems.heights, start, model.coordinates.logs, normals)
     lost = np.flatnonzero(np.isnan(found))
-    if lost.size and model.top and normals is not None and not simulated:
-        floor = model.top.loglik[0] - _HOPELESS
+    if lost.size and model.peak and normals is not None and not simulated:
+        # A boundary is not followed from more than 50 below the maximum, which is an r of 10.
+        floor = model.peak.loglik[0] - 50
         theta[lost], found[lost] = _at_boundary(
             problems.take(lost), start[lost], theta[lost], normals[lost], floor
         )
@@ -184,9 +181,10 @@ def _along_boundary(
         return inside
 
     # Mostly the likelihood falls towards a boundary, and the maximum lies inside.
+    # So a boundary is followed only if it is within 2 of the best point so far.
     places, everyone = np.zeros((len(chosen), size - 2)), np.arange(len(chosen))
     rises = heights(boundary(places[:, None], everyone), chosen)[:, 0] - values[chosen].max(axis=1)
-    if (near := np.flatnonzero(rises > -_FALL)).size:
+    if (near := np.flatnonzero(rises > -2)).size:
         places, found[chosen[near]] = pattern_search(
             lambda places, rows: heights(boundary(places, near[rows]), chosen[near[rows]]),
             places[near],

@@ -20,7 +20,7 @@ Simulator = Callable[[Parameters, np.random.Generator], Any]
 
 # The spread of r* over this many batches of the simulations shows its error.
 _PARTS = 8
-# A simulator is refused if, over so many draws, a mean gradient is so many standard errors from 0.
+# Over this many draws, a simulator's mean gradient must be within this many standard errors of 0.
 _TRIAL_DRAWS, _OFF_CENTRE = 500, 6
 # Probes lie this far along each axis, and at random between these distances, in standard errors.
 _ALONG, _DISTANCES = 0.1, (0.3, 3)

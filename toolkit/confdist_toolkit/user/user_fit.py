@@ -15,9 +15,8 @@ from confdist.likelihood.coordinates import Bounds, Coordinates, ParameterFuncti
 from confdist.tuning import SIMULATIONS
 from confdist_toolkit.columns import complete_rows
 from confdist_toolkit.user.bounds import around, find_plateaus, implied, sized
-from confdist_toolkit.user.censored import Censored
 from confdist_toolkit.user.chain_rule import with_chain_rule
-from confdist_toolkit.user.independent import Independent
+from confdist_toolkit.user.independent import Censored, Independent
 from confdist_toolkit.user.laws import Caller, Law, call, operands
 from confdist_toolkit.user.maximum import find_maximum
 from confdist_toolkit.user.skovgaard import Bare, Simulator, Skovgaard
@@ -25,7 +24,7 @@ from confdist_toolkit.user.skovgaard import Bare, Simulator, Skovgaard
 MAX_PARAMETERS = 50
 #: The limit on observations × parameters², to which the time of one derivative is proportional.
 MAX_WORK = 50_000_000
-#: A covariance needs so many simulations a parameter, and their values in all are at most so many.
+#: The fewest simulations for each parameter, and the most simulated values in all.
 _LEAST_DRAWS, _MOST_VALUES = 10, 10**8
 #: The end of an interval that is open on that side.
 _NO_END = 1e300
