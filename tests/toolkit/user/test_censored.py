@@ -196,6 +196,21 @@ def test_a_negative_censored_time_is_refused(y, observed):
         cd.fit(weibull, y, START, observed=observed)
 
 
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"uncensored": np.arange(1, 1200) / 7, "right": [1e-9, 300]},
+        {"left": [5], "right": [90], "interval": [[10, 30], [50, 80], [60, 61]]},
+    ],
+)
+def test_censored_data_is_read_without_its_private_names(parts):
+    data = stats.CensoredData(**parts)
+    public = {"__repr__": lambda _: repr(data), "__len__": lambda _: len(data)}
+    found = cd.fit(weibull, type("CensoredData", (), public)(), START).estimates
+    shape, _, scale = stats.weibull_min.fit(data, floc=0)
+    assert found == pytest.approx({"shape": shape, "scale": scale}, rel=1e-3)
+
+
 def test_censored_data_that_cannot_be_read_is_refused_with_another_way():
     with pytest.raises(ValueError, match="Pass the times and observed"):
         cd.fit(weibull, type("CensoredData", (), {})(), START)

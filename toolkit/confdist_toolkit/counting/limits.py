@@ -111,7 +111,7 @@ def _shrunk(counts: Array, exposure: Array | None) -> tuple[Array, Array]:
 
 def _log_chance_of_fewer(events: Array, background: GammaLaw, signal: GammaLaw) -> Array:
     """log P(N < `events`), for a Poisson N whose mean is the sum of two gammas."""
-    found, few = np.empty(len(events)), events <= MAX_EVENTS
+    found, few = np.empty(len(events)), events.round(6) <= MAX_EVENTS
     for rows, method in (few, _by_sum), (~few, _by_saddlepoint):
         if rows.any():
             parts = (GammaLaw(part.mean[rows], part.scale[rows]) for part in (background, signal))

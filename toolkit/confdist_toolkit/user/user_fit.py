@@ -1,6 +1,8 @@
 """Fit a user's own model."""
 
 import inspect
+import re
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -320,9 +322,12 @@ def _parts(data: Any, made: Any, observed: Any) -> list[Array]:
             "CensoredData does not keep the order of its values, so they cannot be matched with "
             "covariates or with observed. Pass the times as y, and their status as observed."
         )
-    if not hasattr(data, "_interval"):  # SciPy has no public name for the values.
+    # SciPy has no public name for the values. It shows them only as text, here to every digit.
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        lists = re.findall(r"array\(\[(.*?)\](?:\)|, [a-z])", repr(data))
+    parts = [np.array(re.findall(r"[^][, ]+", text), dtype=float) for text in lists]
+    if len(parts) != 4 or sum(map(len, parts)) - len(parts[3]) // 2 != len(data):
         raise ValueError("Cannot read this SciPy's CensoredData. Pass the times and observed.")
-    parts = [data._uncensored, data._left, data._right, data._interval.ravel()]
     _check_times(np.hstack(parts), made)
     return parts
 
