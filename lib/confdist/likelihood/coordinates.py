@@ -1,4 +1,7 @@
-"""The map from working coordinates θ, where standard errors are near 1, to named parameters."""
+"""The map from working coordinates θ, where standard errors are near 1, to named parameters.
+
+A parameter's free scale is its log or logit if it is bounded, and otherwise the parameter itself.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.special_functions import HUGE
+from confdist._numerics.tolerances import HUGE
 from confdist.inputs.checks import check_choice, check_number, check_numbers
 from confdist.inputs.pickling import PortableFunction
 from confdist.likelihood.charts import Range

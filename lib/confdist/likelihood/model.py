@@ -72,7 +72,7 @@ class Model(ABC):
     ...         value = -n * np.log(theta) - total / theta
     ...         gradient = -n / theta + total / theta**2
     ...         hessian = n / theta**2 - 2 * total / theta**3
-    ...         return value[:, 0], gradient, hessian[:, :, None]
+    ...         return value, gradient, hessian
     ...     def simulate(self, theta, rng):
     ...         return rng.exponential(theta, (len(theta), len(self.y)))
     ...     def pivot(self, theta, y):
@@ -89,6 +89,8 @@ class Model(ABC):
         self, y: ArrayLike, start: Mapping[str, float], bounds: Bounds | None = None
     ) -> None:
         self.y, self.start, self.bounds = check_vector("y", y), start, bounds or {}
+        if not self.y.size:
+            raise ValueError("y is empty. Give at least one observation.")
 
     @abstractmethod
     def loglik(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
@@ -107,7 +109,8 @@ class Model(ABC):
             With `pivot`, this must be the whole log density, apart from a constant.
         gradient : ndarray of shape (rows, p)
         hessian : ndarray of shape (rows, p, p)
-            One that never changes may have shape (p, p).
+            One that never changes may have shape (p, p). With one parameter, each of the three
+            may have shape (rows,) or (rows, 1).
 
         Examples
         --------

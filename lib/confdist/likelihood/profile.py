@@ -11,20 +11,16 @@ import numpy as np
 from confdist._numerics.arrays import Array, Rows, pick
 from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, Status
-from confdist._numerics.scouting import SLIGHT
+from confdist._numerics.tolerances import LOGLIK_ROUNDING, SLIGHT
 from confdist.likelihood.interest import Axis, Interest
 from confdist.likelihood.working import Canonical, WorkingModel
 
-#: Beyond this score a tail is under 1e-15, and a fit that fails there no longer matters.
-NEGLIGIBLE = 8.0
-#: Rounding in a log-likelihood of ordinary size.
-_ROUNDING = 1e-9
 #: Two searches that approach one supremum stop within this share of `plateau` of each other.
 _STOPPED = 0.1
 #: log |φ̂_θ| should be near log |ĵ|. This far below it, the model is not regular at the estimate.
 _DEGENERATE = 20
-#: A variance should be near 1. One this large shows a top that is flat to second order.
-_FLAT_TOP = 1e12
+#: A variance should be near 1. One this large shows a maximum that is flat to second order.
+_FLAT_MAXIMUM = 1e12
 
 
 class Point(NamedTuple):
@@ -36,7 +32,10 @@ class Point(NamedTuple):
 
 
 class Profile:
-    """`fallback` is a regular θ to start from where the estimate is of no help."""
+    """The estimates `mle` of data sets `y`, from which constrained fits are made on demand.
+
+    `fallback` is a regular θ to start from where the estimate is infinite or on a bound.
+    """
 
     def __init__(
         self,
@@ -55,7 +54,7 @@ class Profile:
         self.direction = solve_definite(mle.information, normal)[0]
         #: The variance of θ̂ along the interest's unit normal.
         self.variance = dot(normal, self.direction)
-        self.regular = (mle.status == Status.REGULAR) & (np.abs(self.variance) < _FLAT_TOP)
+        self.regular = (mle.status == Status.REGULAR) & (np.abs(self.variance) < _FLAT_MAXIMUM)
         self.se = np.where(self.regular, length * np.sqrt(self.variance), np.nan)
         #: What methods have worked out for these data, under keys of their own.
         self.memo: dict[Any, Any] = {}
@@ -81,8 +80,8 @@ class Profile:
         return phi, jacobian, np.where(log_det > self.mle.log_det - _DEGENERATE, log_det, np.nan)
 
     @cached_property
-    def departure(self) -> tuple[Array, Array, Array]:
-        """For one data set: a regular θ for a curve to set out from, its information and `ray`."""
+    def regular_point(self) -> tuple[Array, Array, Array]:
+        """For one data set: the estimate, or else `fallback`, with its information and `ray`."""
         if self.regular[0]:
             return self.mle.theta, self.mle.information, self.ray
         information = self.model.expected_information(self.fallback)
@@ -93,7 +92,7 @@ class Profile:
     @cached_property
     def axis(self) -> Axis:
         """For one data set: where its curve begins, and in what steps."""
-        interest, (theta, information, ray) = self.interest, self.departure
+        interest, (theta, information, ray) = self.interest, self.regular_point
         value, se = interest.value(theta)[0], abs(dot(interest.gradient(theta), ray)[0])
         if value in interest.support and not np.isfinite(interest.chart.inverse(value)):
             raise ValueError(
@@ -110,13 +109,7 @@ class Profile:
     @cached_property
     def remaining(self) -> list[tuple[Rows, Profile]]:
         """The profiles that are left for rows in which only nuisance parameters are infinite."""
-        edge, found = np.flatnonzero(self.mle.status == Status.EDGE), []
-        for limit in self.model.limits(self.mle.theta[edge], self.y[edge]) if edge.size else ():
-            if not self.interest.depends_on(limit.lost, self.model.start):
-                rows, interest = edge[limit.rows], self.interest.on_plane(limit.origin, limit.basis)
-                mle = limit.model.fit(limit.y, (self.mle.theta[rows] - limit.origin) @ limit.basis)
-                found.append((rows, Profile(limit.model, limit.y, mle, interest)))
-        return found
+        return self.model.remaining(self)
 
     @property
     def reduced(self) -> Profile:
@@ -148,7 +141,7 @@ class Profile:
             self._try_rivals(self._rivals, np.broadcast_to(psi, len(optimum.status)), optimum)
         drop = self.mle.loglik - optimum.loglik
         # Beside a supremum that is never attained, a tiny drop is only where two searches stopped.
-        drop[drop < np.where(self.regular, 0, _ROUNDING + _STOPPED * self.model.plateau)] = 0
+        drop[drop < np.where(self.regular, 0, LOGLIK_ROUNDING + _STOPPED * self.model.plateau)] = 0
         return Point(psi, optimum, np.copysign(np.sqrt(2 * drop), self.estimate - psi))
 
     def shared(self, psi: Array) -> Point:
@@ -174,9 +167,11 @@ class Profile:
     def nearest_fallback(self, psi: Array) -> Array:
         return self.interest.nearest(self.fallback, psi)
 
-    def check_top(self, optimum: Optimum) -> None:
-        """Raise if a constrained fit beats the estimate, which is then only a lesser peak."""
-        if (optimum.loglik - self.mle.loglik > SLIGHT + _ROUNDING * np.abs(self.mle.loglik)).any():
+    def check_maximum(self, optimum: Optimum) -> None:
+        """Raise if a constrained fit beats the estimate, which is then only a local maximum."""
+        if (
+            optimum.loglik - self.mle.loglik > SLIGHT + LOGLIK_ROUNDING * np.abs(self.mle.loglik)
+        ).any():
             coordinates = self.model.coordinates
             best = coordinates.values(optimum.theta[np.nanargmax(optimum.loglik)])
             start = {k: float(f"{v:.6g}") for k, v in zip(coordinates.names, best, strict=True)}

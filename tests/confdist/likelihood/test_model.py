@@ -85,7 +85,7 @@ class WithoutPhi(cd.Model):
         z = y - theta
         bend = (2 * (z**2 - 1) / (1 + z**2) ** 2).sum(axis=1)
         slope = (2 * z / (1 + z**2)).sum(axis=1)
-        return -np.log1p(z**2).sum(axis=1), slope[:, None], bend[:, None, None]
+        return -np.log1p(z**2).sum(axis=1), slope, bend
 
     def simulate(self, theta, rng):
         return theta + rng.standard_cauchy((len(theta), len(self.y)))
@@ -260,6 +260,7 @@ def scaled(*factors):
         (rate, scaled(1, 1, -1), "Hessian in 'rate' and 'rate'"),
         (rate, scaled(np.nan, 1, 1), "not finite"),
         (rate, changed(Rate, loglik=lambda self, t, y: t[:, 0]), "loglik must return"),
+        (rate, changed(Rate, loglik=lambda s, t, y: (t.sum(), t, t)), "loglik must return"),
         (rate, changed(Rate, simulate=lambda self, t, rng: HOURS), "simulate must return"),
         (rate, changed(Rate, simulate=lambda s, t, g: Rate.simulate(s, 2 * t, g)), "not match"),
         (rate, changed(Rate, natural=False, pivot=lambda s, t, y: y - 1 / t), "pivot does not"),
@@ -271,6 +272,19 @@ def scaled(*factors):
 def test_a_mistake_in_a_model_is_named(make, kind, message):
     with pytest.raises(ValueError, match=message):
         make(kind)
+
+
+def test_what_a_model_cannot_give_is_refused():
+    with pytest.raises(ValueError, match="Leave continuity out"):
+        counting().confidence("signal", continuity=True)
+    with pytest.raises(ValueError, match="No exact distribution"):
+        counting().confidence("signal", "exact")
+    with pytest.raises(ValueError, match="exponentiate must be True or False"):
+        rate().summary(exponentiate="no")
+    with pytest.raises(ValueError, match="y is empty"):
+        Rate([], {"rate": 1})
+    with pytest.raises(ValueError, match="instance of a Model subclass"):
+        cd.Fit(Rate)
 
 
 def test_a_wrong_mean_is_named():

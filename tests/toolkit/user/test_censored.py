@@ -205,14 +205,15 @@ def test_a_negative_censored_time_is_refused(y, observed):
 )
 def test_censored_data_is_read_without_its_private_names(parts):
     data = stats.CensoredData(**parts)
+    public = {"__repr__": lambda _: repr(data), "__len__": lambda _: len(data)}
+    found = cd.fit(weibull, type("CensoredData", (), public)(), START).estimates
+    shape, _, scale = stats.weibull_min.fit(data, floc=0)
+    assert found == pytest.approx({"shape": shape, "scale": scale}, rel=1e-3)
 
-    def showing(text):
-        return type("CensoredData", (), {"__repr__": text, "__len__": lambda _: len(data)})()
 
-    found = cd.fit(weibull, showing(lambda _: repr(data)), START)
-    assert_allclose(found.model.y, cd.fit(weibull, data, START).model.y, rtol=1e-15)
-    with pytest.raises(ValueError, match="Cannot read"):
-        cd.fit(weibull, showing(lambda _: str(data)), START)
+def test_censored_data_that_cannot_be_read_is_refused_with_another_way():
+    with pytest.raises(ValueError, match="Pass the times and observed"):
+        cd.fit(weibull, type("CensoredData", (), {})(), START)
 
 
 @pytest.mark.parametrize("name", ["_logpdf", "_logsf", "_parse_args", "_get_support", "_argcheck"])

@@ -9,17 +9,14 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import gammaln, ndtri_exp, roots_sh_legendre, xlogy
 
-from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
-from confdist._numerics.special_functions import LOST, log_sum
-from confdist.core.distribution import Distribution
+from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick
+from confdist_toolkit._numerics.special_functions import LOST, log_sum
 from confdist_toolkit.counting.channels import Channels
 
 #: A longer sum over signal events keeps `_END_TERMS` at each end, and integrates between them.
 _MOST_TERMS, _END_TERMS = 200, 8
-#: The posterior's width is the first of these multiples of its size at which the log falls so far.
+#: The width is the first of these multiples of the signal at which the log density falls this far.
 _OFFSETS, _FALL = np.append(0, 2.0 ** np.arange(-28, 8)), 1.5
-#: The narrowest stretch, relative to x, that floats still divide into distinct nodes.
-_RESOLVED = 1e-9
 
 _NODES, _WEIGHTS = roots_sh_legendre(48)
 _SPLITS, _SPLIT_WEIGHTS = roots_sh_legendre(_MOST_TERMS - 2 * _END_TERMS)
@@ -56,7 +53,8 @@ class FlatPosteriors:
         distance = np.abs(x - self.centre)
         right = self.width / (1 + distance / self.width) + 2 * distance / self.decay
         left = self.width / (1 + distance / self.width / 4)
-        width = np.where(side > 0, np.maximum(right, _RESOLVED * x), left)
+        # A stretch narrower than 1e-9 of x would not divide into distinct nodes.
+        width = np.where(side > 0, np.maximum(right, 1e-9 * x), left)
         top = np.where(side > 0, 1, x / (x + width))
         v = top * _NODES[:, None]
         s = x + side * width * v / (1 - v)
@@ -129,24 +127,3 @@ def _window(log_term: Callable[[Array], Array], least: Array, most: Array) -> tu
     floor = log_term(peak) - LOST
     low = first(lambda m: log_term(m) > floor, least, peak)
     return low, first(lambda m: log_term(m + 1) <= floor, peak, most)
-
-
-class ExactPosterior(Distribution):
-    """The flat-prior posterior of a model's own data."""
-
-    tolerance = 1e-10
-
-    @quietly
-    def __init__(self, model: Channels) -> None:
-        self._posterior = FlatPosteriors(model, model.y[None])
-        super().__init__(
-            method="exact posterior (flat prior)",
-            center=self._posterior.centre[0] + self._posterior.width[0] / 4,
-            scale=self._posterior.width[0] / 2,
-            support=(0, np.inf),
-            name="signal",
-        )
-
-    @quietly
-    def _score(self, x: Array) -> Array:
-        return self._posterior.scores(x)

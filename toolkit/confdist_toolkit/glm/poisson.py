@@ -8,25 +8,18 @@ from scipy import special
 from confdist._numerics.arrays import IN_CACHE, Array, blocks, pick
 from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum
-from confdist._numerics.outcomes import poisson_chances
-from confdist._numerics.special_functions import HUGE, stirling_error
+from confdist._numerics.tolerances import HUGE
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.working import Canonical
 from confdist_toolkit._numerics.conditioning import Measures
-from confdist_toolkit.glm.counts import Additive, Counts
+from confdist_toolkit._numerics.outcomes import poisson_chances
+from confdist_toolkit._numerics.special_functions import stirling_error
+from confdist_toolkit.calibration import ROWS_TO_FIX_SIZE
+from confdist_toolkit.glm.counts import Additive, CountRegression
 from confdist_toolkit.glm.families import Family, Regression
 from confdist_toolkit.glm.measurements import with_log_parameter
 from confdist_toolkit.glm.predictor import Data, bordered
 
-#: This much more log(size) is as good as infinity.
-_TO_POISSON = 15.0
-#: NumPy draws no Poisson count with a larger mean than this.
-_LARGEST_MEAN = 1e18
-#: The log-likelihood is concave at each size. With fewer rows a parameter than this, the size is
-#: loose enough for a second hill to be looked for, which makes an interval ten times as slow.
-_ROWS_TO_FIX_SIZE = 10
-#: A search starts with log(size) this close to its first guess, off the plateau at infinity.
-_START_WITHIN = 4.0
 #: The trapezoid rule in log(size × t), for Frullani's integral. It is right to about 8 digits.
 _NODE_STEP = 0.5
 _NODES = np.exp(np.arange(-34, 10, _NODE_STEP))
@@ -44,11 +37,11 @@ class Poisson(Additive):
     def draw(self, mean: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(mean).astype(float)
 
-    def unweighted(self, data: Data) -> Data:
+    def _unweighted(self, data: Data) -> Data:
         return data._replace(y=data.weights * data.y, offset=data.offset + np.log(data.weights))
 
-    def model(self, data: Data) -> Regression:
-        return Counts(self, *self.whitened(data))
+    def _model(self, data: Data) -> Regression:
+        return CountRegression(self, *self._whitened(data))
 
     def measures(self, offset: Array) -> Measures:
         nothing = np.zeros(len(offset))
@@ -57,14 +50,11 @@ class Poisson(Additive):
     def total_chances(self, y: Array, size: float, eta: Array) -> Array:
         return poisson_chances(y, size * np.exp(eta))
 
-    def terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The log-likelihood is measured from means near y, which keeps digits in large counts."""
         near, mean = y + 0.5, np.exp(eta)
         log_ratio = eta - np.log(near)
         return (y * log_ratio - near * np.expm1(log_ratio)).sum(axis=1), y - mean, mean
-
-    def natural_parameter(self, eta: Array) -> tuple[Array, Array]:
-        return eta, np.ones(1)
 
 
 class NegativeBinomial(Family):
@@ -81,24 +71,25 @@ class NegativeBinomial(Family):
 
     def draw(self, mean: Array, rng: np.random.Generator) -> Array:
         k = np.minimum(self.extra, HUGE)
-        return rng.poisson(np.minimum(rng.gamma(k, mean / k), _LARGEST_MEAN)).astype(float)
+        # NumPy draws no Poisson count with a mean above about 1e18.
+        return rng.poisson(np.minimum(rng.gamma(k, mean / k), 1e18)).astype(float)
 
     def check(self, name: str, y: Array) -> None:
         super().check(name, y)
         if not y.any():
             raise ValueError(f"{name!r} is all 0, which says nothing of the size. Use 'poisson'.")
 
-    def model(self, data: Data) -> Regression:
+    def _model(self, data: Data) -> Regression:
         """The first guess of the size puts all the scatter down to it, and so errs low."""
-        predictor, _, _, start = self.whitened(data)
-        scatter = np.var(self.first_guess(data.y) - predictor(start[None]))
+        predictor, _, _, start = self._whitened(data)
+        scatter = np.var(self._first_guess(data.y) - predictor(start[None]))
         size = 1 / max(scatter, 1 / (1 + data.y.mean()))
-        predictor, _, base, start = self.with_(extra=size).whitened(data)
+        predictor, _, base, start = self._with(extra=size)._whitened(data)
         coordinates = with_log_parameter(base, "size", size, np.sqrt(2 / len(data.y)))
-        return Overdispersed(self, predictor, data, coordinates, np.append(start, 0))
+        return NegativeBinomialRegression(self, predictor, data, coordinates, np.append(start, 0))
 
 
-class Overdispersed(Regression):
+class NegativeBinomialRegression(Regression):
     """Negative binomial regression (Lawless 1987). The last coordinate is that of log(size)."""
 
     #: An infinite size is common, and each digit of the approach to it takes two Newton steps.
@@ -108,13 +99,13 @@ class Overdispersed(Regression):
         super().__init__(*parts)
         self._unit = self.coordinates.basis[-1, -1]
         self.reach = 2 / self._unit
-        self.several_hills = len(self.y) < _ROWS_TO_FIX_SIZE * len(self.start)
+        self.several_hills = len(self.y) < ROWS_TO_FIX_SIZE * len(self.start)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         parts = blocks(len(theta), len(self.y), IN_CACHE)
         found = [self._evaluate(theta[block], pick(y, block)) for block in parts]
-        loglik, score, information = map(np.concatenate, zip(*found, strict=True))
-        return loglik, score, information
+        loglik, gradient, information = map(np.concatenate, zip(*found, strict=True))
+        return loglik, gradient, information
 
     def fit(self, y: Array, start: Array) -> Optimum:
         return super().fit(y, self._off_plateau(start))
@@ -157,7 +148,8 @@ class Overdispersed(Regression):
         return self.canonical(theta, self.y[None])(theta)[1]
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
-        further = mle.theta + np.eye(len(self.start))[-1] * _TO_POISSON / self._unit
+        # A size e¹⁵ times as large is as good as infinite.
+        further = mle.theta + np.eye(len(self.start))[-1] * 15.0 / self._unit
         poisson = mle.loglik[0] - self.evaluate(further, self.y[None])[0][0] < self.resolution
         return super().unsettled(mle) | ({self.coordinates.names[-1]: np.inf} if poisson else {})
 
@@ -171,7 +163,8 @@ class Overdispersed(Regression):
         return np.exp(self.predictor(theta)), np.exp(log_size)
 
     def _off_plateau(self, theta: Array) -> Array:
-        bound = _START_WITHIN / self._unit
+        # With log(size) within 4 of its first guess, a search is off the plateau at infinity.
+        bound = 4.0 / self._unit
         return np.column_stack([theta[:, :-1], theta[:, -1].clip(-bound, bound)])
 
     def _evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:

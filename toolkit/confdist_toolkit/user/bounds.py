@@ -1,7 +1,7 @@
 """The ranges of a user's parameters: those that are declared, and those that the model implies."""
 
 import math
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -9,25 +9,18 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.scouting import SLIGHT
-from confdist._numerics.special_functions import HUGE
-from confdist.core.interval import REAL_LINE
-from confdist.inputs.checks import check_choice, check_number, check_numbers
+from confdist._numerics.tolerances import SLIGHT
 from confdist.likelihood.charts import Range
-from confdist.likelihood.coordinates import Coordinates, Parameters
+from confdist.likelihood.coordinates import Bounds, Coordinates, Parameters, check_start
 from confdist_toolkit.user.numerical import ASIDE, Numerical
 
-Bounds = Mapping[str, tuple[float | None, float | None]]
-
-#: The model is tried so far to each side of a bound that it may imply.
-_HAIR = 1e-9
+#: The model is tried this far to each side of a bound that it may imply.
+_BESIDE = 1e-9
 #: Each bounded parameter's log is moved by these, which reach the bound to every digit.
-_SURVEY = np.arange(-38.0, 39, 2)
-#: A start is on a plateau if one place changes the likelihood by less than the first of these.
-#: It has levelled off for good once two places in a row change it by less than the second.
-_BRINK, _LEVEL = 0.1, 1e-3
-#: So many places before it grows rough, rounding is 20,000 times smaller.
-_CALM = 5
+_LOG_MOVES = np.arange(-38.0, 39, 2)
+#: A start is on a plateau if one move changes the likelihood by less than the first of these.
+#: It has levelled off for good once two moves in a row change it by less than the second.
+_FLAT, _LEVEL = 0.1, 1e-3
 #: A start of 0 has no size. It is given the first of these that multiplies no term of the
 #: log-likelihood by more than `_GENTLE`, so that a covariate's units do not matter.
 _UNITS, _GENTLE = 0.1 ** np.arange(30), 100
@@ -60,26 +53,15 @@ def around(start: Mapping[str, float], bounds: Bounds, sizes: Array | float = 1.
 
     A value of 0 has none, and takes its entry of `sizes`.
     """
-    if not (hasattr(start, "keys") and len(start)):
-        raise ValueError('start must give each parameter a value, as in {"mean": 50, "shape": 1}.')
-    names = tuple(start.keys())
-    free = np.array([check_number(f"start[{name!r}]", start[name]) for name in names])
-    lengths, ranges = np.where(free != 0, np.abs(free), sizes), {}
-    for name, pair in bounds.items():
-        index = names.index(check_choice("parameter", name, names))
-        if not (isinstance(pair, Sized) and len(pair) == 2):
-            raise ValueError(f"bounds[{name!r}] must be a pair, such as (0, None), not {pair!r}.")
-        # None, and a bound too large to mean anything, leave that side open.
-        ends = check_numbers(f"bounds[{name!r}]", np.array(pair, dtype=object))
-        low, high = np.where(ends * [-1, 1] < HUGE, ends, REAL_LINE).tolist()
-        if not low < free[index] < high:
-            raise ValueError(f"start[{name!r}] must lie strictly inside its bounds, {pair}.")
-        if math.isfinite(low) or math.isfinite(high):
-            ranges[index] = chart = (_AroundZero if low < 0 < high else Range)(low, high)
-            free[index] = chart.inverse(np.asarray(free[index]))
-            slope = np.exp(chart.log_slope(np.asarray(free[index])))
-            lengths[index] = np.fmin(1, lengths[index] / slope)
-    return Coordinates(names, free, np.diag(lengths), ranges)
+    free, ranges = check_start(start, bounds)
+    lengths = np.where(free != 0, np.abs(free), sizes)
+    for index, chart in ranges.items():
+        if chart.low < 0 < chart.high:
+            ranges[index] = chart = _AroundZero(chart.low, chart.high)
+        free[index] = chart.inverse(np.asarray(free[index]))
+        slope = np.exp(chart.log_slope(np.asarray(free[index])))
+        lengths[index] = np.fmin(1, lengths[index] / slope)
+    return Coordinates(tuple(start.keys()), free, np.diag(lengths), ranges)
 
 
 def sized(terms: Callable[[Parameters], Any], near: Coordinates) -> Coordinates:
@@ -116,7 +98,7 @@ def implied(model: Numerical) -> Bounds:
     ]
     sides = np.tile(model.coordinates.values(model.start + ASIDE), (len(ends), 2, 1))
     for pair, (i, end) in zip(sides, ends, strict=True):
-        pair[:, i] = end + np.array([_HAIR, -_HAIR]) * np.clip(start[i] - end, -1, 1)
+        pair[:, i] = end + np.array([_BESIDE, -_BESIDE]) * np.clip(start[i] - end, -1, 1)
     with suppress(ValueError):  # The user's function may itself object to these values.
         undefined = model.undefined(sides.reshape(-1, len(names)))
         for (i, end), within, beyond in zip(ends, undefined[::2], undefined[1::2], strict=True):
@@ -126,25 +108,27 @@ def implied(model: Numerical) -> Bounds:
     return {name: (each.low, each.high) for name, each in zip(names, ranges, strict=True)}
 
 
-def survey(model: Numerical) -> None:
+def find_plateaus(model: Numerical) -> None:
     """Look along each bounded parameter's log for where the likelihood levels off.
 
-    A start out there is brought in to the brink. If the level later grows rough it is fenced off:
-    a negative binomial is Poisson's at a size of 1e6, and at 1e14 it is only rounding error.
+    A start on such a plateau is moved to where the plateau begins. If rounding takes over further
+    out, the parameter is capped before that. A negative binomial, say, is Poisson at a size of 1e6,
+    and only rounding error at 1e14.
     """
-    first, middle, home = model.coordinates, len(_SURVEY) // 2, np.zeros(len(model.start))
+    first, middle, home = model.coordinates, len(_LOG_MOVES) // 2, np.zeros(len(model.start))
     for index in first.ranges:
-        moves = np.outer(_SURVEY, np.eye(len(home))[index] / first.basis[index, index])
+        moves = np.outer(_LOG_MOVES, np.eye(len(home))[index] / first.basis[index, index])
         heights = model.loglik(moves[None], model.y[None])[0]
-        apart = np.flatnonzero(np.isfinite(heights) & (np.abs(heights - heights[middle]) > _BRINK))
-        if apart.size and abs((brink := apart[np.abs(apart - middle).argmin()]) - middle) > 1:
-            home += moves[brink]
+        apart = np.flatnonzero(np.isfinite(heights) & (np.abs(heights - heights[middle]) > _FLAT))
+        if apart.size and abs((nearest := apart[np.abs(apart - middle).argmin()]) - middle) > 1:
+            home += moves[nearest]
         for sign in (-1, 1):
             changes = np.abs(np.diff(heights[middle::sign]))
             pairs = np.maximum(changes[:-1], changes[1:])
             level = np.maximum.accumulate(pairs < _LEVEL)
             rough = level & (pairs > SLIGHT) & np.isfinite(pairs)
             if rough.any() and not level[0]:
-                calm = max(rough.argmax() - _CALM, level.argmax())
-                model.fences[index] = sign, first.origin[index] + _SURVEY[middle::sign][calm]
+                # Five moves earlier, rounding is 20,000 times smaller.
+                calm = max(rough.argmax() - 5, level.argmax())
+                model.caps[index] = sign, first.origin[index] + _LOG_MOVES[middle::sign][calm]
     model.coordinates = first.moved_to(home)

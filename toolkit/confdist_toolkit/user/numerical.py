@@ -7,41 +7,42 @@ from contextlib import suppress
 import numpy as np
 
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
-from confdist._numerics.differences import STEP, principal_bends, stencil
+from confdist._numerics.differences import STEP, stencil
 from confdist._numerics.linalg import times
 from confdist._numerics.newton import Optimum, maximise
 from confdist.inputs.pickling import Portable
 from confdist.likelihood.coordinates import Coordinates, same_numbers
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.working import WorkingModel
+from confdist_toolkit._numerics.pattern_search import principal_bends
+from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.user.searching import search
 
 #: A small move of every coordinate, off special values: a slope of 0 would hide its covariate.
 ASIDE = 0.0123
-#: A fit from a mere guess is given up after so many steps.
-_TRIAL_STEPS = 20
-#: Differences that are too long are taken again so many times, each up to 100 times shorter.
+#: A second peak at which r is under this may be a copy of the first.
+_COPY = 0.05
+#: Differences that are too long are taken again this many times, each up to 100 times shorter.
 _RETAKES, _SHRINK = 3, 0.01
 #: The noise that differences leave in r*: this much for each value, within these limits.
 _NOISE, _NOISE_LIMITS = 5e-9, (1e-7, 1e-4)
 
 
-class Numerical(Portable, WorkingModel):
-    """`climb` must run before use: it finds coordinates in which units do not matter."""
+class Numerical(Portable, ToolkitModel):
+    """`find_maximum` must run before use, to find coordinates in which units do not matter."""
 
     reach = 8.0
     plateau = 1e-4
     #: The greatest second derivative for which the usual steps are short enough.
     sharpest = 16.0
-    #: The fit to the data, once `climb` has found it.
-    top: Optimum | None = None
-    #: If that is at an edge, where each loose parameter is heading.
+    #: The fit to the data, once `find_maximum` has found it.
+    peak: Optimum | None = None
+    #: If that is at an edge, where each unbounded estimate is heading.
     heading: dict[str, float]
 
     def __init__(self, y: Array, coordinates: Coordinates) -> None:
         self.y, self.coordinates, self.start = y, coordinates, np.zeros(len(coordinates.names))
         #: For a bounded parameter, a side and the place on its free scale past which it is held.
-        self.fences: dict[int, tuple[int, float]] = {}
+        self.caps: dict[int, tuple[int, float]] = {}
         self.noise = float(np.clip(_NOISE * len(y), *_NOISE_LIMITS))
 
     @abstractmethod
@@ -51,10 +52,10 @@ class Numerical(Portable, WorkingModel):
     def values(self, theta: Array) -> Array:
         """The named values that the user's function gets."""
         values = self.coordinates.values(theta)
-        for index, (sign, fence) in self.fences.items():
+        for index, (sign, cap) in self.caps.items():
             # A smooth minimum, since a kink would look like information.
             free = self.coordinates.free(theta)[..., index]
-            free = -sign * np.logaddexp(-2 * sign * free, -2 * sign * fence) / 2
+            free = -sign * np.logaddexp(-2 * sign * free, -2 * sign * cap) / 2
             values[..., index] = self.coordinates.ranges[index].forward(free)
         return values
 
@@ -84,7 +85,7 @@ class Numerical(Portable, WorkingModel):
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         """Differentiate, then again with shorter steps where the likelihood is sharply bent."""
         rows, frames = np.arange(len(theta)), np.eye(theta.shape[1])[None]
-        loglik, score, hessian = self.derivatives(theta, frames, y)
+        loglik, gradient, hessian = self.derivatives(theta, frames, y)
         information = -hessian
         for _ in range(_RETAKES if self.sharpest < np.inf else 0):
             bends, axes, due = principal_bends(hessian, loglik[rows])
@@ -93,15 +94,15 @@ class Numerical(Portable, WorkingModel):
                 break
             factors = np.sqrt(due / bends).clip(_SHRINK, 1)
             rows, frames = rows[again], (frames @ axes * factors[:, None])[again]
-            _, gradient, hessian = self.derivatives(theta[rows], frames, pick(y, rows))
+            _, along, hessian = self.derivatives(theta[rows], frames, pick(y, rows))
             inverse = np.linalg.inv(frames).astype(float)
-            score[rows] = times(inverse.mT, gradient)
+            gradient[rows] = times(inverse.mT, along)
             information[rows] = -inverse.mT @ hessian @ inverse
-        return loglik, score, information
+        return loglik, gradient, information
 
     def fit(self, y: Array, start: Array) -> Optimum:
-        if self.top and np.array_equal(y, self.y[None]):
-            return copy.deepcopy(self.top)
+        if self.peak and np.array_equal(y, self.y[None]):
+            return copy.deepcopy(self.peak)
         return self.fit_at(y, start, None, None)
 
     def fit_at(
@@ -110,24 +111,29 @@ class Numerical(Portable, WorkingModel):
         return search(self, y, start, interest, psi)
 
     def try_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        return maximise(self, y, start, interest, psi, max_steps=_TRIAL_STEPS)
+        # A fit from a mere guess is soon given up.
+        return maximise(self, y, start, interest, psi, max_steps=20)
 
     def unsettled(self, mle: Optimum) -> dict[str, float]:
         return self.heading
 
-    def copies_top(self, theta: Array) -> bool:
-        """It is if the terms agree one by one. Two real hills favour different observations."""
-        assert self.top
-        terms = self.terms(self.values(np.vstack([self.top.theta, theta])), self.y[None])
+    def copies_top(self, r: Array, theta: Array) -> bool:
+        """A second peak is a copy if its terms agree with the first's, one by one."""
+        size = np.abs(r)
+        inner, outer = np.maximum.accumulate(size), np.maximum.accumulate(size[::-1])[::-1]
+        theta = theta[(size < _COPY) & (np.minimum(inner, outer) > 1)]
+        if not (self.peak and len(theta)):
+            return False
+        terms = self.terms(self.values(np.vstack([self.peak.theta, theta])), self.y[None])
         return bool((np.linalg.norm(terms[1:] - terms[0], axis=1) < 1).any())
 
     def fingerprint(self) -> Array:
         """Numbers that move if anything does that the user's functions read."""
         return self.terms(self.values(self.start[None] + ASIDE), self.y[None])[0]
 
-    def remember(self, top: Optimum) -> None:
+    def remember(self, peak: Optimum) -> None:
         """Keep the fit, and a record of the likelihood as it is now for `check_unchanged`."""
-        self.top, self._remembered = top, self.fingerprint()
+        self.peak, self._remembered = peak, self.fingerprint()
 
     @quietly
     def check_unchanged(self) -> None:

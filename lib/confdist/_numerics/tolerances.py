@@ -1,0 +1,16 @@
+"""Guards against rounding, shared by the library and the toolkit."""
+
+#: The rounding error of a log-likelihood of ordinary size.
+LOGLIK_ROUNDING = 1e-9
+#: A change in a log-likelihood that is too slight for any interval to show.
+SLIGHT = 0.01
+#: A component of a unit vector that is only rounding.
+UNIT_ROUNDING = 1e-7
+#: Beyond this normal score a tail is under 1e-15, so a fit that fails there does not matter.
+NEGLIGIBLE = 8.0
+#: These stand for ∞ and 0 where a product, a ratio or a log must stay finite.
+HUGE, TINY = 1e100, 1e-100
+#: Beyond this normal score, a tail underflows to 0.
+CERTAIN = 40.0
+#: Beyond this, exp overflows or loses its digits.
+MAX_EXPONENT = 700
