@@ -23,7 +23,6 @@ seed = 14  # for all simulations; needs seed >= 0
 
 # %% tags=["hide-input"]
 # Setup
-import atlas  # atlas.py, beside this notebook
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -33,6 +32,8 @@ import compendium
 import confdist as cd
 
 run = compendium.start("small_samples", globals())
+import atlas  # atlas.py, beside this notebook
+
 blue, orange = compendium.COLORS[:2]
 tail = (1 - level) / 2
 
