@@ -10,7 +10,6 @@ rounding noise, and likelihoods that have no finite maximum.
 from __future__ import annotations
 
 from enum import IntEnum
-from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -230,7 +229,8 @@ class _Safeguards:
             self._loglik, self._decrement = step.loglik, step.decrement
             return ~uphill
         old = self.theta, self.move / 4, self.normal
-        self.theta, self.move, self.normal = map(partial(np.where, uphill[:, None]), new, old)
+        merged = (np.where(uphill[:, None], a, b) for a, b in zip(new, old, strict=True))
+        self.theta, self.move, self.normal = merged
         self._loglik = np.where(uphill, step.loglik, self._loglik)
         self._decrement = np.where(uphill, step.decrement, self._decrement)
         return ~uphill & ~(dot(self.move, self.move) > _SHORTEST**2)

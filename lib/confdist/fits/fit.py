@@ -102,7 +102,7 @@ class Fit:
         if self._mle.status[0] == Status.FAILED:
             raise ValueError(
                 f"No convergence: the likelihood of this {description} could not be maximised. "
-                "Check the data for impossible values, or simplify the model."
+                "Check the data for impossible values, give a better start, or simplify the model."
             )
         regular = self._mle.status[0] == Status.REGULAR
         self._unsettled = {} if regular else model.unsettled(self._mle)

@@ -11,7 +11,8 @@ from confdist._numerics.arrays import BLOCK, Array
 from confdist._numerics.balanced import Balanced
 from confdist._numerics.differences import first_derivatives
 from confdist._numerics.linalg import unit
-from confdist._numerics.newton import Optimum, Status
+from confdist._numerics.newton import Optimum
+from confdist._numerics.tolerances import SLIGHT
 from confdist.inputs.pickling import Portable
 from confdist.likelihood.coordinates import Coordinates, check_start, same_numbers
 from confdist.likelihood.model import Model
@@ -23,6 +24,9 @@ _STEP, _DATA_STEP = 1e-3, 1e-5
 _AGREE = 1e-4
 #: The data sets drawn to check a model, or for an expected information. Long ones need fewer.
 _FEWEST_DRAWS, _MOST_DRAWS = 50, 512
+#: The most searches for the estimate.
+_SEARCHES = 4
+_CENTRE = "Data that lie a million times their spread from 0 lose digits, and need centring."
 
 
 class Standardised(Portable, WorkingModel):
@@ -38,16 +42,14 @@ class Standardised(Portable, WorkingModel):
         self.coordinates = Coordinates(
             tuple(model.start.keys()), self.start, np.eye(len(values)), ranges
         )
-        self._centre_at(self.coordinates.unbounded(values))
-        mle = self.fit(self.y[None], self.start[None])
-        if mle.status[0] == Status.REGULAR:
-            self._centre_at(mle.theta[0])
+        self._centre_at(self.coordinates.unbounded(values), check=True)
+        self._centre_at_estimate()
         self._remembered = self.evaluate(self.start[None], self.y[None])[0]
 
         self._draws = int(np.clip(BLOCK // len(self.y), _FEWEST_DRAWS, _MOST_DRAWS))
         draws = self.simulate(self.start[None], self._draws, np.random.default_rng(0))
-        self._check_simulator(draws)
         self.discrete = bool((draws % 1 == 0).all())
+        self._check_simulator(draws)
         spreads = 1.0 if self.discrete else np.median(np.abs(np.diff(draws, axis=0)), axis=0)
         self._data_step = _DATA_STEP * spreads
         source = "mean" if self.discrete else "pivot"
@@ -107,7 +109,9 @@ class Standardised(Portable, WorkingModel):
         """Those that move along a direction with no information are heading for a bound, or ±∞."""
         coordinates, (values, axes) = self.coordinates, np.linalg.eigh(mle.information[0])
         lost = axes[:, values < 1e-6]
-        heading = unit(coordinates.basis) @ lost @ lost.T @ mle.theta[0]
+        onwards = lost @ lost.T @ mle.theta[0]
+        falls = mle.loglik - self.evaluate(mle.theta + onwards, self.y[None])[0] > SLIGHT
+        heading = unit(coordinates.basis) @ onwards * ~falls
         found = {
             coordinates.names[i]: float(coordinates.range_of(i).forward(heading[i] * np.inf))
             for i in np.flatnonzero(np.abs(heading) > 1e-3 * np.abs(heading).max()).tolist()
@@ -166,8 +170,22 @@ class Standardised(Portable, WorkingModel):
         rises = [self._pivot(theta + step, y) - self._pivot(theta - step, y) for step in steps]
         return -np.stack(rises, axis=1) / (2 * _STEP * self._pivot_slope(theta, y)[:, None])
 
-    def _centre_at(self, theta: Array) -> None:
-        """Make θ the origin, with an information of I there, and check the derivatives."""
+    def _centre_at_estimate(self) -> None:
+        """Search afresh from each result, since a distant start gives poor units to judge one by.
+
+        If there is no regular maximum, the origin stays at the start.
+        """
+        first, y, axes = self.coordinates, self.y[None], np.eye(len(self.start))
+        for _ in range(_SEARCHES):
+            self._centre_at(self.fit(y, self.start[None]).theta[0])
+            # At a regular maximum, ℓ falls by t²/2 at a small distance t in every direction.
+            loglik = self.evaluate(np.vstack([self.start, 0.01 * axes, -0.01 * axes]), y)[0]
+            if np.allclose(loglik[0] - loglik[1:], 0.01**2 / 2, rtol=0.5):
+                return self._centre_at(self.start, check=True)
+        self.coordinates = first
+
+    def _centre_at(self, theta: Array, check: bool = False) -> None:
+        """Make θ the origin, with an information of I there."""
         old, origin = self.coordinates, self.coordinates.free(theta)
 
         def adopt(basis: Array) -> list[Array]:
@@ -179,8 +197,9 @@ class Standardised(Portable, WorkingModel):
         sizes = np.maximum(np.abs(information.diagonal()), gradient**2 / len(self.y))
         scales = np.diag(np.where(sizes > 0, sizes, 1) ** -0.5)
         information = adopt(scales)[1]
-        self._check_derivatives()
-        values, axes = np.linalg.eigh(information)
+        if check:
+            self._check_derivatives()
+        values, axes = np.linalg.eigh(np.nan_to_num(information, posinf=0, neginf=0))
         if values[0] > 1e-13:  # Otherwise it is not positive definite, and scaling must do.
             adopt(scales @ axes / np.sqrt(values))
 
@@ -201,15 +220,17 @@ class Standardised(Portable, WorkingModel):
             raise ValueError(
                 f"loglik's {which if column else f'gradient in {names[row]!r}'} does not agree "
                 "with finite differences. Check its formula and its sign, and that each row of "
-                "the result uses only its own row of theta."
+                f"the result uses only its own row of theta. {_CENTRE}"
             )
 
     def _check_simulator(self, draws: Array) -> None:
         """Under the model, the gradient has mean 0 and variance equal to the information."""
         _, gradient, information = self.evaluate(self.start[None], draws)
         terms = np.hstack([gradient, gradient**2 - information.diagonal(axis1=1, axis2=2)])
-        allowed = 0.1 + 6 * terms.std(axis=0) / np.sqrt(len(draws))
-        if not (np.abs(terms.mean(axis=0)) < allowed).all():
+        misses = terms.mean(axis=0)
+        if self.discrete:  # A count too rare to be drawn can carry much of the variance.
+            misses[len(self.start) :] = misses[len(self.start) :].clip(0)
+        if not (np.abs(misses) < 0.1 + 6 * terms.std(axis=0) / np.sqrt(len(draws))).all():
             raise ValueError(
                 "simulate does not match loglik: over its data, the gradient does not have mean 0 "
                 "and variance equal to the information. Check that the two describe one model."
@@ -244,4 +265,4 @@ class Standardised(Portable, WorkingModel):
                 "alone, with a law that is free of theta, and loglik must keep every term in y."
             )
         if not np.abs(misses).max() < _AGREE:
-            raise ValueError(fault)
+            raise ValueError(f"{fault} {_CENTRE}")

@@ -235,6 +235,23 @@ def test_an_estimate_at_a_bound_or_at_infinity_is_reported_as_such():
     assert separated.estimates == {"a": -np.inf, "x": np.inf}
 
 
+@pytest.mark.parametrize("size", [1e-4, 1e3, 1e6])
+def test_a_distant_start_gives_the_same_fit(size):
+    near = decay()
+    far = cd.Fit(Decay(size * near.model.y, {"b": 5, "rho": 0.7, "sigma": 1}, {"sigma": POSITIVE}))
+    assert not far.notes
+    assert far.estimates["b"] == pytest.approx(size * near.estimates["b"], rel=1e-5)
+
+
+def test_a_right_simulator_passes_where_rare_outcomes_carry_the_information():
+    x = [-0.106, -0.08, -0.045, 0.61, 0.819, 1.01, 1.033, 1.46]
+    X, y = pd.DataFrame({"a": 1.0, "x": x}), [1, 0, 1, 1, 1, 1, 1, 1]
+    expected = cd.glm("y ~ x", {"x": x, "y": y}).estimates["x"]
+    for order in np.arange(8), np.arange(8)[::-1]:
+        fit = cd.Fit(Logistic(X.iloc[order], np.take(y, order)))
+        assert fit.estimates["x"] == pytest.approx(expected, rel=1e-5)
+
+
 def test_without_phi_rstar_is_refused_and_the_default_simulates():
     fit = cd.Fit(WithoutPhi([-0.4, 0.1, 0.5, 1.1, 0.3], {"location": 0}))
     with pytest.raises(ValueError, match="natural = True, or give mean"):
