@@ -105,9 +105,9 @@ class Fit:
                 "Check the data for impossible values, give a better start, or simplify the model."
             )
         regular = self._mle.status[0] == Status.REGULAR
-        self._unsettled = {} if regular else model.unsettled(self._mle)
+        self._edge_estimates = {} if regular else model.edge_estimates(self._mle)
         if not regular:
-            self.notes.append(model.describe_edge(", ".join(map(repr, self._unsettled))))
+            self.notes.append(model.describe_edge(", ".join(map(repr, self._edge_estimates))))
 
     @property
     @quietly
@@ -115,7 +115,7 @@ class Fit:
         """The maximum-likelihood estimates by name. Under separation some are infinite."""
         coordinates = self.model.coordinates
         values = coordinates.values(self._mle.theta[0]).tolist()
-        return dict(zip(coordinates.names, values, strict=True)) | self._unsettled
+        return dict(zip(coordinates.names, values, strict=True)) | self._edge_estimates
 
     @property
     @quietly
@@ -513,7 +513,7 @@ class Fit:
     @property
     def _near(self) -> Array:
         """A regular θ, at the estimate if that is one."""
-        return self.model.start if self._unsettled else self._mle.theta[0]
+        return self.model.start if self._edge_estimates else self._mle.theta[0]
 
     def _method(self, argument: str, name: object, *, bayesian: bool) -> Method:
         names = [key for key, method in self.methods.items() if method.bayesian == bayesian]

@@ -195,7 +195,7 @@ class Curve(Distribution):
 
         table = self.table(closed)
         bounded = closed(table, -1) and closed(table, 1)
-        return table if bounded and not self.profile.model.several_hills else self.table()
+        return table if bounded and not self.profile.model.multimodal else self.table()
 
     def _falls(self, nodes: Nodes, side: int) -> Mask:
         """The cells on one side in which r comes back towards 0."""
@@ -206,7 +206,7 @@ class Curve(Distribution):
     def _repeats_maximum(self, nodes: Nodes, side: int) -> bool:
         """Whether a side repeats the maximum, as when two terms of a model can swap labels."""
         nodes = nodes[side * (nodes["u"] - self.profile.axis.origin) >= 0][::side]
-        return self.profile.model.copies_top(nodes["r"], nodes["theta"])
+        return self.profile.model.repeats_maximum(nodes["r"], nodes["theta"])
 
     def _tabulate(self, left: int, right: int) -> ScoreTable:
         if (left, right) not in self._tables:

@@ -55,7 +55,7 @@ class Standardised(Portable, WorkingModel):
         source = "mean" if self.discrete else "pivot"
         self.has_phi = model.natural or getattr(type(model), source) is not getattr(Model, source)
         self.natural = self.flat_is_proper = model.natural and not self.coordinates.ranges
-        self.several_hills = not model.natural
+        self.multimodal = not model.natural
         if self.has_phi:
             self._check_phi(draws[:9])
 
@@ -105,7 +105,7 @@ class Standardised(Portable, WorkingModel):
 
         return phi
 
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
+    def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         """Those that move along a direction with no information are heading for a bound, or ±∞."""
         coordinates, (values, axes) = self.coordinates, np.linalg.eigh(mle.information[0])
         lost = axes[:, values < 1e-6]
@@ -116,7 +116,7 @@ class Standardised(Portable, WorkingModel):
             coordinates.names[i]: float(coordinates.range_of(i).forward(heading[i] * np.inf))
             for i in np.flatnonzero(np.abs(heading) > 1e-3 * np.abs(heading).max()).tolist()
         }
-        return found or super().unsettled(mle)
+        return found or super().edge_estimates(mle)
 
     def check_unchanged(self) -> None:
         if not same_numbers(self.evaluate(self.start[None], self.y[None])[0], self._remembered):

@@ -56,7 +56,7 @@ class WorkingModel(ABC):
     #: The rounding noise in r*, below which a search for a limit should not go.
     noise = 1e-7
     #: Whether the likelihood may have a second local maximum of some height.
-    several_hills = False
+    multimodal = False
     #: Whether θ is the natural parameter of a full exponential family, so that φ = θ.
     natural = False
     #: Whether a finite estimate is known to give a proper posterior under the flat prior.
@@ -134,20 +134,20 @@ class WorkingModel(ABC):
                 near[loose] |= mle.loglik[loose] - loglik < PLAUSIBLE
         return near
 
-    def copies_top(self, r: Array, theta: Array) -> bool:
+    def repeats_maximum(self, r: Array, theta: Array) -> bool:
         """Whether constrained fits, in order outwards, meet the estimate under other labels."""
         return False
 
     def check_unchanged(self) -> None:  # noqa: B027
         """Raise if the likelihood is no longer the one that was fitted."""
 
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
+    def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         """The parameters that keep an estimate from being regular, and where each is heading."""
         values = self.coordinates.values(mle.theta[0]).tolist()
         return dict(zip(self.coordinates.names, values, strict=True))
 
     def describe_edge(self, names: str) -> str:
-        """A sentence on why the estimate is not regular, given the unsettled parameters."""
+        """A sentence on why the estimate is not regular, given the names of those parameters."""
         return f"The likelihood is highest at the edge of the possible values of {names}."
 
     def remaining(self, profile: Any) -> list[tuple[Rows, Any]]:

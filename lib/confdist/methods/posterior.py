@@ -154,7 +154,7 @@ class Penalised(WorkingModel):
 
 
 def _what_fails(density: Function | None, profile: Profile) -> str:
-    heading = {} if profile.regular[0] else profile.model.unsettled(profile.mle)
+    heading = {} if profile.regular[0] else profile.model.edge_estimates(profile.mle)
     improper = density is None and not all(map(math.isfinite, heading.values()))
     return "The flat-prior posterior is improper, so r*_B" if improper else "r*_B"
 

@@ -78,7 +78,7 @@ def require_regular(profile: Profile, what: str) -> None:
     """Raise unless the estimate is finite and off every bound."""
     if not profile.regular[0]:
         model = profile.model
-        cause = model.describe_edge(", ".join(map(repr, model.unsettled(profile.mle))))
+        cause = model.describe_edge(", ".join(map(repr, model.edge_estimates(profile.mle))))
         raise BreakdownError(
             f"{what} does not exist for {profile.interest.name!r}. {cause} "
             "Use confidence(), and leave method out."

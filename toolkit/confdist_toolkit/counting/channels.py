@@ -118,9 +118,11 @@ class Channels(Cells):
         total, slope = y[:, seen].sum(axis=1), interest.top[0] / self._unit[0] / epsilon.sum()
         return ExactLaw.linear(interest, slope, lambda s: poisson_chances(total, b[seen].sum() + s))
 
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
+    def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         """If no parameter is 0, the signal is so negative that a channel's mean nearly is."""
-        return super().unsettled(mle) or {self.signal.name: float(self.signal.value(mle.theta)[0])}
+        return super().edge_estimates(mle) or {
+            self.signal.name: float(self.signal.value(mle.theta)[0])
+        }
 
     def describe_edge(self, names: str) -> str:
         return f"Zero counts put the estimate of {names} on a boundary."

@@ -184,7 +184,7 @@ class CountingFit(Fit):
                 "signal is possible. Measure the acceptance with more exposure."
             )
         zero_subsidiary = not self.model.y[self.model.count :].all()
-        doubtful = zero_subsidiary or self._unsettled or self.estimates["signal"] < 0
+        doubtful = zero_subsidiary or self._edge_estimates or self.estimates["signal"] < 0
         needed = method is None and interest == "signal" and doubtful
         if prior == "flat" and (needed or method == "exact"):
             return super().posterior(interest, "exact_flat")

@@ -146,7 +146,7 @@ class Cells(Direct):
         jacobian = self.jacobian(theta)
         return (jacobian.mT / np.maximum(self.means(theta), EMPTY)[:, None]) @ jacobian
 
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
+    def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         # An estimate that rounds to a bound is on it.
         values = self.coordinates.values(mle.theta[0]).round(14)
         pairs = zip(self.coordinates.names, values.tolist(), strict=True)

@@ -35,7 +35,7 @@ class CountRegression(Regression):
     """Binomial or Poisson regression, whose log-likelihood is concave."""
 
     family: Additive
-    flat_is_proper, several_hills = True, False
+    flat_is_proper, multimodal = True, False
 
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)

@@ -270,7 +270,7 @@ class Family(ABC):
 class Regression(ToolkitModel):
     """A generalised linear model. Any further parameter is the last coordinate of θ."""
 
-    several_hills = True
+    multimodal = True
 
     def __init__(
         self,
@@ -314,7 +314,7 @@ class Regression(ToolkitModel):
             f"Separation: some responses are fitted exactly, leaving no finite estimate of {names}."
         )
 
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
+    def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         lost = self._lost(self._exactly_fitted(mle.theta, self.y[None])[0])
         return headings(self.coordinates, lost, mle.theta[0])
 

@@ -126,7 +126,7 @@ class Matched(ToolkitModel):
 
     describe_edge = Regression.describe_edge
 
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
+    def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         return headings(self.coordinates, _axes(mle.information[0])[0], mle.theta[0])
 
     def limits(self, theta: Array, y: Array) -> Iterator[Limit]:

@@ -162,7 +162,7 @@ class DispersionRegression(Regression):
     """The last coordinate is a multiple of log k. The log-likelihood is concave at each k."""
 
     family: Dispersed
-    several_hills = False
+    multimodal = False
 
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)

@@ -99,7 +99,7 @@ class NegativeBinomialRegression(Regression):
         super().__init__(*parts)
         self._unit = self.coordinates.basis[-1, -1]
         self.reach = 2 / self._unit
-        self.several_hills = len(self.y) < ROWS_TO_FIX_SIZE * len(self.start)
+        self.multimodal = len(self.y) < ROWS_TO_FIX_SIZE * len(self.start)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         parts = blocks(len(theta), len(self.y), IN_CACHE)
@@ -147,11 +147,13 @@ class NegativeBinomialRegression(Regression):
     def expected_information(self, theta: Array) -> Array:
         return self.canonical(theta, self.y[None])(theta)[1]
 
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
+    def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         # A size e¹⁵ times as large is as good as infinite.
         further = mle.theta + np.eye(len(self.start))[-1] * 15.0 / self._unit
         poisson = mle.loglik[0] - self.evaluate(further, self.y[None])[0][0] < self.resolution
-        return super().unsettled(mle) | ({self.coordinates.names[-1]: np.inf} if poisson else {})
+        return super().edge_estimates(mle) | (
+            {self.coordinates.names[-1]: np.inf} if poisson else {}
+        )
 
     def describe_edge(self, names: str) -> str:
         if names != repr(self.coordinates.names[-1]):

@@ -107,7 +107,7 @@ class MetaFit(Fit):
     @quietly
     def standard_errors(self) -> dict[str, float]:
         """As for any fit. Where τ² is estimated as 0, they are those of a common effect."""
-        if not self._unsettled:
+        if not self._edge_estimates:
             return super().standard_errors
         names, basis = self.model.coordinates.names, self.model.coordinates.basis
         variances = [self.model.variance(self._mle.theta, row)[0] for row in basis[:-1]]

@@ -90,7 +90,7 @@ class Studies(Direct):
         noise = rng.normal(size=(size, len(self.y))) * np.sqrt(self.v + theta[:, -1:])
         return self._offset + self._unit * (theta[:, :-1] @ self.design.T + noise)
 
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
+    def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         return {"tau2": 0.0}
 
     def describe_edge(self, names: str) -> str:

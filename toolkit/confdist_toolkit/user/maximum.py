@@ -171,7 +171,7 @@ def _higher_point(model: Numerical, peak: Optimum, home: Array) -> Array | None:
     rays = rises[: len(moves[0])].reshape(2, -1, size)
     # A second maximum is ignored if it is lower by 8, which is an r of 4.
     second = (np.diff(rays, axis=1) > SLIGHT) & (rays[:, 1:] > -8)
-    model.several_hills |= bool(second.any())
+    model.multimodal |= bool(second.any())
     return others[rises.argmax()] if rises.max() > SLIGHT else None
 
 

@@ -114,10 +114,10 @@ class Numerical(Portable, ToolkitModel):
         # A fit from a mere guess is soon given up.
         return maximise(self, y, start, interest, psi, max_steps=20)
 
-    def unsettled(self, mle: Optimum) -> dict[str, float]:
+    def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         return self.heading
 
-    def copies_top(self, r: Array, theta: Array) -> bool:
+    def repeats_maximum(self, r: Array, theta: Array) -> bool:
         """A second peak is a copy if its terms agree with the first's, one by one."""
         size = np.abs(r)
         inner, outer = np.maximum.accumulate(size), np.maximum.accumulate(size[::-1])[::-1]
