@@ -106,7 +106,7 @@ def test_a_prior_and_a_tiny_normal_sample_keep_their_level():
 def test_pooling_rare_events(measure, sizes, risks, truth):
     source = cache(lambda *table: cd.two_binomials(*table).confidence(measure))
     rng, sizes, scores = np.random.default_rng(0), np.resize(sizes, (20, 2)), []
-    for counts in rng.binomial(sizes, risks, (150, 20, 2)):
+    for counts in rng.binomial(sizes, risks, (600, 20, 2)):
         tables = np.stack([counts, sizes], axis=2).reshape(-1, 4)
         scores.append(cd.combine([source(*table) for table in tables]).score(truth))
     assert special.ndtr((abs(np.mean(scores)) - 1.96) / np.std(scores)) < 0.045
