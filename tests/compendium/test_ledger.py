@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from myst_parser.mdit_to_docutils.base import default_slugify
 
-from compendium import ledger, paths, validation
+from compendium import ledger, pairs, paths, validation
 from compendium.__main__ import main
 from compendium.published import Claim
 
@@ -14,6 +14,15 @@ def test_every_published_number_has_its_expected_verdict():
     assert problems == []
     assert paths.LEDGER.read_text("utf-8") == ledger.as_csv(entries), "run `make validate`"
     assert paths.LEDGER_PAGE.read_text("utf-8") == validation.ledger_page(entries, [])
+
+
+def test_the_longer_studies_on_the_page_are_the_notebooks():
+    outputs = pairs.outputs(pairs.read_built(paths.find_script("logistic_regression")))
+    shown = " ".join(" ".join(output["text/plain"] for output in outputs).split())
+    section = paths.LEDGER_PAGE.read_text("utf-8").partition("### A larger run")[2]
+    rows = re.findall(r"(?m)^\|.*\d \|$", section.partition("###")[0].replace("\\", ""))
+    assert len(rows) == 7
+    assert all(" ".join(row.replace("|", " ").split()) in shown for row in rows)
 
 
 def test_evidence_is_strong_only_where_the_nominal_rate_would_fail():
