@@ -53,9 +53,8 @@ def test_hartung_knapp_is_students_t_for_like_studies():
 def test_with_precise_studies_the_prediction_is_the_exact_t(k, method):
     y = np.random.default_rng(k).normal(size=k)
     right = stats.t(k - 1, y.mean(), y.std(ddof=1) * np.sqrt(1 + 1 / k)).interval(0.95)
-    # The default carries the error of the mean's own interval, which is r* or simulated.
     found = cd.meta(y, [1e-4] * k).prediction(method=method).interval()
-    assert_allclose(found, right, rtol=1e-4 if method else 0.03)
+    assert_allclose(found, right, rtol=1e-4)
 
 
 @pytest.mark.parametrize("method", [None, "hartung_knapp"])

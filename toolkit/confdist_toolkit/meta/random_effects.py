@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, ndtr, softmax
+from scipy.special import chdtrc, ndtr, ndtri, softmax
 
 from confdist._numerics.arrays import Array, Rows, quietly
 from confdist._numerics.roots import find_roots
@@ -151,12 +151,12 @@ class MetaFit(Fit):
 
         Notes
         -----
-        The effect is the mean plus the study's own departure from it. That is normal given τ², and
-        is averaged over τ²'s exact confidence distribution. The two parts' distances to each
-        quantile add in squares, so every interval contains the mean's.
+        Given τ², the effect is normal. That is averaged over τ²'s exact confidence distribution,
+        much as by Nagashima, Noma and Furukawa (2019). A new study cannot be better known than the
+        mean, so a limit that would fall inside the mean's interval moves out to that one's end.
 
-        In five simulated designs of 3 to 10 studies, the 95% interval missed 3% to 6% of the time,
-        give or take a point. The usual t missed 7% to 27% of the time.
+        In five simulated designs of 2 to 5 unequal studies, the 95% interval missed at most 5% of
+        the time, give or take a point. It is very cautious with two studies, or a small τ².
         """
         model, at = self.model, {} if at is None else dict(at)
         names = model.coordinates.names[1:-1]
@@ -171,8 +171,10 @@ class MetaFit(Fit):
             se = np.sqrt(variance[0] + unit * theta[0, -1])
             return _student(model, theta[0] @ slopes + constant, se, "new study")
         mean = self.confidence({"mean": 1, **at} if at else "mean")._quantile(_KNOTS)
-        centre, taus = mean[len(mean) // 2], np.sqrt(unit * model.exceeded(ndtr(_SCORES)))
-        x = centre + np.sign(_KNOTS) * np.hypot(mean - centre, _departures(taus))
+        theta = model.exceeded(ndtr(_SCORES))
+        sds = np.sqrt(unit * theta[:, -1] + model.variance(theta, slopes))
+        x = _mixture_quantiles(theta @ slopes + constant, sds)
+        x = np.where((mean - x) * _KNOTS > 0, mean, x)
         x, first = np.unique(x[finite := np.isfinite(x)], return_index=True)
         return Smooth(x, _KNOTS[finite][first], "averaging over tau2", "new study")
 
@@ -219,14 +221,15 @@ class MetaFit(Fit):
         return replace(table, notes=[note, *table.notes])
 
 
-def _departures(taus: Array) -> Array:
-    """The sizes of the quantiles at `_KNOTS` of a normal about 0, with SD `taus` at `_SCORES`."""
-    tails, weights = ndtr(-np.abs(_KNOTS)), softmax(-(_SCORES**2) / 2)
+def _mixture_quantiles(means: Array, sds: Array) -> Array:
+    """The quantiles at `_KNOTS` of a mixture of normals, one for each of `_SCORES`."""
+    weights, each = softmax(-(_SCORES**2) / 2), means + np.outer(_KNOTS, sds)
 
-    def shortfall(x: Array, rows: Rows) -> Array:
-        return 1 - ndtr(-x[:, None] / taus[taus > 0]) @ weights[taus > 0] / tails[rows]
+    def excess(x: Array, rows: Rows) -> Array:
+        return ndtri(ndtr((x[:, None] - means) / sds) @ weights) - _KNOTS[rows]
 
-    return find_roots(shortfall, 0 * tails, taus.max() * np.abs(_KNOTS))
+    # Each quantile of a mixture lies among those of its parts.
+    return find_roots(excess, each.min(axis=1) - sds.min(), each.max(axis=1) + sds.min())
 
 
 def meta(

@@ -192,14 +192,15 @@ class Studies(Direct):
         return ExactLaw.linear(interest, interest.top[-2], chances)
 
     def exceeded(self, chances: Array) -> Array:
-        """The values that τ² exceeds with these chances, by the law of the observed Q."""
+        """θ at the values that τ² exceeds with these chances, by the law of the observed Q."""
         data, targets = self._standard(self.y[None]), 2 * gammaincinv(self.df / 2, chances)
 
         def shortfall(tau2: Array, rows: Rows) -> Array:
             return targets[rows] / self._q(data, tau2) - 1
 
         # Q is less than the plain sum of squares over τ².
-        return find_roots(shortfall, 0 * targets, np.sum(data**2) / targets, ftol=SETTLED)
+        tau2 = find_roots(shortfall, 0 * targets, np.sum(data**2) / targets, ftol=SETTLED)
+        return self._given(data, self.design, tau2)
 
     def is_effect(self, interest: Interest) -> TypeGuard[Linear]:
         """Whether the interest is a function of one linear combination of β."""
