@@ -15,7 +15,13 @@ def main(arguments: list[str] | None = None) -> int:
     """Returns 0 on success, 1 if a notebook or check failed, and 2 for a refused request."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file on Windows may have no Greek letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    options = _parser().parse_args(arguments)
+    pairs.skip_slow_import()
+    parser = _parser()
+    options, rest = parser.parse_known_args(arguments)
+    if options.action is _run:  # argparse leaves over a NAME=VALUE that follows an option
+        options.settings = [*options.settings, *rest]
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
         if options.action is not _new and (paths.ROOT == paths.PACKAGED or not paths.scripts()):
             raise ValueError(

@@ -1,6 +1,7 @@
 """Build each executed .ipynb and its figures from its .py, the same bytes every time."""
 
 import os
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -12,13 +13,14 @@ from compendium import pairs, paths, provenance
 from compendium.execute import execute
 from confdist.workers import run_tasks
 
+_STARTED_AS = re.compile(r"""(?m)^\w+ = compendium\.start\(["'](.+?)["']""")
+
 
 def build_all(names: list[str], n_jobs: int, stale_only: bool = False) -> bool:
     """Build the named notebooks, or all of them. Returns whether all were built."""
     scripts = list(dict.fromkeys(map(paths.find_script, names))) or paths.scripts()
     if stale_only:
-        files = provenance.Files()
-        scripts = [script for script in scripts if staleness(script, files)]
+        scripts = list(filter(provenance.Files().staleness, scripts))
     if not scripts:
         print("Nothing is stale.")
     succeeded = True
@@ -28,30 +30,11 @@ def build_all(names: list[str], n_jobs: int, stale_only: bool = False) -> bool:
     return succeeded
 
 
-def staleness(script: Path, files: provenance.Files) -> list[str]:
-    """A phrase for each way in which a notebook's stored results are not what a build left."""
-    built, name = pairs.read_built(script), f"notebooks/{script.stem}.ipynb"
-    if built is None:
-        return [f"{name} is missing"]
-    made = pairs.stamp(built).get("provenance")
-    if made is None:
-        return [f"{name} has no record of what made it"]
-    found = files.changes(script.stem, made)
-    if pairs.cells_hash(built) != made["code"]["notebook"]:
-        found.append(f"the cells of {name} have changed")
-    if provenance.digest(pairs.outputs(built)) != made["outputs"]:
-        found.append(f"the outputs in {name} have changed")
-    for figure, known in made["figures"].items():
-        if (now := provenance.file_hash(paths.FIGURES / figure)) != known:
-            found.append(f"figures/{figure} {'has changed' if now else 'is missing'}")
-    return found
-
-
 def _try_build(script: Path) -> tuple[bool, str]:
     started = time.perf_counter()
     try:
         build(script)
-    except (SyntaxError, ValueError) as error:
+    except ValueError as error:
         return False, f"FAILED {script.stem}: {error}"
     return True, f"built {script.stem} in {time.perf_counter() - started:.0f} s"
 
@@ -60,6 +43,10 @@ def build(script: Path) -> None:
     """Execute one .py. Its .ipynb and figures are replaced only if every cell succeeds."""
     pairs.check_no_edit_is_lost(script)
     source = pairs.read_script(script)
+    # A copy that kept its original's name would replace that notebook's figures.
+    for name in _STARTED_AS.findall(script.read_text("utf-8")):
+        if paths.unnumbered(name) != paths.unnumbered(script.name):
+            raise ValueError(f"It calls compendium.start with {name!r}; use {script.stem[3:]!r}.")
     stamp = {
         "format": pairs.FORMAT,
         "cells": pairs.cells_hash(source),
@@ -85,7 +72,6 @@ def build(script: Path) -> None:
         _keep_python_version(*(pairs.stamp(each).get("provenance") for each in (earlier, notebook)))
     for name in set(pairs.stamp(earlier).get("figures", [])) - set(figures):
         (paths.FIGURES / Path(name).name).unlink(missing_ok=True)
-    paths.FIGURES.mkdir(exist_ok=True)
     for name, image in figures.items():
         paths.replace_file(paths.FIGURES / name, image)
     built = script.with_suffix(".ipynb")

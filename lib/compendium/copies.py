@@ -27,7 +27,8 @@ def new_working_copy(folder: Path, blank: bool = False) -> None:
         _copy(BLANK, (".",), folder)
         for step in ("build", "validate"):
             command = [sys.executable, "-m", "compendium", step]
-            subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=False)
+            if subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL).returncode:
+                raise ValueError(f"The copy is made, but `compendium {step}` fails in {folder}.")
 
 
 def _copy(origin: Path, names: tuple[str, ...], folder: Path) -> None:

@@ -185,15 +185,14 @@ def _join_streams(outputs: list[Any]) -> list[Any]:
 
 def _failure(notebook: Notebook, died: bool) -> str | None:
     code = [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
-    for number, cell in enumerate(code, start=1):
-        errors = [f"{o.ename}: {o.evalue}" for o in cell.outputs if o.output_type == "error"]
-        if died and cell.metadata.papermill["status"] == "pending":
-            return _describe(number - 1, code[number - 2], "The kernel died; is memory short?")
-        if errors or cell.metadata.papermill["status"] == "failed":
-            return _describe(number, cell, errors[0] if errors else "It left no message.")
-    return _describe(len(code), code[-1], "The kernel died; is memory short?") if died else None
-
-
-def _describe(number: int, cell: Any, cause: str) -> str:
-    source = "".join(f"    {line}\n" for line in cell.source.splitlines()[:12])
-    return f"cell [{number}] failed:\n{source}  {cause}"
+    started = [cell for cell in code if cell.metadata.papermill["status"] != "pending"] or code
+    for number, cell in enumerate(started, start=1):
+        causes = [f"{o.ename}: {o.evalue}" for o in cell.outputs if o.output_type == "error"]
+        if died and cell is started[-1]:
+            causes.append("The kernel died; is memory short?")
+        if cell.metadata.papermill["status"] == "failed":
+            causes.append("It left no message.")
+        if causes:
+            source = "".join(f"    {line}\n" for line in cell.source.splitlines()[:12])
+            return f"cell [{number}] failed:\n{source}  {causes[0]}"
+    return None

@@ -16,9 +16,10 @@ import json
 import os
 import signal
 import threading
+import warnings
 from typing import Any
 
-from compendium import provenance
+from compendium import pairs, provenance
 
 PRELOADED = (
     "confdist",
@@ -38,6 +39,7 @@ def serve() -> None:
     for stream in (0, 1):  # a notebook must not reach the two pipes
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     log = provenance.FileLog()
+    pairs.skip_slow_import()
     for name in PRELOADED:
         importlib.import_module(name)
     gc.freeze()  # or else each kernel's first collection would copy all of this memory
@@ -70,6 +72,8 @@ def _become_kernel(
     # Two things that these packages settle on import, as a newly started kernel would have them.
     np.random.seed()  # noqa: NPY002
     pd.set_option("display.max_columns", 20)
+    # A warning's usual text names a temporary file, so no two runs would print the same.
+    warnings.formatwarning = lambda message, kind, *_, **__: f"{kind.__name__}: {message}\n"  # type: ignore[assignment]
     app = IPKernelApp.instance()
     app.initialize(request["arguments"])
     log.write_to(request["log"])

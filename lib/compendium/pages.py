@@ -29,5 +29,4 @@ def write(path: Path, template: str, **values: Any) -> None:
     """Write a page that needs no other file, and no network."""
     body = MarkdownIt().enable("table").render(markdown(template, **values))
     page = _TEMPLATES.get_template("page.html.jinja").render(title=path.stem, body=Markup(body))
-    path.parent.mkdir(parents=True, exist_ok=True)
     paths.replace_file(path, page)

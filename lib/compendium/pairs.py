@@ -6,6 +6,7 @@ import difflib
 import functools
 import hashlib
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,14 @@ DERIVED = (
 )
 
 Notebook = Any  # nbformat's NotebookNode, or the same as plain JSON
+
+
+def skip_slow_import() -> None:
+    """In our own processes: save the second that nbformat spends on a grammar of web addresses.
+
+    It imports jsonschema, which uses this package if it is there. No notebook's check needs it.
+    """
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 
 def read_script(script: Path) -> Notebook:
@@ -135,7 +144,11 @@ def parameters(notebook: Notebook) -> dict[str, Any]:
 def assignments(source: str) -> dict[str, Any]:
     """The names and values in lines such as `n = 10`. Any other line is refused."""
     values = {}
-    for line in ast.parse(source).body:
+    try:
+        lines = ast.parse(source).body
+    except SyntaxError as error:
+        raise ValueError(f"Correct the parameters cell: {error.msg} in {error.text!r}.") from None
+    for line in lines:
         try:
             if not isinstance(line, ast.Assign) or not isinstance(line.targets[0], ast.Name):
                 raise ValueError

@@ -10,6 +10,7 @@ the replicates` mark those that change only a simulation's luck and its precisio
 """
 
 import ast
+import contextlib
 import difflib
 import math
 import re
@@ -80,6 +81,11 @@ def check_conditions(parameters: Declared, values: Mapping[str, Any]) -> None:
     for parameter in parameters.values():
         try:
             holds = eval(parameter.condition or "True", {"__builtins__": FUNCTIONS, **values})
+        except NameError as error:
+            raise ParameterError(
+                f"`needs {parameter.condition}` cannot use {error.name}. It may use the "
+                f"parameters, and the functions {', '.join(FUNCTIONS)}."
+            ) from None
         except (ArithmeticError, LookupError, TypeError, ValueError):  # as min([]) raises
             holds = False
         if not holds:
@@ -110,14 +116,17 @@ def _check_spelling(known: Mapping[str, Any], source: pairs.Notebook, history: l
     for text in reversed(history):
         try:
             assigned = pairs.assignments(text)
-        except (SyntaxError, ValueError):  # no cell of parameters
+        except ValueError:  # no cell of parameters
             continue
         if any(difflib.get_close_matches(name, known, cutoff=0.8) for name in assigned):
-            for name in set(assigned) - read - set(known):
-                raise ParameterError(
-                    f"There is no parameter {name!r}. {paths.suggest(name, known)}"
-                )
+            for name in set(assigned) - read:
+                _check_known(name, known)
             return
+
+
+def _check_known(name: Any, known: Mapping[str, Any]) -> None:
+    if name not in known:
+        raise ParameterError(f"There is no parameter {name!r}. {paths.suggest(str(name), known)}")
 
 
 def describe(parameters: Declared) -> str:
@@ -135,8 +144,7 @@ def check(name: Any, value: Any, defaults: dict[str, Any], folder: Path) -> Any:
     >>> check("replicates", 1e6, {"replicates": 100}, Path())
     1000000
     """
-    if name not in defaults:
-        raise ValueError(f"There is no parameter {name!r}. {paths.suggest(str(name), defaults)}")
+    _check_known(name, defaults)
     value = _typed(name, value, defaults[name])
     if name.endswith("formula") and isinstance(value, str):
         from confdist_toolkit.glm.syntax import check_plain  # Slow to import.
@@ -185,10 +193,8 @@ def _like(value: Any, default: Any) -> Any:
 def _like_any(value: Any, examples: list[Any]) -> Any:
     """An item of a collection may have the type of any of the default's items."""
     for example in examples[:-1]:
-        try:
+        with contextlib.suppress(TypeError):
             return _like(value, example)
-        except TypeError:
-            continue
     return _like(value, examples[-1] if examples else None)
 
 

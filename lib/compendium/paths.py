@@ -95,6 +95,7 @@ def portable(path: Path) -> str:
 
 def replace_file(path: Path, content: str | bytes | Iterable[str]) -> None:
     """Write `path` whole or not at all, from its content or from pieces of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:

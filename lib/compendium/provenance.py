@@ -12,7 +12,7 @@ import platform
 import re
 import site
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from compendium import pairs, paths
 PACKAGES = ("formulaic", "ipykernel", "matplotlib", "numpy", "pandas", "papermill", "scipy")
 # The audit event by which `Run.input` announces a file, which may lie outside the working copy.
 INPUT_EVENT = "compendium.input"
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 Record = dict[str, Any]
 
@@ -44,7 +45,9 @@ class FileLog:
     def __init__(self) -> None:
         self._hashes: dict[str, str | None] = {}
         self._descriptor: int | None = None
-        folders = sys.prefix, sys.base_prefix, site.getusersitepackages(), *site.getsitepackages()
+        # A working copy may lie inside Python's own folder, as /usr/src/paper does in /usr.
+        folders = [p for p in (sys.prefix, sys.base_prefix) if not paths.ROOT.is_relative_to(p)]
+        folders += [_STANDARD_LIBRARY, site.getusersitepackages(), *site.getsitepackages()]
         self._installed = tuple(os.path.join(folder, "") for folder in folders)
         self._library = tuple(os.path.join(path, "") for path in paths.library().values())
         for module in list(sys.modules.values()):
@@ -134,34 +137,51 @@ class Files:
 
     def __init__(self, ignored: Iterable[Path] = ()) -> None:
         self._ignored = set(ignored)
-        self._compare = functools.cache(self._difference)
         self._hash = functools.cache(file_hash)
-        self._cells = functools.cache(pairs.script_hash)
+        self._cells = functools.cache(_script_hash)
+        self._compare = functools.cache(self._difference)
 
     def changes(self, notebook: str, made: Mapping[str, Any]) -> list[str]:
         """A phrase for each file that is no longer as it was when the record `made` was."""
         code = made.get("code", {})
         if not isinstance(code.get("library"), dict):
             return ["an earlier release made it"]
-        script = paths.script_named(notebook)
-        found = [self._compare(*entry) for entry in _entries(made)]
-        if script is None or self._cells(script) != code["notebook"]:
-            found.insert(0, f"notebooks/{notebook}.py {'has changed' if script else 'is missing'}")
+        found = [_change(f"notebooks/{notebook}.py", code["notebook"], self._cells(notebook))]
+        for group in ("inputs", "modules", "library"):
+            found += [self._compare(group, *file) for file in {**made, **code}[group].items()]
         return [phrase for phrase in found if phrase]
 
-    def _difference(self, group: str, name: str, known: str) -> str | None:
+    def staleness(self, script: Path) -> list[str]:
+        """A phrase for each way in which a notebook's stored results are not what a build left."""
+        built, name = pairs.read_built(script), f"notebooks/{script.stem}.ipynb"
+        made = pairs.stamp(built).get("provenance")
+        if made is None:
+            return [f"{name} {'has no record of what made it' if built else 'is missing'}"]
+        found = self.changes(script.stem, made)
+        if pairs.cells_hash(built) != made["code"]["notebook"]:
+            found.append(f"the cells of {name} have changed")
+        if digest(pairs.outputs(built)) != made["outputs"]:
+            found.append(f"the outputs in {name} have changed")
+        for figure, known in made["figures"].items():
+            found.append(_change(f"figures/{figure}", known, file_hash(paths.FIGURES / figure)))
+        return [phrase for phrase in found if phrase]
+
+    def _difference(self, group: str, name: str, known: str) -> str:
         package, _, rest = name.partition("/")
         is_library = group == "library"
         path = paths.library().get(package, paths.LIB) / rest if is_library else paths.resolve(name)
-        if path in self._ignored or self._hash(path) == known:
-            return None
-        return f"{paths.portable(path)} {'has changed' if self._hash(path) else 'is missing'}"
+        now = known if path in self._ignored else self._hash(path)
+        return _change(paths.portable(path), known, now)
 
 
-def _entries(made: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
-    for group in ("inputs", "modules", "library"):
-        for name, known in (made | made["code"])[group].items():
-            yield group, name, known
+def _script_hash(notebook: str) -> str | None:
+    script = paths.script_named(notebook)
+    return pairs.script_hash(script) if script else None
+
+
+def _change(name: str, known: str, now: str | None) -> str:
+    """What has become of a file that had the hash `known`. It is empty if nothing has."""
+    return "" if now == known else f"{name} {'has changed' if now else 'is missing'}"
 
 
 def digest(value: Any) -> str:

@@ -1,6 +1,7 @@
 """The published numbers, and the rule that gives each its verdict."""
 
 import csv
+import io
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -91,12 +92,13 @@ class Claim:
             variance = max(map(self._variance, (computed, float(self.pinned or self.published))))
             chance = CHANCE * math.sqrt(variance / replicates)
             excess = abs(computed - float(self.published)) - self.allowed(computed, math.inf)
-            possible = {"differs" if excess + d > 0 else "consistent" for d in (-chance, chance)}
+            possible = {"consistent" if excess + d <= 0 else "differs" for d in (-chance, chance)}
         if self.expected not in possible:
             return f"{found}, but {self.expected!r} was expected."
         if self.pinned and computed is not None:
             moved = abs(computed - float(self.pinned))
-            if not moved <= _unit(self.pinned) * _ROUNDING + chance:
+            unit = max(_unit(self.pinned), 10.0 ** -(self.places + 1))  # no more digits are stored
+            if not moved <= unit * _ROUNDING + chance:
                 return f"{found}, but our value is pinned at {self.pinned}."
         return self._omission()
 
@@ -139,33 +141,34 @@ def _unit(number: str) -> float:
 def read_claims(path: Path) -> dict[str, Claim]:
     claims: dict[str, Claim] = {}
     try:
-        lines = path.read_text("utf-8-sig").splitlines(keepends=True)
+        rows = csv.DictReader(io.StringIO(path.read_text("utf-8-sig")), restval="", strict=True)
+        header = rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or []]
+        # A spreadsheet may add empty rows and columns.
+        filled = [(rows.line_num, row) for row in rows if "".join(map(str, row.values())).strip()]
     except UnicodeDecodeError:
         raise ValueError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8.") from None
-    rows = csv.DictReader(lines, restval="")
-    header = rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or []]
+    except csv.Error:
+        raise ValueError(f"{path.name} has a stray quote after line {rows.line_num}.") from None
     known = list(Claim.__annotations__)
     required = known[: known.index("group")]
-    if wrong := [*(set(required) - set(header)), *(set(header) - set(known))]:
+    if wrong := [*(set(required) - set(header)), *(set(header) - {*known, ""})]:
         raise ValueError(
             f"The first line of {path.name} must name its columns, with commas between them: "
             f"{', '.join(required)}, and any of {', '.join(known[len(required) :])}. "
             f"Check {min(wrong)!r}."
         )
-    for row in rows:
+    for line, row in filled:
         try:
-            if not any(row.values()):
-                continue
             claim = _claim(row if "replicates" in header else _FIRST_FORMAT | row)
             if claims.setdefault(claim.id, claim) is not claim:
                 raise ValueError(f"it repeats the id {claim.id}; give each row its own")
         except ValueError as error:
-            raise ValueError(f"{path.name}, line {rows.line_num}: {error}.") from None
+            raise ValueError(f"{path.name}, line {line}: {error}.") from None
     return claims
 
 
 def _claim(row: dict[Any, Any]) -> Claim:
-    if None in row:
+    if None in row or row.pop("", "").strip():
         raise ValueError("it has too many fields; put text that has a comma in double quotes")
     row = {column: text.strip() for column, text in row.items()}
     for column, valid in ("kind", KINDS), ("expected", VERDICTS):
@@ -178,7 +181,7 @@ def _claim(row: dict[Any, Any]) -> Claim:
             if not low < pd.to_numeric(row[column], errors="coerce") < math.inf:
                 wanted = "a number above 0" if low == 0 else "a number"
                 raise ValueError(f"{column} must be {wanted}, not {row[column]!r}")
-    row |= {"digits": int(row["digits"]), "group": row.get("group") or "works"}
+    row |= {"digits": int(float(row["digits"])), "group": row.get("group") or "works"}
     claim = Claim(**row)
     if claim.is_simulated and not 0 <= float(claim.published) <= 1:
         raise ValueError("a simulated number must be a share from 0 to 1, such as 0.95 for 95%")
@@ -197,6 +200,8 @@ def compare(
         if key not in claims:
             raise ValueError(f"data/published.csv has no {key!r}. {paths.suggest(key, claims)}")
         claim = claims[key]
+        if value is not None and not math.isfinite(value):
+            raise ValueError(f"The value for {key} is {value}. Give a finite number, or None.")
         count = replicates.get(key) if isinstance(replicates, Mapping) else replicates
         # Digits past these differ between machines, and would dirty the committed notebook.
         kept = claim.places + (3 if count else 1)

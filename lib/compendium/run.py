@@ -19,7 +19,6 @@ from IPython.display import publish_display_data
 
 from compendium import frames, pairs, parameters, paths, provenance, published, style
 from compendium.text import csv_text
-from confdist.progress import in_live_notebook
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -134,10 +133,8 @@ class Run:
         image = _image(figure)
         if self.folder:
             file = self.folder / "figures" / f"{self.notebook[:2]}_{name}.{self._format}"
-            file.parent.mkdir(exist_ok=True)
-            paths.replace_file(
-                file, image if self._format == "png" else _image(figure, self._format)
-            )
+            content = image if self._format == "png" else _image(figure, self._format)
+            paths.replace_file(file, content)
         _show(*_image_display(image, figure, alt))
 
     def compare(
@@ -168,6 +165,7 @@ class Run:
         if self._format == "none":
             return
         from compendium import explore
+        from confdist.progress import in_live_notebook
 
         controls = explore.make_controls(draw, ranges)
         figure = explore.still(draw, controls)
@@ -195,6 +193,8 @@ class Run:
     def record_table(self, name: str, frame: pd.DataFrame) -> None:
         """Store a table for a batch's results. Its index labels the rows."""
         frame = pd.DataFrame(frame)
+        if frame.index.has_duplicates:  # or else rows with one label would be read back as one
+            frame = frame.set_index(pd.RangeIndex(len(frame), name="position"), append=True)
         labels = dict(zip(map(_label, frame.index), frame.index.tolist(), strict=True))
         self._indexes[name] = {"names": list(frame.index.names), "labels": labels}
         self._results[name, ""] = [

@@ -1,6 +1,7 @@
 """`compendium validate`: of the stored notebooks, of a rerun of them, or of a batch."""
 
 import difflib
+import re
 import shutil
 import subprocess
 import sys
@@ -13,8 +14,7 @@ import pandas as pd
 
 from compendium import ledger, pages, pairs, paths, provenance
 from compendium.batch import runs
-from compendium.build import staleness
-from compendium.published import read_claims
+from compendium.published import Claim, read_claims
 
 # The ledger's page is written by hand above the first of these lines, and below the second.
 BEGIN = "<!-- `make validate` writes the rest, from data/published.csv and the notebooks. -->\n"
@@ -28,7 +28,6 @@ def validate() -> bool:
     stored = _read(paths.NOTEBOOKS)
     entries, problems = judge(stored)
     paths.replace_file(paths.LEDGER, ledger.as_csv(entries))
-    paths.LEDGER_PAGE.parent.mkdir(exist_ok=True)
     paths.replace_file(paths.LEDGER_PAGE, ledger_page(entries, problems))
     remarks = [*_other_versions(stored), "The ledger is in data/ledger.csv and docs/ledger.md."]
     return _conclude(entries, remarks, problems)
@@ -38,7 +37,7 @@ def judge(notebooks: Notebooks | None = None) -> tuple[list[ledger.Entry], list[
     """The ledger's entries, and a sentence for each stale result and each unexpected verdict."""
     files, affected = provenance.Files(), defaultdict(list)
     for script in paths.scripts():
-        for change in staleness(script, files):
+        for change in files.staleness(script):
             affected[change].append(script.stem)
     stale = [
         f"{change}, so {', '.join(names) if len(names) < 4 else f'{len(names)} notebooks'} cannot "
@@ -53,6 +52,10 @@ def judge(notebooks: Notebooks | None = None) -> tuple[list[ledger.Entry], list[
 
 def ledger_page(entries: list[ledger.Entry], problems: list[str]) -> str:
     page = paths.LEDGER_PAGE.read_text("utf-8") if paths.LEDGER_PAGE.exists() else ""
+    if page.strip() and BEGIN not in page:
+        raise ValueError(
+            f"docs/ledger.md has text that would be lost. Move it, or end it with the line {BEGIN}"
+        )
     above, below = page.rpartition(BEGIN)[0] or "# The ledger\n\n", page.partition(END)[2]
     middle = pages.markdown("ledger", entries=entries, problems=problems, links=True)
     return f"{above}{BEGIN}\n{middle}\n{END}{below}"
@@ -89,10 +92,8 @@ def validate_rerun(page: Path, n_jobs: int) -> bool:
 
 def validate_batch(folder: Path) -> bool:
     """Judge a batch's runs. Simulated shares are pooled, and every other value must pass alone."""
-    claims, found = read_claims(paths.PUBLISHED), defaultdict(list)
-    # The values are judged afresh, so an edit to the published numbers outdates no run.
-    every = runs.read(folder, provenance.Files(ignored=[paths.PUBLISHED]))
-    problems, usable, used = [], [], 0
+    claims, every = read_claims(paths.PUBLISHED), runs.read(folder)
+    problems, usable, found = [], [], defaultdict(list)
     for run in every:
         edited = not runs.is_unedited(folder, run, f"{run['notebook']}.ipynb")
         if run["status"] != "done":
@@ -102,18 +103,14 @@ def validate_batch(folder: Path) -> bool:
         else:
             usable.append(run)
     for run in runs.independent(usable):
-        values = ledger.recorded(pairs.read_built(folder / run["run"] / run["notebook"]))
-        used += bool(values)
-        for key, value in values.items():
-            found[paths.unnumbered(run["notebook"]), key].append(value)
+        if values := ledger.recorded(pairs.read_built(folder / run["run"] / run["notebook"])):
+            found[paths.unnumbered(run["notebook"])].append(values)
     if not found and not problems:
         raise ValueError(
             f"No run in {folder} is compared with a published number. A run is compared only if "
             "it changes nothing but the seed and the number of replicates."
         )
-    pooled: dict[str, ledger.Values] = defaultdict(dict)
-    for (notebook, key), results in found.items():
-        pooled[notebook][key] = _pool(results, claims.get(key))
+    pooled = {notebook: _pool(results, claims) for notebook, results in found.items()}
     chosen = [claim for claim in claims.values() if paths.unnumbered(claim.notebook) in pooled]
     entries, objections = ledger.judge(chosen, pooled)
     paths.replace_file(folder / "ledger.csv", ledger.as_csv(entries))
@@ -121,16 +118,21 @@ def validate_batch(folder: Path) -> bool:
         table = pd.DataFrame([entry.row() for entry in entries]).rename(columns={"replicates": "N"})
         print(table.drop(columns=["note", "group", "evidence"]).to_string(index=False))
     remark = (
-        f"{used} of {len(every)} runs are pooled; a run is not if it repeats a seed or changes the "
-        f"design. The verdicts are in {folder / 'ledger.csv'}."
+        f"{sum(map(len, found.values()))} of {len(every)} runs are pooled; a run is not if it "
+        f"repeats a seed or changes the design. The verdicts are in {folder / 'ledger.csv'}."
     )
     return _conclude(entries, [remark], problems + objections)
 
 
-def _pool(results: list[dict[str, Any]], claim: Any) -> dict[str, Any]:
+def _pool(each_run: list[ledger.Values], claims: dict[str, Claim]) -> ledger.Values:
+    keys = dict.fromkeys(key for values in each_run for key in values)
+    return {k: _pool_one([run[k] for run in each_run if k in run], claims.get(k)) for k in keys}
+
+
+def _pool_one(results: list[dict[str, Any]], claim: Any) -> dict[str, Any]:
     if claim is None or any(result["computed"] is None for result in results):
         return results[0]
-    if not claim.is_simulated:  # a run that fails speaks for all
+    if not claim.is_simulated or not results[0]["replicates"]:  # a run that fails speaks for all
         return max(results, key=lambda r: bool(claim.objection(r["computed"], r["replicates"])))
     total = sum(result["replicates"] for result in results)
     share = sum(result["computed"] * result["replicates"] for result in results) / total
@@ -184,7 +186,8 @@ def _text(notebook: pairs.Notebook | None) -> list[str]:
     lines = []
     for output in pairs.outputs(notebook):
         shown = [text for kind, text in sorted(output.items()) if kind.startswith("text/")]
-        lines += "\n".join(shown).splitlines()
+        # A cell that ends in `ax.plot(...)` shows where that line lies in memory, which varies.
+        lines += re.sub(r" at 0x[0-9a-fA-F]+", "", "\n".join(shown)).splitlines()
     claims = read_claims(paths.PUBLISHED)
     for key, value in ledger.recorded(notebook).items():
         lines.append(f"{key}: {claims[key].format(value['computed']) if key in claims else value}")

@@ -31,6 +31,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import compendium
+import confdist.progress
 
 run = compendium.start("lesson", globals())
 total = scale * sum(map(float, run.input(data_file).read_text().split()))

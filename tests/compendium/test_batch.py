@@ -9,10 +9,13 @@ import numpy as np
 import psutil
 import pytest
 
-from compendium import paths, provenance
+import confdist
+import confdist_toolkit
+from compendium import provenance
 from compendium.__main__ import main
 from compendium.batch.spec import read_settings
 from compendium.batch.store import Store
+from compendium.batch.worker import perform
 
 
 def test_a_batch_from_spec_to_results(project):
@@ -162,11 +165,9 @@ def test_a_folder_of_format_1_opens_and_loses_nothing(waiter):
 
 
 def test_a_spec_cannot_run_code_through_a_formula(project):
-    shutil.copytree(
-        Path(paths.__file__).parents[1] / "confdist",
-        project.root / "lib/confdist",
-        dirs_exist_ok=True,
-    )
+    for package in (confdist, confdist_toolkit):
+        copy = project.root / "lib" / package.__name__
+        shutil.copytree(package.__path__[0], copy, dirs_exist_ok=True)
     project.write(
         "notebooks/03_model.py",
         '# %% tags=["parameters"]\nformula = "y ~ x"\nterms = ["x"]\n\n# %%\nimport confdist\n\n'
@@ -251,3 +252,9 @@ def test_a_mistake_in_the_last_run_stops_the_first(waiter, capsys):
     assert main(["batch", str(waiter.root / "study.yml"), f"--out={waiter.root / 'out'}"]) == 2
     assert "'two' is text, not a whole number" in capsys.readouterr().err
     assert not waiter.started() and not (waiter.root / "out").exists()
+
+
+def test_a_default_that_is_edited_during_a_batch_mislabels_no_run(project):
+    (plan,) = read_settings("lesson", ["seed=2"])
+    project.edit("notebooks/01_lesson.py", "scale = 1.0", "scale = 2.0")
+    assert "A default has changed" in perform(plan).failure

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from compendium import pairs
+from compendium.build import build
 
 SCRIPT, BUILT = "notebooks/01_lesson.py", "notebooks/01_lesson.ipynb"
 
@@ -99,3 +100,9 @@ def test_a_derived_parameter_is_refused(project):
     project.edit(SCRIPT, "scale = 1.0", "scale = n / 3")
     with pytest.raises(ValueError, match="scale = n / 3"):
         pairs.parameters(pairs.read_script(project.root / SCRIPT))
+
+
+def test_a_copied_notebook_must_start_under_its_own_name(project):
+    project.write("notebooks/02_copy.py", (project.root / SCRIPT).read_text())
+    with pytest.raises(ValueError, match="with 'lesson'; use 'copy'"):
+        build(project.root / "notebooks/02_copy.py")

@@ -66,3 +66,12 @@ def test_the_command_fails_on_a_corrupted_number(project, capsys, file, old, new
     project.edit(file, old, new)
     assert main(["validate"]) != 0
     assert message in "".join(capsys.readouterr())
+
+
+def test_a_page_of_the_users_own_is_not_replaced(project, capsys):
+    project.write("docs/ledger.md", "My notes\n")
+    assert main(["validate"]) == 2
+    assert paths.LEDGER_PAGE.read_text() == "My notes\n"
+    project.write("docs/ledger.md", "My notes\n" + capsys.readouterr().err.partition("line ")[2])
+    assert main(["validate"]) == 0
+    assert paths.LEDGER_PAGE.read_text().startswith("My notes\n")

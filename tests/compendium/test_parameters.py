@@ -37,3 +37,21 @@ def test_a_broken_condition_names_each_value_in_it(change):
 def test_help_lists_a_notebooks_parameters(project, capsys):
     assert main(["run", "lesson", "--help"]) == 0
     assert "  n = 3\n      of parts\n      needs n > 0\n" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("scale = 1.0", "scale = (1.0", "Correct the parameters cell"),
+        ("needs n > 0", "needs n < np.inf", "cannot use np"),
+    ],
+)
+def test_a_slip_in_the_parameters_cell_is_named(project, capsys, old, new, message):
+    project.edit("notebooks/01_lesson.py", old, new)
+    assert main(["run", "lesson"]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_setting_may_follow_an_option(project, capsys):
+    assert main(["run", "lesson", "--figures=none", "n=-5"]) == 2
+    assert "n is -5" in capsys.readouterr().err

@@ -95,3 +95,26 @@ def test_a_layout_gives_the_printed_shape_and_marks_what_differs():
         "computed": {"half": "0.499120", "quarter": "0.250000 (differs)"},
     }
     assert {key: entry["computed"] for key, entry in record.items()} == values
+
+
+def test_a_share_that_is_not_a_number_never_passes(project):
+    claim = replace(CLAIM, kind="simulated", expected="consistent")
+    assert claim.objection(float("nan"), 1000)
+    with pytest.raises(ValueError, match="value for third is nan"):
+        compare(paths.PUBLISHED, {"third": np.nan})
+
+
+def test_a_pin_may_have_more_digits_than_are_stored():
+    claim = replace(CLAIM, expected="differs", note="why", pinned="0.3333333333")
+    assert not claim.objection(0.3333333, None)
+    assert "pinned" in claim.objection(0.3333343, None)
+
+
+def test_what_a_spreadsheet_adds_is_ignored_but_a_stray_quote_is_not(project):
+    clean = read_claims(paths.PUBLISHED)
+    text = paths.PUBLISHED.read_text().replace(",3,", ",3.0,").replace("\n", ",\n  \n")
+    paths.PUBLISHED.write_text(text)
+    assert read_claims(paths.PUBLISHED) == clean
+    paths.PUBLISHED.write_text(text.replace("reproduced,", 'reproduced,"a note'))
+    with pytest.raises(ValueError, match="stray quote"):
+        read_claims(paths.PUBLISHED)

@@ -7,11 +7,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import compendium
-from compendium import paths
+from compendium import pairs, paths
 from compendium.__main__ import main
+from compendium.batch.spec import Plan
+from compendium.batch.store import Store
+from compendium.batch.worker import Outcome
 
 LABEL = "=<b>$\\frac$</b>\n\n*x*"
 
@@ -25,6 +29,57 @@ def batch(coin, out, grid):
     with coin.start("batch", f"{out}.yml", f"--out={out}") as process:
         process.communicate()
     return coin.root / out
+
+
+@pytest.fixture
+def stored(project, tmp_path):
+    """Make a batch's folder with no kernel, from pairs of parameters and a table."""
+
+    def make(*tables, out="out"):
+        store, plans = Store(tmp_path / out), []
+        made = pairs.stamp(pairs.read_built(paths.find_script("lesson")))["provenance"]
+        made["roles"] = {"seed": "seed", "fast": "replicates", "slow": "replicates"}
+        (scratch := tmp_path / "scratch").mkdir(exist_ok=True)
+        for parameters, frame in tables:
+            compendium.Run("01_lesson", {}, {}, scratch).record_table("t", frame)
+            plans.append(Plan("01_lesson", parameters, parameters))
+            files = {path.name: path.read_bytes() for path in scratch.iterdir()}
+            store.save(Outcome(plans[-1], None, files, made | {"commit": None}))
+        store.gather(plans)
+        return store.folder
+
+    return make
+
+
+def test_repeated_labels_keep_their_rows_and_text_labels_their_spelling(stored):
+    frame = pd.DataFrame({"runs": [1, 2, 6]}, pd.Index(["007", "007", "1e3"], name="run"))
+    folder = stored(({"seed": 1}, frame), ({"seed": 2}, frame + 2))
+    table = compendium.results(folder, "t", pool=True)
+    assert table.row_run.tolist() == ["007", "007", "1e3"]
+    assert table.quantity_runs.tolist() == [2, 3, 7] and set(table.runs) == {2}
+
+
+def test_every_parameter_that_sets_the_replicates_weights_a_run(stored):
+    runs = [(1, 300, 0.2), (1, 10, 0.9), (2, 100, 0.6)]
+    folder = stored(
+        *(({"seed": k, "fast": 5, "slow": n}, pd.DataFrame({"x": [x]})) for k, n, x in runs)
+    )
+    assert compendium.results(folder, "t", pool=True).x.tolist() == pytest.approx([0.3])
+
+
+def test_a_comparison_counts_what_either_batch_lacks(stored):
+    frame = pd.DataFrame({"x": [1.0]})
+    a = stored(({"n": 1}, frame), ({"n": 2}, frame), out="a")
+    b = stored(({"n": 2}, frame), ({"n": 3}, frame), out="b")
+    assert main(["report", str(a), str(b)]) == 0
+    assert "1 numbers were compared, and 2 had no match" in (a / "report.html").read_text("utf-8")
+
+
+def test_a_table_with_no_figure_is_shown_and_keeps_its_text(stored):
+    folder = stored(({"seed": 1}, pd.DataFrame({"label": ["*x* [a](b)"]})))
+    assert main(["report", str(folder)]) == 0
+    page = (folder / "report.html").read_text("utf-8")
+    assert "<details open>" in page and "<td>*x* [a](b)</td>" in page
 
 
 def test_results_are_tidy_and_pool_over_seeds(coin):

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -104,6 +105,8 @@ def test_a_difference_is_pinned_and_a_wide_tolerance_is_explained(project, capsy
 
 def test_a_rerun_changes_nothing_and_sees_through_a_forged_hash(project):
     project.edit("notebooks/01_lesson.py", "assert n != 13", "open('left', 'w').close()  #")
+    # A warning's file and an object's address vary between honest runs.
+    project.edit("notebooks/01_lesson.py", "ax.plot(sizes)", "print(ax.plot(sizes), np.log(0))")
     project.edit("data/published.csv", "one third", "<script>one</script>")
     project.command("build")
     (project.root / "notebooks/left").unlink()
@@ -152,3 +155,14 @@ def test_a_blank_compendium_validates(tmp_path):
     assert main(["new", "--blank", str(tmp_path / "mine")]) == 0
     assert "0.413,0.41274,reproduced" in (tmp_path / "mine/data/ledger.csv").read_text()
     assert [path.name for path in tmp_path.glob("mine/notebooks/*.py")] == ["01_first_number.py"]
+
+
+def test_a_copy_inside_pythons_own_folder_has_its_files_noticed(project, monkeypatch, tmp_path):
+    hooks = []
+    monkeypatch.setattr(sys, "addaudithook", hooks.append)
+    monkeypatch.setattr(sys, "base_prefix", str(tmp_path))
+    log = provenance.FileLog()
+    hooks[0]("open", (project.root / "data/numbers.csv", "r", 0))
+    assert not log.is_outdated()
+    project.write("data/numbers.csv", "7")
+    assert log.is_outdated()

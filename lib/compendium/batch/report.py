@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import special
 
-from compendium import pages, paths, provenance, style
+from compendium import pages, paths, style
 from compendium.batch import runs, tidy
 
 MAX_PANELS = 12
@@ -22,8 +22,7 @@ FALSE_ALARM = 0.01
 
 def write_report(folder: Path, other: Path | None = None) -> Path:
     """Write report.html in `folder`. With `other`, it opens with what differs between the two."""
-    files = provenance.Files(ignored=[paths.PUBLISHED])
-    batches = {place: runs.read(place, files) for place in filter(None, (folder, other))}
+    batches = {place: runs.read(place) for place in filter(None, (folder, other))}
     sections, comparisons = [], []
     for notebook in dict.fromkeys(paths.unnumbered(run["notebook"]) for run in batches[folder]):
         own = {
@@ -93,7 +92,8 @@ def _figure(long: pd.DataFrame, x: str, quantity: str) -> dict[str, Any]:
         looks = [(shade, "-") for shade in mpl.colormaps["viridis"](np.linspace(0, 1, len(lines)))]
     count = min(len(panels), MAX_PANELS)
     across, down = 2 if count == 4 else min(count, 3), -(-count // 3)
-    figure, handles = Figure((4 + 2 * across, 1 + 2.2 * down + min(len(lines), 24) / 20), layout="constrained"), {}
+    height = 1 + 2.2 * down + min(len(lines), 24) / 20
+    figure, handles = Figure((4 + 2 * across, height), layout="constrained"), {}
     for place, panel in enumerate(panels[:count], start=1):
         ax = figure.add_subplot(down, across, place, title=panel[:45], xlabel=x, ylabel=quantity)
         for line, part in long[long["_panel"] == panel].groupby("_line", sort=False):
@@ -102,8 +102,9 @@ def _figure(long: pd.DataFrame, x: str, quantity: str) -> dict[str, Any]:
             places = part[x] if numeric else [str(value)[:20] for value in part[x]]
             value, error = (part[key].where(np.isfinite(part[key])) for key in ("_value", "_se"))
             color, dashes = looks[lines.index(line)]
-            look = {"color": color, "fmt": f".{dashes}" if numeric else "o", "linewidth": 1}
-            handles[line] = ax.errorbar(places, value, 2 * error.fillna(0), **look).lines[0]
+            marks = f".{dashes}" if numeric else "o"
+            bars = ax.errorbar(places, value, 2 * error.fillna(0), fmt=marks, color=color, lw=1)
+            handles[line] = bars.lines[0]
     listed = [line for line in list(handles)[:: -(-len(handles) // 24)] if line]
     if listed:
         labels = [f" {line[:50]}" for line in listed]  # a leading _ would hide a label
@@ -127,8 +128,7 @@ def _compare(first: tidy.Table, second: tidy.Table) -> dict[str, Any]:
     ]
     keys = [*varying, *first.levels, "_quantity"]
     a, b = (long.assign(**{key: long[key].map(str) for key in keys}) for long in (a, b))
-    both = a.merge(b, on=keys, suffixes=("", "_other"))
-    both = both[both["_quantity"] != "failed"]
+    both = a.merge(b, on=keys, suffixes=("", "_other")).query("_quantity != 'failed'")
     error = np.hypot(both["_se"], both["_se_other"])
     gap = both["_value_other"] - both["_value"]
     # An error that comes from the scatter of a few seeds is itself uncertain, as in Student's t.
@@ -144,7 +144,7 @@ def _compare(first: tidy.Table, second: tidy.Table) -> dict[str, Any]:
     within, unknown = gap.abs() <= limit * error, error.isna()
     return {
         "compared": len(both),
-        "unmatched": max(len(a), len(b)) - len(a.merge(b, on=keys)),
+        "unmatched": sum(a.merge(b, "outer", keys, indicator=True)["_merge"] != "both"),
         "beyond": _html(shown[unequal & ~within & ~unknown]),
         "unknown": _html(shown[unequal & unknown].drop(columns="z")),
     }

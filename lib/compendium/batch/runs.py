@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,21 @@ KIND = "confdist batch"
 Record = dict[str, Any]
 
 
-def read(folder: Path, files: provenance.Files) -> list[Record]:
-    """The record of every run that a batch was asked for, finished or not."""
-    manifest = read_json(folder / "manifest.json")
-    if manifest.get("kind") != KIND:
-        raise ValueError(f"{folder} is not a batch's folder, since it has no manifest.json of one.")
-    if manifest["format"] > FORMAT:
+def manifest(folder: Path) -> Record:
+    found = read_json(folder / "manifest.json")
+    if found.get("kind") != KIND:
+        raise ValueError(f"{folder} has no manifest.json that a batch wrote; name another folder.")
+    if found["format"] > FORMAT:
         raise ValueError(f"{folder} is from a later release; update confdist.")
-    unfinished = {run["run"]: run for run in manifest["runs"] if run["status"] == "unfinished"}
+    return found
+
+
+def read(folder: Path) -> list[Record]:
+    """The record of every run that a batch was asked for, finished or not."""
+    # Values are judged afresh, so an edit to the published numbers outdates no run here.
+    files = provenance.Files(ignored=[paths.PUBLISHED])
+    listed = manifest(folder)["runs"]
+    unfinished = {run["run"]: run for run in listed if run["status"] == "unfinished"}
     return list((unfinished | {run["run"]: run for run in stored(folder, files)}).values())
 
 
@@ -70,7 +78,8 @@ def design(run: Record) -> str:
 
 
 def size(run: Record) -> float:
-    return next(iter(settings(run, "replicates").values()), 1)
+    """A run's weight. Where several parameters set the replicates, each of them counts."""
+    return math.prod(n for n in settings(run, "replicates").values() if isinstance(n, int | float))
 
 
 def independent(runs: list[Record]) -> list[Record]:

@@ -22,21 +22,11 @@ class Store:
         self.folder = folder
         full = folder.resolve()
         if full == paths.ROOT or any(full.is_relative_to(paths.ROOT / n) for n in COMMITTED):
-            raise ValueError(
-                f"{folder} holds the project's own files; choose one such as runs/study."
-            )
+            raise ValueError(f"{folder} holds the project's own files; choose one under runs/.")
         if folder.exists() and not folder.is_dir():
             raise ValueError(f"{folder} is a file; give a folder as OUT.")
-        manifest = read_json(folder / "manifest.json")
-        if manifest.get("kind") != runs.KIND:
-            if (folder / "manifest.json").exists() or (folder / "results.csv").exists():
-                raise ValueError(
-                    f"{folder} has a results.csv or manifest.json that no batch wrote; give "
-                    "another folder as OUT."
-                )
-        elif manifest["format"] > FORMAT:
-            raise ValueError(f"{folder} is from a later release; update confdist, or change OUT.")
-        folder.mkdir(parents=True, exist_ok=True)
+        if (folder / "manifest.json").exists() or (folder / "results.csv").exists():
+            runs.manifest(folder)  # refuses files that no batch wrote
 
     def finished(self, plan: Plan, files: provenance.Files) -> bool:
         """Whether the run succeeded on these files, and still has all that the plan asks for."""
@@ -63,9 +53,7 @@ class Store:
             if name in hashes or name in earlier.get("files", []):
                 _keep_if_edited(path, known.get(name), hashes.get(name))
                 path.unlink(missing_ok=True)
-        folder.mkdir(exist_ok=True)
         for name, content in outcome.files.items():
-            (folder / name).parent.mkdir(exist_ok=True)
             paths.replace_file(folder / name, content)
         record = {
             **_describe(outcome.plan, "failed" if outcome.failure else "done"),

@@ -3,13 +3,13 @@
 import contextlib
 import warnings
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from compendium import paths, provenance
 from compendium.batch import runs
 from compendium.text import from_csv
 
@@ -56,7 +56,7 @@ def results(folder: str | Path, table: str = "", *, pool: bool = False) -> pd.Da
     >>> compendium.results("runs/circle", "tail_areas")  # doctest: +SKIP
     """
     folder = Path(folder).expanduser()
-    every = runs.read(folder, provenance.Files(ignored=[paths.PUBLISHED]))
+    every = runs.read(folder)
     frame = tidy(folder, every, table, pool).frame
     lacking = sum(run["status"] != "done" or "was edited" in run["outdated"] for run in every)
     if lacking or frame["outdated"].any():
@@ -84,12 +84,14 @@ def tidy(folder: Path, every: list[runs.Record], table: str, pool: bool) -> Tabl
         raise ValueError(f"No finished run in {folder} recorded {table!r}. They have: {known}.")
     owners = [run for run, _, _ in rows]
     values = pd.DataFrame([quantities for _, _, quantities in rows]).apply(_numeric)
-    levels = pd.DataFrame([labels for _, labels, _ in rows]).apply(_numeric)
-    levels = levels.rename(columns=lambda name: f"row_{name}" if name in values else name)
+    levels = pd.DataFrame([labels for _, labels, _ in rows])
+    if not _index(folder, owners[0], table):  # then the labels' types were not stored
+        levels = levels.apply(_numeric)
+    values = _renamed(values, "quantity", _BOOKKEEPING)
+    levels = _renamed(levels, "row", [*_BOOKKEEPING, *values])
     given = [run["parameters"] if not pool else runs.settings(run) for run in owners]
     parameters = pd.DataFrame([{k: runs.cell(v) for k, v in each.items()} for each in given])
-    taken = [*_BOOKKEEPING, *levels, *values]
-    parameters = parameters.rename(columns=lambda k: f"parameter_{k}" if k in taken else k)
+    parameters = _renamed(parameters, "parameter", [*_BOOKKEEPING, *levels, *values])
     about = pd.DataFrame(owners, columns=["run", "notebook", "outdated"])
     frame = pd.concat([about[["run", "notebook"]], parameters, levels], axis=1)
     scattered = [name for name in values if f"{name}_se" not in values]
@@ -105,17 +107,24 @@ def tidy(folder: Path, every: list[runs.Record], table: str, pool: bool) -> Tabl
     return Table(frame, list(parameters), list(levels), list(values), scattered)
 
 
+def _renamed(frame: pd.DataFrame, prefix: str, taken: Collection[str]) -> pd.DataFrame:
+    return frame.rename(columns=lambda name: f"{prefix}_{name}" if name in taken else name)
+
+
+def _index(folder: Path, run: runs.Record, table: str) -> dict[str, Any]:
+    """The names and labels of a table's index. The first folders have only the joined labels."""
+    return runs.read_json(folder / run["run"] / "indexes.json").get(table, {})
+
+
 def _rows(folder: Path, run: runs.Record, table: str) -> list[tuple[dict[str, Any], Any]]:
     """For each row of one run's table: its label in each level of the index, and its quantities."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for name, row, quantity, value in (map(from_csv, row) for row in runs.rows(folder, run)):
         if table in (name, name or quantity):
             found[row][quantity] = value
-    index = runs.read_json(folder / run["run"] / "indexes.json").get(table, {})
-    rows = []
+    index, rows = _index(folder, run, table), []
     for row, quantities in found.items():
-        # The first folders have no indexes.json, and only the joined labels.
-        label = index["labels"][row] if index else row.split(" / ") if row else []
+        label = index.get("labels", {}).get(row, row.split(" / ") if row else [])
         parts = label if isinstance(label, list) else [label]
         unnamed = ["row"] if len(parts) == 1 else [f"row_{i + 1}" for i in range(len(parts))]
         given = [*index.get("names", []), *[None] * len(parts)]

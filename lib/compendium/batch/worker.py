@@ -32,6 +32,8 @@ def perform(plan: Plan) -> Outcome:
 
 def _execute(plan: Plan) -> Outcome:
     source = pairs.read_script(paths.find_script(plan.notebook))
+    if pairs.parameters(source) | plan.given != plan.parameters:
+        raise ValueError("A default has changed since the batch began. Run the command again.")
     identity = f"Run {plan.name} of {plan.notebook}, with {json.dumps(plan.given)}"
     variables = {paths.FIGURES_VARIABLE: plan.figures, paths.IDENTITY_VARIABLE: identity[:2000]}
     named = [value for name, value in plan.parameters.items() if name.endswith("_file") and value]
