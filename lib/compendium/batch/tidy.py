@@ -41,7 +41,8 @@ def results(folder: str | Path, table: str = "", *, pool: bool = False) -> pd.Da
         left out, you get everything that was given to ``run.record``.
     pool : bool
         Average over runs that differ only in their seed and number of replicates, with those
-        numbers as weights. A quantity ``x`` then has its standard error in ``x_se``. That comes
+        numbers as weights, and only the largest run of each seed.
+        A quantity ``x`` then has its standard error in ``x_se``. That comes
         from the runs' own ``x_se`` if they record one, and else from the scatter between them.
         The column ``failed``, which counts replicates, is added up.
 
@@ -50,6 +51,8 @@ def results(folder: str | Path, table: str = "", *, pool: bool = False) -> pd.Da
     DataFrame
         A column for each parameter, each level of the table's index and each quantity. The column
         ``outdated`` says what has changed since a row was computed, and is empty if nothing has.
+        A name that two columns would share gets the prefix ``parameter_``, ``row_`` or
+        ``quantity_``. A table with repeated labels gains the level ``position``.
 
     Examples
     --------
