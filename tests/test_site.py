@@ -223,7 +223,7 @@ def test_a_page_can_be_read_on_a_laptop_and_on_a_phone(page, name):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     for image in page.locator("article img").all():
         box = image.bounding_box()
-        assert -1 <= box["x"] and box["x"] + box["width"] <= 361
+        assert box["x"] >= -1 and box["x"] + box["width"] <= 361
         # The files have 150 pixels an inch. At this share of that, 11 points are 7 pixels high.
         assert box["width"] / image.evaluate("image => image.naturalWidth") > 0.3
 
