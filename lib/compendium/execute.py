@@ -1,6 +1,7 @@
 """Execute a notebook through papermill, in a new kernel of this environment."""
 
 import asyncio
+import atexit
 import contextlib
 import json
 import logging
@@ -139,6 +140,14 @@ def _new_kernel(private: Path, environment: dict[str, str]) -> Iterator[_Running
         kernel.connection.stop_channels()
         _send(server, "")
         idle.append(server)
+
+
+@atexit.register
+def _stop_idle_servers() -> None:
+    for servers in _idle.values():
+        for server in servers:
+            server.kill()
+            server.communicate()
 
 
 def _start_server(environment: dict[str, str]) -> "subprocess.Popen[bytes]":

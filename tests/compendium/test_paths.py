@@ -38,7 +38,10 @@ def test_a_stored_name_never_leads_to_another_file(project):
 
 def test_a_new_copy_has_the_notebooks_and_overwrites_nothing(tmp_path, capsys):
     assert main(["new", str(tmp_path / "copy")]) == 0
-    assert len(list(tmp_path.glob("copy/notebooks/*.py"))) == len(paths.scripts())
+    copied, ours = (
+        folder.rglob("*.py") for folder in (tmp_path / "copy/notebooks", paths.NOTEBOOKS)
+    )
+    assert {path.name for path in copied} == {p.name for p in ours if ".ipynb_" not in str(p)}
     for name in (".gitignore", "LICENSE", "requirements.txt", "docs/_static/site.css"):
         assert (tmp_path / "copy" / name).is_file()
     (tmp_path / "copy/README.md").write_text("mine")
