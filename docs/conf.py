@@ -45,7 +45,7 @@ include_patterns = ["README.md", *map(Path.as_posix, PAGES)]
 exclude_patterns = ["*/.*"]
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx-mathjax-offline"]
 extensions += ["sphinx_copybutton"]
-copybutton_selector = "div.highlight pre:not(.cell_output *)"
+copybutton_selector = "div.highlight pre:not(.output.stream *, .output.text_plain *)"
 copybutton_exclude = ".gp, .go, .gr, .gt"  # prompts, and what the code prints
 
 myst_enable_extensions = ["amsmath", "dollarmath"]

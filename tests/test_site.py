@@ -148,6 +148,15 @@ def test_copied_code_is_the_code_alone(page, name):
         assert ast.dump(ast.parse(page.evaluate("navigator.clipboard.readText()"))) == wanted
 
 
+def test_a_model_that_a_notebook_shows_can_be_copied(page):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto("notebooks/08_normal_circle.html")
+    block = page.locator(".cell_output div.highlight", has_text="class Circle")
+    block.hover()
+    block.locator("button.copybtn").click()
+    assert page.evaluate("navigator.clipboard.readText()").startswith("class Circle(cd.Model):")
+
+
 @pytest.mark.parametrize(
     ("query", "wanted", "word"),
     [("2x2", "counting", "2×2"), ("cd.combine", "combining", "combine")],
@@ -274,9 +283,12 @@ def test_in_jupyterlab_sliders_reopen_as_a_picture_and_a_mistake_is_one_sentence
         page.get_by_role("menuitem", name=menu, exact=True).click()
         page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
 
+    def run_all():
+        expect(page.get_by_text("(ipykernel) | Idle")).to_be_visible()  # or else nothing runs
+        choose("Run", "Run All Cells")
+
     page.goto(lab)
-    expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_visible()
-    choose("Run", "Run All Cells")
+    run_all()
     pictures = page.locator(".jp-OutputArea img:visible")
     expect(page.get_by_text("Move the sliders")).to_be_visible()
     expect(pictures).to_have_count(1)
@@ -289,7 +301,7 @@ def test_in_jupyterlab_sliders_reopen_as_a_picture_and_a_mistake_is_one_sentence
     expect(pictures).to_have_count(1)
 
     page.locator(".jp-Cell .cm-content").first.fill("slope = -1")
-    choose("Run", "Run All Cells")
+    run_all()
     error = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
     expect(error).to_have_text("slope is -1.0, but this notebook needs slope > 0.")
     page.close()
