@@ -37,9 +37,10 @@ def test_the_manual_runs_on_the_lowest_versions(tmp_path):
     subprocess.run([python, "-m", "pip", "install", "--quiet", "pytest", *pins], check=True)
     # Old versions warn about each other, which is no fault of ours.
     options = ["--noconftest", "-p", "no:cacheprovider", "-o", "filterwarnings=default"]
+    packages = os.pathsep.join(str(ROOT / name) for name in ("lib", "toolkit"))
     subprocess.run(
         [python, "-m", "pytest", *options, "tests/test_docs.py"],
         cwd=ROOT,
-        env=os.environ | {"PYTHONPATH": str(ROOT / "lib"), "MPLBACKEND": "agg"},
+        env=os.environ | {"PYTHONPATH": packages, "MPLBACKEND": "agg"},
         check=True,
     )

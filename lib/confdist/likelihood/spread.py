@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from confdist import tuning
 from confdist._numerics.arrays import Array, blocks, pick, quietly
 from confdist._numerics.linalg import dot, solve_definite, times
 from confdist._numerics.newton import Status
@@ -12,6 +11,14 @@ from confdist._numerics.tolerances import HUGE
 from confdist.core.distribution import Distribution, Noise
 from confdist.likelihood.profile import Profile
 from confdist.links.combining import capped, meeting_point
+from confdist.tuning import (
+    AMPLE_DF,
+    COUNT_BIAS,
+    INFORMATION_RANGE,
+    MAX_COUNT_BIAS,
+    MIN_SPREAD_SHARE,
+    STEP_INSIDE,
+)
 
 #: The delta method costs two information matrices a parameter, so it stops at this many.
 _MOST = 50
@@ -44,13 +51,13 @@ def spread(profile: Profile, at: Array) -> Array:
         move = np.where(regular, along, move)
     length = np.sqrt(dot(move, times(metric, move)))
     share = np.minimum(
-        tuning.INFORMATION_RANGE / length,
-        np.where(held.status == Status.REGULAR, 1, 1 - tuning.STEP_INSIDE),
+        INFORMATION_RANGE / length,
+        np.where(held.status == Status.REGULAR, 1, 1 - STEP_INSIDE),
     )
     gradient = interest.gradient(theta)
     found = _standard_error(profile, centre + np.nan_to_num(share[:, None] * move), gradient)
     if (edge := held.status == Status.EDGE).any() and model.discrete:
-        least = tuning.MIN_SPREAD_SHARE * _standard_error(profile, profile.fallback, gradient)
+        least = MIN_SPREAD_SHARE * _standard_error(profile, profile.fallback, gradient)
         found = np.where(edge, np.maximum(found, least), found)
     # With no events at all, a ratio's constrained estimate is 0/0, and the data say nothing.
     found[np.isnan(gradient).any(axis=1) & edge] = np.inf
@@ -71,7 +78,7 @@ def spread_noise(profile: Profile, exact: bool) -> Noise:
     profile = profile.reduced
     model, count, size = profile.model, len(profile.model.y), len(profile.model.start)
     spare = 1.0 if model.discrete else 1 - (size - 1) / count
-    if not 1 < size <= _MOST or (exact if model.discrete else spare * count > tuning.AMPLE_DF):
+    if not 1 < size <= _MOST or (exact if model.discrete else spare * count > AMPLE_DF):
         return Noise()
     theta, information, ray = profile.regular_point
     values, axes = np.linalg.eigh(information[0])
@@ -84,11 +91,9 @@ def spread_noise(profile: Profile, exact: bool) -> Noise:
     ]
     after, before = np.log(np.concatenate(errors)).reshape(2, -1)
     df = float(max(spare / (2 * np.nansum(((after - before) / (2 * _STEP)) ** 2)), 1))
-    if df > tuning.AMPLE_DF:
+    if df > AMPLE_DF:
         return Noise()
-    return Noise(
-        df, min(tuning.MAX_COUNT_BIAS, tuning.COUNT_BIAS / math.sqrt(df)) if model.discrete else 0.0
-    )
+    return Noise(df, min(MAX_COUNT_BIAS, COUNT_BIAS / math.sqrt(df)) if model.discrete else 0.0)
 
 
 def spreads_with_prior(profile: Profile, prior: Distribution, observed: bool) -> Array:
