@@ -72,12 +72,14 @@ def validate_rerun(page: Path, n_jobs: int) -> bool:
         subprocess.run(command, cwd=folder, check=False)
         fresh = _read(Path(folder, "notebooks"))
     entries, problems = judge(fresh)
+    claims = {entry.claim.id: entry.claim for entry in entries}
     differences, remarks = {}, _other_versions(stored)
     for name, notebook in fresh.items():
         if notebook is None:
             problems.append(f"{name} failed to run; `compendium build {name}` shows why.")
             continue
-        lines = difflib.unified_diff(_text(stored[name]), _text(notebook), "stored", "rerun", n=1)
+        before, after = _text(stored[name], claims), _text(notebook, claims)
+        lines = difflib.unified_diff(before, after, "stored", "rerun", n=1)
         if difference := "".join(lines):
             differences[name] = difference
             problems.append(f"{name}: the rerun differs from the stored outputs.\n{difference}")
@@ -181,14 +183,13 @@ def _copy_sources(stored: Notebooks, scratch: Path) -> None:
                 shutil.copyfile(paths.ROOT / name, target)
 
 
-def _text(notebook: pairs.Notebook | None) -> list[str]:
+def _text(notebook: pairs.Notebook | None, claims: dict[str, Claim]) -> list[str]:
     """Every line that a notebook shows, as text or as HTML, and every value that it recorded."""
     lines = []
     for output in pairs.outputs(notebook):
         shown = [text for kind, text in sorted(output.items()) if kind.startswith("text/")]
         # A cell that ends in `ax.plot(...)` shows where that line lies in memory, which varies.
         lines += re.sub(r" at 0x[0-9a-fA-F]+", "", "\n".join(shown)).splitlines()
-    claims = read_claims(paths.PUBLISHED)
     for key, value in ledger.recorded(notebook).items():
         lines.append(f"{key}: {claims[key].format(value['computed']) if key in claims else value}")
     return [f"{line}\n" for line in lines]

@@ -10,11 +10,10 @@ from typing import Any
 
 from compendium import paths, provenance
 from compendium.parameters import ROLES
+from compendium.provenance import Record
 
 FORMAT = 1
 KIND = "confdist batch"
-
-Record = dict[str, Any]
 
 
 def manifest(folder: Path) -> Record:
@@ -53,8 +52,15 @@ def is_unedited(folder: Path, run: Record, name: str) -> bool:
     """Whether a run's file is as it was written, apart from its line endings."""
     known = {"results.csv": run.get("results"), **run.get("hashes", {})}.get(name)
     path = folder / run["run"] / name
-    exact = hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
-    return known == exact or known == provenance.file_hash(path)
+    return known == exact_hash(path) or known == provenance.file_hash(path)
+
+
+def exact_hash(path: Path) -> str | None:
+    """The hash of a file's very bytes, as a batch stores it, or None if there is no file."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def rows(folder: Path, run: Record) -> list[list[str]]:

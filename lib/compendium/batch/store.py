@@ -97,7 +97,7 @@ class Store:
 
 def _keep_if_edited(path: Path, *ours: str | None) -> None:
     """Set a file aside under a new name, unless its hash shows that a batch wrote it."""
-    if path.is_file() and _digest([path.read_bytes()]) not in ours:
+    if path.is_file() and runs.exact_hash(path) not in ours:
         names = (path.with_stem(f"{path.stem}.kept-{number}") for number in itertools.count(1))
         kept = path.rename(next(name for name in names if not name.exists()))
         print(f"{path.name} may have been edited, so it is kept as {kept}")
