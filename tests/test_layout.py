@@ -17,7 +17,7 @@ MODULES = {
 ARCHITECTURE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
 #: From the bottom up.
 LAYERS = [
-    ["_numerics", "tuning"],
+    ["_numerics", "extras", "tuning"],
     ["inputs", "progress", "workers"],
     ["core", "display"],
     ["sources"],
@@ -90,7 +90,8 @@ def test_no_module_imports_from_a_layer_above_it():
 
 def test_the_library_mentions_the_toolkit_only_to_offer_its_names():
     """This reads the text, so that it also sees an import by `import_module`."""
-    assert not [name for name in LIBRARY if "confdist_toolkit" in MODULES[name].read_text("utf-8")]
+    found = [name for name in LIBRARY if "confdist_toolkit" in MODULES[name].read_text("utf-8")]
+    assert found == ["confdist.extras"]
 
 
 def test_the_library_takes_no_name_from_its_own_front_page():

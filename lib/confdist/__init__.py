@@ -4,10 +4,10 @@ This package holds the mathematics of the two works. It also offers the names of
 `confdist_toolkit`, such as `glm` and `meta`, and imports each when it is first used.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 # "x as x" tells editors and type checkers that a name is public.
+from confdist import extras
 from confdist import links as links
 from confdist import robustness as robustness
 from confdist.core.distribution import Distribution as Distribution
@@ -35,7 +35,7 @@ _TOOLKIT = {
     "glm.glm_fit": ["GLMFit", "glm", "glm_arrays"],
     "meta.random_effects": ["MetaFit", "meta"],
     "meta.tables": ["CommonEffect", "meta_tables"],
-    "regions": ["regions"],
+    "": ["regions"],
     "counting.proportions": ["binomial_difference", "proportion", "rate", "two_binomials"],
     "user.user_fit": ["UserFit", "fit"],
 }
@@ -50,16 +50,7 @@ else:  # Hidden from type checkers, so that they still report a misspelt name.
     def __getattr__(name: str) -> Any:
         if name not in _PLACES:
             raise AttributeError(f"module 'confdist' has no attribute {name!r}")
-        try:
-            module = import_module(f"confdist_toolkit.{_PLACES[name]}")
-        except ModuleNotFoundError as error:
-            if not str(error.name).startswith("confdist_toolkit"):
-                raise
-            raise ModuleNotFoundError(
-                f"confdist.{name} is part of the toolkit, which is missing. "
-                "Restore the folder toolkit/, or install confdist again."
-            ) from error
-        return module if name == "regions" else getattr(module, name)
+        return extras.from_toolkit(_PLACES[name], name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -37,9 +37,9 @@ def test_a_toolkit_name_says_when_the_toolkit_is_missing(monkeypatch):
     for name in [name for name in sys.modules if name.startswith("confdist_toolkit.")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "confdist_toolkit", None)
-    with pytest.raises(ImportError, match=r"confdist\.pool is part of the toolkit"):
+    with pytest.raises(ImportError, match=r"`pool` is part of the toolkit"):
         cd.pool([cd.normal(0, 1)])
-    with pytest.raises(ImportError, match=r"confdist\.regions is part of the toolkit"):
+    with pytest.raises(ImportError, match=r"`regions` is part of the toolkit"):
         from confdist import regions  # noqa: F401
 
 
