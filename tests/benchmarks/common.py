@@ -1,6 +1,10 @@
 """Inputs and a clock for the benchmarks."""
 
+import shutil
+import signal
+import subprocess
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +16,30 @@ import confdist as cd
 ROOT = Path(__file__).resolve().parents[2]
 URINE = pd.read_csv(ROOT / "data" / "urine.csv").dropna()
 FORMULA = "r ~ gravity + ph + osmo + cond + urea + calc"
+#: The CPU seconds after which a call that is timed once is stopped, and fails.
+PATIENCE = 60
+
+
+class SkippedError(Exception):
+    pass
+
+
+class OutOfTime(BaseException):
+    """Not an `Exception`, which the library would take for a fault in the user's model."""
+
+
+def rscript(*arguments, package):
+    """What R prints."""
+    if not shutil.which("Rscript"):
+        raise SkippedError("R is not installed")
+    probe = f"quit(status = system.file(package = '{package}') == '')"
+    if subprocess.run(["Rscript", "-e", probe]).returncode:
+        raise SkippedError(f"R's {package} is not installed")
+    return subprocess.check_output(["Rscript", *arguments], text=True)
+
+
+def weibull(p):
+    return stats.weibull_min(p["shape"], scale=p["scale"])
 
 
 def urine_arrays():
@@ -56,6 +84,39 @@ def best_times(*calls, rounds=7, seconds=0.1):
     return best, answers
 
 
+@cache
+def warm_up():
+    """Imports are paid for once in a session, so no analysis is charged for them."""
+    cd.glm(FORMULA, URINE).confidence("calc").interval()
+
+
+def time_once(call):
+    """The CPU time of a first call, which finds nothing in a cache, and its answer."""
+
+    def stop(*_):
+        raise OutOfTime(f"over {PATIENCE} s")
+
+    signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, PATIENCE)
+    try:
+        start, answer = time.thread_time(), call()
+        return time.thread_time() - start, answer
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def describe(answer):
+    """The method and the 95% interval of a distribution, or the like for a table or a number."""
+    if isinstance(answer, cd.Distribution):
+        return answer.method, "({:.4g}, {:.4g})".format(*answer.interval())
+    if isinstance(answer, pd.DataFrame):
+        methods = dict.fromkeys(answer.attrs.get("method", {}).values())
+        return ", ".join(methods), f"{len(answer)} rows"
+    return "", f"{answer:.4g}"
+
+
 def duration(seconds):
+    if np.isinf(seconds):
+        return "a failure"
     size, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{float(f'{seconds * size:.3g}'):g} {unit}"

@@ -3,8 +3,6 @@
 A case returns our time and the peer's. Where both use one method, it checks that they agree.
 """
 
-import shutil
-import subprocess
 import tempfile
 import time
 from functools import partial
@@ -16,11 +14,13 @@ import pandas as pd
 from common import (
     FORMULA,
     URINE,
+    SkippedError,
     best_times,
     censored_lifetimes,
     duration,
     fit_lifetimes,
     logistic_arrays,
+    rscript,
     urine_arrays,
 )
 from numpy.testing import assert_allclose
@@ -39,19 +39,10 @@ ERRORS = {
 }
 
 
-class SkippedError(Exception):
-    pass
-
-
 def in_r(task, *columns, package="stats"):
-    if not shutil.which("Rscript"):
-        raise SkippedError("R is not installed")
-    if subprocess.run(["Rscript", "-e", f"library({package})"], capture_output=True).returncode:
-        raise SkippedError(f"R's {package} is not installed")
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(file := Path(folder, "data.csv"), np.column_stack(columns), delimiter=",")
-        command = ["Rscript", Path(__file__).with_name("peers.R"), task, file]
-        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+        output = rscript(Path(__file__).with_name("peers.R"), task, file, package=package)
     seconds, *answer = map(float, output.split())
     return seconds, answer
 

@@ -1,7 +1,7 @@
 """Print the tables of docs/speed.md: `make bench`.
 
 Arguments pick rows: `run.py minos "n = 60"` runs those whose text has either, in any letter case.
-A table's name (peers, hard, scale, others or batches) picks all of its rows.
+A table's name (real, peers, hard, scale, others or batches) picks all of its rows.
 """
 
 import os
@@ -28,17 +28,20 @@ def main(words):
     import hard
     import others
     import peers
+    import real
     import scale
 
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     passed = []
-    for table in (peers, hard, scale, others, batches):
+    for table in (real, peers, hard, scale, others, batches):
         rows = [row for row in table.rows() if wanted(words, table.__name__, row[0])]
         if rows:
             print(f"\n## {table.TITLE}\n")
             print_row(*table.HEADER)
             print("|" + "---|" * len(table.HEADER))
             passed += [run_row(*row) for row in rows]
+            if hasattr(table, "footer"):
+                print(f"\n{table.footer()}")
     if not passed:
         sys.exit(f"No row has {' or '.join(map(repr, words))}. docs/speed.md lists the rows.")
     if not all(passed):
@@ -52,11 +55,13 @@ def wanted(words, table, labels):
 
 def run_row(labels, measure):
     """A row that fails, or disagrees with its peer, does not stop the others."""
+    from common import OutOfTime
+
     try:
         with warnings.catch_warnings(action="ignore", record=True):  # statsmodels resets filters
             print_row(*labels, *measure())
-    except Exception:
-        print_row(*labels, "FAILED")
+    except (Exception, OutOfTime) as error:
+        print_row(*labels, f"FAILED: {error}".splitlines()[0])
         traceback.print_exc(limit=-3)
         return False
     return True
