@@ -84,7 +84,7 @@ def far_survival(p):
 
 def noisy_decay():
     x = np.arange(10.0)
-    y = np.random.default_rng(0).normal(5 * np.exp(-0.4 * x), 1.5)
+    y = np.random.default_rng(2).normal(5 * np.exp(-0.4 * x), 1.5)
 
     def model(p):
         return stats.norm(p["top"] * np.exp(-p["rate"] * x), p["sd"])
@@ -119,7 +119,7 @@ def many_parameters():
 
 
 def many_channels(count=300):
-    n, y, z = np.random.default_rng(0).poisson([[1.1], [16], [8]], (3, count))
+    n, y, z = np.random.default_rng(0).poisson([[1], [16], [8]], (3, count))
     measured = cd.subsidiary(y, 16), cd.subsidiary(z, 8 * count)
     return lambda: cd.counting(n, *measured).confidence("signal")
 
@@ -167,7 +167,7 @@ def rows():
          partial(life_test, [21, 48, 70], 63, far_survival)),
         ("Weibull survival far beyond the data, 4 failures of 204", 2,
          partial(life_test, [18, 35, 52, 70], 204, far_survival)),
-        ("a Weibull scale, 3 failures of 20", 1, partial(life_test, [21, 48, 70], 20, "scale")),
+        ("a Weibull scale, 2 failures of 4", 1, partial(life_test, [60, 75], 4, "scale")),
         ("a noisy decay, 10 points", 1, noisy_decay),
         ("a censored regression with a level that has no failures: that level", 2,
          partial(level_without_failures, "w")),
