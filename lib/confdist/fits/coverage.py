@@ -4,22 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array, quietly
+from confdist._numerics.arrays import Array, blocks, quietly
 from confdist._numerics.newton import Status
-from confdist.core.distribution import Distribution
-from confdist.fits.reports import coverage_table
-from confdist.inputs.checks import (
-    check_choice,
-    check_rng,
-    check_vector,
-    check_whole,
-    critical_value,
-)
+from confdist.display.formatting import Table, method_label, percent
+from confdist.inputs import checks
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.profile import Profile
 from confdist.likelihood.spread import spread_noise, spreads_with_prior
@@ -27,7 +20,9 @@ from confdist.likelihood.working import WorkingModel
 from confdist.links import as_link, combine_scores, default_weights, widening
 from confdist.methods import Method, Options
 from confdist.methods.posterior import under
+from confdist.methods.record import require_regular
 from confdist.progress import progress
+from confdist.sources.from_scipy import as_distribution
 from confdist.workers import run_tasks
 
 if TYPE_CHECKING:
@@ -36,8 +31,6 @@ if TYPE_CHECKING:
 MAX_REPLICATES = 10**9
 #: A block of replicates holds about this many numbers, within these limits on its rows.
 _BLOCK, _FEWEST, _MOST = 400_000, 4, 4000
-#: A long study is cut into about this many tasks, of at most this many blocks each.
-_TASKS, _BLOCKS_A_TASK = 64, 16
 #: A true value this near a bound, for its size or its standard error, is on it.
 _ON_BOUND = 1e-12
 
@@ -53,7 +46,7 @@ def block_size(model: WorkingModel) -> int:
 def method_names(methods: Sequence[str], choices: Sequence[str]) -> list[str]:
     """The distinct names of one method or several."""
     names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
-    if not [check_choice("method", name, choices) for name in names]:
+    if not [checks.check_choice("method", name, choices) for name in names]:
         raise ValueError("methods is empty. Name at least one, such as 'default'.")
     return names
 
@@ -81,28 +74,31 @@ class AtFixedTruth:
         profile, psi = self.profile(y), self.interest.value(self.theta)
         scores = np.array([method.scores(profile, psi, self.options) for method in self.methods])
         # No interval lies wholly beyond a true value that is on a bound.
-        low, high = np.isclose(self.interest.support, psi, _ON_BOUND, _ON_BOUND * self._se)
+        se = np.linalg.norm(self.interest.gradient(self.model.start[None]))
+        low, high = np.isclose(self.interest.support, psi, _ON_BOUND, _ON_BOUND * se)
         return scores.clip(0 if high else -np.inf, 0 if low else np.inf)
 
-    @property
-    def _se(self) -> float:
-        return float(np.linalg.norm(self.interest.gradient(self.model.start[None])))
 
-
-@dataclass(frozen=True)
 class UnderPrior:
     """Draw ψ from a prior, then data, and score the CD posterior at that ψ (Theorem 4.1).
 
-    None among the `methods` stands for the Bayes posterior under that prior.
+    None among the `methods` stands for the Bayes posterior under that prior. `link` and `weights`
+    are as in `Fit.coverage`.
     """
 
-    observed: Profile
-    prior: Distribution
-    methods: Sequence[Method | None]
-    options: Options
-    link: Any
-    #: Fixed weights, or the information that gives the data's: "expected" or "observed".
-    weights: Array | str
+    def __init__(
+        self, profile: Profile, prior: Any, methods: list[Method | None], link: Any, weights: Any
+    ) -> None:
+        require_regular(profile, "A true value to simulate from")
+        self.observed, self.prior, self.methods = profile, as_distribution(prior), methods
+        self.link, self.weights = link, weights
+        self.df = [self.prior.spread_noise.df, spread_noise(profile, exact=True).df]
+        if isinstance(weights, str):
+            checks.check_choice("weights", weights, ["observed"])
+        elif weights is not None:
+            self.weights = checks.check_vector("weights", weights)
+            if len(self.weights) != 2 or (self.weights <= 0).any():
+                raise ValueError("weights must be 2 numbers above 0: the prior's, then the data's.")
 
     def __call__(self, rng: np.random.Generator, size: int) -> Array:
         model, interest = self.observed.model, self.observed.interest
@@ -123,76 +119,59 @@ class UnderPrior:
         if method is None:
             bayes = under(lambda theta: np.log(self.prior.pdf(profile.interest.value(theta))))
             return bayes.scores(profile, psi, Options(expansion="mode"))
-        scores, weights = np.array([prior, method.scores(profile, psi, self.options)]), self.weights
+        scores, weights = np.array([prior, method.scores(profile, psi, Options())]), self.weights
         usable = ~np.isnan(scores[1])
         combined, divisor = np.full(len(psi), np.nan), np.ones(1)
-        if isinstance(weights, str):
+        if not isinstance(weights, np.ndarray):
             observed = weights == "observed" or method.name == "wald"
             if (key := ("spreads", observed)) not in profile.memo:
                 profile.memo[key] = spreads_with_prior(profile, self.prior, observed)
             usable &= (profile.memo[key] > 0).all(axis=0)
             weights = default_weights(profile.memo[key][:, usable], self.link)
             if as_link(self.link).weighs_by_spread and not observed:
-                noises = self.prior.spread_noise, spread_noise(self.observed, exact=True)
-                divisor = widening(weights, [noise.df for noise in noises])
+                divisor = widening(weights, self.df)
         combined[usable] = combine_scores(scores[:, usable], weights, self.link) / divisor
         return combined
 
 
-def weight_rule(weights: ArrayLike | str | None) -> Array | str:
-    if isinstance(weights, str):
-        return check_choice("weights", weights, ["observed"])
-    if weights is None:
-        return "expected"
-    fixed = check_vector("weights", weights)
-    if len(fixed) != 2 or (fixed <= 0).any():
-        raise ValueError("weights must be two numbers above 0: the prior's, then the data's.")
-    return fixed
-
-
 @quietly
-def _count(task: tuple[Simulation, int, range, float]) -> tuple[Array, int]:
-    """Misses on the left, misses on the right and failures over some blocks, and their size."""
-    simulation, entropy, blocks, critical = task
-    counts = []
-    for first in blocks:
-        rng = np.random.default_rng(np.random.SeedSequence([entropy, first]))
-        score = simulation(rng, min(blocks.step, blocks.stop - first))
-        counts.append(np.array([score > critical, score < -critical, np.isnan(score)]).sum(axis=2))
-    return np.sum(counts, axis=0), blocks.stop - blocks.start
+def _count(simulation: Simulation, entropy: int, critical: float, block: slice) -> Array:
+    z = simulation(np.random.default_rng([entropy, block.start]), block.stop - block.start)
+    return np.sum([z > critical, np.abs(z) <= critical, z < -critical, np.isnan(z)], axis=2).T
 
 
-def tail_errors(
-    simulation: Simulation,
-    methods: Sequence[str],
-    *,
-    replicates: int,
-    block: int,
-    level: float,
-    rng: int | np.random.Generator | None,
-    n_jobs: int,
-    scheduler: str | None,
-    notes: Sequence[str] = (),
-) -> pd.DataFrame:
-    """Run a simulation in blocks, each with its own seed, so that workers change nothing."""
-    import pandas as pd
+def count_errors(
+    simulation: Simulation, replicates: int, block: int, level: float, rng: Any, **workers: Any
+) -> Array:
+    """For each method, the intervals left of the truth, over it and right of it, and the failures.
 
-    replicates = check_whole("replicates", replicates, 1, MAX_REPLICATES)
-    entropy, critical = int(check_rng(rng).integers(2**63)), critical_value(level)
-    # In a long study a task holds several blocks, so that less time goes on sending the model.
-    span = block * int(np.clip(replicates // block // _TASKS, 1, _BLOCKS_A_TASK))
-    tasks = (
-        (simulation, entropy, range(first, min(first + span, replicates), block), critical)
-        for first in range(0, replicates, span)
-    )
-    totals = np.zeros((3, len(methods)), dtype=int)
+    Each `block` of replicates has its own seed, so the `workers` of `run_tasks` change nothing.
+    """
+    replicates = checks.check_whole("replicates", replicates, 1, MAX_REPLICATES)
+    entropy, totals = int(checks.check_rng(rng).integers(2**63)), np.zeros(1)
+    count = partial(_count, simulation, entropy, checks.critical_value(level))
     with progress(replicates, "replicate", "coverage") as bar:
-        for counts, size in run_tasks(_count, tasks, n_jobs=n_jobs, scheduler=scheduler):
-            totals += counts
-            bar.update(size)
-    left, right, failed = totals
-    used = np.where(failed < replicates, replicates - failed, np.nan)
-    shares = {"left": left / used, "center": (used - left - right) / used, "right": right / used}
-    errors = {f"{name}_se": np.sqrt(p * (1 - p) / used) for name, p in shares.items()}
-    table = pd.DataFrame(shares | errors | {"failed": failed}, pd.Index(methods, name="method"))
-    return coverage_table(table, replicates, level, notes)
+        for counts in run_tasks(count, blocks(replicates, 1, block), **workers):
+            totals = totals + counts
+            bar.update(counts[0].sum())
+    return totals
+
+
+def error_table(
+    counts: Array, methods: Sequence[str], level: float, notes: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Those counts as shares, displayed with `notes` on the model that they assume."""
+    from confdist.display.summaries import SummaryFrame
+
+    sides, used = ["left", "center", "right"], counts[:, :3].sum(axis=1, keepdims=True)
+    shares, failed = counts[:, :3] / used, counts[:, 3].astype(int)
+    errors = np.sqrt(shares * (1 - shares) / used)
+    table = SummaryFrame(np.hstack([shares, errors]), methods, sides + [f"{s}_se" for s in sides])
+    table["failed"], table.index.name = failed, "method"
+    rows = [
+        [method_label(name), *map("{:.2%} ± {:.2%}".format, shares[k], errors[k]), f"{failed[k]:,}"]
+        for k, name in enumerate(methods)
+    ]
+    source = f"{counts[0].sum():,.0f} data sets from the model"
+    title = f"Coverage of {percent(level)} intervals, in {source}"
+    return table.showing(Table(title, rows, ["", *sides, "failed"], notes))

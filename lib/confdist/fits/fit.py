@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,29 +11,21 @@ from numpy.typing import ArrayLike
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.newton import Status
 from confdist.core.distribution import Distribution
-from confdist.core.interval import REAL_LINE
+from confdist.core.interval import format_number
 from confdist.display.formatting import Table
-from confdist.fits import coverage, reports
-from confdist.fits.coverage import AtFixedTruth
-from confdist.inputs.checks import (
-    check_choice,
-    check_flag,
-    check_level,
-    check_number,
-    check_vector,
-    check_whole,
-    critical_value,
-)
+from confdist.extras import from_toolkit
+from confdist.fits import coverage
+from confdist.inputs import checks
+from confdist.likelihood import rstar
 from confdist.likelihood.coordinates import ParameterFunction
+from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Interest
 from confdist.likelihood.model import Model
-from confdist.likelihood.profile import Profile
+from confdist.likelihood.profile import Point, Profile
 from confdist.likelihood.standardised import Standardised
 from confdist.likelihood.working import WorkingModel
 from confdist.methods import METHODS, Method, Options
 from confdist.methods.posterior import under
-from confdist.methods.record import require_regular
-from confdist.sources.from_scipy import as_distribution
 from confdist.tuning import SIMULATIONS
 
 if TYPE_CHECKING:
@@ -104,9 +95,10 @@ class Fit:
                 f"No convergence: the likelihood of this {description} could not be maximised. "
                 "Check the data for impossible values, give a better start, or simplify the model."
             )
-        regular = self._mle.status[0] == Status.REGULAR
-        self._edge_estimates = {} if regular else model.edge_estimates(self._mle)
-        if not regular:
+        #: The estimates that are at an edge, and a regular θ: the estimate, if that is one.
+        self._edge_estimates, self._near = dict[str, float](), self._mle.theta[0]
+        if self._mle.status[0] == Status.EDGE:
+            self._edge_estimates, self._near = model.edge_estimates(self._mle), model.start
             self.notes.append(model.describe_edge(", ".join(map(repr, self._edge_estimates))))
 
     @property
@@ -165,8 +157,9 @@ class Fit:
         >>> fit.confidence("dose", "rstar").interval()
         (0.8629, 1.69)
         """
-        count = check_whole("simulations", simulations, MIN_SIMULATIONS, MAX_SIMULATIONS)
-        options = Options(check_flag("continuity", continuity), count, notes=tuple(self.notes))
+        count = checks.check_whole("simulations", simulations, MIN_SIMULATIONS, MAX_SIMULATIONS)
+        continuity = checks.check_flag("continuity", continuity)
+        options = Options(continuity, count, notes=tuple(self.notes))
         chosen = self._method("method", "default" if method is None else method, bayesian=False)
         return chosen.distribution(self._profile(interest), options)
 
@@ -218,7 +211,7 @@ class Fit:
         (0.8767, 1.681)
         """
         if method is not None:
-            check_choice("method", method, ["rstar", "mode"])
+            checks.check_choice("method", method, ["rstar", "mode"])
         if callable(prior):
             chosen = under(self.model.coordinates.compose(prior, self._near))
         else:
@@ -257,7 +250,21 @@ class Fit:
         >>> fit.profile("dose", [1.0, 1.5]).rstar.round(3).tolist()
         [1.188, -1.197]
         """
-        return reports.profile_table(*self._along(interest, psi))
+        profile, point = self._constrained(interest, psi)
+        flat_prior = rstar.bayesian(lambda _, at: profile.model.coordinates.log_jacobian(at.theta))
+        terms = [rstar.frequentist, rstar.nuisance, flat_prior]
+        r, whole, part, flat = rstar.corrections(profile, point, terms)
+        columns = {
+            "r": r,
+            "rstar": r + whole,
+            "nuisance": part,
+            "information": whole - part,
+            "rstar_flat": r + flat,
+            "profile": -(r**2) / 2,
+            "modified": -(r**2) / 2 - r * part,
+            "log_matching_prior": r * (flat - whole),
+        }
+        return _by_interest(profile.interest, point.psi, columns)
 
     @quietly
     def constrained_estimates(self, interest: InterestSpec, psi: ArrayLike) -> pd.DataFrame:
@@ -283,7 +290,10 @@ class Fit:
         >>> fit.constrained_estimates("dose", [1.0, 1.5]).Intercept.round(3).tolist()
         [-2.225, -3.367]
         """
-        return reports.estimates_table(*self._along(interest, psi))
+        profile, point = self._constrained(interest, psi)
+        coordinates = profile.model.coordinates
+        columns = coordinates.by_name(coordinates.values(point.optimum.theta).T)
+        return _by_interest(profile.interest, point.psi, columns)
 
     @quietly
     def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> pd.DataFrame:
@@ -312,17 +322,7 @@ class Fit:
         >>> round(float(fit.summary(exponentiate=True).loc["dose", "estimate"]), 2)
         3.52
         """
-        names = self.model.coordinates.names
-        free = [name for name in names if self.model.parameter(name).support == REAL_LINE]
-        return reports.summary_table(
-            self._title,
-            self.estimates,
-            self._profile,
-            self.methods,
-            check_level(level),
-            free if check_flag("exponentiate", exponentiate) else [],
-            self.notes,
-        )
+        return from_toolkit("extensions.fit_summary", "summary")(self, level, exponentiate)
 
     @quietly
     def coverage(
@@ -405,32 +405,16 @@ class Fit:
             if weights is not None or not (isinstance(link, str) and link == "normal"):
                 raise ValueError("link and weights say how to combine with a prior. Give prior.")
             simulation = self.study(interest, names, at=at, level=level, continuity=continuity)
+        elif at is not None:
+            raise ValueError("A prior draws the true values itself. Leave out at.")
+        elif continuity:
+            raise ValueError("A prior is combined with the mid-p value. Leave out continuity.")
         else:
-            if at is not None:
-                raise ValueError("A prior draws the true values itself. Leave out at.")
-            if continuity:
-                raise ValueError("A prior is combined with the mid-p value. Leave out continuity.")
-            profile = self._profile(interest).reduced
-            require_regular(profile, "A true value to simulate from")
-            simulation = coverage.UnderPrior(
-                profile,
-                as_distribution(prior),
-                [self.methods.get(name) for name in names],
-                Options(),
-                link,
-                coverage.weight_rule(weights),
-            )
-        return coverage.tail_errors(
-            simulation,
-            names,
-            replicates=replicates,
-            block=coverage.block_size(self.model),
-            level=level,
-            rng=rng,
-            n_jobs=n_jobs,
-            scheduler=scheduler,
-            notes=self.notes,
-        )
+            profile, chosen = self._profile(interest).reduced, list(map(self.methods.get, names))
+            simulation = coverage.UnderPrior(profile, prior, chosen, link, weights)
+        block, workers = coverage.block_size(self.model), {"n_jobs": n_jobs, "scheduler": scheduler}
+        counts = coverage.count_errors(simulation, replicates, block, level, rng, **workers)
+        return coverage.error_table(counts, names, level, self.notes)
 
     @quietly
     def study(
@@ -441,7 +425,7 @@ class Fit:
         at: Mapping[str, float] | None = None,
         level: float = 0.95,
         continuity: bool = False,
-    ) -> AtFixedTruth:
+    ) -> coverage.AtFixedTruth:
         """What `coverage` runs, for data sets of your own making, such as every possible one.
 
         Parameters
@@ -476,25 +460,26 @@ class Fit:
         array([[-1.31]])
         """
         profile = self._profile(interest)
-        profile = profile.reduced if not at and profile.reduced.regular[0] else profile
-        model, theta = profile.model, profile.mle.theta
-        start = theta
-        if at or not profile.regular[0]:
+        if not at and profile.reduced.regular[0]:
+            profile = profile.reduced
+            theta = start = profile.mle.theta
+        else:
             values = self.estimates
             for name, value in (at or {}).items():
                 infinite = isinstance(value, float) and np.isinf(value)  # A bound, as of a size.
-                number = value if infinite else check_number(name, value)
-                values[check_choice("parameter", name, values)] = number
-            theta, start = model.truth(np.array(list(values.values())))
+                number = value if infinite else checks.check_number(name, value)
+                values[checks.check_choice("parameter", name, values)] = number
+            theta, start = self.model.truth(np.array(list(values.values())))
         low, high = profile.interest.support
         if not (np.isfinite(theta).all() and low <= profile.interest.value(theta)[0] <= high):
             raise ValueError(
                 f"Cannot simulate: a true value is infinite or out of range. The estimates are "
                 f"{self.estimates}. Give possible values by name in at=."
             )
-        options = Options(check_flag("continuity", continuity), critical=critical_value(level))
-        chosen = [self.methods[check_choice("method", name, self.methods)] for name in methods]
-        return AtFixedTruth(model, profile.interest, theta, start, chosen, options)
+        continuity = checks.check_flag("continuity", continuity)
+        options = Options(continuity, critical=checks.critical_value(level))
+        chosen = [self.methods[checks.check_choice("method", key, self.methods)] for key in methods]
+        return coverage.AtFixedTruth(profile.model, profile.interest, theta, start, chosen, options)
 
     def __repr__(self) -> str:
         return repr(self._display())
@@ -503,21 +488,16 @@ class Fit:
         return self._display()._repr_html_()
 
     def _display(self) -> Table:
-        errors = self.standard_errors
-        return reports.estimates_display(self._title, self.estimates, errors, self.notes)
-
-    @property
-    def _title(self) -> str:
-        return self.description[0].upper() + self.description[1:]
-
-    @property
-    def _near(self) -> Array:
-        """A regular θ, at the estimate if that is one."""
-        return self.model.start if self._edge_estimates else self._mle.theta[0]
+        rows, estimates = [], self.estimates
+        for name, se in self.standard_errors.items():
+            error = "" if np.isnan(se) else format_number(se)
+            rows.append([name, format_estimate(estimates[name], 4 * se), error])
+        title = self.description[0].upper() + self.description[1:]
+        return Table(title, rows, ["", "estimate", "SE"], self.notes)
 
     def _method(self, argument: str, name: object, *, bayesian: bool) -> Method:
         names = [key for key, method in self.methods.items() if method.bayesian == bayesian]
-        return self.methods[check_choice(argument, name, names)]
+        return self.methods[checks.check_choice(argument, name, names)]
 
     def _interest(self, spec: InterestSpec) -> Interest:
         model = self.model
@@ -528,9 +508,9 @@ class Fit:
         if isinstance(spec, str):
             return model.parameter(spec)
         if isinstance(spec, Mapping):
-            terms = {key: check_number(f"The weight of {key!r}", w) for key, w in spec.items()}
-            name = " ".join(f"{weight:+g}·{key}" for key, weight in terms.items())
-            return self._from_function(name.removeprefix("+"), partial(_contrast, terms))
+            weights = {k: checks.check_number(f"The weight of {k!r}", w) for k, w in spec.items()}
+            name = " ".join(f"{w:+g}·{key}" for key, w in weights.items()).removeprefix("+")
+            return self._from_function(name, lambda p: sum(w * p[k] for k, w in weights.items()))
         if not callable(spec):
             raise ValueError(
                 "interest must be a parameter's name, a dict of contrast weights or a function "
@@ -546,9 +526,24 @@ class Fit:
         self.model.check_unchanged()
         return Profile(self.model, self.model.y[None], self._mle, self._interest(spec))
 
-    def _along(self, interest: InterestSpec, psi: ArrayLike) -> tuple[Profile, Array]:
-        return self._profile(interest).reduced, check_vector("psi", np.atleast_1d(psi))
+    def _constrained(self, interest: InterestSpec, psi: ArrayLike) -> tuple[Profile, Point]:
+        values = checks.check_vector("psi", np.atleast_1d(psi))
+        profile = self._profile(interest).reduced
+        point = Curve(profile, method="r").constrained(values)
+        if np.isnan(point.r).any():
+            raise ValueError(
+                f"The likelihood could not be maximised with {profile.interest.name} held at "
+                f"{values[np.isnan(point.r)][0]:.6g}. Check that the model can have that value."
+            )
+        return profile, point
 
 
-def _contrast(weights: Mapping[str, float], parameters: Mapping[str, Any]) -> Any:
-    return sum(weight * parameters[name] for name, weight in weights.items())
+def format_estimate(value: float, width: float) -> str:
+    """Separation can leave an estimate free to take any value."""
+    return "any" if np.isnan(value) else format_number(value, width)
+
+
+def _by_interest(interest: Interest, psi: Array, columns: Mapping[str, Array]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(dict(columns), pd.Index(psi, name=interest.name))

@@ -14,7 +14,7 @@ from confdist._numerics.arrays import Array, Rows, blocks, pick, quietly
 from confdist._numerics.roots import find_roots
 from confdist._numerics.tolerances import CERTAIN, MAX_EXPONENT
 from confdist.core.distribution import Distribution
-from confdist.fits.coverage import method_names, tail_errors
+from confdist.fits.coverage import count_errors, error_table, method_names
 from confdist.inputs.checks import check_choice, check_finite, check_flag, check_number
 from confdist_toolkit._numerics.saddlepoint import score_below_zero
 from confdist_toolkit.columns import check_counts, complete_rows
@@ -179,16 +179,10 @@ class CommonEffect(Distribution):
                 f"Cannot simulate at a true {self.name} of {psi[0]:g}. Give an effect inside its "
                 "range, and baselines that leave every risk between 0 and 1."
             )
-        return tail_errors(
-            partial(self._simulated_scores, psi, p, names),
-            names,
-            replicates=replicates,
-            block=20_000 // len(p),
-            level=level,
-            rng=rng,
-            n_jobs=n_jobs,
-            scheduler=scheduler,
-        )
+        simulation, block = partial(self._simulated_scores, psi, p, names), 20_000 // len(p)
+        workers = {"n_jobs": n_jobs, "scheduler": scheduler}
+        counts = count_errors(simulation, replicates, block, level, rng, **workers)
+        return error_table(counts, names, level)
 
     def _simulated_scores(
         self, effect: Array, risks: Array, methods: list[str], rng: np.random.Generator, size: int
