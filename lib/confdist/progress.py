@@ -32,18 +32,9 @@ def progress(total: int, unit: str, label: str | None = None) -> tqdm:
     ...     for size in (1000, 2000):
     ...         _ = bar.update(size)
     """
-    live = in_live_notebook()
-    return tqdm(
-        total=total,
-        unit=f" {unit}",
-        desc=label,
-        delay=DELAY_SECONDS,
-        leave=False,
-        file=_CellLine() if live else sys.stderr,
-        disable=False if live else None,  # None asks whether the file is a terminal
-        position=0 if live else None,
-        ascii=False if live else None,
-    )
+    in_cell = {"file": _CellLine(), "position": 0, "ascii": False}
+    place = in_cell if in_live_notebook() else {"disable": None}  # None: only in a terminal.
+    return tqdm(total=total, unit=f" {unit}", desc=label, delay=DELAY_SECONDS, leave=False, **place)
 
 
 def in_live_notebook() -> bool:

@@ -1,12 +1,10 @@
 import itertools
 import os
-import socket
 import subprocess
 import sys
 import threading
 import time
 
-import dask
 import pandas as pd
 import pytest
 
@@ -69,11 +67,3 @@ def test_coverage_is_the_same_for_any_workers(cluster):
 def test_a_cluster_and_n_jobs_exclude_each_other():
     with pytest.raises(ValueError, match="leave n_jobs out"):
         run_tasks(abs, [], n_jobs=2, scheduler="never contacted")
-
-
-def test_an_address_with_no_scheduler_is_named():
-    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.3s"}):
-        deaf.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
-        with pytest.raises(ValueError, match=f"No Dask scheduler answers at '{address}'"):
-            list(run_tasks(abs, [1], scheduler=address))

@@ -15,6 +15,7 @@ from confdist.core.interval import format_number
 from confdist.display.formatting import Table
 from confdist.extras import from_toolkit
 from confdist.fits import coverage
+from confdist.fits.coverage import AtFixedTruth
 from confdist.inputs import checks
 from confdist.likelihood import rstar
 from confdist.likelihood.coordinates import ParameterFunction
@@ -95,11 +96,12 @@ class Fit:
                 f"No convergence: the likelihood of this {description} could not be maximised. "
                 "Check the data for impossible values, give a better start, or simplify the model."
             )
-        #: The estimates that are at an edge, and a regular θ: the estimate, if that is one.
-        self._edge_estimates, self._near = dict[str, float](), self._mle.theta[0]
+        self._edge_estimates: dict[str, float] = {}
         if self._mle.status[0] == Status.EDGE:
-            self._edge_estimates, self._near = model.edge_estimates(self._mle), model.start
+            self._edge_estimates = model.edge_estimates(self._mle)
             self.notes.append(model.describe_edge(", ".join(map(repr, self._edge_estimates))))
+        #: A regular θ, at the estimate if that is one.
+        self._near = model.start if self._edge_estimates else self._mle.theta[0]
 
     @property
     @quietly
@@ -425,7 +427,7 @@ class Fit:
         at: Mapping[str, float] | None = None,
         level: float = 0.95,
         continuity: bool = False,
-    ) -> coverage.AtFixedTruth:
+    ) -> AtFixedTruth:
         """What `coverage` runs, for data sets of your own making, such as every possible one.
 
         Parameters
@@ -479,7 +481,7 @@ class Fit:
         continuity = checks.check_flag("continuity", continuity)
         options = Options(continuity, critical=checks.critical_value(level))
         chosen = [self.methods[checks.check_choice("method", key, self.methods)] for key in methods]
-        return coverage.AtFixedTruth(profile.model, profile.interest, theta, start, chosen, options)
+        return AtFixedTruth(profile.model, profile.interest, theta, start, chosen, options)
 
     def __repr__(self) -> str:
         return repr(self._display())

@@ -41,16 +41,6 @@ class Coordinates:
     basis: Array
     ranges: Mapping[int, Range] = field(default_factory=dict)
 
-    @property
-    def logs(self) -> Array:
-        """Rows: the combinations of θ that are a bounded parameter's log or logit."""
-        return self.basis[list(self.ranges)]
-
-    @property
-    def single_moves(self) -> Array:
-        """Rows: the move of θ that adds 1 to one parameter's free scale, and leaves the others."""
-        return np.asarray(np.linalg.inv(self.basis).T, dtype=float)
-
     def range_of(self, index: int) -> Range:
         return self.ranges.get(index, Range())
 
@@ -93,10 +83,6 @@ class Coordinates:
         """Name the entries along the first axis. A wrong name then raises a helpful error."""
         return _ByName(zip(self.names, values, strict=True))
 
-    def moved_to(self, theta: Array) -> Coordinates:
-        """The same axes, with their origin at θ."""
-        return self.on_plane(theta, np.eye(len(theta)))
-
     def on_plane(self, origin: Array, basis: Array) -> Coordinates:
         """Coordinates u on the plane θ = origin + basis @ u."""
         return Coordinates(self.names, self.free(origin), self.basis @ basis, self.ranges)
@@ -109,12 +95,11 @@ class Coordinates:
 
         def one_by_one(theta: Array) -> Array:
             points = self.values(theta).reshape(-1, len(self.names))
-            return np.reshape([at_point(point) for point in points], theta.shape[:-1])
-
-        def at_point(point: Array) -> float:
-            with impossible_as_nan():
-                return _single_number(function(self.by_name(point)))
-            return math.nan
+            results = np.full(len(points), np.nan)
+            for row, point in enumerate(points):
+                with impossible_as_nan():
+                    results[row] = _single_number(function(self.by_name(point)))
+            return results.reshape(theta.shape[:-1])
 
         def all_at_once(theta: Array) -> Array:
             columns = self.values(theta).reshape(-1, len(self.names)).T

@@ -104,7 +104,7 @@ class Curve(Distribution):
     @quietly
     def spread(self, at: float) -> float:
         """The standard error by the expected information, with the interest held near `at`."""
-        return float(spread(self.profile, np.array([at]))[0])
+        return float(spread(self.profile.reduced, at)[0])
 
     @cached_property
     def spread_noise(self) -> Noise:
@@ -133,16 +133,12 @@ class Curve(Distribution):
         stop = self._chart.inverse(np.array(before))
         side = 1 if stop > self.profile.axis.origin else -1
 
-        def reached(table: ScoreTable) -> bool:
-            near = table.nodes[side * table.nodes["u"] <= side * stop]
-            return bool((-side * near["r"] >= size).any())
-
         def enough(table: ScoreTable, at: int) -> bool:
-            return (
-                at != side or reached(table) or side * table.nodes["u"][::side][-1] >= side * stop
-            )
+            last = table.nodes[::side][-1]
+            return at != side or side * last["u"] >= side * stop or -side * last["r"] >= size
 
-        return reached(self.table(enough))
+        nodes = self.table(enough).nodes
+        return bool(((side * nodes["u"] <= side * stop) & (-side * nodes["r"] >= size)).any())
 
     def constrained(self, psi: Array) -> Point:
         """The constrained fits at any values of ψ, each started from the table."""

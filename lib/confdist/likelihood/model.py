@@ -30,6 +30,8 @@ class Model(ABC):
     ----------
     y : array_like
         The observed data, as one flat list of n numbers. Keep covariates in attributes.
+        Counts that are fractional or negative give no interval, though expected counts can
+        serve as the design of a coverage study.
     start : dict
         Each parameter's name, with a value from which to search for the maximum.
     bounds : dict, optional

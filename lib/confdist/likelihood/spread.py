@@ -1,24 +1,15 @@
 """The default weight of a likelihood source, from its expected information at a common point."""
 
-import math
-
 import numpy as np
 
-from confdist._numerics.arrays import Array, blocks, pick, quietly
+from confdist import tuning
+from confdist._numerics.arrays import Array, blocks, quietly
 from confdist._numerics.linalg import dot, solve_definite, times
 from confdist._numerics.newton import Status
 from confdist._numerics.tolerances import HUGE
 from confdist.core.distribution import Distribution, Noise
 from confdist.likelihood.profile import Profile
 from confdist.links.combining import capped, meeting_point
-from confdist.tuning import (
-    AMPLE_DF,
-    COUNT_BIAS,
-    INFORMATION_RANGE,
-    MAX_COUNT_BIAS,
-    MIN_SPREAD_SHARE,
-    STEP_INSIDE,
-)
 
 #: The delta method costs two information matrices a parameter, so it stops at this many.
 _MOST = 50
@@ -29,20 +20,18 @@ _NODES = 33
 
 
 @quietly
-def spread(profile: Profile, at: Array) -> Array:
-    """For each data set, the standard error by the expected information with ψ held at `at`.
+def spread(profile: Profile, psi: float) -> Array:
+    """For each data set, the standard error by the expected information with ψ held at `psi`.
 
     Only the interest's gradient depends on its scale, so the result follows any change of scale.
     """
     model, interest, mle = profile.model, profile.interest, profile.mle
-    at = np.broadcast_to(at, max(len(at), len(profile.estimate))).clip(*interest.support)
+    at = np.full(len(profile.estimate), psi, dtype=float).clip(*interest.support)
     held, regular = profile.at(at).optimum, profile.regular[:, None]
     centre, metric = np.where(regular, mle.theta, profile.fallback), mle.information
     if not regular.all():
         metric = np.where(regular[..., None], metric, model.expected_information(profile.fallback))
-    theta = held.theta
-    if (failed := held.status == Status.FAILED).any():
-        theta = np.where(failed[:, None], profile.first_guess(at), theta)
+    theta = np.where((held.status == Status.FAILED)[:, None], profile.first_guess(at), held.theta)
     move = theta - centre
     if not model.discrete:
         # Move only along the interest: a constrained fit would inflate the dispersion, and the
@@ -50,21 +39,15 @@ def spread(profile: Profile, at: Array) -> Array:
         along = profile.ray * dot(profile.ray, times(metric, move))[:, None]
         move = np.where(regular, along, move)
     length = np.sqrt(dot(move, times(metric, move)))
-    share = np.minimum(
-        INFORMATION_RANGE / length,
-        np.where(held.status == Status.REGULAR, 1, 1 - STEP_INSIDE),
-    )
+    inside = np.where(held.status == Status.REGULAR, 1, 1 - tuning.STEP_INSIDE)
+    share = np.minimum(tuning.INFORMATION_RANGE / length, inside)
     gradient = interest.gradient(theta)
     found = _standard_error(profile, centre + np.nan_to_num(share[:, None] * move), gradient)
     if (edge := held.status == Status.EDGE).any() and model.discrete:
-        least = MIN_SPREAD_SHARE * _standard_error(profile, profile.fallback, gradient)
+        least = tuning.MIN_SPREAD_SHARE * _standard_error(profile, profile.fallback, gradient)
         found = np.where(edge, np.maximum(found, least), found)
     # With no events at all, a ratio's constrained estimate is 0/0, and the data say nothing.
     found[np.isnan(gradient).any(axis=1) & edge] = np.inf
-    for rows, remaining in profile.remaining:
-        found[rows if len(profile.estimate) > 1 else slice(None)] = spread(
-            remaining, pick(at, rows)
-        )
     return found
 
 
@@ -78,7 +61,7 @@ def spread_noise(profile: Profile, exact: bool) -> Noise:
     profile = profile.reduced
     model, count, size = profile.model, len(profile.model.y), len(profile.model.start)
     spare = 1.0 if model.discrete else 1 - (size - 1) / count
-    if not 1 < size <= _MOST or (exact if model.discrete else spare * count > AMPLE_DF):
+    if not 1 < size <= _MOST or (exact if model.discrete else spare * count > tuning.AMPLE_DF):
         return Noise()
     theta, information, ray = profile.regular_point
     values, axes = np.linalg.eigh(information[0])
@@ -91,9 +74,8 @@ def spread_noise(profile: Profile, exact: bool) -> Noise:
     ]
     after, before = np.log(np.concatenate(errors)).reshape(2, -1)
     df = float(max(spare / (2 * np.nansum(((after - before) / (2 * _STEP)) ** 2)), 1))
-    if df > AMPLE_DF:
-        return Noise()
-    return Noise(df, min(MAX_COUNT_BIAS, COUNT_BIAS / math.sqrt(df)) if model.discrete else 0.0)
+    bias = min(tuning.MAX_COUNT_BIAS, tuning.COUNT_BIAS / df**0.5) if model.discrete else 0.0
+    return Noise() if df > tuning.AMPLE_DF else Noise(df, bias)
 
 
 def spreads_with_prior(profile: Profile, prior: Distribution, observed: bool) -> Array:
@@ -103,7 +85,7 @@ def spreads_with_prior(profile: Profile, prior: Distribution, observed: bool) ->
     """
     (low, high), count = profile.interest.support, len(profile.estimate)
     at = meeting_point([prior], (max(low, prior.support[0]), min(high, prior.support[1])))
-    data = profile.se if observed else spread(profile, np.array([at]))
+    data = profile.se if observed else spread(profile, at)
     # Data that say nothing still need a weight above 0.
     at_prior = np.array([np.full(count, prior.spread(at)), np.minimum(data, HUGE)])
     own = np.full(count, np.nan)

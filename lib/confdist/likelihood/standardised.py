@@ -50,6 +50,7 @@ class Standardised(Portable, WorkingModel):
         draws = self.simulate(self.start[None], self._draws, np.random.default_rng(0))
         self.discrete = bool((draws % 1 == 0).all())
         self._check_simulator(draws)
+        self._least = 0 if draws.min() >= 0 else -np.inf
         spreads = 1.0 if self.discrete else np.median(np.abs(np.diff(draws, axis=0)), axis=0)
         self._data_step = _DATA_STEP * spreads
         source = "mean" if self.discrete else "pivot"
@@ -124,6 +125,10 @@ class Standardised(Portable, WorkingModel):
                 "The likelihood has changed since the fit: the model reads a variable that now "
                 "has another value, perhaps from a later cell. Restore it, or fit again."
             )
+
+    def check_observed(self) -> None:
+        if self.discrete and (odd := self.y[(self.y % 1 != 0) | (self.y < self._least)]).size:
+            raise ValueError(f"y holds {odd[0]:g}, but simulate gives only counts. Correct y.")
 
     def _as_written(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The model's own log-likelihood and derivatives, with a row of θ for each data set."""

@@ -141,6 +141,9 @@ class WorkingModel(ABC):
     def check_unchanged(self) -> None:  # noqa: B027
         """Raise if the likelihood is no longer the one that was fitted."""
 
+    def check_observed(self) -> None:  # noqa: B027
+        """Raise if the model cannot have given `y`. Such data can still be a study's design."""
+
     def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         """The parameters that keep an estimate from being regular, and where each is heading."""
         values = self.coordinates.values(mle.theta[0]).tolist()

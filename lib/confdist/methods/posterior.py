@@ -37,14 +37,8 @@ class Truncated(Distribution):
     """A distribution given that the parameter is off its lower (`side` −1) or upper bound."""
 
     def __init__(self, whole: Distribution, side: int) -> None:
-        super().__init__(
-            method=whole.method,
-            center=whole.center,
-            scale=whole.scale,
-            support=whole.support,
-            name=whole.name,
-            notes=whole.notes,
-        )
+        shared = "method", "center", "scale", "support", "name", "notes"
+        super().__init__(**{key: getattr(whole, key) for key in shared})
         # Scores are mirrored, so that either bound is a lower one.
         self._whole, self._inwards = whole, -side
         self._at_bound = self._inwards * whole._score(np.array([whole.support[side > 0]]))

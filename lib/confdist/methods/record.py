@@ -55,6 +55,7 @@ class Method:
         return model.methods.get(self.name, self)
 
     def distribution(self, profile: Profile, options: Options) -> Distribution:
+        profile.model.check_observed()
         method = self._checked(profile.model, options)
         return method.make(profile.reduced if method.reduces else profile, options)
 

@@ -304,6 +304,25 @@ def test_what_a_model_cannot_give_is_refused():
         cd.Fit(Rate)
 
 
+@pytest.mark.parametrize("odd", [0.4, -1])
+def test_impossible_counts_give_no_interval_but_serve_as_a_design(odd):
+    X, y = pd.DataFrame({"a": 1.0, "x": range(12)}), [0, 0, 0, 1, 0, 0, 1, 0, 1, 1, 1, 1]
+    right, wrong = cd.Fit(Logistic(X, y)), cd.Fit(Logistic(X, [*y[:5], odd, *y[6:]]))
+    for ask in wrong.confidence, wrong.posterior, lambda _: wrong.summary():
+        with pytest.raises(ValueError, match=f"y holds {odd}, but simulate gives only counts"):
+            ask("x")
+    studies = (fit.coverage("x", "r", 50, at=right.estimates) for fit in (right, wrong))
+    assert_allclose(*studies)
+
+
+def test_whole_numbers_may_be_negative_where_the_model_draws_such():
+    def simulate(self, theta, rng):
+        return rng.normal(theta, 1).round()
+
+    fit = cd.Fit(changed(Circle, simulate=simulate)([-1], {"mean": 0}))
+    assert_allclose(fit.confidence("mean", "r").interval(), stats.norm(-1).interval(0.95))
+
+
 def test_a_wrong_mean_is_named():
     kind = changed(Binomials, mean=lambda self, theta: theta)
     with pytest.raises(ValueError, match="mean does not match"):

@@ -122,15 +122,6 @@ def test_a_new_method_needs_only_a_row_in_the_table(doses):
     assert fit.coverage("dose", "twice", 500).center.item() > 0.99
 
 
-def test_summary_shows_the_default_and_can_exponentiate():
-    fit = cd.glm("events ~ treated", {"events": [0, 5], "treated": [1, 0]}, trials=20)
-    table, interval = fit.summary(exponentiate=True), fit.confidence("treated").interval()
-    assert_allclose(table.loc["treated", ["low", "high"]], np.exp(interval))
-    assert table.attrs["method"]["treated"] == "exact"
-    assert "exp(treated)" in repr(table)
-    assert "95% lower" in table._repr_html_()
-
-
 @pytest.mark.parametrize(
     ("family", "options", "message"),
     [

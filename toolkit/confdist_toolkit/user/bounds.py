@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -131,4 +132,4 @@ def find_plateaus(model: Numerical) -> None:
                 # Five moves earlier, rounding is 20,000 times smaller.
                 calm = max(rough.argmax() - 5, level.argmax())
                 model.caps[index] = sign, first.origin[index] + _LOG_MOVES[middle::sign][calm]
-    model.coordinates = first.moved_to(home)
+    model.coordinates = replace(first, origin=first.free(home))

@@ -18,6 +18,7 @@ from confdist._numerics.tolerances import SLIGHT, UNIT_ROUNDING
 from confdist.likelihood.coordinates import Coordinates
 from confdist_toolkit._numerics.pattern_search import pattern_search, principal_bends
 from confdist_toolkit.user.numerical import ASIDE, Numerical
+from confdist_toolkit.user.searching import log_rows, single_moves
 
 #: Most searches take 2 rounds. A narrow, curved valley takes ten, or 800 calls by least squares.
 _ROUNDS, _MOST_CALLS = 16, 1000
@@ -52,7 +53,8 @@ def find_maximum(model: Numerical, curve: Callable[[Array], Array] | None = None
             break
         starts = [edge.higher]
     if edge.heading and edge.higher is None:
-        model.coordinates, model.heading = first.moved_to(edge.inside), edge.heading
+        model.coordinates = replace(first, origin=first.free(edge.inside))
+        model.heading = edge.heading
         _whiten(model)
         information = unit(model.expected_information(model.start + np.array([[0], [ASIDE]])))
         if len(free) in np.linalg.matrix_rank(np.nan_to_num(information), tol=UNIT_ROUNDING):
@@ -107,7 +109,7 @@ def _highest(model: Numerical, first: Coordinates, starts: list[Array]) -> Optim
     """The best maximum from several starts. The model is left in that one's coordinates."""
     peak, height, best = None, -np.inf, first
     for theta in starts:
-        model.coordinates = first.moved_to(theta)
+        model.coordinates = replace(first, origin=first.free(theta))
         if found := _ascend(model, height):
             peak, height, best = found, found.loglik[0] + SLIGHT, model.coordinates
     if peak is None:
@@ -151,7 +153,7 @@ def _has_arrived(model: Numerical, peak: Optimum) -> bool:
     Along an axis that is far shorter than a standard error, a second difference is mostly
     rounding. So such a fit is whitened again, unless that would make its axes collinear.
     """
-    logs, condition = model.coordinates.logs, np.linalg.cond(unit(model.coordinates.basis))
+    logs, condition = log_rows(model.coordinates), np.linalg.cond(unit(model.coordinates.basis))
     least = np.linalg.eigvalsh(peak.information[0] + logs.T @ logs)[0]
     # Whitening aims at an information of 1. A condition number of 1e10 leaves six digits.
     too_short = (condition / 1e10) ** 2 < least < 0.1
@@ -164,7 +166,7 @@ def _higher_point(model: Numerical, peak: Optimum, home: Array) -> Array | None:
         return None
     coordinates, size = model.coordinates, len(model.start)
     moves = [np.kron(np.append(-_DISTANCES, _DISTANCES)[:, None], np.eye(size))]
-    gaps, alone = home - coordinates.free(peak.theta[0]), coordinates.single_moves
+    gaps, alone = home - coordinates.free(peak.theta[0]), single_moves(coordinates)
     moves += [np.outer(gaps[index] + _LOG_MOVES, alone[index]) for index in coordinates.ranges]
     others = peak.theta + np.vstack(moves)
     rises = model.heights(others) - peak.loglik
@@ -180,7 +182,7 @@ def _whiten(model: Numerical) -> float:
     height, _, information = model.evaluate(model.start[None], model.y[None])
     (bends,), (axes,), (due,) = principal_bends(information, height)
     # No unit step may change a bounded parameter's log or logit by more than 1.
-    logs = model.coordinates.logs
+    logs = log_rows(model.coordinates)
     bends, axes = np.linalg.eigh(axes * (bends / due) @ axes.T + logs.T @ logs)
     root = axes / np.sqrt(bends.clip(_LEAST_BEND + _BEND_ROUNDING * bends.max())) @ axes.T
     model.coordinates = replace(model.coordinates, basis=model.coordinates.basis @ root)
@@ -243,7 +245,7 @@ def _explore_edge(model: Numerical, theta: Array, height: float) -> Edge:
 def _far_profiles(model: Numerical, theta: Array) -> Array:
     """Fits with each parameter held far below, then far above; all twice, from two starts."""
     # An unbounded parameter is also doubled, but a log goes no further than `_BEYOND`.
-    in_logs = np.abs(model.coordinates.logs).sum(axis=0)
+    in_logs = np.abs(log_rows(model.coordinates)).sum(axis=0)
     room = np.minimum(np.abs(theta) + _BEYOND, _BEYOND / in_logs)
     held = np.append(np.minimum(theta - room, -_BEYOND), np.maximum(theta + room, _BEYOND))
     normals = np.tile(np.eye(len(theta)), (2, 1))
@@ -264,7 +266,7 @@ def _penalised_fits(model: Numerical, theta: Array, loose: Rows) -> Array:
 
     starts = np.tile(theta, (len(pulls), 1))
     starts[:, loose] = 0
-    return pattern_search(penalised, starts, model.coordinates.logs)[0]
+    return pattern_search(penalised, starts, log_rows(model.coordinates))[0]
 
 
 def _searched(model: Numerical, starts: Array, normals: Array | None = None) -> Array:
@@ -273,4 +275,4 @@ def _searched(model: Numerical, starts: Array, normals: Array | None = None) -> 
     def heights(points: Array, _: Rows) -> Array:
         return model.loglik(points, model.y[None])
 
-    return pattern_search(heights, starts, model.coordinates.logs, normals)[0]
+    return pattern_search(heights, starts, log_rows(model.coordinates), normals)[0]

@@ -29,6 +29,16 @@ class ByValues(Objective, Protocol):
     def loglik(self, theta: Array, y: Array) -> Array: ...
 
 
+def log_rows(coordinates: Coordinates) -> Array:
+    """The combinations of θ that are a bounded parameter's log or logit."""
+    return coordinates.basis[list(coordinates.ranges)]
+
+
+def single_moves(coordinates: Coordinates) -> Array:
+    """Rows: the move of θ that adds 1 to one parameter's free scale, and leaves the others."""
+    return np.asarray(np.linalg.inv(coordinates.basis).T, dtype=float)
+
+
 class _Problems(NamedTuple):
     """A batch of fits to make, each with the interest held at `psi` if there is one."""
 
@@ -101,7 +111,7 @@ def _searched(problems: _Problems, start: Array) -> tuple[Array, Array]:
     (model, y, interest, psi, simulated), normals = problems, None
     if interest is not None and psi is not None:
         normals = np.broadcast_to(interest.normal_at(start, psi), start.shape)
-    theta, found = pattern_search(problems.heights, start, model.coordinates.logs, normals)
+    theta, found = pattern_search(problems.heights, start, log_rows(model.coordinates), normals)
     lost = np.flatnonzero(np.isnan(found))
     if lost.size and model.peak and normals is not None and not simulated:
         # A boundary is not followed from more than 50 below the maximum, which is an r of 10.
@@ -122,7 +132,7 @@ def _at_boundary(
     theta, found = _along_boundary(problems.heights, start, normals, floor)
     rows = np.flatnonzero(np.isnan(reached[:, 0]) & np.isnan(found) & ~np.isnan(theta[:, 0]))
     if rows.size:
-        heights, logs = problems.take(rows).heights, problems.model.coordinates.logs
+        heights, logs = problems.take(rows).heights, log_rows(problems.model.coordinates)
         theta[rows], found[rows] = pattern_search(heights, theta[rows], logs, normals[rows])
     return theta, found
 
@@ -138,7 +148,7 @@ def _across_poles(problems: _Problems, start: Array) -> tuple[Array, Mask]:
     if problems.psi is None:
         return np.zeros((count, size)), np.linalg.norm(start, axis=1) > 1
     unbounded = [index for index in range(size) if index not in coordinates.ranges]
-    alone = coordinates.single_moves[unbounded]
+    alone = single_moves(coordinates)[unbounded]
     flipped = start[:, None] - 2 * coordinates.free(start)[:, unbounded, None] * alone
     images = problems.held(np.hstack([start[:, None], -start[:, None], flipped]))
     heights = np.fmax(problems.model.loglik(images, problems.y), -np.inf)
