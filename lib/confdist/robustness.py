@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 
-from confdist.inputs.checks import check_level, check_numbers
+from confdist.inputs.checks import check_level, check_numbers, check_same_index
 from confdist.links.combining import combine
 
 #: The relative difference below which two lengths tie, and the precision of the weight.
@@ -41,6 +41,7 @@ def error_bound(weight: ArrayLike, prior_error: ArrayLike, data_error: ArrayLike
     >>> print(f"{error_bound(0.8, prior_error=0.1, data_error=0.04):.3f}")
     0.110
     """
+    check_same_index({"weight": weight, "prior_error": prior_error, "data_error": data_error})
     w = check_numbers("weight", weight)
     if not ((w > 0) & (w < 1)).all():
         raise ValueError("weight is the prior's share, and must lie strictly between 0 and 1.")

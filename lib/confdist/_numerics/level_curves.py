@@ -13,7 +13,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import ndtr, ndtri
 
-from confdist._numerics.arrays import Array, Rows
+from confdist._numerics.arrays import Array, Rows, quietly
 from confdist._numerics.quadrature import integrate
 from confdist._numerics.roots import find_roots
 
@@ -43,6 +43,7 @@ class Spline:
         return self._spline(inside) + np.where(x < inside, *self._slopes) * (x - inside)
 
 
+@quietly
 def tabulate(g: ScoreFunction, highest: float = np.inf) -> tuple[Array, Array]:
     """Knots d up to `highest`, and the scores of P(g ≤ g(d, d)), enough for a cubic spline."""
     d = _FIRST_KNOTS[highest >= _FIRST_KNOTS]
@@ -74,8 +75,7 @@ def tabulate(g: ScoreFunction, highest: float = np.inf) -> tuple[Array, Array]:
 
 def _diagonal(g: ScoreFunction, d: Array) -> tuple[Array, Array]:
     """g(d, d) and its slope."""
-    with np.errstate(all="ignore"):
-        return g(d, d), (g(d + _STEP, d + _STEP) - g(d - _STEP, d - _STEP)) / (2 * _STEP)
+    return g(d, d), (g(d + _STEP, d + _STEP) - g(d - _STEP, d - _STEP)) / (2 * _STEP)
 
 
 def _scores(g: ScoreFunction, d: Array) -> Array:
@@ -87,8 +87,7 @@ def _scores(g: ScoreFunction, d: Array) -> Array:
         t, rows = nodes.ravel(), np.repeat(rows, nodes.shape[1])
 
         def excess(a: Array, at: Rows) -> Array:
-            with np.errstate(all="ignore"):
-                return np.arcsinh((g(a + t[at], a - t[at]) - level[rows[at]]) / rise[rows[at]])
+            return np.arcsinh((g(a + t[at], a - t[at]) - level[rows[at]]) / rise[rows[at]])
 
         a = find_roots(excess, d[rows] - np.abs(t), d[rows] + np.abs(t), guess=d[rows])
         tail = ndtr(side[rows] * np.sqrt(2) * a)

@@ -24,6 +24,7 @@ from confdist.core.interval import REAL_LINE, Interval, format_number
 from confdist.core.special_cases import SpecialCases, fill
 from confdist.core.transform import Identity, Monotone
 from confdist.display.formatting import Table, method_label, percent
+from confdist.extras import from_toolkit
 from confdist.inputs.checks import (
     check_choice,
     check_flag,
@@ -622,9 +623,7 @@ class Distribution(SpecialCases):
         >>> cd.normal(0, 1).plot("curve", ax=Figure().subplots()).get_ylabel()
         'Confidence level'
         """
-        from confdist.display import plots
-
-        return plots.distribution(self, kind, ax, x, log, style)
+        return from_toolkit("plots", "plot")(self, [], kind, ax, x, log, style)
 
     def __repr__(self) -> str:
         return repr(self._table())

@@ -1,1 +1,1 @@
-"""How results are shown: as text, as HTML and as figures."""
+"""How results are shown: as text and as HTML."""

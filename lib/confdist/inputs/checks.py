@@ -101,6 +101,8 @@ def check_numbers(name: str, values: ArrayLike) -> Array:
     >>> check_numbers("y", np.ma.masked_equal([4, -999, 5], -999))
     array([ 4., nan,  5.])
     """
+    if isinstance(values, list | tuple) and values and hasattr(values[0], "iloc"):
+        check_same_index({name: dict(enumerate(values))})
     try:
         return _floats(values)
     except (OverflowError, TypeError, ValueError) as error:

@@ -17,6 +17,7 @@ from confdist._numerics.tolerances import TINY
 from confdist.core.distribution import Distribution
 from confdist.core.special_cases import fill
 from confdist.display.formatting import Table
+from confdist.extras import from_toolkit
 from confdist.inputs.checks import check_flag
 from confdist.links.recipe import Link
 from confdist.sources.from_scipy import gathered_notes
@@ -73,6 +74,9 @@ class Combined(Distribution):
     >>> both.weights, both.widening
     (array([1., 1.]), 1.0)
     """
+
+    #: The pandas objects that `combine` was given, whose index a forest's labels must share.
+    _indexed: dict[str, Any]
 
     def __init__(
         self, sources: list[Distribution], link: Link, weights: Array, widening: float, name: str
@@ -174,6 +178,7 @@ class Combined(Distribution):
             The intervals' confidence level.
         labels : sequence, optional
             One for each source. By default their names, if those differ, and otherwise numbers.
+            A Series must have the index of any that `combine` was given.
         exponentiate : bool, default False
             Whether to show log ratios as ratios, on a log axis.
         ax : matplotlib.axes.Axes, optional
@@ -192,16 +197,7 @@ class Combined(Distribution):
         >>> both.forest(exponentiate=True, ax=Figure().subplots()).get_xscale()
         'log'
         """
-        from confdist.display import plots
-
-        if labels is None:
-            labels = [source.name for source in self.sources]
-            if len(set(labels)) < len(labels) or "ψ" in labels:
-                labels = [f"Source {number + 1}" for number in range(len(labels))]
-        shares, pooled = (self.weights / self.weights.max()) ** 2, {"Combined": self}
-        return plots.forest(
-            list(labels), self.sources, pooled, shares, self.name, level, exponentiate, ax
-        )
+        return from_toolkit("plots", "forest_of_sources")(self, labels, level, exponentiate, ax)
 
     def plot(
         self,
@@ -237,15 +233,11 @@ class Combined(Distribution):
         >>> len(both.plot(sources=True, ax=Figure().subplots()).lines)
         3
         """
-        from confdist.display import plots
-
-        log = plots.wants_log(self, ax, log)
-        by_default = ax is None and len(self.sources) <= _MOST_SHOWN
-        if by_default if sources is None else check_flag("sources", sources):
-            x = plots.shared_points(self, self.sources, log) if x is None else x
-            for source in self.sources:
-                ax = plots.distribution(source, kind, ax, x, log, {"linestyle": "--"})
-        return plots.distribution(self, kind, ax, x, log, {"label": "combined", **style})
+        if sources is None:
+            sources = ax is None and len(self.sources) <= _MOST_SHOWN
+        shown = self.sources if check_flag("sources", sources) else []
+        style.setdefault("label", "combined")
+        return from_toolkit("plots", "plot")(self, shown, kind, ax, x, log, style)
 
     def _score(self, x: Array) -> Array:
         return self._in_batches(lambda part: self._merge(self._scores(part)), x)

@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from copy import copy
 from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri, polygamma
+from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.tolerances import NEGLIGIBLE
 from confdist.core.distribution import Distribution, Noise
+from confdist.extras import from_toolkit
 from confdist.inputs.checks import check_same_index, check_weights
 from confdist.links.combined import Combined, common_support
 from confdist.links.recipe import as_link, widening
 from confdist.sources.from_scipy import as_distribution, shared_name
-from confdist.tuning import MAX_PRIOR_GAIN, SHRINKAGE_DF, WIDENING_POWER
+from confdist.tuning import MAX_PRIOR_GAIN
 
 #: Weights below this share of the largest, such as a ratio's with no events, are not shrunk.
 _TINY_WEIGHT = 1e-4
@@ -81,7 +83,7 @@ def combine(
       95% interval  (-0.4183, 0.4583)
       weights       2, 4
     """
-    check_same_index({"sources": sources, "weights": weights})
+    check_same_index(given := {"sources": sources, "weights": weights})
     if not isinstance(sources, Iterable) or len(sources := list(sources)) < 2:
         raise ValueError("sources must list two or more distributions: combine([prior, data]).")
     members, link = [as_distribution(source) for source in sources], as_link(link)
@@ -89,7 +91,9 @@ def combine(
     if weights is None and link.weighs_by_spread:
         weights, divisor = moderated_weights(_spreads(members), [m.spread_noise for m in members])
     weights = check_weights(weights, len(members))
-    return Combined(members, link, weights, divisor, name or shared_name(members))
+    result = Combined(members, link, weights, divisor, name or shared_name(members))
+    result._indexed = {key: copy(part) for key, part in given.items() if hasattr(part, "iloc")}
+    return result
 
 
 def meeting_point(sources: Sequence[Distribution], support: tuple[float, float]) -> float:
@@ -148,45 +152,15 @@ def _spreads(sources: Sequence[Distribution]) -> Array:
 
 
 def moderated_weights(spreads: Array, noises: Sequence[Noise]) -> tuple[Array, float]:
-    """Inverse spreads and their widening, with estimated spreads shrunk towards each other.
+    """Inverse spreads, and the widening that allows for those that were estimated.
 
-    Among many tiny samples, the largest weights would go to those whose spread fell short by
-    chance. So log spreads are shrunk as far as their noise explains their scatter, by empirical
-    Bayes with DerSimonian and Laird's estimate of the true scatter. Each keeps a share b of its
-    distance from their mean. The combined score is then divided by the root of
-
-        1 + 2 Σ aᵢ(1 − aᵢ)(1 + 1/νᵢ) cᵢ/νᵢ + Σ_(i≠j) βᵢβⱼ √(aᵢaⱼ),    aᵢ = wᵢ²/Σ wⱼ²,
-
-    where ν and β are each source's `Noise`. For a lone estimated spread c is 1. Otherwise it is a
-    power of b, plus a little for the noise in the mean. `tuning.py` has the evidence.
+    If several were, the toolkit first shrinks them towards each other.
     """
     weights = 1 / spreads
     noisy = [noise.df < math.inf for noise in noises] & (weights > _TINY_WEIGHT * weights.max())
-    if not noisy.any():
-        return weights, 1.0
-    (df, bias), kept = np.transpose(noises), np.ones(len(weights))
-    if noisy.sum() == 1 and bias.any():
-        # The spread of a lone source of counts is almost independent of its normal score.
-        return weights, 1.0
     if noisy.sum() > 1:
-        y, nu = np.log(weights[noisy]), df[noisy]
-        precision = 4 / polygamma(1, nu / 2)
-        shares = precision / precision.sum()
-        # k − 3 in place of k − 1, as in James and Stein's rule, allows for estimating the scatter.
-        excess = max(precision @ (y - shares @ y) ** 2 - (len(y) - 3), 0)
-        scatter = excess / (precision @ (1 - shares))
-        precision = 1 / (scatter + 1 / precision)
-        shares, own = (
-            precision / precision.sum(),
-            np.fmin(scatter * precision, nu / (nu + SHRINKAGE_DF)),
-        )
-        weights[noisy] = np.exp(own * y + (1 - own) * (shares @ y))
-        # Against the sources of known spread, the noise in the common level counts as well.
-        squares = (weights / weights.max()) ** 2
-        kept[noisy] = (
-            own**WIDENING_POWER + (1 - own) * shares * squares[~noisy].sum() / squares.sum()
-        )
-    # Similar sources are biased in the same direction, so k of them have √k times the bias.
-    drifts = bias * weights / np.hypot.reduce(weights)
-    together = drifts.sum() ** 2 - drifts @ drifts
-    return weights, math.sqrt(widening(weights, df, kept) ** 2 + together)
+        return from_toolkit("shrinkage", "shrunk_weights")(weights, noisy, *np.transpose(noises))
+    # The spread of a lone source of counts is almost independent of its normal score.
+    if not noisy.any() or any(noise.bias for noise in noises):
+        return weights, 1.0
+    return weights, float(widening(weights, [noise.df for noise in noises]))

@@ -1,18 +1,18 @@
 """Choosing a link and its weights, and applying it to scores."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, blocks, pick
-from confdist._numerics.exponential_sums import fisher_scores, laplace_scores
 from confdist._numerics.tolerances import TINY
-from confdist._numerics.uniform_sums import uniform_scores
-from confdist.inputs.checks import check_choice, check_numbers
+from confdist.inputs.checks import check_choice, check_numbers, check_same_index
+from confdist.links.named import fisher_scores, laplace_scores, uniform_scores
 from confdist.sources.from_scipy import as_distribution, family
 
 #: A cap that keeps fourth powers within floating point. No result can show it.
@@ -104,15 +104,14 @@ def as_link(link: Any) -> Link:
 
 @lru_cache(maxsize=16)
 def _quantile_link(base: Any) -> Link:
-    from confdist.links.custom import QuantileLink
+    from confdist.links.convolution import quantile_scores
 
     distribution = as_distribution(base)
     # The location and scale of F₀ cancel, so these families are the named links.
-    named = _NAMED.get({"norm": "normal"}.get(family(base), family(base)))
-    if named:
+    if named := _NAMED.get({"norm": "normal"}.get(family(base), family(base))):
         return named
-    low, high = np.isinf(distribution.support)
-    return Link(distribution.method, QuantileLink(distribution), (bool(low), bool(high)))
+    low, high = map(math.isinf, distribution.support)
+    return Link(distribution.method, partial(quantile_scores, distribution), (low, high))
 
 
 def combine_scores(scores: ArrayLike, weights: ArrayLike, link: Any = "normal") -> Array:
@@ -141,6 +140,7 @@ def combine_scores(scores: ArrayLike, weights: ArrayLike, link: Any = "normal") 
     >>> combine_scores([[1.0, 0.0], [1.0, 2.0]], [3, 4])
     array([1.4, 1.6])
     """
+    check_same_index({"scores": scores, "weights": weights})
     scores, weights = check_numbers("scores", scores), check_numbers("weights", weights)
     if scores.ndim != 2 or weights.shape not in (scores.shape, scores.shape[:1]):
         raise ValueError(
@@ -210,6 +210,7 @@ def widening(weights: ArrayLike, df: ArrayLike, kept: Array | float = 1.0) -> Ar
     >>> float(widening([1, 1], df=[np.inf, 4]).round(4))
     1.0753
     """
+    check_same_index({"weights": weights, "df": df})
     weights, df = check_numbers("weights", weights), check_numbers("df", df)
     squares = (weights / weights.max(axis=0)) ** 2
     shares = squares / squares.sum(axis=0)

@@ -268,6 +268,22 @@ def test_bad_input(sources, weights, message):
         cd.combine(sources, weights=weights)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a, b: cd.combine_scores(a.to_frame(), b),
+        lambda a, b: cd.combine_scores([a, b], [1, 1]),
+        widening,
+        cd.robustness.error_bound,
+    ],
+)
+def test_labelled_arguments_are_not_paired_by_position(call):
+    shares = pd.Series({"prior": 0.2, "data": 0.8})
+    call(shares, shares)
+    with pytest.raises(ValueError, match="another index"):
+        call(shares, shares[::-1])
+
+
 def test_conflict_of_normal_sources_is_cochrans_q():
     means, sds = np.array([-1.4, 0.0, -0.8, 0.4]), np.array([0.6, 0.3, 0.4, 0.7])
     q = (((means - np.average(means, weights=sds**-2)) / sds) ** 2).sum()

@@ -199,7 +199,7 @@ class MetaFit(Fit):
         matplotlib Axes
             The axes drawn on.
         """
-        from confdist.display import plots
+        from confdist_toolkit import plots
 
         model = self.model
         names = model.coordinates.names[1:-1]

@@ -126,7 +126,7 @@ class CommonEffect(Distribution):
         matplotlib Axes
             The axes drawn on.
         """
-        from confdist.display import plots
+        from confdist_toolkit import plots
 
         alone = (CommonEffect(y[None], self.measure, [], self._continuity) for y in self.tables)
         shares = inverse_variance(self.measure, self.tables[:, None])[1] ** -2

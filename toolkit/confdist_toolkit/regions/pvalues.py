@@ -260,7 +260,7 @@ class PValueFunction:
         >>> from confdist import regions
         >>> ax = regions.wald([2, 0], np.eye(2)).plot([0.5, 0.95], ax=Figure().subplots())
         """
-        from confdist.display import plots  # matplotlib is slow to load
+        from confdist_toolkit import plots  # matplotlib is slow to load
 
         regions = [self.region(level) for level in sorted(np.ravel(levels), reverse=True)]
         if not regions or len(names) != 2:

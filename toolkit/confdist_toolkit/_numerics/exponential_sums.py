@@ -1,29 +1,23 @@
-"""The Laplace and Fisher links, whose null distributions are weighted sums of exponentials.
+"""Weighted sums of exponentials: the Laplace and Fisher links' nulls for three or more sources.
 
 SciPy has only the case of equal weights, as `stats.gamma`.
-Partial fractions cancel catastrophically when weights are close. Two terms have a stable
-closed form. More are handled by inverting the moment generating function along a contour
-through its saddlepoint, which keeps the relative error small however far out the tail is
-(Rice 1980).
+Partial fractions cancel catastrophically when weights are close. So the moment generating function
+is inverted along a contour through its saddlepoint, which keeps the relative error small however
+far out the tail is (Rice 1980).
 """
 
 import numpy as np
-from scipy.special import exprel, gammaln, log_ndtr, ndtri_exp
+from scipy.special import ndtri_exp
 
 from confdist._numerics.arrays import Array, Rows
 from confdist._numerics.roots import find_roots
 
-_LOG_2 = np.log(2)
 # The contour is a hyperbola that leans 22.5° from the vertical, midway between the limits
 # of convergence. The trapezoid rule's error is then about exp(−π²/(4·step)).
 _LEAN = np.tan(np.pi / 8)
 _STEP = 0.08
-#: Below this, the first term that the series leaves out is under 1e-11.
-_SERIES = 3e-6
 #: The contour need only pass within this many of the integrand's widths of the saddlepoint.
 _NEAR_SADDLE = 0.05
-#: Above this score, −log Φ(z) is Φ(−z) to machine precision.
-_HIGH = 8
 #: The saddlepoint search stays this far from a pole. The integral stops at terms this small.
 _OFF_POLE, _NEGLIGIBLE = 1e-9, 1e-15
 #: A product of this many factors cannot overflow.
@@ -31,47 +25,18 @@ _FACTORS = 32
 _NODE_BLOCKS = _STEP * (np.arange(240) + 0.5).reshape(-1, 20)
 
 
-def laplace_scores(scores: Array, weights: Array) -> Array:
-    """Combine by g_c = Σ wᵢ F₀⁻¹(Hᵢ), for the standard Laplace F₀."""
-    total = (weights * np.sign(scores) * -(_LOG_2 + log_ndtr(-np.abs(scores)))).sum(axis=0)
-    x = np.abs(total)
-    if len(weights) == 2:
-        small = weights.min(axis=0)
-        log_tail = np.log1p(small / (1 + small) * _two_term_excess(x, small)) - x - _LOG_2
-    else:
-        poles = np.concatenate([1 / weights, -1 / weights])
-        log_tail = _log_tail(x, np.broadcast_to(poles, (len(poles), len(x))), upper=True)
-    return -np.sign(total) * ndtri_exp(log_tail)
+def laplace_log_tail(x: Array, weights: Array) -> Array:
+    """log P(Σ wᵢLᵢ > x), for standard Laplace variables and x ≥ 0."""
+    poles = np.concatenate([1 / weights, -1 / weights])
+    return _log_tail(x, np.broadcast_to(poles, (len(poles), len(x))), upper=True)
 
 
-def fisher_scores(scores: Array, weights: Array) -> Array:
-    """Combine by g_c = Σ wᵢ log Hᵢ."""
-    k, weights = len(scores), np.broadcast_to(weights, scores.shape)
-    x = -(weights * log_ndtr(scores)).sum(axis=0)
-    z, correction = np.empty(len(x)), x * (1 / weights).sum(axis=0) / (k + 1)
-
-    # When every Hᵢ is near 1, x may underflow, and the first terms of a series are exact enough.
-    near = correction < _SERIES
-    high = scores[:, near]
-    log_terms = np.where(high > _HIGH, log_ndtr(-high), np.log(-log_ndtr(high.clip(None, _HIGH))))
-    log_weights = np.log(weights[:, near])
-    log_x = np.logaddexp.reduce(log_weights + log_terms, axis=0)
-    z[near] = -ndtri_exp(k * log_x - gammaln(k + 1) - log_weights.sum(axis=0) - correction[near])
-
-    if k == 2:
-        rest = x[~near]
-        z[~near] = ndtri_exp(np.log1p(_two_term_excess(rest, weights.min(axis=0)[~near])) - rest)
-        return z
-    upper = x >= weights.sum(axis=0)
-    for side, chosen in [(1, upper), (-1, ~upper & ~near)]:
-        log_tail = _log_tail(x[chosen], 1 / weights[:, chosen], upper=side > 0)
-        z[chosen] = side * ndtri_exp(log_tail)
+def exponential_sum_scores(x: Array, weights: Array) -> Array:
+    """The normal score of P(Σ wᵢEᵢ > x), for standard exponentials, from the smaller tail."""
+    z, upper = np.empty(len(x)), x >= weights.sum(axis=0)
+    for side, chosen in [(1, upper), (-1, ~upper)]:
+        z[chosen] = side * ndtri_exp(_log_tail(x[chosen], 1 / weights[:, chosen], upper=side > 0))
     return z
-
-
-def _two_term_excess(x: Array, small: Array) -> Array:
-    """eˣ·P(E₁ + small·E₂ > x) − 1, for standard exponentials and small ≤ 1."""
-    return x * exprel(-x * (1 - small) / small)
 
 
 def _log_tail(x: Array, poles: Array, *, upper: bool) -> Array:

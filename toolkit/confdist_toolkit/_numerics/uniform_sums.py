@@ -1,4 +1,4 @@
-"""The uniform link, whose null distribution is that of a weighted sum of uniforms.
+"""A weighted sum of uniforms: the uniform link's null distribution for three or more sources.
 
 SciPy has only the case of equal weights, as `stats.irwinhall`.
 Inclusion–exclusion has 2ᵏ terms and cancels when weights differ widely. Fourier inversion
@@ -11,7 +11,7 @@ past all that remains, where Iⱼ is a polynomial, or until the inversion conver
 import math
 
 import numpy as np
-from scipy.special import bernoulli, exprel, gammaln, log_ndtr, ndtr, ndtri_exp
+from scipy.special import bernoulli, exprel
 
 from confdist._numerics.arrays import Array, Rows, blocks
 from confdist._numerics.roots import find_roots
@@ -34,23 +34,9 @@ _NEAR_SADDLE = 0.05
 _LEAST_TILT = 1e-3
 
 
-def uniform_scores(scores: Array, weights: Array) -> Array:
-    """Combine by g_c = Σ wᵢ Hᵢ."""
-    # The sum is symmetric, so work from its nearer end.
-    side = np.where((weights * (ndtr(scores) - 0.5)).sum(axis=0) > 0, -1, 1)
-    log_weights = np.log(weights)
-    log_x = np.logaddexp.reduce(log_weights + log_ndtr(side * scores), axis=0)
-    # Below the smallest weight the region is a simplex.
-    log_tail = len(scores) * log_x - gammaln(len(scores) + 1) - log_weights.sum(axis=0)
-    rest = log_x > log_weights.min(axis=0)
-    ordered = np.broadcast_to(-np.sort(-weights, axis=0), scores.shape)
-    if rest.any():
-        log_tail[rest] = _log_cdf(np.exp(log_x[rest]), ordered[:, rest])
-    return side * ndtri_exp(log_tail)
-
-
-def _log_cdf(x: Array, weights: Array) -> Array:
-    """log P(Σ wᵢUᵢ ≤ x), for weights in falling order."""
+def uniform_sum_log_cdf(x: Array, weights: Array) -> Array:
+    """log P(Σ wᵢUᵢ ≤ x), for x up to the mean."""
+    weights = -np.sort(-weights, axis=0)
     y, column, sign = x, np.arange(len(x)), np.ones(len(x))
     columns, signs, logs = [], [], []
     for order in range(min(len(weights), _MOST_TAKEN_OUT) + 1):

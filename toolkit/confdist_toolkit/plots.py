@@ -15,7 +15,7 @@ from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.tolerances import HUGE
 from confdist.core.interval import REAL_LINE, format_number
 from confdist.display.formatting import method_label, percent
-from confdist.inputs.checks import check_choice, check_flag, check_numbers
+from confdist.inputs.checks import check_choice, check_flag, check_numbers, check_same_index
 
 #: With more rows, a forest plot is taller than matplotlib can save at print resolution.
 _MOST_ROWS = 500
@@ -28,12 +28,27 @@ _POINTS, _SCORES = 401, np.array([-3.5, -1, 1, 3.5])
 _REACH = 3
 
 
-def distribution(
-    H: Any, kind: str, ax: Axes | None, x: ArrayLike | None, log: bool | None, style: dict[str, Any]
+def plot(
+    H: Any,
+    sources: Sequence[Any],
+    kind: str,
+    ax: Axes | None,
+    x: ArrayLike | None,
+    log: bool | None,
+    style: dict[str, Any],
 ) -> Axes:
-    """See `Distribution.plot`."""
-    ylabel, log = _Y_LABELS[check_choice("kind", kind, _Y_LABELS)], wants_log(H, ax, log)
-    x = _points(H, log) if x is None else check_numbers("x", x)
+    """Draw H over its `sources`, which are dashed. See `Distribution.plot`."""
+    if log is None:
+        log = H.log_axis if ax is None else ax.get_xscale() == "log"
+    log = check_flag("log", log)
+    x = _points(H, sources, log) if x is None else check_numbers("x", x)
+    for source in sources:
+        ax = _curve(source, kind, ax, x, log, linestyle="--")
+    return _curve(H, kind, ax, x, log, **style)
+
+
+def _curve(H: Any, kind: str, ax: Axes | None, x: Array, log: bool, **style: Any) -> Axes:
+    ylabel = _Y_LABELS[check_choice("kind", kind, _Y_LABELS)]
     if kind != "density":
         y = H.cdf(x) if kind == "cdf" else np.abs(2 * H.cdf(x) - 1)
     elif log:
@@ -67,24 +82,16 @@ def _mass_on_bounds(H: Any, ax: Axes) -> None:
         ax.annotate(text, (x, mass), shift, frame, "offset points", ha=side, color=color, bbox=box)
 
 
-def wants_log(H: Any, ax: Axes | None, log: bool | None) -> bool:
-    """Whether to use a log axis: as asked, or else as `ax` has, or else for a ratio."""
-    if log is None:
-        return H.log_axis if ax is None else ax.get_xscale() == "log"
-    return check_flag("log", log)
-
-
-def shared_points(H: Any, others: Sequence[Any], log: bool) -> Array:
+def _points(H: Any, others: Sequence[Any], log: bool) -> Array:
     """Points for several curves. A vague one among the `others` cannot squeeze H into a corner."""
-    points = np.array([_points(each, log) for each in [H, *others]])
-    own, *_ = points = np.log(points) if log else points
-    wide = points.clip(own[0] - np.ptp(own), own[-1] + np.ptp(own))
-    x = np.linspace(wide.min(), wide.max(), 2 * _POINTS - 1)
+    (low, high), *_ = spans = [_span(each, log) for each in [H, *others]]
+    ends = np.clip(spans, low - (high - low), high + (high - low))
+    x = np.linspace(ends.min(), ends.max(), 2 * _POINTS - 1 if others else _POINTS)
     return np.exp(x) if log else x
 
 
-def _points(H: Any, log: bool) -> Array:
-    """Points over nearly all of the mass, leaving out the far reach of a heavy tail."""
+def _span(H: Any, log: bool) -> tuple[float, float]:
+    """The range of nearly all of the mass, or of its log, short of a heavy tail's far reach."""
     x, center, scale = H._smoothed._quantile(_SCORES), H.center, H.scale
     if log:
         if x[-1] <= 0:
@@ -98,8 +105,7 @@ def _points(H: Any, log: bool) -> Array:
         left, right = center - scale, center + scale
         first, last = REAL_LINE if log else H.support
     reach = _REACH * (right - left)
-    points = np.linspace(max(first, left - reach), min(last, right + reach), _POINTS)
-    return np.exp(points) if log else points
+    return max(first, left - reach), min(last, right + reach)
 
 
 def draw(x: Array, y: Array, *, ax: Axes | None, log: bool = False, **style: Any) -> Axes:
@@ -134,8 +140,6 @@ def forest(
     is infinite, or 0 on a log axis, becomes an arrow. A dotted line marks no effect.
     """
     count, log = len(shares), any(H.log_axis for H in pooled.values())
-    if len(labels) != count:
-        raise ValueError(f"labels has {len(labels)} entries for {count} studies.")
     if count > _MOST_ROWS:
         raise ValueError(f"A forest plot holds at most {_MOST_ROWS} studies. Draw them in parts.")
     rows = np.array([_limits_and_median(H, level) for H in [*studies, *pooled.values()]])
@@ -175,6 +179,21 @@ def forest(
         axes.tick_params(axis="y", length=0, pad=8)
         axes.spines[["left", "right", "top"]].set_visible(False)
     return ax
+
+
+def forest_of_sources(H: Any, labels: Any, *options: Any) -> Axes:
+    """See `Combined.forest`, whose other arguments are the `options`."""
+    if labels is None:
+        labels = [source.name for source in H.sources]
+        if len(set(labels)) < len(labels) or "ψ" in labels:
+            labels = [f"Source {number + 1}" for number in range(len(labels))]
+    if isinstance(labels, str | Mapping | set):
+        raise ValueError("labels must be a list or a Series, in the order of the sources.")
+    check_same_index({**H._indexed, "labels": labels})
+    if len(labels := list(labels)) != len(H.sources):
+        raise ValueError(f"labels has {len(labels)} entries for {len(H.sources)} studies.")
+    shares = (H.weights / H.weights.max()) ** 2
+    return forest(labels, H.sources, {"Combined": H}, shares, H.name, *options)
 
 
 def _limits_and_median(H: Any, level: float) -> tuple[float, float, float]:
