@@ -1,4 +1,4 @@
-"""The mean, standard deviation and mode of a distribution known through its normal score.
+"""The mean and standard deviation of a distribution known through its score, and a peak search.
 
 `scipy.stats.make_distribution` gives them too, but is 20 times slower and has no mass at infinity.
 """
@@ -23,8 +23,6 @@ _OVERFLOW = 1e150
 _MODERATE = 1e15
 #: A tail that ends within this share of the median's size is only rounding error.
 _NO_TAIL = 1e-9
-#: The mode is sought among these scores, and only if need be among these further out.
-_CENTRAL, _OUTER = np.linspace(-2, 2, 21), np.linspace(2, 6, 9)
 #: The rounds of a grid search, and the points that each puts on either side of the best so far.
 _ROUNDS, _POINTS = 4, 11
 
@@ -65,23 +63,6 @@ def _tail_moments(score: Function, quantile: Function, median: float, side: int)
             return total
     still_growing = (panels[:, -1] > _STILL_GROWING * total) & (edges[-1] > _NO_TAIL * abs(median))
     return np.where(still_growing, np.inf, total)
-
-
-def highest_point(density: Function, quantile: Function) -> float:
-    """The density's peak, or an end of the support that holds more than half of the mass.
-
-    A bounded prior gives a combination a spike at the bound that may hold almost no mass. So the
-    search leaves the central 95% only if the density is highest at its edge.
-    """
-    x = quantile(_CENTRAL)
-    median = x[len(x) // 2]
-    if median in (x[0], x[-1]) and median in quantile(_OUTER[-1] * np.array([-1, 1])):
-        return float(median)
-    x = np.unique(x[np.isfinite(x)])
-    best = int(np.argmax(density(x)))
-    if best in (0, len(x) - 1):
-        x = np.append(x, quantile(_OUTER * (1 if best else -1)))
-    return grid_search(density, x)
 
 
 def grid_search(function: Function, x: Array) -> float:

@@ -18,11 +18,11 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr, ndtri
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.moments import highest_point, mean_and_std
+from confdist._numerics.moments import mean_and_std
 from confdist._numerics.quantiles import Brackets, many_quantiles
 from confdist.core.interval import REAL_LINE, Interval, format_number
 from confdist.core.special_cases import SpecialCases, fill
-from confdist.core.transform import Identity, Monotone
+from confdist.core.transform import FORMULAS, Change
 from confdist.display.formatting import Table, method_label, percent
 from confdist.extras import from_toolkit
 from confdist.inputs.checks import (
@@ -38,10 +38,9 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-#: A transform may turn or be undefined where less mass than this lies, as log is below 0.
-_NEGLIGIBLE_MASS = 1e-6
 #: A transformed distribution's `scale` is measured over this share of the original's.
 _NEARBY = 0.1
+_SAME_SCALE = Change(np.positive, REAL_LINE)
 
 
 class Role(IntEnum):
@@ -466,7 +465,7 @@ class Distribution(SpecialCases):
         >>> cd.histogram([0, 1, 3], [3, 1]).mode()
         0.5
         """
-        return highest_point(self.pdf, self._smoothed._quantile)
+        return from_toolkit("point_estimates", "mode")(self.pdf, self._smoothed._quantile)
 
     def spread(self, at: float) -> float:
         """The change in the parameter for a unit of normal score: the inverse of a default weight.
@@ -533,16 +532,10 @@ class Distribution(SpecialCases):
         >>> cd.normal(0, 1).transform(np.exp, "odds ratio").interval()
         (0.1409, 7.099)
         """
-        median = self.median()
-        middle = median if math.isfinite(median) else self.center
-        change = Monotone(function, middle, self.scale, self.support)
-        (first, last), cut = change.domain, change.cut_short
-        lost = (self.cdf(first) if cut[0] else 0) + (self.sf(last) if cut[1] else 0)
-        if lost > _NEGLIGIBLE_MASS or not change.range[0] < change.range[1]:
-            raise ValueError(
-                f"function must be defined and strictly monotone wherever {self.name} has mass, "
-                f"but is so only from {first:.4g} to {last:.4g}. Choose another function."
-            )
+        if any(function is common for common in FORMULAS):
+            change = Change(function, self.support)
+        else:
+            change = from_toolkit("own_scales", "Monotone")(function, self)
         label = getattr(function, "__name__", "")
         name = name or f"{label if label.isidentifier() else 'g'}({self.name})"
         result = Wrapper(self, change, name=name)
@@ -570,18 +563,8 @@ class Distribution(SpecialCases):
         >>> print(round(cd.normal(0, 1).summary(exponentiate=True)["high"], 2))
         7.1
         """
-        from confdist.display.summaries import Summary
-
-        if check_flag("exponentiate", exponentiate):
-            return self.transform(np.exp).summary(level)
-        low, high = self.interval(level)
-        values = {"median": self.median(), "mean": self.mean(), "std": self.std()}
-        values |= {"mode": self.mode(), "low": low, "high": high, "level": level}
-        extra = [
-            (label, "none" if math.isnan(values[key]) else format_number(values[key], high - low))
-            for label, key in [("mean", "mean"), ("SD", "std"), ("mode", "mode")]
-        ]
-        return Summary(values, name=self.name).showing(self._table(level, extra))
+        H = self.transform(np.exp) if check_flag("exponentiate", exponentiate) else self
+        return from_toolkit("point_estimates", "summary")(H, level)
 
     def plot(
         self,
@@ -686,22 +669,22 @@ class Wrapper(Distribution):
     def __init__(
         self,
         base: Distribution,
-        change: Monotone | None = None,
+        change: Change = _SAME_SCALE,
         *,
         method: str | None = None,
         name: str | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        self.base, self._change = base, change or Identity()
+        self.base, self._change = base, change
         self.tolerance, self.log_axis, self.role = base.tolerance, base.log_axis, base.role
         near = base.center + base.scale * _NEARBY * np.array([-1, 0, 1])
-        left, center, right = self._change.forward(near)
+        left, center, right = change.forward(near)
         widths = np.abs([center - left, right - center]) if np.isfinite(center) else np.ones(1)
         super().__init__(
             method=method or base.method,
             center=np.nan_to_num(center, posinf=0, neginf=0),
             scale=max(widths[np.isfinite(widths)], default=0) / _NEARBY or 1.0,
-            support=change.range if change else base.support,
+            support=tuple(change.forward(np.array(base.support))[:: change.sign]),
             name=name or base.name,
             notes=[*base.notes, *notes],
         )
@@ -776,7 +759,6 @@ class Wrapper(Distribution):
         """The same wrapper around another version of the base."""
         if base is self.base:
             return self
-        change = self._change if isinstance(self._change, Monotone) else None
-        other = Wrapper(base, change, method=self.method, name=self.name)
+        other = Wrapper(base, self._change, method=self.method, name=self.name)
         other.log_axis = self.log_axis
         return other

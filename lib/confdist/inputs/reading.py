@@ -7,18 +7,20 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, compress, count
 from pathlib import Path
+from statistics import multimode
 from typing import TYPE_CHECKING
-from zipfile import BadZipFile
 
 import numpy as np
 
 from confdist._numerics.arrays import Mask
-from confdist.inputs.checks import check_choice
+from confdist.extras import from_toolkit
 
 if TYPE_CHECKING:
-    import pandas as pd  # Slow to import, so each function that needs it asks for it.
+    import pandas as pd  # Slow to import, so `read_table` asks for it.
+
+Rows = list[list[str]]
 
 MAX_MEGABYTES = 50
 # The layout is judged from this much of the file's start.
@@ -28,10 +30,11 @@ _EVIDENCE_OF_TOTALS = 5
 # Relative tolerances for an exact sum, and for a labelled total of numbers that were rounded.
 _EXACT, _ROUNDED = 1e-9, 0.005
 
+_NO_DATA = "it has no data. It needs a row of column names, then the data."
 _MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", ".")
 _NUMBER = r"[-+\u2212]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+\u2212]?\d+)?|[Ii]nf)"
 _MARKED = re.compile(rf"(?=.*[.,]){_NUMBER}")
-_MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _TOTAL = r"(?i)\W*(grand |sub-? ?)?(totals?|sum)\b *(\(.*)?\W*"
 _POOLED = r"(?i)\W*(overall|pooled|summary|(random|fixed|common).effects?|[rfec]e model)\b.*"
 _MAYBE_TOTAL = re.compile(r"(?i)|.*(tota|gesamt|\b(sum(a|me)?|somme|(over)?all|pooled)\b).*")
@@ -93,15 +96,18 @@ def read_table(
             raise ValueError("there is no such file. Check the path.")
         if path.stat().st_size > MAX_MEGABYTES * 10**6:
             raise ValueError(f"it is over {MAX_MEGABYTES} MB. Save only the columns that you need.")
-        is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-        text = "" if is_workbook else _decode(path)
-        separator = _separator(text[:_SAMPLE_CHARACTERS])
-        grid, lost = _sheet(path, sheet) if is_workbook else (_split(text, separator), [])
-        header, body = _header_and_body(grid, text, separator)
+        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            text, separator = "", "\t"
+            rows, lost = from_toolkit("workbooks", "read_workbook")(path, sheet)
+        else:
+            separator = _separator((text := _decode(path))[:_SAMPLE_CHARACTERS])
+            rows, lost = _split(text, separator), {}
+        header, lines = _header_and_body(rows, text, separator)
+        body = pd.DataFrame(list(lines.values()), list(lines))
         places = _locate(header, columns)
-        cells = {name: body.iloc[:, place] for name, place in places.items()}
-        for line, place, cause in lost:
-            if body.index[0] <= line <= body.index[-1] and place in places.values():
+        cells = {name: body[place] for name, place in places.items()}
+        for (line, column), cause in lost.items():
+            if body.index[0] <= line <= body.index[-1] and column - 1 in places.values():
                 raise ValueError(cause)
         _check_no_totals(body, has_row_names=not header[0])
         decimal = _decimal_mark(cells, body, separator)
@@ -133,114 +139,66 @@ def _decode(path: Path) -> str:
     return io.StringIO(text, newline=None).read()
 
 
-def _sheet(path: Path, sheet: str | int) -> tuple[pd.DataFrame, list[tuple[int, int, str]]]:
-    """The cells as text, and the line, column and cause of each whose value is lost or in doubt."""
-    import pandas as pd
-    from openpyxl import load_workbook
-
+def _split(text: str, separator: str, strict: bool = True) -> Rows:
+    file = io.StringIO(text)
     try:
-        book, typed = load_workbook(path, data_only=True), load_workbook(path)
-    except (BadZipFile, KeyError):
-        raise ValueError("it is not a workbook. Save it as .xlsx, with no password.") from None
-    visible = [page.title for page in book if page.sheet_state == "visible"]
-    places: dict[str | int, str] = dict(enumerate(visible))
-    name = check_choice("sheet", places.get(sheet, sheet), book.sheetnames)
-    page, lost = book[name], []
-    for area in page.merged_cells:
-        cause = f"cells {area} are merged. Unmerge them, and give each its own value."
-        lost += [(line, column - 1, cause) for line, column in area.cells]
-    for cell in chain.from_iterable(typed[name]):
-        stored, where = page.cell(cell.row, cell.column), f"cell {cell.coordinate}"
-        # A formula that gave empty text has another type than one that was never worked out.
-        if cell.data_type == "f" and stored.value is None and stored.data_type == "n":
-            stored.value = "NA"
-            cause = f"{where} is a formula with no stored value. Save the file in a spreadsheet."
-        elif stored.data_type == "s" and re.fullmatch(_MAYBE_THOUSANDS, stored.value or ""):
-            cause = f"{where} is text, and could be a decimal or thousands. Store it as a number."
-        else:
-            continue
-        lost.append((cell.row, cell.column - 1, cause))
-    grid = pd.read_excel(book, name, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    return grid.fillna("#N/A"), lost  # a cell that shows an error
-
-
-def _widths(sample: str, separator: str) -> Counter[int]:
-    """How many of the first rows have each number of cells."""
-    rows = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
-    return Counter(len(row) for row in rows if row)
+        return list(csv.reader(file, delimiter=separator, skipinitialspace=True, strict=strict))
+    except csv.Error as error:
+        raise ValueError(f"a quote or a separator is misplaced ({error}). Remove it.") from None
 
 
 def _separator(sample: str) -> str:
     """The mark that cuts the most rows into the same number of cells."""
 
     def regular(mark: str) -> int:
-        return max((n for width, n in _widths(sample, mark).items() if width > 1), default=0)
+        widths = Counter(len(row) for row in _split(sample, mark, strict=False) if len(row) > 1)
+        return max(widths.values(), default=0)
 
     # Labels have spaces too, so these separate only where no mark could, and a value follows.
     bare = re.sub(r'"[^"]*"|(?<=\d),(?=\d)', "0", sample)
     spaced = not re.search(r"[,;\t|]", bare) and re.search(r" ([-+.]?\d|NA\b|TRUE|FALSE)", bare)
-    if spaced and 2 * regular(" ") > _widths(sample, " ").total():
+    if spaced and 2 * regular(" ") > len(re.findall(".+", bare)):
         return " "
     return max("\t;|,", key=regular)  # a tie goes against the comma, which may be a decimal mark
 
 
-def _split(text: str, separator: str) -> pd.DataFrame:
-    """The cells as text, and None past the end of a row. Only the Python engine marks that."""
-    import pandas as pd
-
-    try:
-        return pd.read_csv(
-            io.StringIO(text or "\n"),
-            sep=separator,
-            names=range(max(_widths(text[:_SAMPLE_CHARACTERS], separator), default=1)),
-            dtype=object,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            engine="python",
-        )
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise ValueError(f"a quote or a separator is misplaced ({error}). Remove it.") from None
-
-
 def _header_and_body(
-    grid: pd.DataFrame, text: str, separator: str
-) -> tuple[list[str], pd.DataFrame]:
-    """The names, and the rows below them under their line numbers."""
-    present = grid.notna().set_axis(grid.index + 1)
-    grid = grid.fillna("").map(str.strip).set_axis(present.index)
-    filled = (grid != "").loc[lambda rows: rows.any(axis=1)]
-    if len(filled) < 2:
-        raise ValueError("it has no data. It needs a row of column names, then the data.")
-    widths = (filled * np.arange(1, grid.shape[1] + 1)).max(axis=1)
+    grid: Rows, text: str, separator: str
+) -> tuple[list[str], dict[int, list[str]]]:
+    """The names, and the rows below them by line number."""
+    stripped = ([cell.strip() for cell in row] for row in grid)
+    rows = {line: row for line, row in enumerate(stripped, 1) if any(row)}
+    widths = {line: max(compress(count(1), row)) for line, row in rows.items()}
+    if len(rows) < 2:
+        raise ValueError(_NO_DATA)
 
     # The header is the first row that is as wide as most and more than half full, as titles are
     # not. pandas and R leave the column of row names unnamed.
-    first = widths.head(_SAMPLE_ROWS)
-    wide = filled.loc[first.index[first >= first.mode().max()]]
-    counts = wide.sum(axis=1)
-    start = (2 * (wide.iloc[:, 1:].sum(axis=1) + 1) > counts.mode().max()).idxmax()
-    header, named = list(grid.loc[start]), widths[start]
+    first = list(rows)[:_SAMPLE_ROWS]
+    usual = max(multimode(widths[line] for line in first))
+    wide = [line for line in first if widths[line] >= usual]
+    full = max(multimode(sum(map(bool, rows[line])) for line in wide))
+    start = max(wide, key=lambda line: 2 * (sum(map(bool, rows[line][1:])) + 1) > full)
+    header, named = rows[start], widths[start]
 
-    above = widths.loc[: start - 1]
-    if len(above) and above.iloc[-1] == named - 1 and meant_as_numbers(header).any():
+    above = max((line for line in first if line < start), default=start)
+    if widths[above] == named - 1 and meant_as_numbers(header).any():
         # write.table puts no cell above its row names. Decimal commas can look the same.
-        labels = grid.loc[widths.loc[start:].index, 0]
-        counted = list(labels) == [str(row + 1) for row in range(len(labels))]
+        labels = [row[0] for line, row in rows.items() if line >= start]
+        counted = labels == [str(row + 1) for row in range(len(labels))]
         bare = separator in " \t" and named > 2 and (counted or not meant_as_numbers(labels).any())
-        if labels.is_unique and (bare or f'\n"{header[0]}"{separator}' in text):
-            start, header = above.index[-1], ["", *grid.loc[above.index[-1]]]
+        if len(set(labels)) == len(labels) and (bare or f'\n"{header[0]}"{separator}' in text):
+            start, header = above, ["", *rows[above]]
 
-    lines = widths.index[widths.index > start]
-    if lines.empty:
-        raise ValueError("it has no data. It needs a row of column names, then the data.")
-    cells = present.loc[lines].sum(axis=1)
-    for line in lines[(cells < named) | (widths[lines] > named)]:
-        raise ValueError(
-            f"line {line} has {cells[line]} cells, but line {start} names {named} columns. "
-            "Remove any notes, and check that line's separators and quotes."
-        )
-    return header[:named], grid.loc[lines].iloc[:, :named]
+    if not (body := {line: row[:named] for line, row in rows.items() if line > start}):
+        raise ValueError(_NO_DATA)
+    for line, row in body.items():
+        if len(row) < named or widths[line] > named:
+            raise ValueError(
+                f"line {line} has {len(rows[line])} cells, but line {start} names {named} columns. "
+                "Remove any notes, and check that line's separators and quotes."
+            )
+    return header[:named], body
 
 
 def _locate(header: list[str], columns: Sequence[str] | None) -> dict[str, int]:
@@ -266,9 +224,7 @@ def _locate(header: list[str], columns: Sequence[str] | None) -> dict[str, int]:
 
 def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
     """Refuse a row that is called a total, or that sums the others beyond coincidence."""
-    import pandas as pd
-
-    numbers = body.apply(lambda cells: pd.to_numeric(cells.str.replace(",", "."), errors="coerce"))
+    numbers = body.apply(lambda cells: _numbers(cells.where(cells.str.fullmatch(_NUMBER), "nan")))
     # The label is in the first column, unless that only numbers the rows or is empty.
     place = int(has_row_names and (numbers[0].notna() | (body[0] == "")).all())
     if has_row_names:
@@ -279,7 +235,7 @@ def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
     sums = np.isclose(2 * values, values.sum(axis=0), _EXACT, 0) & (np.abs(values) > others)
     # 1, 2, 3 and its multiples sum in this way by design.
     counting = (terms == 2) & np.isclose(3 * others, np.abs(values).sum(axis=0))
-    is_label = ~is_number & ~body.apply(pd.Series.duplicated, keep=False).to_numpy()
+    is_label = ~is_number & ~body.apply(lambda cells: cells.duplicated(keep=False)).to_numpy()
     # A column that sums gives a point of evidence for each term. Small counts can sum by chance,
     # so a whole total gives at most log₂ of its size.
     bits = np.where((values % 1).any(axis=0), np.inf, np.log2(1 + np.abs(values).max(axis=0)))
@@ -290,9 +246,7 @@ def _check_no_totals(body: pd.DataFrame, has_row_names: bool) -> None:
 
     # "Total" is enough where it occurs once. Otherwise, and for a last row with a vaguer label,
     # most numbers must be the sums of those above.
-    running = (np.isclose(2 * values, values.cumsum(axis=0), _ROUNDED, 0) & (values > 0)).sum(
-        axis=1
-    )
+    running = np.sum(np.isclose(2 * values, values.cumsum(axis=0), _ROUNDED, 0) & (values > 0), 1)
     closes = (running > 0) & (2 * running >= is_number.sum(axis=1)) & (np.arange(len(body)) > 1)
     alone = is_label[:, place]
     called = body[place].str.fullmatch(_TOTAL).to_numpy() & (alone | closes)
@@ -312,7 +266,7 @@ def _decimal_mark(cells: dict[str, pd.Series], body: pd.DataFrame, separator: st
     """
     marked = [(name, cell) for name in cells for cell in cells[name] if _MARKED.fullmatch(cell)]
     for cell in chain((cell for _, cell in marked), body.to_numpy().flat if marked else ()):
-        if _MARKED.fullmatch(cell) and not re.fullmatch(_MAYBE_THOUSANDS, cell):
+        if _MARKED.fullmatch(cell) and not re.fullmatch(MAYBE_THOUSANDS, cell):
             return "." if "." in cell else ","
     for name, cell in marked:
         if "," in cell or separator == ";":
@@ -332,7 +286,7 @@ def _convert(name: str, cells: pd.Series, decimal: str) -> pd.Series:
         return (folded == "true").astype(bool if present.all() else "boolean").where(present)
     text = cells[present & ~cells.str.fullmatch(_NUMBER.replace("[.,]", f"[{decimal}]"))]
     if text.empty and (present.any() or not is_word.any()):
-        values = cells.where(present).str.replace(",", ".").str.replace("\u2212", "-").astype(float)
+        values = _numbers(cells.where(present, "nan"))
         whole = ((values == values.round()) & (values.abs() < 2**53)).all()
         return values.astype(np.int64) if whole else values
     if text.empty or 2 * (~meant_as_numbers(text)).sum() > present.sum():
@@ -342,3 +296,7 @@ def _convert(name: str, cells: pd.Series, decimal: str) -> pd.Series:
         f"a plain number such as 1234{decimal}5, or leave the cell empty if the value is missing. "
         "If the column holds labels, start each with a letter."
     )
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    return cells.str.replace(",", ".").str.replace("\u2212", "-").astype(float)
