@@ -12,3 +12,10 @@ ENOUGH_OUTCOMES = 10
 ROWS_TO_FIX_SIZE = 10
 #: Channels count as alike until a χ² test of their subsidiary counts says otherwise at this level.
 ALIKE_LEVEL = 0.001
+#: That test is for upper limits. An interval's weights take the channels' rates to vary with this
+#: squared coefficient of variation, which is like adding 3 to each count. If it is estimated, or is
+#: 1, weights swing so far that an end can rise with a count of background.
+CHANNEL_VARIATION = 1 / 3
+#: With τ² near 0, a meta-analysis takes r and does not simulate, if the error of τ̂² changes the
+#: effect's variance by less than this share. That takes some 220 like studies.
+MAX_VARIANCE_ERROR = 0.1

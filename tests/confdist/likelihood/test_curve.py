@@ -177,7 +177,7 @@ def test_a_top_that_is_flat_to_second_order():
 
     held, top = (optimize.minimize(deviance, np.zeros(4), args=(s,)).fun for s in (high, 0))
     assert held - top == pytest.approx(Z**2, abs=1e-4)
-    assert fit.confidence("signal", simulations=100).method == "simulated"
+    assert cd.Fit(fit.model).confidence("signal", simulations=100).method == "simulated"
 
 
 def test_a_correction_keeps_its_trend_where_a_probability_rounds_to_1():

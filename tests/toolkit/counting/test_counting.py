@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 
 import confdist as cd
+from confdist._numerics.balanced import Balanced
 from confdist_toolkit.counting.limits import limit_scores
 
 measured = cd.subsidiary
@@ -117,9 +118,7 @@ def test_a_signal_over_a_known_background_is_exact(continuity):
 
 def test_one_seed_gives_like_counts_at_any_signal():
     model = cd.counting(4, 2).model
-    low, high = (
-        model.simulate(k * model.start[None], 5000, np.random.default_rng(0)) for k in (1, 2)
-    )
+    low, high = (model.simulate(k * model.start[None], 5000, Balanced(5000, 1, 0)) for k in (1, 2))
     assert (low <= high).all()
     assert_allclose([low.mean(), low.var()], 4, rtol=0.06)
 
@@ -221,6 +220,50 @@ def upper_ends(experiment, counts, backgrounds):
 def test_no_events_give_no_longer_an_interval_than_one():
     ends = upper_ends(lambda n, y: cd.counting(n, measured(y, 1)), [0, 1], [4, 6])
     assert ends[0, 1] <= ends[0, 0] < ends[1, 0] and ends[0, 1] <= ends[1, 1] < ends[1, 0]
+
+
+@pytest.mark.parametrize(
+    "experiment",
+    [
+        lambda: cd.counting(1, measured(1, 0.2)),
+        lambda: cd.counting(1, measured(1, 100)),
+        lambda: cd.counting(1, measured(1, 2), measured(5, 5)),
+        lambda: cd.counting([1, 1, 1], measured([1, 2, 9], 2), measured([9, 7, 2], 16)),
+    ],
+)
+@pytest.mark.parametrize("signal", [0, 2, 15])
+def test_h_falls_with_each_event_and_rises_with_each_count_of_background(experiment, signal):
+    """So every quantile rises with the first, and falls with the second."""
+    fit, counts = experiment(), [*range(12), 100, 101, 500, 501]
+    y = np.tile(fit.model.y, (len(counts) ** 2, 1))
+    y[:, [0, fit.model.count]] = list(itertools.product(counts, counts))
+    z = fit.study("signal", ["default"], at={"signal": signal}).scores(y)
+    z = z.reshape(len(counts), -1).clip(-6, 6)
+    assert (np.diff(z, axis=0) <= 0).all() and (np.diff(z, axis=1) >= 0).all()
+
+
+@pytest.mark.parametrize(("n", "y", "t"), [(9, 4, 2), (3, 0, 1), (40, 50, 5), (2, 6, 1)])
+@pytest.mark.parametrize("continuity", [False, True])
+def test_the_p_value_of_no_signal_is_near_the_conditional_tests(n, y, t, continuity):
+    law = stats.binom(n + y, 1 / (1 + t))
+    right = min(law.sf(n) + law.pmf(n), 0.5) if continuity else law.sf(n) + law.pmf(n) / 2
+    found = cd.counting(n, measured(y, t)).confidence(continuity=continuity).cdf(0)
+    assert (min(found, 0.5) if continuity else found) == pytest.approx(right, rel=0.05)
+
+
+def test_unlike_channels_give_nearly_the_sum_over_outcomes():
+    fit = cd.counting([5, 12], [0.2, 8], [0.6, 0.4])
+    H, summed = fit.confidence(), fit.confidence(method="simulated")
+    assert_allclose(H.interval(), summed.interval(), rtol=0.03)
+    assert_allclose(fit.confidence(lambda p: p["signal"] ** 0.5).interval(), np.sqrt(H.interval()))
+    assert_allclose(fit.confidence({"signal": -2}).interval(), -2 * np.array(H.interval())[::-1])
+
+
+@pytest.mark.parametrize("channels", [1, 4])
+def test_the_default_interval_keeps_its_tails(channels):
+    fit, truth = heinrich(channels)
+    row = fit.coverage("signal", "default", 4000, at=truth | {"signal": 10}).iloc[0]
+    assert_allclose([row.left, row.right, row.failed], [0.025, 0.025, 0], atol=0.008)
 
 
 @pytest.mark.slow

@@ -134,6 +134,24 @@ def test_few_studies_keep_their_level_better_than_by_hartung_knapp(k):
     assert misses.default < 0.075 < misses.hartung_knapp
 
 
+def test_many_studies_that_agree_need_no_simulation():
+    """With like studies and τ̂² = 0, r gives the normal interval, but for a slight rise in τ²."""
+    y = np.random.default_rng(0).normal(0.3, 0.18, 1300)
+    H = cd.meta(y, np.full(1300, 0.2)).confidence("mean")
+    assert H.method == "r"
+    assert_allclose(H.interval(), stats.norm(y.mean(), 0.2 / 1300**0.5).interval(0.95), rtol=1e-5)
+    dominated = cd.meta(y[:300], [0.002] + [0.2] * 299)
+    assert dominated.confidence("mean", simulations=100).method == "simulated"
+
+
+@pytest.mark.parametrize("tau2", [0, 0.015])
+def test_many_studies_keep_their_level(tau2):
+    fit = cd.meta(np.zeros(250), np.full(250, 0.2))
+    row = fit.coverage("mean", "default", 3000, at={"tau2": tau2}).iloc[0]
+    assert row.failed == 0
+    assert_allclose([row.left, row.right], 0.025, atol=0.009)
+
+
 def test_units_and_origin_change_nothing():
     plain, moved = cd.meta(Y, SE), cd.meta(1e-9 * (Y + 1e5), 1e-9 * SE)
     for method in "rstar", "simulated":
@@ -189,6 +207,7 @@ def test_the_forest_and_the_display(by_latitude):
     ("call", "message"),
     [
         (lambda: cd.meta([1], [1]), "at least 2"),
+        (lambda: cd.meta(np.zeros(10**6 + 1), [1]), "at most 1,000,000"),
         (lambda: cd.meta([1, 2], [1]), "se has 1 values"),
         (lambda: cd.meta([1, 2], [1, 0]), "above 0"),
         (lambda: cd.meta([1, np.nan], [1, 1]), "missing"),

@@ -114,6 +114,17 @@ def test_a_study_with_a_missing_count_is_left_out():
     assert H.labels == ["Study 1", "Study 3"] and "2 of 4 studies" in repr(H)
 
 
+@pytest.mark.parametrize("by_labels", [False, True])
+def test_labelled_baselines_must_match_the_studies(by_labels):
+    a, risks = pd.Series([1, None, 4], [*"xyz"]), pd.Series([0.02, 0.5], [*"xz"])
+    given = {"a": a.to_numpy(), "labels": [*"xyz"]} if by_labels else {"a": a}
+    H = cd.meta_tables(n1=50, c=[3, 4, 5], n2=[50, 50, 9], **given)
+    found, right = (H.coverage("wald", 200, baselines=b) for b in (risks, [0.02, 0.5]))
+    assert found.equals(right)
+    with pytest.raises(ValueError, match="baselines has another index"):
+        H.coverage(baselines=risks[::-1])
+
+
 def test_too_large_a_forest_is_refused_before_any_interval(monkeypatch):
     monkeypatch.delattr(cd.Distribution, "interval")
     with pytest.raises(ValueError, match="at most 500"):

@@ -3,14 +3,13 @@
 A risk may be 0 or 1. A row of `y` holds the events and non-events of each sample in turn.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
-from confdist._numerics.arrays import BLOCK, Array, Mask, Rows, distinct
+from confdist._numerics.arrays import BLOCK, Array, Function, Mask, Rows, distinct
 from confdist._numerics.newton import Optimum
 from confdist._numerics.roots import find_roots
 from confdist._numerics.tolerances import HUGE
@@ -27,7 +26,6 @@ from confdist_toolkit.extensions.exact import ExactLaw
 MAX_COUNTS = 50_000
 #: A risk this near 0 or 1 stands in for it, so that logs and ratios of risks stay finite.
 INSIDE = 2.0**-50
-_NEIGHBOURS = slice(-1), slice(1, None)
 #: A line that misses the square by no more than this still touches it.
 _TOUCHING = 1e-12
 
@@ -37,6 +35,7 @@ class Binomials(Cells):
 
     edge_values = (0.0, 1.0)
     flat_is_proper = prefers_exact = True
+    impossible = "a true probability is not between 0 and 1"
 
     def __init__(self, successes: Array, trials: Array, names: tuple[str, ...]) -> None:
         self.trials = trials
@@ -51,24 +50,13 @@ class Binomials(Cells):
         p = theta * self.unit
         return (np.stack([p, 1 - p], axis=2) * self.trials[:, None]).reshape(len(p), -1)
 
-    def jacobian(self, theta: Array) -> Array:
-        slopes = np.kron(np.diag(self.trials * self.unit), [[1], [-1]])
-        return np.broadcast_to(slopes, (len(theta), *slopes.shape))
-
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        trials = self.trials.astype(np.int64)
-        return self._cells(
-            rng.binomial(trials, self._risks(theta), (size, len(trials))).astype(float)
-        )
+        n, p = self.trials.astype(np.int64), self._risks(theta)
+        return self._cells(rng.binomial(n, p, (size, len(n))).astype(float))
 
     def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
-        p = self._risks(theta).ravel()
-        found = likely_counts(
-            self.trials * p,
-            lambda k, i: binomial_chances(k, self.trials[i], p[i, None]),
-            most,
-            self.trials,
-        )
+        n, p = self.trials, self._risks(theta.reshape(1, -1))[0]
+        found = likely_counts(n * p, lambda k, i: binomial_chances(k, n[i], p[i]), most, n)
         return found and (self._cells(found[0]), found[1])
 
     def best(self, y: Array) -> Array:
@@ -94,10 +82,7 @@ class Binomials(Cells):
         return np.stack([successes, self.trials - successes], axis=2).reshape(len(successes), -1)
 
     def _risks(self, theta: Array) -> Array:
-        p = theta * self.unit
-        if (np.abs(p - 0.5) > 0.5 + _TOUCHING).any():
-            raise ValueError("Cannot simulate: a true probability is not between 0 and 1.")
-        return p.clip(0, 1)
+        return (self.true_means(theta)[:, ::2] / self.trials).clip(0, 1)
 
 
 class TwoBinomials(Binomials):
@@ -148,9 +133,15 @@ class TwoBinomials(Binomials):
         return best_on_line(y, line / np.append(self.unit, 1)) / self.unit
 
     def search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        marks = self.y[::2] / self.trials
-        p = best_on_curve(y, lambda p: interest.value(p / self.unit), psi, marks)
-        return self.polish(y, p / self.unit, interest, psi)
+        """Newton's method, from the best of many points on each level curve."""
+        count = max(len(y), len(psi))
+        cells, levels = np.broadcast_to(y, (count, 4)), np.broadcast_to(psi, count)
+        grid, theta = square_grid(self.y[::2] / self.trials), np.full((count, 2), np.nan)
+        for level in np.unique(psi):
+            if len(points := crossings(interest.value, level, grid / self.unit)):
+                logliks = cells[levels == level] @ np.log(self.means(points)).T
+                theta[levels == level] = points[logliks.argmax(axis=1)]
+        return self.polish(y, theta, interest, psi)
 
     def _odds_ratio(self, theta: Array) -> Array:
         p = theta * self.unit
@@ -226,45 +217,25 @@ def best_at_odds_ratio(y: Array, odds_ratio: Array) -> Array:
     return np.column_stack([risk(first, second, 1 / psi), risk(second, first, psi)]).clip(0, 1)
 
 
-def best_on_curve(y: Array, function: Callable[[Array], Array], psi: Array, marks: Array) -> Array:
-    """Nearly the best risks at which a function of them is `psi`, or NaN if there are none.
+def crossings(function: Function, level: float, grid: Array) -> Array:
+    """The points on a square grid's lines, its edges among them, where a function has a level."""
+    lines = np.concatenate([grid, grid.swapaxes(0, 1)])
+    gaps = function(lines.reshape(-1, 2)).reshape(lines.shape[:2]) - level
+    turns = np.diff(np.sign(gaps))
+    line, place = np.nonzero(np.abs(turns) > 0)
+    start, step, sign = lines[line, place], np.diff(lines, axis=1)[line, place], turns[line, place]
+    ends = sign * gaps[line, [place, place + 1]]
 
-    They are the best of the points where that curve crosses the square's edges, or a grid of
-    lines that includes the risks `marks`. The points do not depend on the data.
-    """
-    count = max(len(y), len(psi))
-    y, psi = np.broadcast_to(y, (count, 4)), np.broadcast_to(psi, count)
-    grid = square_grid(marks)
-    values = function(grid.reshape(-1, 2)).reshape(grid.shape[:2])
-    first, last = (np.vstack([*grid[cut], *grid[:, cut]]) for cut in _NEIGHBOURS)
-    at_first, at_last = (np.hstack([*values[cut], *values[:, cut]]) for cut in _NEIGHBOURS)
+    def miss(share: Array, rows: Rows) -> Array:
+        return sign[rows] * (function(start[rows] + share[:, None] * step[rows]) - level)
 
-    def crossings(level: float) -> Array:
-        crossed = (np.sign(at_first - level) * np.sign(at_last - level) <= 0) & (
-            at_first != at_last
-        )
-        start, step = first[crossed], last[crossed] - first[crossed]
-        sign = np.sign(at_last - at_first)[crossed]
-        ends = sign * (np.array([at_first[crossed], at_last[crossed]]) - level)
-
-        def miss(share: Array, rows: Rows) -> Array:
-            return sign[rows] * (function(start[rows] + share[:, None] * step[rows]) - level)
-
-        share = find_roots(miss, 0, 1, *ends, ftol=_TOUCHING * abs(level))
-        # A function can also change sign at a pole, where it is further off than at the ends.
-        found = np.abs(miss(share, np.arange(len(share)))) <= np.abs(ends).max(axis=0)
-        return (start + share[:, None] * step)[found]
-
-    best = np.full((count, 2), np.nan)
-    for level in np.unique(psi):
-        if len(points := crossings(level)):
-            logs = np.log(np.stack([points, 1 - points], axis=2)).reshape(-1, 4)
-            best[psi == level] = points[(y[psi == level] @ logs.T).argmax(axis=1)]
-    return best
+    points = start + find_roots(miss, 0, 1, *ends, ftol=_TOUCHING * abs(level))[:, None] * step
+    # A function can also change sign at a pole, where it is further off than at the ends.
+    return points[np.abs(sign * (function(points) - level)) <= np.abs(ends).max(axis=0)]
 
 
 def square_grid(marks: Array) -> Array:
-    """Pairs of risks, of shape (lines, lines, 2), that crowd towards the square's edges."""
+    """Pairs of risks, of shape (lines, lines, 2), that include `marks` and crowd to the edges."""
     # With 61 lines, Newton's method can finish from the best crossing.
     logits = np.sinh(np.linspace(-1, 1, 61) * np.arcsinh(-np.log(INSIDE) + 1))
     risks = np.unique(np.append(expit(logits), marks).clip(INSIDE, 1 - INSIDE))

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import pdtr
 
-from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.newton import Optimum
 from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
-from confdist_toolkit._numerics.outcomes import likely_counts, likely_top, poisson_chances
+from confdist_toolkit._numerics.outcomes import likely_counts, poisson_chances
 from confdist_toolkit.extensions.direct import EMPTY, LEVEL, Cells, only
 from confdist_toolkit.extensions.exact import ExactLaw
 
@@ -36,6 +35,7 @@ class Channels(Cells):
     """The cells are n, then any y, then any z. θ is s, then any b, then any ε, each rescaled."""
 
     prefers_exact = True
+    impossible = "a true signal, background or acceptance is negative"
 
     def __init__(
         self, events: Array, background: Rate, acceptance: Rate, name: str = "signal"
@@ -57,9 +57,8 @@ class Channels(Cells):
         self.coordinates = Coordinates((name, *names), origin, np.diag(self._unit))
         self.box = np.outer([0, np.inf], np.ones(len(self.start)))
         self.signal = super().parameter(name)
-        self.flat_is_proper = bool(
-            acceptance.exposure is None or self.count + acceptance.values.sum() > 1
-        )
+        total = np.inf if acceptance.exposure is None else acceptance.values.sum()
+        self.flat_is_proper = bool(self.count + total > 1)
 
     def parameter(self, name: str) -> Interest:
         return self.signal if name == self.signal.name else super().parameter(name)
@@ -69,42 +68,11 @@ class Channels(Cells):
         b, epsilon = self._rates(values[:, 1:])
         return np.hstack([epsilon * values[:, :1] + b, values[:, 1:] * self.exposure])
 
-    def jacobian(self, theta: Array) -> Array:
-        values, k = theta * self._unit, np.arange(self.count)
-        jacobian = np.zeros((len(theta), len(self.y), len(self.start)))
-        jacobian[:, k, 0] = self._rates(values[:, 1:])[1]
-        if self.background.exposure is not None:
-            jacobian[:, k, 1 + k] = 1
-        if self.acceptance.exposure is not None:
-            jacobian[:, k, k - self.count] = values[:, :1]
-        others = np.arange(len(self.exposure))
-        jacobian[:, self.count + others, 1 + others] = self.exposure
-        return np.multiply(jacobian, self._unit, out=jacobian)
-
-    def bend(self, information: Array, weight: Array) -> Array:
-        if self.acceptance.exposure is not None:
-            mixed = weight[:, : self.count] * self._unit[0] * self._unit[-self.count :]
-            information[:, 0, -self.count :] -= mixed
-            information[:, -self.count :, 0] -= mixed
-        return information
-
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        """At one θ, the totals of n, y and z come by inversion, and are then dealt out.
-
-        So one seed gives like totals at any θ, and with any number of channels.
-        """
-        means = self._true_means(theta)
-        # For a large mean, a table of the distribution function would be slow.
-        if len(means) > 1 or means.sum() > 1000:
-            return rng.poisson(means, (size, len(self.y))).astype(float)
-        kinds, counts = means.reshape(-1, self.count) + np.finfo(float).tiny, []
-        for kind, uniforms in zip(kinds, rng.random((size, len(kinds))).T, strict=True):
-            cdf = pdtr(np.arange(int(likely_top(kind.sum())) + 1), kind.sum())
-            counts.append(rng.multinomial(cdf.searchsorted(uniforms), kind / kind.sum()))
-        return np.hstack(counts).astype(float)
+        return rng.poisson(self.true_means(theta), (size, len(self.y))).astype(float)
 
     def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
-        means = self._true_means(theta.reshape(1, -1))[0]
+        means = self.true_means(theta.reshape(1, -1))[0]
         return likely_counts(means, lambda k, i: poisson_chances(k, means[i]), most)
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
@@ -128,34 +96,19 @@ class Channels(Cells):
         return f"Zero counts put the estimate of {names} on a boundary."
 
     def best(self, y: Array) -> Array:
-        """Search the profile over s ≥ 0. If that falls from 0, look for a peak at a negative s.
+        """Scan the profile over s ≥ 0. If that falls from 0, look for a peak at a negative s.
 
         With no events in a channel, that peak can lie where its mean reaches 0. It is found as the
         limit of ever fewer events, so that no events are a deeper deficit than one event is.
         """
-        theta = self._constrained(self.best_signal(y), y)
-        if not (rows := np.flatnonzero(theta[:, 0] == 0)).size:
-            return theta
-        data, zero, u = y[rows], np.zeros(len(rows)), self.acceptance.exposure
-        data[:, : self.count] = np.maximum(data[:, : self.count], _NO_EVENTS)
-
-        def held(signal: Array, rows: Rows) -> Array:
-            # The closed form loses its digits at s = −u, so step past that.
-            near = u is not None and (np.abs(signal[:, None] / u + 1) < _PAST / 2).any(axis=1)
-            return self._constrained(signal * (1 + _PAST * near), data[rows])
-
-        def falling(signal: Array, rows: Rows) -> Array:
-            return self._falling_slope(held(signal, rows), data[rows])
-
-        b, epsilon = self._rates(data[:, self.count :] / self.exposure)
+        b, epsilon = self._rates(y[:, self.count :] / self.exposure)
         empty = np.where(epsilon > 0, b / epsilon, np.inf)
         # Known rates allow no signal below the first to empty a channel. Measured ones give way.
         reach = 2 * np.where(epsilon > 0, empty, 0).max(1) if self.exposure.size else empty.min(1)
-        signal = find_roots(falling, zero - reach * (1 - _NO_EVENTS), zero, ftol=LEVEL)
-        found = held(signal, np.arange(len(rows)))
-        better = self.loglik(found, y[rows]) > self.loglik(theta[rows], y[rows])
-        theta[rows[better]] = found[better]
-        return theta
+        signal = self.best_signal(y, -reach * (1 - _NO_EVENTS))
+        deficit, found = self._constrained(signal, y), self._constrained(np.fmax(signal, 0), y)
+        better = (signal < 0) & (self.loglik(deficit, y) > self.loglik(found, y))
+        return np.where(better[:, None], deficit, found)
 
     def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
         if not only(interest, 0):
@@ -177,38 +130,29 @@ class Channels(Cells):
         """About the signal that would explain every event."""
         return (y[:, : self.count].sum(axis=1) + 1) / self._rough_acceptance
 
-    def best_signal(self, y: Array) -> Array:
-        """The estimate of s among values of 0 or more."""
-
-        def falling_slope(signal: Array, rows: Rows) -> Array:
-            return self._falling_slope(self._constrained(signal, y[rows]), y[rows])
-
+    def best_signal(self, y: Array, least: Array | float = 0.0) -> Array:
+        """The estimate of s. It goes below 0, as far as `least`, only if the scan peaks at 0."""
         grid = np.outer(self.rough_signal(y), _SCAN)
         best, rows = self.profile(grid, y).argmax(axis=1), np.arange(len(y))
-        rising = falling_slope(grid[rows, best], rows) < 0
-        low = grid[rows, np.maximum(best - 1 + rising, 0)]
+        rising = self._falling_slope(grid[rows, best], y) < 0
+        low = np.where(best + rising > 0, grid[rows, best - 1 + rising], least)
         high = grid[rows, np.minimum(best + rising, len(_SCAN) - 1)]
-        found = find_roots(falling_slope, low, high, ftol=LEVEL)
+        found = find_roots(lambda s, rows: self._falling_slope(s, y[rows]), low, high, ftol=LEVEL)
         return np.where(best == len(_SCAN) - 1, high, found)
 
     def split(self, y: Array) -> tuple[Array, Array, Array]:
         """n, and the counts or known values of b and of ε."""
         return y[:, : self.count], *self._rates(y[:, self.count :])
 
-    def _falling_slope(self, theta: Array, y: Array) -> Array:
-        """Minus the profile's slope, at a constrained estimate."""
-        events = y[:, : self.count]
+    def _falling_slope(self, signal: Array, y: Array) -> Array:
+        """Minus the profile's slope."""
+        events, theta = self._events(signal, y), self._constrained(signal, y)
         ratio = np.where(events > 0, events / self.means(theta)[:, : self.count], 0)
         epsilon = self._rates(theta[:, 1:] * self._unit[1:])[1]
         return np.where(epsilon > 0, epsilon * (1 - ratio), 0).sum(axis=1) * self._unit[0]
 
-    def _true_means(self, theta: Array) -> Array:
-        means = self.means(theta)
-        if (means < -EMPTY).any():
-            raise ValueError(
-                "Cannot simulate: a true signal, background or acceptance is negative."
-            )
-        return means.clip(0)
+    def _events(self, signal: Array, y: Array) -> Array:
+        return np.maximum(y[:, : self.count], _NO_EVENTS * (signal[:, None] < 0))
 
     def _rates(self, nuisance: Array) -> tuple[Array, Array]:
         b, epsilon = self.background, self.acceptance
@@ -224,7 +168,9 @@ class Channels(Cells):
         and m/n must be the signal's share of the mean. That is a quadratic in m.
         """
         s, t, u = signal[:, None], self.background.exposure, self.acceptance.exposure
-        n, b, epsilon = self.split(y)
+        if u is not None:  # The closed form loses its digits at s = −u, so step past that.
+            s = s * (1 + _PAST * (np.abs(s / u + 1) < _PAST / 2).any(axis=1, keepdims=True))
+        n, (b, epsilon) = self._events(signal, y), self._rates(y[:, self.count :])
         gain, loss = 0.0 if u is None else s / (u + s), 0.0 if t is None else 1 / (t + 1)
         least = epsilon * (s if u is None else gain)
         linear = least + (b if t is None else (b + n) * loss) - n * gain

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array, Function, quietly
+from confdist._numerics.arrays import Array, Function, Mask, quietly
 from confdist.core.distribution import Distribution
 from confdist.fits.fit import Fit, InterestSpec
 from confdist.inputs.checks import check_choice, check_finite, check_level
@@ -18,7 +18,11 @@ from confdist.tuning import SIMULATIONS
 from confdist_toolkit.columns import check_counts, complete_rows
 from confdist_toolkit.counting.channels import Channels, Rate
 from confdist_toolkit.counting.flat_posterior import FlatPosteriors
-from confdist_toolkit.counting.limits import limit_scores
+from confdist_toolkit.counting.limits import limit_scores, signal_scores
+from confdist_toolkit.extensions.continuity import conservative
+from confdist_toolkit.extensions.direct import only
+from confdist_toolkit.extensions.exact import Scored, exact_law
+from confdist_toolkit.extensions.preferred import preferring
 
 MAX_CHANNELS = 300
 
@@ -33,8 +37,9 @@ def _channels(profile: Profile) -> Channels:
 class _Signal(Distribution):
     """A distribution for the signal, from a function that gives its normal scores."""
 
-    def __init__(self, scores: Function, **about: Any) -> None:
-        super().__init__(support=(0, np.inf), name="signal", **about)
+    def __init__(self, model: Channels, scores: Function, method: str) -> None:
+        mean, sd = model.coordinates.values(model.start)[0], model.coordinates.basis[0, 0]
+        super().__init__(method=method, center=mean, scale=sd, support=(0, np.inf), name="signal")
         self._scores = scores
 
     @quietly
@@ -45,17 +50,12 @@ class _Signal(Distribution):
 def _limits(model: Channels) -> Distribution:
     """1 − CLs as a function of the signal. Its quantiles are the upper limits."""
     method = "CLs" if model.count == 1 else f"a ratio of tails over {model.count} channels"
-    center, scale = model.coordinates.values(model.start)[0], model.coordinates.basis[0, 0]
-    scores = partial(limit_scores, model, model.y[None])
-    return _Signal(scores, method=method, center=center, scale=scale)
+    return _Signal(model, partial(limit_scores, model, model.y[None]), method)
 
 
 def _posterior(profile: Profile, options: Options) -> Distribution:
-    found = FlatPosteriors(_channels(profile), profile.y)
-    center, scale = found.centre[0] + found.width[0] / 4, found.width[0] / 2
-    H = _Signal(found.scores, method="exact posterior (flat prior)", center=center, scale=scale)
-    H.tolerance = 1e-10
-    return H
+    model = _channels(profile)
+    return _Signal(model, FlatPosteriors(model, profile.y).scores, "exact posterior (flat prior)")
 
 
 def _limit_scores(profile: Profile, psi: Array, options: Options) -> Array:
@@ -64,6 +64,21 @@ def _limit_scores(profile: Profile, psi: Array, options: Options) -> Array:
 
 def _posterior_scores(profile: Profile, psi: Array, options: Options) -> Array:
     return FlatPosteriors(_channels(profile), profile.y).scores(psi)
+
+
+def _saddlepoint_scores(profile: Any, psi: Array, options: Options) -> Array:
+    slope = profile.interest.top[0] / profile.model.coordinates.basis[0, 0]
+    signal = np.maximum(profile.interest.level(psi) / slope, 0)
+    return np.sign(slope) * signal_scores(profile.model, profile.y, signal, options.continuity)
+
+
+def _saddlepoint_suits(profile: Profile, options: Options) -> Mask:
+    """It takes the signal for all data alike, since a limit could fall at a change of method."""
+    return only(profile.interest, 0) & ~exact_law(profile)[1]
+
+
+_CURVE = partial(Scored, _saddlepoint_scores, "saddlepoint")
+_SADDLEPOINT = Method("saddlepoint", _CURVE, _saddlepoint_scores, suits=_saddlepoint_suits)
 
 
 class CountingFit(Fit):
@@ -90,6 +105,7 @@ class CountingFit(Fit):
 
     model: Channels
     methods = METHODS | {
+        "default": preferring(conservative(_SADDLEPOINT)),
         "cls": Method("cls", lambda profile, _: _limits(_channels(profile)), _limit_scores),
         "exact_flat": Method("exact_flat", _posterior, _posterior_scores, bayesian=True),
     }
@@ -151,6 +167,15 @@ class CountingFit(Fit):
         -------
         Distribution
             For the signal, its mass on 0 is the p-value of the hypothesis of no signal.
+
+        Notes
+        -----
+        For the signal, the default is exact if known backgrounds are proportional to known
+        acceptances. Otherwise its `method` is "saddlepoint". That is the mid-p tail of a weighted
+        sum of the channels, with each measured rate averaged over the gamma distribution that its
+        count gives it. With one channel or known rates, each end must rise with the events and
+        fall with the background. With measured rates in several channels, a count of background
+        also moves the weights, and can raise an end very slightly.
         """
         return super().confidence(interest, method, continuity=continuity, simulations=simulations)
 
@@ -259,7 +284,7 @@ def counting(
     >>> fit = cd.counting([5, 2, 4], background=cd.subsidiary([15, 19, 13], exposure=16),
     ...                   acceptance=cd.subsidiary([9, 7, 10], exposure=25))
     >>> round(float(fit.confidence("signal").ppf(0.9)), 2)
-    13.69
+    13.7
     """
     given: dict[str, Any] = {"counts": counts}
     rates = {"background": background, "acceptance": acceptance}

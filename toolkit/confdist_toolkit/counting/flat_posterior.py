@@ -4,22 +4,19 @@ Given the subsidiary counts, a channel's signal and background events are each n
 or Poisson where the rate is known. Their sum gives the density, and one integral is left.
 """
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy.special import gammaln, ndtri_exp, roots_sh_legendre, xlogy
+from scipy.special import expit, gammaln, ndtri_exp, roots_sh_legendre, xlogy
 
-from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick
+from confdist._numerics.arrays import IN_CACHE, Array, Function, blocks, pick
 from confdist_toolkit._numerics.special_functions import LOST, log_sum
 from confdist_toolkit.counting.channels import Channels
 
-#: A longer sum over signal events keeps `_END_TERMS` at each end, and integrates between them.
-_MOST_TERMS, _END_TERMS = 200, 8
+#: A longer sum over signal events is taken at this many points. See `_stretch`.
+_MOST_TERMS = 200
 #: The width is the first of these multiples of the signal at which the log density falls this far.
 _OFFSETS, _FALL = np.append(0, 2.0 ** np.arange(-28, 8)), 1.5
 
 _NODES, _WEIGHTS = roots_sh_legendre(48)
-_SPLITS, _SPLIT_WEIGHTS = roots_sh_legendre(_MOST_TERMS - 2 * _END_TERMS)
 
 
 class FlatPosteriors:
@@ -89,41 +86,32 @@ class FlatPosteriors:
                 ways += gammaln(b + 1 + rest) - rest * np.log1p(t[:, None])
             return np.where(m <= n, ways, -np.inf) + m * log_rate
 
-        if n.max() < _MOST_TERMS:
-            terms = log_term(np.arange(n.max() + 1).reshape(-1, 1, 1, 1))
-        else:
-            most = np.broadcast_to(n, log_rate.shape)
-            m, weights = _summation_rule(*_window(log_term, most * (t is None) * (b == 0), most))
-            terms = log_term(m) + np.log(weights)
+        m, weights = np.arange(min(n.max() + 1, _MOST_TERMS)).reshape(-1, 1, 1, 1), np.ones(1)
+        if n.max() >= _MOST_TERMS:
+            m, weights = _stretch(m, *_window(log_term, np.broadcast_to(n, log_rate.shape)))
+        terms = log_term(m) + np.log(weights)
         return (log_sum(terms, axis=0) + log_none).sum(axis=1).T
 
 
-def _summation_rule(low: Array, high: Array) -> tuple[Array, Array]:
-    """Points and weights for a sum over m. The middle of a long run is smooth, so an integral."""
-    each, splits, shares = (
-        part.reshape(-1, 1, 1, 1) for part in (np.arange(_MOST_TERMS), _SPLITS, _SPLIT_WEIGHTS)
-    )
-    span, ends = high - low + 1 - 2 * _END_TERMS, each[:_END_TERMS]
-    # The cosine crowds the points towards both ends, where a small count makes the terms steep.
-    middle = low + _END_TERMS - 0.5 + span * (1 - np.cos(np.pi * splits)) / 2
-    points = np.concatenate([low + ends, high - ends, middle])
-    weights = np.ones(points.shape)
-    weights[2 * _END_TERMS :] = span * np.pi / 2 * np.sin(np.pi * splits) * shares
-    long = high - low >= _MOST_TERMS
-    return np.where(long, points, low + each), np.where(long, weights, 1)
+def _stretch(steps: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """Points and weights that stand for a sum over every m from `low` to `high`.
+
+    They are the terms themselves at each end, and spread out smoothly in the middle, where a sum
+    is as good as an integral.
+    """
+    extra, width = np.maximum(high - low - steps[-1], 0), len(steps) / 32
+    share = expit((steps - steps.mean()) / width)
+    return low + steps + extra * (share - share[0]), 1 + extra * share * (1 - share) / width
 
 
-def _window(log_term: Callable[[Array], Array], least: Array, most: Array) -> tuple[Array, Array]:
+def _window(log_term: Function, most: Array) -> tuple[Array, Array]:
     """The range of m outside which the terms, which have one peak, are negligible."""
-
-    def first(is_past: Callable[[Array], Mask], low: Array, high: Array) -> Array:
-        while (low < high).any():
-            middle = (low + high) // 2
-            past = is_past(middle) | (low >= high)
-            low, high = np.where(past, low, middle + 1), np.where(past, middle, high)
-        return low
-
-    peak = first(lambda m: log_term(m + 1) <= log_term(m), least, most)
-    floor = log_term(peak) - LOST
-    low = first(lambda m: log_term(m) > floor, least, peak)
-    return low, first(lambda m: log_term(m + 1) <= floor, peak, most)
+    low, high = 0 * most, most
+    # Each round narrows a range that is far too wide by a factor of 8.
+    for _ in range(int(np.log2(most.max()) / 3) + 1):
+        m, step = np.linspace(low, high, 17, retstep=True)
+        terms = log_term(m)
+        kept = np.where(terms < terms.max(axis=0) - LOST, np.nan, m)
+        low = np.floor(np.nanmin(kept, axis=0) - step).clip(low)
+        high = np.ceil(np.nanmax(kept, axis=0) + step).clip(0, high)
+    return low, high

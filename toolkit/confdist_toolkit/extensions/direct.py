@@ -2,15 +2,17 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import TypeGuard
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask, Rows, pick
+from confdist._numerics.arrays import Array, Function, Mask, Rows, pick
 from confdist._numerics.linalg import unit
 from confdist._numerics.newton import Optimum, Status, maximise
-from confdist.likelihood.interest import Interest, Linear
+from confdist.likelihood.interest import Curved, Interest, Linear
 from confdist.likelihood.working import Canonical
+from confdist_toolkit.extensions.monotone import as_monotone
 from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 
 #: The relative error of an interest whose form was found by probing a user's function.
@@ -19,6 +21,8 @@ PROBED = 1e-6
 LEVEL = 1e-6
 #: A cell with a smaller mean than this is on the boundary.
 EMPTY = 1e-9
+#: An interest is probed this many standard errors above the start, clear of the lower bounds.
+_CLEAR = 8
 
 
 class Direct(ToolkitModel):
@@ -67,14 +71,31 @@ class Direct(ToolkitModel):
     def parameter(self, name: str) -> Interest:
         return self.bounded(super().parameter(name))
 
+    def interest(self, name: str, function: Function, near: Array) -> Interest:
+        """An increasing function of one parameter, such as τ or I², is linear on its own chart."""
+        if isinstance(found := super().interest(name, function, near), Linear):
+            return found
+        continued = Curved(name, partial(self._continued, function))
+        alone = as_monotone(continued, self.start + _CLEAR * np.isinf(self.box[1]))
+        return (
+            self.bounded(alone)
+            if isinstance(alone, Linear) and involved(alone).size == 1
+            else found
+        )
+
     def bounded(self, interest: Interest) -> Interest:
         """A linear interest takes its extremes at corners of the box."""
         if not isinstance(interest, Linear):
             return interest
         used = involved(interest)
         reach = np.sort(interest.top[used] * self.box[:, used], axis=0).sum(axis=1)
-        ends = interest.outer.forward(reach + interest.top[-1]).clip(*interest.support)
-        return replace(interest, support=(float(ends[0]), float(ends[1])))
+        (low, high), ends = interest.support, interest.outer.forward(reach + interest.top[-1])
+        return replace(interest, support=(np.fmax(ends[0], low), np.fmin(ends[1], high)))
+
+    def _continued(self, function: Function, theta: Array) -> Array:
+        """The function, carried on beyond the box so that a bound lies inside its chart."""
+        inside = theta.clip(*self.box)
+        return function(inside) + (theta - inside).sum(axis=-1)
 
     def polish(
         self, y: Array, theta: Array, interest: Interest | None = None, psi: Array | None = None
@@ -112,25 +133,34 @@ class Cells(Direct):
     discrete = True
     #: The bounds on which a zero count can put an estimate.
     edge_values: tuple[float, ...] = (0.0,)
+    #: What a negative mean says of the parameters.
+    impossible: str
 
     @abstractmethod
     def means(self, theta: Array) -> Array: ...
 
-    @abstractmethod
     def jacobian(self, theta: Array) -> Array:
-        """∂means/∂θ, of shape (rows, cells, p)."""
+        """∂means/∂θ, of shape (rows, cells, p). A mean is straight in each entry of θ alone."""
+        rows, size = theta.shape
+        moved = self.means((theta[:, None] + np.eye(size)).reshape(-1, size))
+        return (moved.reshape(rows, size, -1) - self.means(theta)[:, None]).mT
 
-    def bend(self, information: Array, weight: Array) -> Array:
-        """Subtract Σ weight · ∂²mean/∂θ² from the information."""
-        return information
+    def true_means(self, theta: Array) -> Array:
+        """The means to simulate from."""
+        if ((means := self.means(theta)) < -EMPTY * (1 + self.y.max())).any():
+            raise ValueError(f"Cannot simulate: {self.impossible}.")
+        return means.clip(0)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         means, jacobian = self.means(theta), self.jacobian(theta)
         inverse = np.where(y > 0, 1 / means, 0)
         weight = y * inverse - 1
         information = (jacobian.mT * (y * inverse**2)[:, None]) @ jacobian
-        gradient = (weight[:, None] @ jacobian)[:, 0]
-        return self.loglik(theta, y), gradient, self.bend(information, weight)
+        # Only the first entry of θ may multiply another, as a signal does an acceptance.
+        at_zero, at_one = self.jacobian(np.eye(2, theta.shape[1], -1))
+        information[:, 0] -= (mixed := weight @ (at_one - at_zero))
+        information[:, :, 0] -= mixed
+        return self.loglik(theta, y), (weight[:, None] @ jacobian)[:, 0], information
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         directions, fitted = self.jacobian(theta_hat).mT, self.means(theta_hat)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,22 +48,28 @@ def exact_law(profile: Profile) -> tuple[ExactLaw | None, Mask]:
     return profile.memo["law"]
 
 
-class Exact(Curve):
-    """A curve that needs no fits: the exact score takes the place of −r."""
+class Scored(Curve):
+    """A curve that needs no fits: a method's own `scores` take the place of −r."""
 
-    def __init__(self, profile: Profile, options: Options) -> None:
-        self._options = options
-        if not exact_law(profile)[1][0]:
-            no_exact_law(profile)
-        super().__init__(profile, method="exact", notes=options.notes)
+    def __init__(
+        self, scores: Callable[..., Array], method: str, profile: Profile, options: Options
+    ) -> None:
+        self._scores = partial(scores, profile, options=options)
+        super().__init__(profile, method=method, notes=options.notes)
         self.tolerance = _DIGITS
 
     def _measure(self, psi: Array, start: Array | None) -> tuple[Array, Array, Array, Array]:
         theta = self.profile.fallback
-        return -_scores(self.profile, psi, self._options), np.zeros(len(psi)), theta, theta
+        return -self._scores(psi), np.zeros(len(psi)), theta, theta
 
     def _between(self, table: ScoreTable, u: Array, cells: Rows) -> Array:
-        return _scores(self.profile, self._chart.forward(u), self._options)
+        return self._scores(self._chart.forward(u))
+
+
+def _exact(profile: Profile, options: Options) -> Curve:
+    if not exact_law(profile)[1][0]:
+        no_exact_law(profile)
+    return Scored(_scores, "exact", profile, options)
 
 
 def _scores(profile: Profile, psi: Array, options: Options) -> Array:
@@ -76,4 +84,4 @@ def _suits(profile: Profile, options: Options) -> Mask:
     return usable if law is None else usable & (law.fine | options.continuity)
 
 
-EXACT = Method("exact", Exact, _scores, reduces=False, suits=_suits)
+EXACT = Method("exact", _exact, _scores, reduces=False, suits=_suits)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, ndtr, ndtri, softmax
 
-from confdist._numerics.arrays import Array, Rows, quietly
+from confdist._numerics.arrays import Array, Mask, Rows, quietly
 from confdist._numerics.roots import find_roots
 from confdist.core.distribution import Distribution, Wrapper
 from confdist.display.formatting import Table
@@ -24,6 +24,7 @@ from confdist.methods import METHODS, Method, Options
 from confdist.sources.parametric import normal, student_t
 from confdist.sources.steps import Smooth
 from confdist_toolkit.columns import complete_rows
+from confdist_toolkit.extensions.preferred import preferring
 from confdist_toolkit.glm.predictor import whiten
 from confdist_toolkit.meta.studies import Studies, regress
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-MAX_MODERATORS = 100
+MAX_STUDIES, MAX_MODERATORS = 10**6, 100
 #: Beyond this ratio of standard errors, rounding in one study outweighs the data of another.
 MAX_SE_RATIO = 1e6
 #: The normal scores of τ² over which a prediction averages.
@@ -71,6 +72,12 @@ def _hartung_knapp_scores(profile: Profile, psi: Array, options: Options) -> Arr
     return student_t(estimate=0, se=1, df=model.df).score(t)
 
 
+def _root_suits(profile: Any, options: Options) -> Mask:
+    """Where τ² may be 0 there is no r*, but with many studies r needs no correction."""
+    harmless = np.full(len(profile.estimate), profile.model.bound_is_harmless(profile.interest))
+    return harmless & profile.model.near_bound(profile.mle, profile.y) if harmless[0] else harmless
+
+
 class MetaFit(Fit):
     """The result of `meta`. It adds heterogeneity, prediction and a forest plot to `Fit`.
 
@@ -96,7 +103,8 @@ class MetaFit(Fit):
 
     model: Studies
     methods = METHODS | {
-        "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores)
+        "default": preferring(replace(METHODS["r"], suits=_root_suits)),
+        "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores),
     }
 
     def __init__(self, model: Studies, labels: Sequence[str], notes: Sequence[str] = ()) -> None:
@@ -242,8 +250,8 @@ def meta(
     Parameters
     ----------
     estimates : array_like
-        One for each study, with ratios as logs. A study with a missing value is left out, and
-        counted in the `notes`. pandas inputs must have the same index.
+        One for each of up to a million studies, with ratios as logs. A study with a missing value
+        is left out, and counted in the `notes`. pandas inputs must have the same index.
     se : array_like
         Their standard errors, not their variances.
     labels : array_like, optional
@@ -266,6 +274,8 @@ def meta(
     >>> round(fit.estimates["mean"], 3), round(float(fit.heterogeneity.I2), 2)
     (-0.232, 0.91)
     """
+    if (count := np.size(estimates)) > MAX_STUDIES:
+        raise ValueError(f"estimates has {count:,} studies. Give at most {MAX_STUDIES:,}.")
     given = {"estimates": estimates, "se": se, "labels": labels, "moderators": moderators}
     rows, kept, notes = complete_rows(given, "studies", tables=["moderators"], carried=["labels"])
     y, errors = check_vector("estimates", rows["estimates"]), check_vector("se", rows["se"])

@@ -21,12 +21,12 @@ from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.working import Canonical
 from confdist.tuning import PLAUSIBLE
-from confdist_toolkit.extensions.direct import PROBED, Direct, involved, only
+from confdist_toolkit.calibration import MAX_VARIANCE_ERROR
+from confdist_toolkit.extensions.direct import Direct, involved, only
 from confdist_toolkit.extensions.exact import ExactLaw
-from confdist_toolkit.extensions.monotone import Inverted
 
-#: Values of τ², in working units: to start a search from, and to tabulate a function of it.
-_TRIALS, _LINE = 4.0 ** np.arange(-4, 8), np.append(0, np.geomspace(1e-12, 1e20, 100))
+#: Values of τ², in working units, to start a search from.
+_TRIALS = 4.0 ** np.arange(-4, 8)
 #: The relative error in v + τ² at which a search stops.
 SETTLED = 1e-9
 #: The scan for peaks multiplies the least v + τ² by this. A peak is wider, or else very shallow.
@@ -100,6 +100,18 @@ class Studies(Direct):
         common = self._given(self._standard(y), self.design, np.zeros(len(y)))
         return mle.loglik - self.loglik(common, y) < PLAUSIBLE
 
+    def bound_is_harmless(self, interest: Interest) -> bool:
+        """Whether the studies are so many that an error in τ̂² hardly changes an effect's variance.
+
+        That error is a standard error at τ² = 0, and the bias of τ̂² from fitting β.
+        """
+        if not self.is_effect(interest):
+            return False
+        theta = np.zeros((2, len(self.start)))
+        theta[1, -1] = np.sqrt(2 / np.sum(self.v**-2))
+        least, more = self.variance(theta, interest.top[:-1])
+        return bool(more / least * len(self.y) / self.df < 1 + MAX_VARIANCE_ERROR)
+
     def best(self, y: Array) -> Array:
         return self._estimate(self._standard(y), self.design)
 
@@ -138,27 +150,6 @@ class Studies(Direct):
             result.theta[higher], result.loglik[higher] = theta[higher], loglik[higher]
             result.status[higher] = Status.EDGE
         return result
-
-    def bounded(self, interest: Interest) -> Interest:
-        """Recognise an increasing function of τ² alone, such as τ or I²."""
-        if isinstance(interest, Linear):
-            return super().bounded(interest)
-        axis = np.eye(len(self.start))[-1]
-
-        def along(tau2: Array) -> Array:
-            """It carries on below 0 only so that the bound lies inside its chart."""
-            values = interest.value(np.maximum(tau2, 0).reshape(-1, 1) * axis)
-            return values.reshape(np.shape(tau2)) + np.minimum(tau2, 0)
-
-        values, moved = along(_LINE), np.outer(_LINE, axis) + np.sqrt(np.arange(len(axis))[::-1])
-        errors = [interest.value(moved) - values, np.maximum.accumulate(values) - values]
-        if not (np.abs(errors) <= PROBED * (np.abs(values) + np.abs(along(np.ones(1))))).all():
-            return interest
-        grid, top = np.append(-_LINE[:0:-1], _LINE), values[-1]
-        support = values[0], top if np.isclose(top, values[-2]) else np.inf
-        return Linear(
-            interest.name, np.append(axis, 0), Inverted(along, grid, along(grid)), support
-        )
 
     def _standard(self, y: Array) -> Array:
         """Data sets in working units, a column each."""

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_ndtr, logit, softmax
+from scipy.special import expit, logit, softmax
 
-from confdist._numerics.arrays import Array, Rows, blocks, pick, quietly
+from confdist._numerics.arrays import Array, Function, Rows, blocks, pick, quietly
 from confdist._numerics.roots import find_roots
-from confdist._numerics.tolerances import CERTAIN, MAX_EXPONENT
+from confdist._numerics.tolerances import CERTAIN, MAX_EXPONENT, NEGLIGIBLE
 from confdist.core.distribution import Distribution
 from confdist.fits.coverage import count_errors, error_table, method_names
 from confdist.inputs.checks import check_choice, check_finite, check_flag, check_number
 from confdist_toolkit._numerics.saddlepoint import score_below_zero
 from confdist_toolkit.columns import check_counts, complete_rows
 from confdist_toolkit.counting.binomials import best_at_odds_ratio, best_on_line, tables_law
-from confdist_toolkit.extensions.continuity import tail_score
+from confdist_toolkit.extensions.continuity import score_between, tail_score
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,10 +30,8 @@ _NAMES = {"odds_ratio": "odds ratio", "ratio": "risk ratio", "difference": "risk
 #: A log ratio beyond this is infinite to every digit.
 _ENDLESS = 60.0
 #: The curve starts from this many nodes. A cell whose score rises by more than `_RISE` is then cut
-#: in four, for up to this many rounds. Scores beyond `_DEEP` have no tail left to resolve.
-_NODES, _RISE, _ROUNDS, _DEEP = 41, 0.25, 20, 9
-#: Ratios of 0 and ∞ are taken as this and its inverse.
-_HUGE = 1e30
+#: in four, for up to this many rounds.
+_NODES, _RISE, _ROUNDS = 41, 0.25, 20
 #: The furthest tilt, in steps of the statistic. Its tail there is below 1e-80.
 _FAR = 200.0
 
@@ -63,6 +61,8 @@ class CommonEffect(Distribution):
     """
 
     tolerance = 1e-9
+    #: What a labelled argument must have for its index.
+    _index: Any = None
 
     @quietly
     def __init__(self, tables: Array, measure: str, labels: list[str], continuity: bool) -> None:
@@ -158,20 +158,23 @@ class CommonEffect(Distribution):
         effect : float, optional
             The true effect. By default, its estimate.
         baselines : float or array_like, optional
-            The second arms' true risks. By default, their estimates.
+            The second arms' true risks. By default, their estimates. A Series must have the index
+            of the counts, or if they had none, the `labels`.
 
         Returns
         -------
         DataFrame
             A row for each method, as from `Fit.coverage`.
         """
+        import pandas as pd
+
         names = method_names(methods, ["default", "wald"])
         psi = np.array([self.median() if effect is None else check_number("effect", effect)])
         p = constrained_risks(self.measure, self.tables[None], psi)[0]
         if baselines is not None:
-            if (base := check_finite("baselines", baselines)).shape not in ((), (len(p),)):
-                raise ValueError(f"baselines must be one risk, or {len(p)}: one for each study.")
-            p[:, 1] = base
+            check_finite("baselines", baselines)
+            given = {"the tables": pd.Series(p[:, 1], self._index), "baselines": baselines}
+            p[:, 1] = base = complete_rows(given, "studies", shared=["baselines"])[0]["baselines"]
             odds = expit(logit(base) + np.log(psi))
             p[:, 0] = {"odds_ratio": odds, "ratio": base * psi}.get(self.measure, base + psi)
         if not (self.support[0] < psi[0] < self.support[1] and (np.abs(p - 0.5) <= 0.5).all()):
@@ -204,7 +207,7 @@ class CommonEffect(Distribution):
         return self._curve(np.log(x).clip(-_ENDLESS, _ENDLESS) if self.log_axis else x)
 
     @cached_property
-    def _curve(self) -> Callable[[Array], Array]:
+    def _curve(self) -> Function:
         """A monotone cubic through the saddlepoint's scores, which in tiny tables can dip.
 
         The scores say where nodes are needed. No standard error could: with very unlike arms, the
@@ -221,7 +224,7 @@ class CommonEffect(Distribution):
             found = self._test.scores(np.exp(new) if self.log_axis else new, self._continuity)
             nodes, order = np.unique(np.append(nodes, new), return_index=True)
             z = np.append(z, found.clip(-CERTAIN, CERTAIN))[order]
-            steep = np.abs(np.diff(z.clip(-_DEEP, _DEEP))) > _RISE
+            steep = np.abs(np.diff(z.clip(-NEGLIGIBLE, NEGLIGIBLE))) > _RISE
             if not (new := np.linspace(nodes[:-1], nodes[1:], 5)[1:-1, steep].ravel()).size:
                 break
         middle = np.abs(z).argmin()
@@ -284,10 +287,10 @@ def meta_tables(
     check_choice("measure", measure, _NAMES)
     if not 1 <= np.size(a) <= MAX_TABLES:
         raise ValueError(f"a has {np.size(a):,} studies. Give from 1 to {MAX_TABLES:,}.")
-    given = {"a": a, "n1": n1, "c": c, "n2": n2, "labels": labels}
+    given: dict[str, Any] = {"a": a, "n1": n1, "c": c, "n2": n2, "labels": labels}
     columns, kept, notes = complete_rows(given, "studies", shared=["n1", "n2"], carried=["labels"])
     studies = [f"Study {place + 1}" for place in np.flatnonzero(kept)]
-    names = list(map(str, columns.pop("labels") or studies))
+    names = list(map(str, (labels := columns.pop("labels")) or studies))
     counts = np.array([check_counts(*column) for column in columns.items()]).T
     if (bad := ((counts[:, ::2] > counts[:, 1::2]) | (counts[:, 1::2] == 0)).any(axis=1)).any():
         raise ValueError(
@@ -296,7 +299,8 @@ def meta_tables(
         )
     counts[:, 1::2] -= counts[:, ::2]
     H = CommonEffect(counts, measure, names, check_flag("continuity", continuity))
-    H.notes = tuple(notes)
+    indexes = (x.index[kept] for x in given.values() if hasattr(x, "iloc") and len(x) == len(kept))
+    H.notes, H._index = tuple(notes), next(indexes, labels)
     return H
 
 
@@ -314,14 +318,16 @@ class CommonTest:
     def scores(self, psi: Array, continuity: bool) -> Array:
         """The normal score of H(ψ). There is one data set, or one ψ."""
         psi = np.broadcast_to(psi, max(len(psi), len(self.y)))
-        found = self.law.log_chances(np.log(psi)) if self.law else np.empty((3, len(psi)))
+        chances = self.law.log_chances(np.log(psi)) if self.law else np.zeros((3, len(psi)))
+        found = tail_score(chances, continuity)
         left = np.flatnonzero(np.broadcast_to(~self.exact, len(psi)))
         # The saddlepoint holds about ten arrays of the tables' size at once.
         for block in blocks(len(left), 10 * self.y[0].size):
             rows = left[block]
             y = np.broadcast_to(pick(self.y, rows), (len(rows), *self.y.shape[1:]))
-            found[:, rows] = _log_chances(*_statistic(self.measure, y, psi[rows]))
-        return tail_score(found, continuity)
+            tails = _tails(*_statistic(self.measure, y, psi[rows]))
+            found[rows] = score_between(*tails, continuity)
+        return found
 
 
 def inverse_variance(measure: str, y: Array) -> tuple[Array, Array]:
@@ -352,7 +358,7 @@ def _statistic(measure: str, y: Array, psi: Array) -> tuple[Array, ...]:
 
     Its mean is 0 whatever the baseline risks, so their estimates affect only its spread and shape.
     """
-    psi = psi if measure == "difference" else psi.clip(1 / _HUGE, _HUGE)
+    psi = psi if measure == "difference" else psi.clip(np.exp(-_ENDLESS), np.exp(_ENDLESS))
     events, trials = y[..., ::2], y[..., ::2] + y[..., 1::2]
     p = constrained_risks(measure, y, psi)
     if measure == "difference":
@@ -360,7 +366,7 @@ def _statistic(measure: str, y: Array, psi: Array) -> tuple[Array, ...]:
     elif measure == "ratio":
         sizes = trials * np.column_stack([psi, np.ones(len(psi))])[:, None]
     else:
-        sizes = trials * p * (1 - p) + 1 / _HUGE
+        sizes = trials * p * (1 - p) + np.exp(-_ENDLESS)
     weights = sizes[..., ::-1] / sizes.sum(axis=2, keepdims=True) * [1, -1]
     terms = (weights * (events - trials * p)).sum(axis=2)
     if measure == "odds_ratio":
@@ -392,8 +398,8 @@ def _levelled(p: Array, events: Array, trials: Array, difference: Array) -> Arra
     return (p + room * (moved - own)).clip(0, 1)
 
 
-def _log_chances(observed: Array, trials: Array, p: Array, weights: Array) -> Array:
-    """Those of a centred, weighted sum of binomials being below, at and above the observed."""
+def _tails(observed: Array, trials: Array, p: Array, weights: Array) -> tuple[Array, Array]:
+    """The normal scores of P(T > t) and P(T ≥ t), for a centred, weighted sum T of binomials."""
     # Counting the rarer outcome changes nothing but the rounding.
     weights, p = np.where(p > 0.5, -weights, weights), np.minimum(p, 1 - p)
     variances = trials * p * (1 - p) * weights**2
@@ -415,6 +421,4 @@ def _log_chances(observed: Array, trials: Array, p: Array, weights: Array) -> Ar
     # With no variance, the sum is 0 for certain.
     certain = np.where([observed > 0, observed >= 0], np.inf, -np.inf)
     below, through = np.sort(np.where(step > 0, scores, certain), axis=0)
-    outer, inner = log_ndtr(np.where(through > -below, [-through, -below], [below, through]))
-    tied = inner + np.log(-np.expm1(np.fmin(outer - inner, 0)))
-    return np.array([log_ndtr(below), tied, log_ndtr(-through)])
+    return -through, -below
