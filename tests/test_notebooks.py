@@ -105,7 +105,7 @@ def things_to_try(script):
 
 @pytest.mark.slow
 @each_notebook
-def test_each_thing_to_try_works(script, tmp_path):
+def test_each_thing_to_try_works(script):
     """Run the notebook with the parameters that a question sets, and then its solution.
 
     A file of the same name in claims/ checks what the notebook's text says of its defaults.
@@ -125,7 +125,7 @@ def test_each_thing_to_try_works(script, tmp_path):
         # In a copy of the namespace, so that no solution leans on another.
         sources = [f"exec({code!r}, dict(globals()))" for code in solutions]
         notebook.cells += map(nbformat.v4.new_code_cell, sources)
-        executed, failure, _ = execute(notebook, tmp_path, json.loads(given))
+        executed, _, _, failure = execute(notebook, json.loads(given))
         assert failure is None, f"With {given}, {failure}"
         assert '"name": "stderr"' not in json.dumps(executed), f"With {given}, there is a warning."
 

@@ -4,7 +4,6 @@ import argparse
 import io
 import shlex
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from compendium import copies, pairs, parameters, paths
@@ -18,17 +17,17 @@ def main(arguments: list[str] | None = None) -> int:
     pairs.skip_slow_import()
     parser = _parser()
     options, rest = parser.parse_known_args(arguments)
-    if options.action is _run:  # argparse leaves over a NAME=VALUE that follows an option
+    if options.command == "run":  # argparse leaves over a NAME=VALUE that follows an option
         options.settings = [*options.settings, *rest]
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
-        if options.action is not _new and (paths.ROOT == paths.PACKAGED or not paths.scripts()):
+        if options.command != "new" and (paths.ROOT == paths.PACKAGED or not paths.scripts()):
             raise ValueError(
                 f"{Path.cwd()} is not in a working copy, which has notebooks/ and "
                 "data/published.csv. Make one with `compendium new FOLDER`, and work inside it."
             )
-        return 0 if options.action(options) else 1
+        return 0 if _perform(options) else 1
     except (OSError, ValueError) as error:
         print(error, file=sys.stderr)
         return 2
@@ -37,60 +36,50 @@ def main(arguments: list[str] | None = None) -> int:
         return 130
 
 
-# Each command imports only what it needs, so that a mistake is refused at once.
+def _perform(options: argparse.Namespace) -> bool:
+    """Each command imports only what it needs, so that a mistake is refused at once."""
+    match options.command:
+        case "new":
+            copies.new_working_copy(options.folder, options.blank)
+            print(f"The notebooks and data are in {options.folder}. Run the other commands there.")
+        case "site":
+            return copies.build_site(options.strict)
+        case "build":
+            from compendium.build import build_all
 
+            return build_all(options.notebooks, options.jobs, options.stale)
+        case "validate":
+            from compendium.validation import validate, validate_batch, validate_rerun
 
-def _new(options: argparse.Namespace) -> bool:
-    copies.new_working_copy(options.folder, options.blank)
-    print(f"The notebooks and data are in {options.folder}. Run the other commands there.")
+            if options.rerun:
+                page = options.out or paths.ROOT / "runs" / "validation.html"
+                return validate_rerun(page, options.jobs)
+            if options.out:
+                raise ValueError("--out names the page that --rerun writes; give both, or neither.")
+            return validate_batch(options.folder) if options.folder else validate()
+        case "report":
+            from compendium.batch.report import write_report
+
+            print(f"Open {write_report(options.folder, options.other)}")
+        case "batch":
+            return _run(spec.read_spec(options.spec), options.spec.stem, options)
+        case "run" if options.help:
+            print(options.usage())
+            if options.notebook:
+                source = pairs.read_script(paths.find_script(options.notebook))
+                print(f"parameters, with their defaults:\n{parameters.describe(source)}")
+        case "run":
+            plans = spec.read_settings(options.notebook, [*options.settings, *_split(options.set)])
+            return _run(plans, plans[0].notebook[3:], options)
     return True
 
 
-def _build(options: argparse.Namespace) -> bool:
-    from compendium.build import build_all
-
-    return build_all(options.notebooks, options.jobs, options.stale)
-
-
-def _validate(options: argparse.Namespace) -> bool:
-    from compendium import validation
-
-    if options.rerun:
-        page = options.out or paths.ROOT / "runs" / "validation.html"
-        return validation.validate_rerun(page, options.jobs)
-    if options.out:
-        raise ValueError("--out names the page that --rerun writes; give both, or neither.")
-    return validation.validate_batch(options.folder) if options.folder else validation.validate()
-
-
-def _batch(options: argparse.Namespace) -> bool:
-    return _perform(spec.read_spec(options.spec), options.spec.stem, options)
-
-
-def _run(options: argparse.Namespace) -> bool:
-    if options.help:
-        print(options.usage())
-        if options.notebook:
-            declared = parameters.declared(pairs.read_script(paths.find_script(options.notebook)))
-            print(f"parameters, with their defaults:\n{parameters.describe(declared)}")
-        return True
-    plans = spec.read_settings(options.notebook, [*options.settings, *_split(options.set)])
-    return _perform(plans, plans[0].notebook[3:], options)
-
-
-def _perform(plans: list[spec.Plan], name: str, options: argparse.Namespace) -> bool:
+def _run(plans: list[spec.Plan], name: str, options: argparse.Namespace) -> bool:
     from compendium.batch.driver import run_batch
 
-    plans = [replace(plan, figures=options.figures or plan.figures) for plan in plans]
+    plans = [plan._replace(figures=options.figures or plan.figures) for plan in plans]
     jobs = options.jobs if options.jobs is not None else 1 if options.scheduler else -1
     return run_batch(plans, options.out or Path("runs", name), jobs, options.scheduler)
-
-
-def _report(options: argparse.Namespace) -> bool:
-    from compendium.batch.report import write_report
-
-    print(f"Open {write_report(options.folder, options.other)}")
-    return True
 
 
 def _split(settings: str) -> list[str]:
@@ -114,31 +103,27 @@ def _parser() -> argparse.ArgumentParser:
     new = command("new", help="copy the notebooks and their data into a new folder")
     new.add_argument("folder", type=_path)
     new.add_argument("--blank", action="store_true", help="start a compendium for another paper")
-    new.set_defaults(action=_new)
 
     build = command("build", help="execute notebooks and rewrite their figures")
     build.add_argument("notebooks", nargs="*", help="with or without numbers; by default, all")
     build.add_argument("--stale", action="store_true", help="only those that need it")
-    build.set_defaults(action=_build)
 
     validate = command("validate", help="check the stored results, and judge the published numbers")
     either = validate.add_mutually_exclusive_group()
     either.add_argument("folder", nargs="?", type=_path, help="judge this batch's runs, pooled")
     either.add_argument("--rerun", action="store_true", help="execute afresh, and compare")
     validate.add_argument("--out", type=_path, help="the rerun's page (runs/validation.html)")
-    validate.set_defaults(action=_validate)
     for each in (build, validate):
         each.add_argument("--jobs", type=int, default=2, help="notebooks at a time (default 2)")
 
     batch = command("batch", help="run notebooks over the grid of a YAML spec")
     batch.add_argument("spec", type=_path)
-    batch.set_defaults(action=_batch)
     run = command("run", help="run one notebook with some parameters changed", add_help=False)
     run.add_argument("notebook", nargs="?", default="")
     run.add_argument("settings", nargs="*", metavar="NAME=VALUE")
     run.add_argument("-h", "--help", action="store_true", help="also lists a notebook's parameters")
     run.add_argument("--set", default="", help="several NAME=VALUE in one argument")
-    run.set_defaults(action=_run, usage=run.format_help)
+    run.set_defaults(usage=run.format_help)
     for each in (batch, run):
         each.add_argument("--out", type=_path, help="the output folder (default runs/NAME)")
         each.add_argument("--figures", choices=spec.FIGURES, help="their format (default png)")
@@ -148,11 +133,9 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", help="plot a batch's results in FOLDER/report.html")
     report.add_argument("folder", type=_path)
     report.add_argument("other", nargs="?", type=_path, help="a batch to compare it with")
-    report.set_defaults(action=_report)
 
     site = command("site", help="write the static site in site/")
     site.add_argument("--strict", action="store_true", help="fail on a warning, as a broken link")
-    site.set_defaults(action=lambda options: copies.build_site(options.strict))
     return parser
 
 

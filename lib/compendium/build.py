@@ -2,10 +2,8 @@
 
 import os
 import re
-import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import nbformat
 
@@ -20,7 +18,8 @@ def build_all(names: list[str], n_jobs: int, stale_only: bool = False) -> bool:
     """Build the named notebooks, or all of them. Returns whether all were built."""
     scripts = list(dict.fromkeys(map(paths.find_script, names))) or paths.scripts()
     if stale_only:
-        scripts = list(filter(provenance.Files().staleness, scripts))
+        files = provenance.Files()
+        scripts = [each for each in scripts if files.staleness(each.stem, pairs.read_built(each))]
     if not scripts:
         print("Nothing is stale.")
     succeeded = True
@@ -47,29 +46,25 @@ def build(script: Path) -> None:
     for name in _STARTED_AS.findall(script.read_text("utf-8")):
         if paths.unnumbered(name) != paths.unnumbered(script.name):
             raise ValueError(f"It calls compendium.start with {name!r}; use {script.stem[3:]!r}.")
-    stamp = {
-        "format": pairs.FORMAT,
-        "cells": pairs.cells_hash(source),
-        "defaults": repr(pairs.parameters(source)),  # as JSON, JupyterLab would save 1.0 as 1
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        notebook, failure, made = execute(source, Path(folder))
-        if failure:
-            raise ValueError(failure)
-        drawn = sorted(Path(folder).glob("figures/*.png"))
-        figures = {path.name: path.read_bytes() for path in drawn}
-        made["figures"] = {path.name: provenance.file_hash(path) for path in drawn}
+    defaults = repr(pairs.parameters(source))  # as JSON, JupyterLab would save 1.0 as 1
+    notebook, files, made, failure = execute(source)
+    if failure:
+        raise ValueError(failure)
+    figures = {Path(name).name: files[name] for name in files if Path(name).match("figures/*.png")}
+    made["figures"] = {name: provenance.sha256([image]) for name, image in figures.items()}
     made["outputs"] = provenance.digest(pairs.outputs(notebook))
-    notebook.metadata = {
-        "kernelspec": pairs.KERNEL,
-        "language_info": {"name": "python"},
-        "compendium": {**stamp, "figures": list(figures), "provenance": made},
-    }
 
     pairs.check_no_edit_is_lost(script)  # it may have been saved while the cells ran
-    if earlier := pairs.read_built(script):
+    earlier = pairs.read_built(script)
+    # The pins do not fix Python. If it alone is new, the old record still holds, and stays.
+    python = pairs.made(earlier).get("packages", {}).get("python")
+    if (same := made | {"packages": made["packages"] | {"python": python}}) == pairs.made(earlier):
+        made = same
+    stamp = {"format": pairs.FORMAT, "cells": pairs.cells_hash(source), "defaults": defaults}
+    notebook.metadata = {"kernelspec": pairs.KERNEL, "language_info": {"name": "python"}}
+    notebook.metadata["compendium"] = stamp | {"figures": list(figures), "provenance": made}
+    if earlier:
         pairs.keep_metadata(earlier, notebook)
-        _keep_python_version(*(pairs.stamp(each).get("provenance") for each in (earlier, notebook)))
     for name in set(pairs.stamp(earlier).get("figures", [])) - set(figures):
         (paths.FIGURES / Path(name).name).unlink(missing_ok=True)
     for name, image in figures.items():
@@ -77,13 +72,4 @@ def build(script: Path) -> None:
     built = script.with_suffix(".ipynb")
     paths.replace_file(built, nbformat.writes(nbformat.from_dict(notebook)) + "\n")
     # JupyterLab refuses a pair whose .ipynb is the newer file, if so much as a blank line differs.
-    times = script.stat()
-    os.utime(built, ns=(times.st_atime_ns, times.st_mtime_ns))
-
-
-def _keep_python_version(earlier: Any, made: Any) -> None:
-    """The pins do not fix Python. If it alone is new, the old record still holds, and stays."""
-    if earlier:
-        packages = made["packages"] | {"python": earlier["packages"].get("python")}
-        if {**made, "packages": packages} == earlier:
-            made["packages"].update(packages)
+    os.utime(built, ns=(script.stat().st_atime_ns, script.stat().st_mtime_ns))

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,33 +23,33 @@ def new_working_copy(folder: Path, blank: bool = False) -> None:
         raise ValueError(f"{folder} is not an empty folder, so nothing was copied. Name a new one.")
     if any(folder.resolve().is_relative_to(paths.TEMPLATE / name) for name in CONTENTS):
         raise ValueError(f"{folder} lies inside what is to be copied. Name a folder elsewhere.")
-    _copy(paths.TEMPLATE, (*COMMON, *(SITE if blank else CONTENTS)), folder)
+    copy(paths.TEMPLATE, (*COMMON, *(SITE if blank else CONTENTS)), folder)
     if blank:
-        _copy(BLANK, (".",), folder)
+        copy(BLANK, (".",), folder)
         for step in ("build", "validate"):
             command = [sys.executable, "-m", "compendium", step]
             if subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL).returncode:
                 raise ValueError(f"The copy is made, but `compendium {step}` fails in {folder}.")
 
 
-def _copy(origin: Path, names: tuple[str, ...], folder: Path) -> None:
-    """Copy the named files and folders, without caches, and without replacing anything."""
+def copy(origin: Path, names: Iterable[str], folder: Path) -> None:
+    """Copy the named files and folders, without what is hidden in them, and replace nothing."""
     for name in names:
-        for file in [origin / name, *(origin / name).rglob("*")]:
-            target = folder / file.relative_to(origin)
-            hidden = any(
-                part.startswith((".", "__")) for part in file.relative_to(origin / name).parts
-            )
-            if file.is_file() and not hidden and not target.exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, target)  # without the mode, which may be read-only
+        source, target = origin / name, folder / name
+        if source.is_dir():
+            inside = [path.name for path in source.glob("[!.]*") if path.name != "__pycache__"]
+            target.mkdir(parents=True, exist_ok=True)
+            copy(source, inside, target)
+        elif source.is_file() and not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)  # without the mode, which may be read-only
 
 
 def build_site(strict: bool = False) -> bool:
     """Write site/ from the README, docs/ and the executed notebooks."""
     if not all(map(find_spec, ("myst_nb", "sphinx_book_theme", "sphinx_copybutton"))):
         raise ValueError("The site needs Sphinx; install confdist with the extra `site`.")
-    _copy(paths.TEMPLATE, SITE, paths.ROOT)  # the first copies had no style sheet
+    copy(paths.TEMPLATE, SITE, paths.ROOT)  # the first copies had no style sheet
     options = ["-q", "-E", "-c", "docs", "-d", "build/doctrees", *["--fail-on-warning"] * strict]
     done = subprocess.run([sys.executable, "-m", "sphinx", *options, ".", "site"], cwd=paths.ROOT)
     if done.returncode == 0:

@@ -16,13 +16,11 @@ from typing import Any, NamedTuple
 import papermill
 import psutil
 from jupyter_client.asynchronous.client import AsyncKernelClient
-from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from papermill.engines import NotebookExecutionManager, papermill_engines
 from papermill.parameterize import parameterize_notebook
 
-from compendium import paths, provenance
-from compendium.pairs import Notebook
+from compendium import pairs, paths, provenance
 
 # Notebooks run side by side, and a sum's rounding must not depend on the number of threads.
 ONE_THREAD = dict.fromkeys(
@@ -35,26 +33,22 @@ _idle: dict[Path, list["subprocess.Popen[bytes]"]] = {}
 
 
 class Execution(NamedTuple):
-    """The executed notebook, a message that names any cell that failed, and what made it."""
+    """A run's notebook, the files that it saved, what made it, and a message if a cell failed."""
 
-    notebook: Notebook
-    failure: str | None
+    notebook: pairs.Notebook
+    files: dict[str, bytes]
     provenance: provenance.Record
+    failure: str | None
 
 
 def execute(
-    source: Notebook,
-    folder: Path,
-    parameters: Mapping[str, Any] | None = None,
-    variables: Mapping[str, str] | None = None,
+    source: pairs.Notebook, parameters: Mapping[str, Any] | None = None, **variables: str
 ) -> Execution:
-    """Run a notebook, with its figures and results going to `folder`.
+    """Run a notebook. Without `parameters` this is a build, which sets the defaults.
 
-    Without `parameters` this is a build, which sets the defaults. `variables` are added to the
-    kernel's environment.
+    `variables` are added to the kernel's environment.
     """
-    environment = {**os.environ, **ONE_THREAD, **INLINE_FIGURES, **(variables or {})}
-    environment[paths.OUTPUT_VARIABLE] = str(folder.resolve())
+    environment = {**os.environ, **ONE_THREAD, **INLINE_FIGURES, **variables}
     if parameters is None:
         environment[paths.BUILD_VARIABLE] = "1"
     elif '"' in json.dumps(list(parameters.values())):
@@ -67,30 +61,43 @@ def execute(
         notebook = parameterize_notebook(notebook, dict(parameters), kernel_name="python3")
     manager = NotebookExecutionManager(notebook, progress_bar=False)
     manager.notebook_start()
-    died = False
+    engine, died = papermill_engines.get_engine(None), True
     # A socket's path is limited to about 100 bytes, which a long TMPDIR would use up.
     short = os.name != "posix" or len(os.fsencode(tempfile.gettempdir())) < 70
     with tempfile.TemporaryDirectory(dir=None if short else "/tmp") as private:
-        with _new_kernel(Path(private), environment) as kernel:
-            try:
-                engine = papermill_engines.get_engine(None)
-                engine.execute_managed_notebook(manager, "python3", km=kernel, record_timing=False)
-            except DeadKernelError:
-                died = True
-        made = provenance.record(source, Path(private, "log"))
-    failure = _failure(manager.nb, died)
-    for number, cell in enumerate(manager.nb.cells):  # keep nothing that varies between runs
+        out = Path(private, "out")
+        out.mkdir()
+        environment[paths.OUTPUT_VARIABLE] = str(out)
+        with _new_kernel(private, environment) as kernel, contextlib.suppress(DeadKernelError):
+            engine.execute_managed_notebook(manager, "python3", km=kernel, record_timing=False)
+            died = False
+        made, failure = provenance.record(source, Path(private, "log")), _failure(notebook, died)
+        # What a run saved before it failed is not a result.
+        saved = [] if failure else filter(Path.is_file, sorted(out.rglob("*")))
+        files = {path.relative_to(out).as_posix(): path.read_bytes() for path in saved}
+    for number, cell in enumerate(notebook.cells):  # keep nothing that varies between runs
         cell.id = f"cell-{number}"
         if cell.cell_type == "code":
             cell.outputs = _join_streams(cell.outputs)
-        cell.metadata.pop("papermill", None)
+        del cell.metadata["papermill"]
         if not cell.metadata.get("tags"):
             cell.metadata.pop("tags", None)
-    del manager.nb.metadata["papermill"]
-    return Execution(manager.nb, failure, made)
+    del notebook.metadata["papermill"]
+    return Execution(notebook, files, made, failure)
 
 
-class _Client(AsyncKernelClient):
+class _Kernel(AsyncKernelClient):
+    """A connection to a running kernel. papermill also takes it for that kernel's manager."""
+
+    has_kernel = True
+    pid: int
+
+    def client(self) -> "_Kernel":
+        return self
+
+    async def is_alive(self) -> bool:  # type: ignore[override]
+        return psutil.pid_exists(self.pid)
+
     async def wait_for_ready(self, timeout: float | None = None) -> None:
         """Wait until outputs get through. Jupyter's own version then idles for 0.2 s."""
         while not await self.iopub_channel.msg_ready() and await self.is_alive():
@@ -98,38 +105,17 @@ class _Client(AsyncKernelClient):
             await asyncio.sleep(0.005)
 
 
-class _RunningKernel(AsyncKernelManager):
-    """What papermill needs to know of a kernel that it did not start."""
-
-    has_kernel = True
-    pid: int
-    connection: _Client
-
-    def client(self, **options: Any) -> Any:
-        return self.connection
-
-    async def _async_is_alive(self) -> bool:
-        return psutil.pid_exists(self.pid)
-
-    is_alive = _async_is_alive
-
-
 @contextlib.contextmanager
-def _new_kernel(private: Path, environment: dict[str, str]) -> Iterator[_RunningKernel]:
-    file = str(private / "connection.json")
-    arguments = ["-f", file, "--HistoryManager.hist_file=:memory:"]
-    if os.name == "posix":  # other users of this machine could listen to a TCP port
-        arguments += ["--transport=ipc", f"--ip={private}/k"]
-    request = {"arguments": arguments, "environment": environment, "log": str(private / "log")}
-    kernel, idle = _RunningKernel(), _idle.setdefault(paths.ROOT, [])
+def _new_kernel(private: str, environment: dict[str, str]) -> Iterator[_Kernel]:
+    request = json.dumps([private, environment])
+    kernel, idle = _Kernel(), _idle.setdefault(paths.ROOT, [])
     try:
         server = idle.pop()
         kernel.pid = _ask(server, request)
     except (IndexError, ValueError):  # none is waiting, or the one that was has ended
         server = _start_server(environment)
         kernel.pid = _ask(server, request)
-    kernel.connection = _Client(parent=kernel)
-    kernel.connection.load_connection_file(file)
+    kernel.load_connection_file(f"{private}/kernel.json")
     try:
         yield kernel
     except BaseException:
@@ -137,7 +123,7 @@ def _new_kernel(private: Path, environment: dict[str, str]) -> Iterator[_Running
             psutil.Process(kernel.pid).kill()
         raise
     finally:
-        kernel.connection.stop_channels()
+        kernel.stop_channels()
         _send(server, "")
         idle.append(server)
 
@@ -165,9 +151,9 @@ def _start_server(environment: dict[str, str]) -> "subprocess.Popen[bytes]":
     )
 
 
-def _ask(server: "subprocess.Popen[bytes]", request: dict[str, Any]) -> int:
+def _ask(server: "subprocess.Popen[bytes]", request: str) -> int:
     """The process id of a new kernel."""
-    if reply := _send(server, json.dumps(request)).strip():
+    if reply := _send(server, request).strip():
         return int(reply)
     server.communicate()
     raise ValueError("The kernel did not start. Check that confdist[notebooks] is installed.")
@@ -192,7 +178,7 @@ def _join_streams(outputs: list[Any]) -> list[Any]:
     return joined
 
 
-def _failure(notebook: Notebook, died: bool) -> str | None:
+def _failure(notebook: pairs.Notebook, died: bool) -> str | None:
     code = [cell for cell in notebook.cells if cell.cell_type == "code" and cell.source.strip()]
     started = [cell for cell in code if cell.metadata.papermill["status"] != "pending"] or code
     for number, cell in enumerate(started, start=1):

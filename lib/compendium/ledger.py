@@ -1,10 +1,9 @@
 """The ledger: every published number, judged against the value that a notebook recorded."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from scipy import special
 
@@ -14,36 +13,20 @@ from compendium.text import csv_text
 
 # A notebook's values by id. Each has `computed`, `replicates`, and its section's `anchor`.
 Values = dict[str, dict[str, Any]]
+HEADER = "id,published,computed,verdict,note,group,evidence,tolerance,replicates,z\n"
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A published number and our value for it, which is a share of `replicates` if simulated."""
+class Entry(NamedTuple):
+    """A published number, and how ours compares with it."""
 
     claim: Claim
     verdict: str
-    value: float | None = None
-    replicates: int | None = None
+    objection: str | None  # why it fails validation, if it does
+    computed: str = ""
     link: str = ""
-
-    @property
-    def computed(self) -> str:
-        return self.claim.format(self.value)
-
-    @property
-    def z(self) -> float | None:
-        """Our share less the printed one, in standard errors."""
-        if self.value is None or not self.claim.is_simulated:
-            return None
-        error = self.claim.standard_error(self.value, self.replicates)
-        return (self.value - float(self.claim.published)) / error
-
-    @property
-    def tolerance(self) -> str:
-        if self.value is None or not self.computed:
-            return ""
-        allowed = self.claim.allowed(self.value, self.replicates)
-        return self.claim.format(allowed) if self.claim.is_simulated else f"{allowed:.6g}"
+    tolerance: str = ""
+    replicates: int | None = None
+    z: float | None = None  # our share less the printed one, in standard errors
 
     @property
     def evidence(self) -> str:
@@ -54,21 +37,18 @@ class Entry:
         agrees = claim.verdict(float(claim.nominal), self.replicates) == "consistent"
         return "weak" if agrees else "strong"
 
-    def row(self) -> dict[str, Any]:
-        """The entry as data/ledger.csv has it."""
-        claim, z = self.claim, self.z
-        return {
-            "id": claim.id,
-            "published": claim.published,
-            "computed": self.computed,
-            "verdict": self.verdict,
-            "note": claim.note,
-            "group": claim.group,
-            "evidence": self.evidence,
-            "tolerance": self.tolerance,
-            "replicates": "" if z is None else self.replicates,
-            "z": "" if z is None else f"{z:z.2f}",
-        }
+
+def enter(claim: Claim, value: float | None, replicates: int | None, link: str = "") -> Entry:
+    """Judge our value, which for a simulated claim is a share of `replicates`."""
+    verdict, objection = claim.verdict(value, replicates), claim.objection(value, replicates)
+    entry = Entry(claim, verdict, objection, claim.format(value), link)
+    if value is None or not entry.computed:
+        return entry
+    allowed = claim.allowed(value, replicates)
+    if not claim.is_simulated:
+        return entry._replace(tolerance=f"{allowed:.6g}")
+    z = (value - float(claim.published)) / claim.standard_error(value, replicates)
+    return entry._replace(tolerance=claim.format(allowed), replicates=replicates, z=z)
 
 
 def recorded(notebook: pairs.Notebook | None) -> Values:
@@ -86,25 +66,19 @@ def recorded(notebook: pairs.Notebook | None) -> Values:
 
 def judge(claims: Iterable[Claim], notebooks: dict[str, Values]) -> tuple[list[Entry], list[str]]:
     """An entry for each claim, and a sentence for each thing that is not as expected."""
-    entries, problems = [], []
-    unclaimed = {(name, key) for name, values in notebooks.items() for key in values}
-    stems = {paths.unnumbered(name): name for name in notebooks}
+    entries, stems = [], {paths.unnumbered(name): name for name in notebooks}
+    unclaimed = {(name, key): notebooks[name][key] for name in notebooks for key in notebooks[name]}
     for claim in claims:
         name = stems.get(paths.unnumbered(claim.notebook), "")
-        if (name, claim.id) not in unclaimed:
-            entries.append(Entry(claim, "missing"))
-            problems.append(f"{claim.id} is missing: {claim.notebook} does not record it.")
-            continue
-        unclaimed.remove((name, claim.id))
-        found = notebooks[name][claim.id]
-        value, count = found["computed"], found["replicates"]
-        link = f"../notebooks/{name}.ipynb{found['anchor']}"
-        entries.append(Entry(claim, claim.verdict(value, count), value, count, link))
-        problems += filter(None, [claim.objection(value, count)])
-    problems += [
-        f"{name} records {key}, which data/published.csv does not assign to it."
-        for name, key in sorted(unclaimed)
-    ]
+        if found := unclaimed.pop((name, claim.id), None):
+            link = f"../notebooks/{name}.ipynb{found['anchor']}"
+            entries.append(enter(claim, found["computed"], found["replicates"], link))
+        else:
+            objection = f"{claim.id} is missing: {claim.notebook} does not record it."
+            entries.append(Entry(claim, "missing", objection))
+    problems = [entry.objection for entry in entries if entry.objection]
+    for name, key in sorted(unclaimed):
+        problems.append(f"{name} records {key}, which data/published.csv does not assign to it.")
     return entries, problems
 
 
@@ -113,12 +87,13 @@ def counts(entries: list[Entry]) -> list[str]:
 
     Remainders are left out, since each only repeats what two other rows say.
     """
-    lines = []
-    counted = [entry for entry in entries if entry.claim.kind != "remainder"]
-    for group, members in grouped(counted, lambda claim: claim.group).items():
+    lines, counted = [], [entry for entry in entries if entry.claim.kind != "remainder"]
+    for group in dict.fromkeys(entry.claim.group for entry in counted):
+        members = [entry for entry in counted if entry.claim.group == group]
         lines.append(f"{group}: {_tally(members)}")
-        for method, rows in grouped(members, lambda claim: claim.method).items():
-            lines += [f"{group}, {method}: {_tally(rows)}{_joint_test(rows)}"] if method else []
+        for method in dict.fromkeys(entry.claim.method for entry in members if entry.claim.method):
+            rows = [entry for entry in members if entry.claim.method == method]
+            lines.append(f"{group}, {method}: {_tally(rows)}{_joint_test(rows)}")
     if remainders := len(entries) - len(counted):
         lines.append(f"Not counted: {remainders} remainders, each 1 minus two other shares.")
     return lines
@@ -140,13 +115,10 @@ def _joint_test(entries: list[Entry]) -> str:
     return f" Jointly, χ² = {total:.1f} on {size} df, p = {special.chdtrc(size, total):.2g}."
 
 
-def grouped(entries: list[Entry], key: Callable[[Claim], str]) -> dict[str, list[Entry]]:
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[key(entry.claim)].append(entry)
-    return dict(groups)
-
-
 def as_csv(entries: list[Entry]) -> str:
-    rows = [entry.row() for entry in entries]
-    return csv_text([*map(list, rows[:1]), *(list(row.values()) for row in rows)])
+    rows = []
+    for entry in entries:
+        claim, z = entry.claim, "" if entry.z is None else f"{entry.z:z.2f}"
+        first = [claim.id, claim.published, entry.computed, entry.verdict, claim.note, claim.group]
+        rows.append([*first, entry.evidence, entry.tolerance, entry.replicates, z])
+    return HEADER + csv_text(rows)

@@ -13,15 +13,9 @@ from typing import Any
 # The version of what a built notebook keeps under "compendium" in its metadata.
 FORMAT = 2
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
-# Metadata that a build derives, or that describes outputs which it replaces.
-DERIVED = (
-    "tags",
-    "execution",
-    "papermill",
-    "widgets",
-    "lines_to_next_cell",
-    "lines_to_end_of_cell_marker",
-)
+# Metadata that a build derives, or that describes outputs which it replaces. So is jupytext's
+# count of blank lines, whose keys begin with `lines_to_`.
+DERIVED = ("tags", "execution", "papermill", "widgets")
 
 Notebook = Any  # nbformat's NotebookNode, or the same as plain JSON
 
@@ -73,6 +67,11 @@ def stamp(notebook: Notebook | None) -> dict[str, Any]:
     return notebook["metadata"].get("compendium", {}) if notebook else {}
 
 
+def made(notebook: Notebook | None) -> dict[str, Any]:
+    """The record of what made a built notebook. It is empty if there is none."""
+    return stamp(notebook).get("provenance", {})
+
+
 def cells_hash(notebook: Notebook) -> str:
     """A hash of all that an author writes: cell types, sources, tags and attachments."""
     cells = [
@@ -101,9 +100,7 @@ def script_hash(script: Path) -> str:
 def check_no_edit_is_lost(script: Path) -> None:
     """Raise if the .ipynb holds edits that a build from the .py would erase."""
     built = read_built(script)
-    if built is None:
-        return
-    if cells_hash(built) not in (stamp(built).get("cells"), script_hash(script)):
+    if built and cells_hash(built) not in (stamp(built).get("cells"), script_hash(script)):
         raise ValueError(
             f"{script.stem}.ipynb holds edits that {script.name} lacks, so neither was touched. "
             f"Copy them into {script.name}, or drop them by deleting the .ipynb. "
@@ -115,7 +112,8 @@ def keep_metadata(old: Notebook, new: Notebook) -> None:
     """Carry over what a reader added to the .ipynb alone, such as authors or slide types."""
 
     def added(metadata: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in metadata.items() if key not in DERIVED and value != {}}
+        derived = [*DERIVED, *(key for key in metadata if key.startswith("lines_to_"))]
+        return {key: value for key, value in metadata.items() if key not in derived and value != {}}
 
     new["metadata"] = added(old["metadata"]) | new["metadata"]
     sources = ["".join(cell["source"]) for cell in new["cells"]]
@@ -145,15 +143,13 @@ def assignments(source: str) -> dict[str, Any]:
     """The names and values in lines such as `n = 10`. Any other line is refused."""
     values = {}
     try:
-        lines = ast.parse(source).body
+        lines: list[Any] = ast.parse(source).body
     except SyntaxError as error:
         raise ValueError(f"Correct the parameters cell: {error.msg} in {error.text!r}.") from None
     for line in lines:
         try:
-            if not isinstance(line, ast.Assign) or not isinstance(line.targets[0], ast.Name):
-                raise ValueError
             values[line.targets[0].id] = ast.literal_eval(line.value)
-        except ValueError:
+        except (AttributeError, ValueError):  # it assigns to no plain name, or assigns no literal
             raise ValueError(
                 f"The parameters cell has `{ast.unparse(line)}`. Keep it to lines such as "
                 "`n = 10`, and derive other values in a later cell."

@@ -129,10 +129,10 @@ def _check_known(name: Any, known: Mapping[str, Any]) -> None:
         raise ParameterError(f"There is no parameter {name!r}. {paths.suggest(str(name), known)}")
 
 
-def describe(parameters: Declared) -> str:
+def describe(notebook: pairs.Notebook) -> str:
     """A few lines on each parameter, for `compendium run NOTEBOOK --help`."""
     lines = []
-    for name, (default, meaning, condition, _) in parameters.items():
+    for name, (default, meaning, condition, _) in declared(notebook).items():
         details = filter(None, [meaning, condition and f"needs {condition}"])
         lines += [f"  {name} = {default!r}", *(f"      {detail}" for detail in details)]
     return "\n".join(lines) or "  none"
@@ -169,7 +169,10 @@ def _typed(name: str, value: Any, default: Any) -> Any:
 
 def _like(value: Any, default: Any) -> Any:
     if default is None:  # an optional parameter, whose default does not show its type
-        return _plain(value)
+        if type(value) not in KINDS and value is not None:
+            raise TypeError(f"{value} is not {KINDS[str]}")
+        # YAML has its own word for None, and takes the notebook's word for text.
+        return None if value in (None, "None") else _like(value, type(value)())
     kind = type(default)
     is_number = type(value) in (int, float) and value == value
     if kind is float and is_number:
@@ -181,10 +184,8 @@ def _like(value: Any, default: Any) -> Any:
     if kind in (list, tuple) and isinstance(value, list | tuple):
         return [_like_any(item, list(default)) for item in value]
     if kind is dict and isinstance(value, dict):
-        return {
-            _like_any(key, list(default)): _like_any(item, list(default.values()))
-            for key, item in value.items()
-        }
+        keys, items = list(default), list(default.values())
+        return {_like_any(key, keys): _like_any(item, items) for key, item in value.items()}
     shown = "an empty value" if value is None else reprlib.repr(value)
     verb = "is text, not" if isinstance(value, str) else "is not"
     raise TypeError(f"{shown} {verb} {KINDS[kind]}")
@@ -196,11 +197,3 @@ def _like_any(value: Any, examples: list[Any]) -> Any:
         with contextlib.suppress(TypeError):
             return _like(value, example)
     return _like(value, examples[-1] if examples else None)
-
-
-def _plain(value: Any) -> Any:
-    if value in (None, "None"):  # as YAML has it, and as the notebook does
-        return None
-    if type(value) not in KINDS:
-        raise TypeError(f"{value} is not {KINDS[str]}")
-    return _like(value, type(value)())

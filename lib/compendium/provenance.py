@@ -12,7 +12,7 @@ import platform
 import re
 import site
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -22,21 +22,32 @@ from compendium import pairs, paths
 PACKAGES = ("formulaic", "ipykernel", "matplotlib", "numpy", "pandas", "papermill", "scipy")
 # The audit event by which `Run.input` announces a file, which may lie outside the working copy.
 INPUT_EVENT = "compendium.input"
-_STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 Record = dict[str, Any]
 
 
-def file_hash(path: Path) -> str | None:
-    """The SHA-256 hash of a file, or None if there is none. In text, CR LF counts as LF."""
+def sha256(pieces: Iterable[str | bytes]) -> str:
+    """The hash of a file's content, given in pieces."""
+    found = hashlib.sha256()
+    for piece in pieces:
+        found.update(piece.encode() if isinstance(piece, str) else piece)
+    return found.hexdigest()
+
+
+def digest(value: Any) -> str:
+    """One hash for anything that JSON can hold."""
+    return sha256([json.dumps(value, sort_keys=True)])
+
+
+def file_hash(path: Path, exact: bool = False) -> str | None:
+    """A file's hash, or None if there is none. In text, CR LF counts as LF unless `exact`."""
     if not path.is_file():
         return None
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        is_text = b"\0" not in file.peek()[:4000]
-        while piece := file.read(2**20):
-            digest.update((piece + file.readline()).replace(b"\r\n", b"\n") if is_text else piece)
-    return digest.hexdigest()
+        if exact or b"\0" in file.peek()[:4000]:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+        pieces = iter(lambda: file.read(2**20) + file.readline(), b"")
+        return sha256(piece.replace(b"\r\n", b"\n") for piece in pieces)
 
 
 class FileLog:
@@ -47,7 +58,11 @@ class FileLog:
         self._descriptor: int | None = None
         # A working copy may lie inside Python's own folder, as /usr/src/paper does in /usr.
         folders = [p for p in (sys.prefix, sys.base_prefix) if not paths.ROOT.is_relative_to(p)]
-        folders += [_STANDARD_LIBRARY, site.getusersitepackages(), *site.getsitepackages()]
+        folders += [
+            os.path.dirname(os.__file__),
+            site.getusersitepackages(),
+            *site.getsitepackages(),
+        ]
         self._installed = tuple(os.path.join(folder, "") for folder in folders)
         self._library = tuple(os.path.join(path, "") for path in paths.library().values())
         for module in list(sys.modules.values()):
@@ -69,8 +84,10 @@ class FileLog:
             self._note(details[0])
         elif event == "open" and not isinstance(details[0], int):
             file = os.path.abspath(os.fsdecode(details[0]))
-            is_ours = file.startswith(f"{paths.ROOT}{os.sep}") and "__pycache__" not in file
-            if is_ours and not file.startswith(self._installed):
+            is_ours = file.startswith(f"{paths.ROOT}{os.sep}") and not file.startswith(
+                self._installed
+            )
+            if (is_ours or file.startswith(self._library)) and "__pycache__" not in file:
                 self._note(file, written=bool(details[2] & (os.O_WRONLY | os.O_RDWR)))
 
     def _note_code(self, file: str) -> None:
@@ -89,9 +106,7 @@ class FileLog:
 
 def record(source: pairs.Notebook, log: Path) -> Record:
     """The record of a run of the notebook `source`, from the log that its kernel wrote."""
-    hashes: dict[str, str | None] = {}
-    for line in log.read_text().splitlines():
-        hashes |= json.loads(line)
+    hashes = {k: v for line in log.read_text().splitlines() for k, v in json.loads(line).items()}
     groups: Record = {"inputs": {}, "modules": {}, "library": {}}
     folders = paths.library().values()
     for file, known in hashes.items():
@@ -103,29 +118,20 @@ def record(source: pairs.Notebook, log: Path) -> Record:
             groups[group][name] = known
     inputs, modules, library = (dict(sorted(group.items())) for group in groups.values())
     text = "\n".join(cell.source for cell in source.cells if cell.cell_type == "code")
-    imported = re.findall(r"(?m)^\s*(?:import|from) (\w+)", text)
-    return {
-        "code": {"notebook": pairs.cells_hash(source), "modules": modules, "library": library},
-        "inputs": inputs,
-        "packages": versions([*PACKAGES, *_distributions(imported)]),
-    }
-
-
-def _distributions(modules: list[str]) -> list[str]:
-    """The installed packages that give these modules. Looking them up is slow, so few are."""
-    others = set(modules) - {*PACKAGES, *paths.library(), *sys.stdlib_module_names}
-    return [package for name in others for package in _providers().get(name, [])]
+    imported = set(re.findall(r"(?m)^\s*(?:import|from) (\w+)", text))
+    # Looking up the package that gives a module is slow, so the usual ones are not looked up.
+    unusual = imported - {*PACKAGES, *paths.library(), *sys.stdlib_module_names}
+    packages = [*PACKAGES, *(package for name in unusual for package in _providers().get(name, []))]
+    code = {"notebook": pairs.cells_hash(source), "modules": modules, "library": library}
+    versions = {name: version(name) for name in ["python", *sorted(packages)]}
+    return {"code": code, "inputs": inputs, "packages": versions}
 
 
 _providers = functools.cache(metadata.packages_distributions)
 
 
-def versions(packages: Iterable[str]) -> dict[str, str]:
-    return {name: _version(name) for name in ["python", *sorted(packages)]}
-
-
 @functools.cache
-def _version(package: str) -> str:
+def version(package: str) -> str:
     try:
         return platform.python_version() if package == "python" else metadata.version(package)
     except metadata.PackageNotFoundError:
@@ -135,55 +141,43 @@ def _version(package: str) -> str:
 class Files:
     """The working copy as it is now. Each file is hashed once, when it is first asked about."""
 
-    def __init__(self, ignored: Iterable[Path] = ()) -> None:
-        self._ignored = set(ignored)
-        self._hash = functools.cache(file_hash)
-        self._cells = functools.cache(_script_hash)
-        self._compare = functools.cache(self._difference)
+    def __init__(self) -> None:
+        self._now = functools.cache(_look_up)
 
-    def changes(self, notebook: str, made: Mapping[str, Any]) -> list[str]:
+    def changes(self, notebook: str, made: Record) -> list[str]:
         """A phrase for each file that is no longer as it was when the record `made` was."""
         code = made.get("code", {})
         if not isinstance(code.get("library"), dict):
             return ["an earlier release made it"]
-        found = [_change(f"notebooks/{notebook}.py", code["notebook"], self._cells(notebook))]
-        for group in ("inputs", "modules", "library"):
-            found += [self._compare(group, *file) for file in {**made, **code}[group].items()]
-        return [phrase for phrase in found if phrase]
+        then = made | code | {"notebook": {notebook: code["notebook"]}}
+        return self._compare(then, "notebook", "inputs", "modules", "library")
 
-    def staleness(self, script: Path) -> list[str]:
+    def staleness(self, notebook: str, built: pairs.Notebook | None) -> list[str]:
         """A phrase for each way in which a notebook's stored results are not what a build left."""
-        built, name = pairs.read_built(script), f"notebooks/{script.stem}.ipynb"
-        made = pairs.stamp(built).get("provenance")
-        if made is None:
+        made, name = pairs.made(built), f"notebooks/{notebook}.ipynb"
+        if not made:
             return [f"{name} {'has no record of what made it' if built else 'is missing'}"]
-        found = self.changes(script.stem, made)
+        found = self.changes(notebook, made)
         if pairs.cells_hash(built) != made["code"]["notebook"]:
             found.append(f"the cells of {name} have changed")
         if digest(pairs.outputs(built)) != made["outputs"]:
             found.append(f"the outputs in {name} have changed")
-        for figure, known in made["figures"].items():
-            found.append(_change(f"figures/{figure}", known, file_hash(paths.FIGURES / figure)))
-        return [phrase for phrase in found if phrase]
+        return found + self._compare(made, "figures")
 
-    def _difference(self, group: str, name: str, known: str) -> str:
-        package, _, rest = name.partition("/")
-        is_library = group == "library"
-        path = paths.library().get(package, paths.LIB) / rest if is_library else paths.resolve(name)
-        now = known if path in self._ignored else self._hash(path)
-        return _change(paths.portable(path), known, now)
+    def _compare(self, then: Record, *groups: str) -> list[str]:
+        files = [(self._now(g, name), known) for g in groups for name, known in then[g].items()]
+        changed = [(name, now) for (now, name), known in files if now != known]
+        return [f"{name} {'has changed' if now else 'is missing'}" for name, now in changed]
 
 
-def _script_hash(notebook: str) -> str | None:
-    script = paths.script_named(notebook)
-    return pairs.script_hash(script) if script else None
-
-
-def _change(name: str, known: str, now: str | None) -> str:
-    """What has become of a file that had the hash `known`. It is empty if nothing has."""
-    return "" if now == known else f"{name} {'has changed' if now else 'is missing'}"
-
-
-def digest(value: Any) -> str:
-    """One hash for anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+def _look_up(group: str, name: str) -> tuple[str | None, str]:
+    """The present hash of a file in a record's group, and the name by which a reader knows it."""
+    if group == "notebook":
+        script = paths.script_named(name)
+        return pairs.script_hash(script) if script else None, f"notebooks/{name}.py"
+    if group == "figures":
+        return file_hash(paths.FIGURES / name), f"figures/{name}"
+    package, _, rest = name.partition("/")
+    is_library = group == "library"
+    path = paths.library().get(package, paths.LIB) / rest if is_library else paths.resolve(name)
+    return file_hash(path), paths.portable(path)

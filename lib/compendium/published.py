@@ -4,10 +4,9 @@ import csv
 import io
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -31,9 +30,12 @@ _FIRST_FORMAT = {"replicates": "10000", "nominal": "0.025"}
 # A miss of exactly one unit in the last place must not fail by rounding.
 _ROUNDING = 1 + 1e-9
 
+# Our values by id, and the replicates behind all of them or behind each.
+Values = Mapping[str, float | None]
+Replicates = int | Mapping[str, int] | None
 
-@dataclass(frozen=True)
-class Claim:
+
+class Claim(NamedTuple):
     """A row of data/published.csv, whose columns docs/validation.md describes."""
 
     id: str
@@ -108,16 +110,12 @@ class Claim:
             return f"{self.id} is known to differ; put our value under `pinned` in published.csv."
         if self.pinned and _unit(self.pinned) > float(self.tolerance or _unit(self.published)):
             return f"{self.id} is pinned at {self.pinned}; give it more digits."
-        if self.is_loose and not self.note:
+        is_loose = float(self.tolerance or 10.0**-self.digits) > _unit(self.published) * _ROUNDING
+        if is_loose and not self.note:
             return f"{self.id} needs a note in data/published.csv to explain its wide tolerance."
         if self.expected in ("input", "differs", "undetermined") and not self.note:
             return f"{self.id} needs a note in data/published.csv to explain it."
         return None
-
-    @property
-    def is_loose(self) -> bool:
-        """Whether more is allowed than one unit of the last printed digit."""
-        return float(self.tolerance or 10.0**-self.digits) > _unit(self.published) * _ROUNDING
 
     @property
     def places(self) -> int:
@@ -149,12 +147,11 @@ def read_claims(path: Path) -> dict[str, Claim]:
         raise ValueError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8.") from None
     except csv.Error:
         raise ValueError(f"{path.name} has a stray quote after line {rows.line_num}.") from None
-    known = list(Claim.__annotations__)
-    required = known[: known.index("group")]
-    if wrong := [*(set(required) - set(header)), *(set(header) - {*known, ""})]:
+    required = [name for name in Claim._fields if name not in Claim._field_defaults]
+    if wrong := [*(set(required) - set(header)), *(set(header) - {*Claim._fields, ""})]:
         raise ValueError(
             f"The first line of {path.name} must name its columns, with commas between them: "
-            f"{', '.join(required)}, and any of {', '.join(known[len(required) :])}. "
+            f"{', '.join(required)}, and any of {', '.join(Claim._field_defaults)}. "
             f"Check {min(wrong)!r}."
         )
     for line, row in filled:
@@ -176,11 +173,10 @@ def _claim(row: dict[Any, Any]) -> Claim:
         if row[column] not in valid:
             raise ValueError(f"{column} must be one of {', '.join(valid)}")
     for column in ("published", "digits", "tolerance", "replicates", "nominal", "pinned"):
-        if row.get(column) or column in ("published", "digits"):
-            low = 0 if column in ("tolerance", "replicates") else -math.inf
-            if not low < pd.to_numeric(row[column], errors="coerce") < math.inf:
-                wanted = "a number above 0" if low == 0 else "a number"
-                raise ValueError(f"{column} must be {wanted}, not {row[column]!r}")
+        low, above = (0, " above 0") if column in ("tolerance", "replicates") else (-math.inf, "")
+        is_read = row.get(column) or column in ("published", "digits")
+        if is_read and not low < pd.to_numeric(row[column], errors="coerce") < math.inf:
+            raise ValueError(f"{column} must be a number{above}, not {row[column]!r}")
     row |= {"digits": int(float(row["digits"])), "group": row.get("group") or "works"}
     claim = Claim(**row)
     if claim.is_simulated and not 0 <= float(claim.published) <= 1:
@@ -189,10 +185,7 @@ def _claim(row: dict[Any, Any]) -> Claim:
 
 
 def compare(
-    path: Path,
-    values: Mapping[str, float | None],
-    replicates: int | Mapping[str, int] | None = None,
-    layout: pd.DataFrame | None = None,
+    path: Path, values: Values, replicates: Replicates = None, layout: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """A table of values beside the published ones, and the record that the ledger reads."""
     claims, rows, record = read_claims(path), {}, {}

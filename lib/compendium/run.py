@@ -9,6 +9,7 @@ import re
 import sys
 from base64 import b64encode
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,8 @@ import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import publish_display_data
 
-from compendium import frames, pairs, parameters, paths, provenance, published, style
+from compendium import frames, pairs, parameters, paths, provenance, style
+from compendium.published import Replicates, Values, compare
 from compendium.text import csv_text
 
 if TYPE_CHECKING:
@@ -55,6 +57,7 @@ def start(name: str, namespace: Mapping[str, Any]) -> "Run":
     return run
 
 
+@dataclass(repr=False, eq=False)
 class Run:
     """One execution of a notebook.
 
@@ -63,20 +66,14 @@ class Run:
     set only a seed or a number of replicates.
     """
 
-    def __init__(
-        self,
-        notebook: str,
-        defaults: Mapping[str, Any],
-        namespace: Mapping[str, Any],
-        folder: Path | None = None,
-        simulation: Collection[str] = (),
-    ) -> None:
-        self.notebook = notebook
-        self.folder = folder
-        self._defaults = defaults
-        self._namespace = namespace
+    notebook: str
+    defaults: Mapping[str, Any]
+    namespace: Mapping[str, Any]
+    folder: Path | None = None
+    simulation: Collection[str] = ()
+
+    def __post_init__(self) -> None:
         self._changed: set[str] = set()
-        self._simulation = simulation
         self._format = os.environ.get(paths.FIGURES_VARIABLE, "png")
         self._indexes: dict[str, dict[str, Any]] = {}
         self._results: dict[tuple[str, str], list[tuple[Any, ...]]] = {}
@@ -84,11 +81,9 @@ class Run:
     @property
     def at_defaults(self) -> bool:
         """Whether every parameter has had its default value ever since `start`."""
-        self._changed.update(
-            name
-            for name, default in self._defaults.items()
-            if name not in self._namespace or not _same(name, self._namespace[name], default)
-        )
+        for name, default in self.defaults.items():
+            if name not in self.namespace or not _same(name, self.namespace[name], default):
+                self._changed.add(name)
         if self._changed and paths.BUILD_VARIABLE in os.environ:
             raise ValueError(
                 f"The parameter {min(self._changed)} was changed below its cell. "
@@ -99,11 +94,11 @@ class Run:
     @property
     def at_published_design(self) -> bool:
         """Whether only the seed and the number of replicates, if any, have left their defaults."""
-        return self.at_defaults or self._changed.issubset(self._simulation)
+        return self.at_defaults or self._changed.issubset(self.simulation)
 
     def input(self, file: str | Path) -> Path:
         """The path of an input. A parameter's file is sought in the current folder first."""
-        given = [self._namespace.get(name) for name in self._defaults if name.endswith("_file")]
+        given = [self.namespace.get(name) for name in self.defaults if name.endswith("_file")]
         path = paths.resolve(file, Path.cwd() if file in given else paths.ROOT)
         if not path.is_file():
             raise ValueError(
@@ -151,10 +146,9 @@ class Run:
         shown = {label: [_plain(value) for value in pair] for label, pair in rows.items()}
         self.table(pd.DataFrame(shown, index=["by hand", "library"]).T, digits)
         for label, (by_hand, library) in shown.items():
-            if np.shape(by_hand) != np.shape(library) or not all(
-                math.isclose(ours, theirs, rel_tol=tolerance, abs_tol=tolerance)
-                for ours, theirs in zip(np.ravel(by_hand), np.ravel(library), strict=True)
-            ):
+            parts = zip(np.ravel(by_hand), np.ravel(library), strict=False)
+            close = (math.isclose(*part, rel_tol=tolerance, abs_tol=tolerance) for part in parts)
+            if np.shape(by_hand) != np.shape(library) or not all(close):
                 raise AssertionError(f"{label} is {by_hand} by hand, but {library} in the library.")
 
     def explore(self, draw: Callable[..., object], /, **ranges: Sequence[Any]) -> None:
@@ -207,10 +201,7 @@ class Run:
         self._save_results()
 
     def reproduce(
-        self,
-        values: Mapping[str, float | None],
-        replicates: int | Mapping[str, int] | None = None,
-        layout: pd.DataFrame | None = None,
+        self, values: Values, replicates: Replicates = None, layout: pd.DataFrame | None = None
     ) -> None:
         """Show values beside the published ones, and keep them in the notebook for the ledger.
 
@@ -219,7 +210,7 @@ class Run:
         if not self.at_published_design:
             self.say("*The design is not the default one, so no published number is compared.*")
             return
-        table, record = published.compare(self.input(paths.PUBLISHED), values, replicates, layout)
+        table, record = compare(self.input(paths.PUBLISHED), values, replicates, layout)
         _show(frames.render(table), {"ledger": record})
 
     def _save_results(self) -> None:

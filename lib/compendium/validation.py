@@ -1,8 +1,8 @@
 """`compendium validate`: of the stored notebooks, of a rerun of them, or of a batch."""
 
 import difflib
+import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from compendium import ledger, pages, pairs, paths, provenance
+from compendium import copies, ledger, pages, pairs, paths, provenance
 from compendium.batch import runs
 from compendium.published import Claim, read_claims
 
@@ -25,27 +25,26 @@ Notebooks = dict[str, pairs.Notebook]
 
 def validate() -> bool:
     """Check and judge the stored notebooks, and write the ledger. Returns whether all is well."""
-    stored = _read(paths.NOTEBOOKS)
-    entries, problems = judge(stored)
+    stored = read_notebooks(paths.NOTEBOOKS)
+    entries, problems = judge(stored, stored)
     paths.replace_file(paths.LEDGER, ledger.as_csv(entries))
     paths.replace_file(paths.LEDGER_PAGE, ledger_page(entries, problems))
     remarks = [*_other_versions(stored), "The ledger is in data/ledger.csv and docs/ledger.md."]
     return _conclude(entries, remarks, problems)
 
 
-def judge(notebooks: Notebooks | None = None) -> tuple[list[ledger.Entry], list[str]]:
-    """The ledger's entries, and a sentence for each stale result and each unexpected verdict."""
+def judge(stored: Notebooks, judged: Notebooks) -> tuple[list[ledger.Entry], list[str]]:
+    """The ledger of `judged`, and a sentence for each problem in it and each stale `stored`."""
     files, affected = provenance.Files(), defaultdict(list)
-    for script in paths.scripts():
-        for change in files.staleness(script):
-            affected[change].append(script.stem)
+    for name, notebook in stored.items():
+        for change in files.staleness(name, notebook):
+            affected[change].append(name)
     stale = [
         f"{change}, so {', '.join(names) if len(names) < 4 else f'{len(names)} notebooks'} cannot "
         "be trusted. Restore the file, or run `compendium build --stale`."
         for change, names in affected.items()
     ]
-    notebooks = _read(paths.NOTEBOOKS) if notebooks is None else notebooks
-    values = {name: ledger.recorded(notebook) for name, notebook in notebooks.items()}
+    values = {name: ledger.recorded(notebook) for name, notebook in judged.items()}
     entries, problems = ledger.judge(read_claims(paths.PUBLISHED).values(), values)
     return entries, stale + problems
 
@@ -65,13 +64,9 @@ def validate_rerun(page: Path, n_jobs: int) -> bool:
     """Build a scratch copy, compare it with the stored notebooks, and write a referee's page."""
     if page.suffix != ".html":
         raise ValueError(f"The page's name must end in .html, and {page} does not.")
-    stored = _read(paths.NOTEBOOKS)
-    with tempfile.TemporaryDirectory() as folder:
-        _copy_sources(stored, Path(folder))
-        command = [sys.executable, "-m", "compendium", "build", f"--jobs={n_jobs}"]
-        subprocess.run(command, cwd=folder, check=False)
-        fresh = _read(Path(folder, "notebooks"))
-    entries, problems = judge(fresh)
+    stored = read_notebooks(paths.NOTEBOOKS)
+    fresh = _rerun(stored, n_jobs)
+    entries, problems = judge(stored, fresh)
     claims = {entry.claim.id: entry.claim for entry in entries}
     differences, remarks = {}, _other_versions(stored)
     for name, notebook in fresh.items():
@@ -85,7 +80,7 @@ def validate_rerun(page: Path, n_jobs: int) -> bool:
             problems.append(f"{name}: the rerun differs from the stored outputs.\n{difference}")
         if _pictures(stored[name]) != _pictures(notebook):
             remarks.append(f"{name}: a figure has other pixels, as other fonts or versions cause.")
-    made = {name: pairs.stamp(notebook).get("provenance") for name, notebook in fresh.items()}
+    made = {name: pairs.made(notebook) or None for name, notebook in fresh.items()}
     details = {"differences": differences, "remarks": remarks, "made": made}
     firsts = [problem.partition("\n")[0] for problem in problems]
     pages.write(page, "referee", entries=entries, problems=firsts, **details)
@@ -117,8 +112,9 @@ def validate_batch(folder: Path) -> bool:
     entries, objections = ledger.judge(chosen, pooled)
     paths.replace_file(folder / "ledger.csv", ledger.as_csv(entries))
     if entries:
-        table = pd.DataFrame([entry.row() for entry in entries]).rename(columns={"replicates": "N"})
-        print(table.drop(columns=["note", "group", "evidence"]).to_string(index=False))
+        table = pd.read_csv(folder / "ledger.csv", dtype=str, keep_default_na=False)
+        shown = table.drop(columns=["note", "group", "evidence"])
+        print(shown.rename(columns={"replicates": "N"}).to_string(index=False))
     remark = (
         f"{sum(map(len, found.values()))} of {len(every)} runs are pooled; a run is not if it "
         f"repeats a seed or changes the design. The verdicts are in {folder / 'ledger.csv'}."
@@ -146,41 +142,40 @@ def _conclude(entries: list[ledger.Entry], remarks: list[str], problems: list[st
         f"{entry.claim.id} is borderline: this run says {entry.verdict!r} (z = {entry.z:.1f}), "
         f"but its simulation error allows the expected {entry.claim.expected!r}."
         for entry in entries
-        if entry.verdict not in (entry.claim.expected, "missing")
-        and not entry.claim.objection(entry.value, entry.replicates)
+        if entry.verdict != entry.claim.expected and not entry.objection
     ]
     failures = [f"FAILED {problem}" for problem in problems]
     print(*ledger.counts(entries), *by_chance, *remarks, *failures, sep="\n")
     return not problems
 
 
-def _read(folder: Path) -> Notebooks:
+def read_notebooks(folder: Path) -> Notebooks:
     return {script.stem: pairs.read_built(folder / script.name) for script in paths.scripts()}
 
 
 def _other_versions(stored: Notebooks) -> list[str]:
-    records = [pairs.stamp(notebook).get("provenance", {}) for notebook in stored.values()]
-    then = sorted({pair for made in records for pair in made.get("packages", {}).items()})
-    now = provenance.versions(name for name, _ in then)
+    then = {pair for one in stored.values() for pair in pairs.made(one).get("packages", {}).items()}
     return [
-        f"Results were made with {name} {version}, and this is {now[name]}. That is no failure."
-        for name, version in then
-        if now[name] != version
+        f"Results were made with {name} {version}, and this is {now}. That is no failure."
+        for name, version in sorted(then)
+        if (now := provenance.version(name)) != version
     ]
 
 
-def _copy_sources(stored: Notebooks, scratch: Path) -> None:
-    """Copy notebooks/ and data/ without any result, and what else the last build read."""
-    for name in ("notebooks", "data"):
-        skipped = shutil.ignore_patterns("[0-9][0-9]_*.ipynb", "__pycache__", ".*")
-        shutil.copytree(paths.ROOT / name, scratch / name, ignore=skipped)
-    for notebook in stored.values():
-        made = pairs.stamp(notebook).get("provenance")
-        for name in [*made["inputs"], *made["code"]["modules"]] if made else []:
-            target = (scratch / name).resolve()
-            if target.is_relative_to(scratch.resolve()) and (paths.ROOT / name).is_file():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(paths.ROOT / name, target)
+def _rerun(stored: Notebooks, n_jobs: int) -> Notebooks:
+    """Build a scratch copy of notebooks/, of data/, and of what else the last build read."""
+    records = filter(None, map(pairs.made, stored.values()))
+    used = [name for made in records for name in made["inputs"] | made["code"]["modules"]]
+    inside = [name for name in used if not Path(name).anchor and ".." not in Path(name).parts]
+    # From beside the working copy, a relative path out of it leads to the same file.
+    beside = paths.ROOT.parent if os.access(paths.ROOT.parent, os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix=".rerun-", dir=beside) as scratch:
+        copies.copy(paths.ROOT, ["notebooks", "data", *inside], Path(scratch))
+        for name in stored:
+            Path(scratch, "notebooks", f"{name}.ipynb").unlink(missing_ok=True)
+        command = [sys.executable, "-m", "compendium", "build", f"--jobs={n_jobs}"]
+        subprocess.run(command, cwd=scratch, check=False)
+        return read_notebooks(Path(scratch, "notebooks"))
 
 
 def _text(notebook: pairs.Notebook | None, claims: dict[str, Claim]) -> list[str]:

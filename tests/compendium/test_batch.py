@@ -13,8 +13,8 @@ import confdist
 import confdist_toolkit
 from compendium import provenance
 from compendium.__main__ import main
+from compendium.batch.driver import is_finished
 from compendium.batch.spec import read_settings
-from compendium.batch.store import Store
 from compendium.batch.worker import perform
 
 
@@ -60,7 +60,7 @@ def test_only_what_changed_is_redone(project):
     (plan,) = read_settings("lesson", ["label=two words", "n=4"])
 
     def is_done():
-        return Store(project.root / "out").finished(plan, provenance.Files())
+        return is_finished(project.root / "out", plan, provenance.Files())
 
     project.write("data/unrelated.csv", "1")
     assert is_done()

@@ -34,8 +34,8 @@ def notebook(*sources):
     return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
 
 
-def outputs(source, folder):
-    return execute(notebook(source), folder, {}).notebook.cells[0].outputs
+def outputs(source):
+    return execute(notebook(source), {}).notebook.cells[0].outputs
 
 
 @pytest.fixture(scope="module")
@@ -53,17 +53,17 @@ def shown(outputs):
 
 
 @pytest.mark.parametrize("ending", ["", "1 / 0", "os._exit(1)"])
-def test_a_run_never_sees_an_earlier_one(tmp_path, fresh, ending):
-    assert bool(execute(notebook(SPOIL, ending or "pass"), tmp_path, {}).failure) == bool(ending)
-    assert shown(outputs(LOOK, tmp_path)) == shown(fresh)
+def test_a_run_never_sees_an_earlier_one(fresh, ending):
+    assert bool(execute(notebook(SPOIL, ending or "pass"), {}).failure) == bool(ending)
+    assert shown(outputs(LOOK)) == shown(fresh)
 
 
-def test_unseeded_draws_differ_between_runs(tmp_path):
+def test_unseeded_draws_differ_between_runs():
     source = "import random, numpy as np; print(random.random(), np.random.random())"
-    one, other = (outputs(source, tmp_path)[0].text.split() for _ in range(2))
+    one, other = (outputs(source)[0].text.split() for _ in range(2))
     assert not set(one) & set(other)
 
 
 def test_a_file_left_open_is_written(tmp_path):
-    outputs(f"file = open({str(tmp_path / 'mine')!r}, 'w'); file.write('kept')", tmp_path)
+    outputs(f"file = open({str(tmp_path / 'mine')!r}, 'w'); file.write('kept')")
     assert (tmp_path / "mine").read_text() == "kept"

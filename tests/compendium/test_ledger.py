@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 
 import pytest
 from myst_parser.mdit_to_docutils.base import default_slugify
@@ -9,8 +8,13 @@ from compendium.__main__ import main
 from compendium.published import Claim
 
 
+def judged():
+    stored = validation.read_notebooks(paths.NOTEBOOKS)
+    return validation.judge(stored, stored)
+
+
 def test_every_published_number_has_its_expected_verdict():
-    entries, problems = validation.judge()
+    entries, problems = judged()
     assert problems == []
     assert paths.LEDGER.read_text("utf-8") == ledger.as_csv(entries), "run `make validate`"
     assert paths.LEDGER_PAGE.read_text("utf-8") == validation.ledger_page(entries, [])
@@ -26,7 +30,7 @@ def test_the_longer_studies_on_the_page_are_the_notebooks():
 
 
 def test_evidence_is_strong_only_where_the_nominal_rate_would_fail():
-    evidence = {entry.claim.id: entry.evidence for entry in validation.judge()[0]}
+    evidence = {entry.claim.id: entry.evidence for entry in judged()[0]}
     assert evidence["urine_0.86_flat_right"] == "strong"  # printed 0.1210
     assert evidence["urine_0.86_rstar_right"] == "weak"  # printed 0.0243
     assert evidence["urine_0.86_flat_center"] == "none"
@@ -34,8 +38,8 @@ def test_evidence_is_strong_only_where_the_nominal_rate_would_fail():
 
 def test_the_joint_test_adds_up_a_methods_squared_gaps():
     claim = Claim("", "", "", "", "0.500000", 6, "simulated", "", "", "", "mine", method="t")
-    rows = [(claim, 0.4), (claim, 0.6), (replace(claim, kind="remainder"), 0.1)]
-    entries = [ledger.Entry(claim, "consistent", share, 96) for claim, share in rows]
+    rows = [(claim, 0.4), (claim, 0.6), (claim._replace(kind="remainder"), 0.1)]
+    entries = [ledger.enter(claim, share, 96) for claim, share in rows]
     # Each gap is 0.1, with a variance of 0.24/96, so z = ±2; and P(χ² > 8) = exp(−4) on 2 df.
     assert "mine, t: of 2, 2 consistent. Jointly, χ² = 8.0 on 2 df, p = 0.018." in ledger.counts(
         entries
@@ -43,7 +47,7 @@ def test_the_joint_test_adds_up_a_methods_squared_gaps():
 
 
 def test_each_verdict_links_to_a_heading_as_the_site_spells_it():
-    for entry in validation.judge()[0]:
+    for entry in judged()[0]:
         script = paths.find_script(entry.claim.notebook).read_text("utf-8")
         titles = re.findall(r"^# #{2,3} ([^$]+?)$", script, re.MULTILINE)
         assert entry.link.partition("#")[2] in map(default_slugify, titles), entry.claim.id

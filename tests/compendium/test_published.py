@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,12 +16,12 @@ def test_digits_are_those_printed():
 def test_an_exact_number_may_be_one_unit_away_or_its_own_tolerance():
     verdicts = [CLAIM.verdict(x) for x in (0.0249, 0.0251, 0.02489, 0.02511, float("nan"))]
     assert verdicts == ["reproduced"] * 2 + ["differs"] * 3
-    loose = replace(CLAIM, tolerance="0.001")
+    loose = CLAIM._replace(tolerance="0.001")
     assert [loose.verdict(x) for x in (0.0259, 0.0261)] == ["reproduced", "differs"]
 
 
 def test_a_simulated_number_may_be_three_standard_errors_away():
-    claim = replace(CLAIM, kind="simulated", replicates="10000")
+    claim = CLAIM._replace(kind="simulated", replicates="10000")
     # (p - 0.025)² = 9 p (1 - p) (1/10,000 + 1/100,000) at p = 0.030401.
     assert claim.verdict(0.0303, 100_000) == "consistent"
     assert claim.verdict(0.0305, 100_000) == "differs"
@@ -33,7 +31,7 @@ def test_a_simulated_number_may_be_three_standard_errors_away():
 
 
 def test_a_papers_own_number_of_replicates_sets_the_tolerance():
-    few, many = (replace(CLAIM, kind="simulated", replicates=count) for count in ("1000", ""))
+    few, many = (CLAIM._replace(kind="simulated", replicates=count) for count in ("1000", ""))
     assert (few.verdict(0.03, 10**6), many.verdict(0.03, 10**6)) == ("consistent", "differs")
 
 
@@ -42,8 +40,8 @@ def test_a_papers_own_number_of_replicates_sets_the_tolerance():
 def test_what_is_required_does_not_hang_on_the_seed(replicates, truth, expected):
     """An endless run would differ from a truth of 0.0301 on, so both lie beside the limit."""
     pinned = f"{truth:.4f}" if expected == "differs" else ""
-    claim = replace(CLAIM, kind="simulated", replicates="10000", expected=expected, note="why")
-    claim = replace(claim, pinned=pinned)
+    claim = CLAIM._replace(kind="simulated", replicates="10000", expected=expected, note="why")
+    claim = claim._replace(pinned=pinned)
     shares = np.random.default_rng(0).binomial(replicates, truth, 2000) / replicates
     assert {claim.verdict(share, replicates) for share in shares} == {"consistent", "differs"}
     assert not any(claim.objection(share, replicates) for share in shares)
@@ -75,12 +73,12 @@ def test_the_first_format_keeps_its_meaning_however_it_is_saved(project):
 
 
 def test_a_number_that_gave_us_its_input_is_not_reproduced_but_must_still_agree():
-    claim = replace(CLAIM, kind="input")
+    claim = CLAIM._replace(kind="input")
     assert [claim.verdict(x) for x in (0.025, 0.03)] == ["input", "differs"]
 
 
 def test_no_value_stands_beside_an_undetermined_number():
-    claim = replace(CLAIM, kind="undetermined")
+    claim = CLAIM._replace(kind="undetermined")
     assert (claim.verdict(0.025), claim.format(0.025)) == ("undetermined", "")
     table, _ = compare(paths.PUBLISHED, {"ed50_r_left": None}, None, pd.DataFrame(["ed50_r_left"]))
     assert table.to_numpy().tolist() == [["0.0711"]]
@@ -98,14 +96,14 @@ def test_a_layout_gives_the_printed_shape_and_marks_what_differs():
 
 
 def test_a_share_that_is_not_a_number_never_passes(project):
-    claim = replace(CLAIM, kind="simulated", expected="consistent")
+    claim = CLAIM._replace(kind="simulated", expected="consistent")
     assert claim.objection(float("nan"), 1000)
     with pytest.raises(ValueError, match="value for third is nan"):
         compare(paths.PUBLISHED, {"third": np.nan})
 
 
 def test_a_pin_may_have_more_digits_than_are_stored():
-    claim = replace(CLAIM, expected="differs", note="why", pinned="0.3333333333")
+    claim = CLAIM._replace(expected="differs", note="why", pinned="0.3333333333")
     assert not claim.objection(0.3333333, None)
     assert "pinned" in claim.objection(0.3333343, None)
 

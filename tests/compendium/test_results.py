@@ -13,8 +13,8 @@ import pytest
 import compendium
 from compendium import pairs, paths
 from compendium.__main__ import main
+from compendium.batch import driver
 from compendium.batch.spec import Plan
-from compendium.batch.store import Store
 from compendium.batch.worker import Outcome
 
 LABEL = "=<b>$\\frac$</b>\n\n*x*"
@@ -36,7 +36,7 @@ def stored(project, tmp_path):
     """Make a batch's folder with no kernel, from pairs of parameters and a table."""
 
     def make(*tables, out="out"):
-        store, plans = Store(tmp_path / out), []
+        folder, plans = tmp_path / out, []
         made = pairs.stamp(pairs.read_built(paths.find_script("lesson")))["provenance"]
         made["roles"] = {"seed": "seed", "fast": "replicates", "slow": "replicates"}
         (scratch := tmp_path / "scratch").mkdir(exist_ok=True)
@@ -44,9 +44,9 @@ def stored(project, tmp_path):
             compendium.Run("01_lesson", {}, {}, scratch).record_table("t", frame)
             plans.append(Plan("01_lesson", parameters, parameters))
             files = {path.name: path.read_bytes() for path in scratch.iterdir()}
-            store.save(Outcome(plans[-1], None, files, made | {"commit": None}))
-        store.gather(plans)
-        return store.folder
+            driver.save(folder, Outcome(plans[-1], None, files, made | {"commit": None}))
+        driver.gather(folder, plans)
+        return folder
 
     return make
 

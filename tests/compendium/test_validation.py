@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+import compendium
 from compendium import pairs, paths, provenance
 from compendium.__main__ import main
 
@@ -27,6 +28,7 @@ BUILT = "notebooks/01_lesson.ipynb"
         ("figures/01_line.png", None, None),
         ("notebooks/01_lesson.py", b"scale = 1.0", b"scale = 2.0"),
         ("lib/confdist/progress.py", b"SECONDS = 1.0", b"SECONDS = 2.0"),
+        ("lib/compendium/figures.mplstyle", b"cividis", b"viridis"),
     ],
 )
 def test_an_edited_or_deleted_file_fails_and_is_named(project, capsys, file, old, new):
@@ -59,7 +61,7 @@ def test_only_stale_notebooks_are_rebuilt(coin):
     coin.edit("notebooks/02_coin.py", "run.record(bias=bias)", "open('../data/extra.txt').close()")
     coin.command("build", "--stale")
     coin.edit(
-        "lib/compendium/batch/report.py", "MAX_ROWS = ", "MAX_ROWS = 1"
+        "lib/compendium/batch/report.py", "MAX_PANELS = ", "MAX_PANELS = 1"
     )  # no notebook uses it
     assert "Nothing is stale" in coin.command("build", "--stale")
     coin.write("data/extra.txt", "2")
@@ -71,7 +73,7 @@ def test_only_stale_notebooks_are_rebuilt(coin):
 
 
 def test_another_python_alone_leaves_the_record_as_it_is(project):
-    version = provenance.versions([])["python"]
+    version = provenance.version("python")
     project.edit(BUILT, f'"python": "{version}"', '"python": "3.0.0"')
     before = project.committed()
     project.command("build")
@@ -128,6 +130,15 @@ def test_a_rerun_changes_nothing_and_sees_through_a_forged_hash(project):
     assert "-The total is 4.00." in page and "+The total is 3.00." in page
 
 
+def test_a_rerun_finds_inputs_by_relative_paths_out_of_the_copy(project):
+    project.write("../shared/numbers.csv", "4\n")
+    project.edit("notebooks/01_lesson.py", "data/numbers.csv", "../shared/numbers.csv")
+    project.edit("notebooks/01_lesson.py", "assert n != 13", "open(f'../{data_file}').close()  #")
+    project.command("build")
+    project.command("validate", "--rerun")
+    assert {path.name for path in project.root.parent.iterdir()} == {"my project", "shared"}
+
+
 def test_a_batch_is_pooled_over_independent_runs_of_the_published_design(coin, capsys):
     grid = "grid: {luck: [1, 2], tosses: [100, 3000]}\n---\nnotebook: coin\nparameters: {bias: 0.2}"
     coin.write("study.yml", f"notebook: coin\n{grid}")
@@ -146,6 +157,10 @@ def test_a_batch_is_pooled_over_independent_runs_of_the_published_design(coin, c
     coin.edit("data/published.csv", "0.250", "0.400")
     assert main(["validate", str(folder)]) == 1
     assert "heads differs" in capsys.readouterr().out
+    # No reader takes that edit to outdate a run, though the run is redone if it is asked for.
+    assert "1 ran" in coin.command("run", "coin", "tosses=100", f"--out={folder}")
+    assert not any(row["outdated"] for row in coin.results(folder))
+    assert not compendium.results(folder).outdated.any()
     coin.edit("notebooks/mydesign.py", "0.25", "0.40")
     assert main(["validate", str(folder)]) == 1
     assert "mydesign.py has changed" in capsys.readouterr().out

@@ -15,7 +15,6 @@ from compendium import pages, paths, style
 from compendium.batch import runs, tidy
 
 MAX_PANELS = 12
-MAX_ROWS = 200
 # The chance that a comparison of two batches of the same design lists any difference in a table.
 FALSE_ALARM = 0.01
 
@@ -39,7 +38,7 @@ def write_report(folder: Path, other: Path | None = None) -> Path:
                 table = tidy.tidy(folder, own[folder], name, pool=False)
             shown = [*_varying(table), *table.levels, *table.quantities, "outdated"]
             frame = table.frame[shown].replace("", np.nan).dropna(axis=1, how="all")
-            sections.append({"title": title, "figures": _figures(table), "table": _html(frame)})
+            sections.append({"title": title, "figures": _figures(table), "table": frame})
     page = folder / "report.html"
     pages.write(page, "report", batches=batches, sections=sections, comparisons=comparisons)
     return page
@@ -121,41 +120,23 @@ def _compare(first: tidy.Table, second: tidy.Table) -> dict[str, Any]:
     if a.empty or b.empty or len(first.levels) != len(second.levels):
         return {}
     b = b.rename(columns=dict(zip(second.levels, first.levels, strict=True)))
-    varying = [
-        name
-        for name in dict.fromkeys(_varying(first) + _varying(second))
-        if name in a and name in b
-    ]
-    keys = [*varying, *first.levels, "_quantity"]
+    varying = [name for name in _varying(first) + _varying(second) if name in a and name in b]
+    keys = list(dict.fromkeys([*varying, *first.levels, "_quantity"]))
     a, b = (long.assign(**{key: long[key].map(str) for key in keys}) for long in (a, b))
     both = a.merge(b, on=keys, suffixes=("", "_other")).query("_quantity != 'failed'")
     error = np.hypot(both["_se"], both["_se_other"])
     gap = both["_value_other"] - both["_value"]
     # An error that comes from the scatter of a few seeds is itself uncertain, as in Student's t.
-    freedom = (both[["runs", "runs_other"]].min(axis=1) - 1).where(
-        both["_quantity"].isin([*first.scattered, *second.scattered]), np.inf
-    )
+    scattered = both["_quantity"].isin([*first.scattered, *second.scattered])
+    freedom = np.where(scattered, both[["runs", "runs_other"]].min(axis=1) - 1, np.inf)
     limit = special.stdtrit(freedom, 1 - FALSE_ALARM / (2 * max(len(both), 1)))
     unequal = ~np.isclose(both["_value"], both["_value_other"], rtol=1e-9, atol=0, equal_nan=True)
-    columns = {"_quantity": "quantity", "_value": "first", "_value_other": "second", "_z": "z"}
-    shown = both.assign(_z=(gap / error).where(error > 0))[[*keys[:-1], *columns]].rename(
-        columns=columns
-    )
-    within, unknown = gap.abs() <= limit * error, error.isna()
+    columns = {"_quantity": "quantity", "_value": "first", "_value_other": "second"}
+    shown = both[[*keys[:-1], *columns]].rename(columns=columns)
+    with_z = pd.concat([shown, (gap / error).where(error > 0).rename("z")], axis=1)
     return {
         "compared": len(both),
         "unmatched": sum(a.merge(b, "outer", keys, indicator=True)["_merge"] != "both"),
-        "beyond": _html(shown[unequal & ~within & ~unknown]),
-        "unknown": _html(shown[unequal & unknown].drop(columns="z")),
+        "beyond": with_z[unequal & error.notna() & ~(gap.abs() <= limit * error)],
+        "unknown": shown[unequal & error.isna()],
     }
-
-
-def _html(frame: pd.DataFrame) -> str:
-    """A table on one line, since Markdown would take up again after an empty one."""
-    if frame.empty:
-        return ""
-    table = frame.head(MAX_ROWS).to_html(
-        index=False, border=0, na_rep="–", float_format="{:.5g}".format
-    )
-    more = f"<p>These are the first {MAX_ROWS} rows of {len(frame):,}.</p>"
-    return " ".join(table.split()) + (more if len(frame) > MAX_ROWS else "")

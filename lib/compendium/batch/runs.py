@@ -1,10 +1,8 @@
 """Read a batch's folder: each run's record, whether it is out of date, and its rows of results."""
 
 import csv
-import hashlib
 import json
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,40 +25,37 @@ def manifest(folder: Path) -> Record:
 
 def read(folder: Path) -> list[Record]:
     """The record of every run that a batch was asked for, finished or not."""
-    # Values are judged afresh, so an edit to the published numbers outdates no run here.
-    files = provenance.Files(ignored=[paths.PUBLISHED])
     listed = manifest(folder)["runs"]
     unfinished = {run["run"]: run for run in listed if run["status"] == "unfinished"}
-    return list((unfinished | {run["run"]: run for run in stored(folder, files)}).values())
+    return list((unfinished | stored(folder)).values())
 
 
-def stored(folder: Path, files: provenance.Files) -> Iterator[Record]:
+def stored(folder: Path) -> dict[str, Record]:
     """Each run.json, in the manifest's order. `outdated` says why a run is, and is else empty."""
+    # The published numbers are no source of a run's results, and `validate` judges those afresh.
+    harmless = f"{paths.portable(paths.PUBLISHED)} has changed"
+    found, files = {}, provenance.Files()
     names = [run["run"] for run in read_json(folder / "manifest.json").get("runs", [])]
     for name in dict.fromkeys([*names, *sorted(p.parent.name for p in folder.glob("*/run.json"))]):
         if (run := read_json(folder / name / "run.json")).get("run") != name:
             continue
-        changes = files.changes(run["notebook"], run) if run["status"] == "done" else []
-        if not is_unedited(folder, run, "results.csv"):
-            changes.insert(0, "its results.csv was edited")
+        changes = [] if is_unedited(folder, run, "results.csv") else ["its results.csv was edited"]
+        changes += files.changes(run["notebook"], run) if run["status"] == "done" else []
         if isinstance(run.get("code", {}).get("library"), dict):  # long, and alike in most runs
             run["code"]["library"] = provenance.digest(run["code"]["library"])
-        yield run | {"outdated": "; ".join(changes[:3])}
+        found[name] = run | {"outdated": "; ".join([c for c in changes if c != harmless][:3])}
+    return found
+
+
+def hashes(run: Record) -> dict[str, str | None]:
+    """The hash of each file that a run wrote. The first folders have that of the results alone."""
+    return {"results.csv": run.get("results"), **run.get("hashes", {})}
 
 
 def is_unedited(folder: Path, run: Record, name: str) -> bool:
     """Whether a run's file is as it was written, apart from its line endings."""
-    known = {"results.csv": run.get("results"), **run.get("hashes", {})}.get(name)
-    path = folder / run["run"] / name
-    return known == exact_hash(path) or known == provenance.file_hash(path)
-
-
-def exact_hash(path: Path) -> str | None:
-    """The hash of a file's very bytes, as a batch stores it, or None if there is no file."""
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    path, known = folder / run["run"] / name, hashes(run).get(name)
+    return any(provenance.file_hash(path, exact) == known for exact in (True, False))
 
 
 def rows(folder: Path, run: Record) -> list[list[str]]:

@@ -1,17 +1,15 @@
 """Turn a spec, or NAME=VALUE settings, into the list of runs. Nothing is executed here."""
 
 import ast
-import hashlib
 import itertools
 import json
 import math
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, YAMLError
 
-from compendium import pairs, paths
+from compendium import pairs, paths, provenance
 from compendium.parameters import check, check_conditions, declared
 
 FORMAT = 1
@@ -21,8 +19,7 @@ MAX_RUNS = 10_000
 MAX_SPEC_BYTES = 200_000
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """One run: its notebook, the values that the user gave, and every parameter's value."""
 
     notebook: str
@@ -33,8 +30,8 @@ class Plan:
     @property
     def name(self) -> str:
         """The run's folder. It depends on the values alone, so a grid can grow or be reordered."""
-        digest = hashlib.sha256(json.dumps(sorted(self.parameters.items())).encode())
-        return f"{self.notebook[3:]}-{digest.hexdigest()[:12]}"
+        digest = provenance.sha256([json.dumps(sorted(self.parameters.items()))])
+        return f"{self.notebook[3:]}-{digest[:12]}"
 
 
 def read_spec(path: Path) -> list[Plan]:
@@ -104,7 +101,10 @@ def _expand(study: Any, folder: Path, room: int) -> list[Plan]:
     if study.get("notebook") is None:
         raise ValueError("It names no notebook; add a line such as `notebook: normal_circle`.")
     script = paths.find_script(str(study["notebook"]))
-    fixed, grid = _mapping(study, "parameters"), _mapping(study, "grid")
+    for key in ("parameters", "grid"):
+        if not isinstance(study.get(key), dict | None):
+            raise ValueError(f"{key} must be indented lines of `name: value`.")
+    fixed, grid = study.get("parameters") or {}, study.get("grid") or {}
     for name, values in grid.items():
         if name in fixed:
             raise ValueError(f"{name} is under both parameters and grid; keep one.")
@@ -134,10 +134,3 @@ def _expand(study: Any, folder: Path, room: int) -> list[Plan]:
     for plan in plans:
         check_conditions(parameters, plan.parameters)
     return plans
-
-
-def _mapping(study: dict[str, Any], key: str) -> dict[str, Any]:
-    section = {} if study.get(key) is None else study[key]
-    if not isinstance(section, dict):
-        raise ValueError(f"{key} must be indented lines of `name: value`.")
-    return section

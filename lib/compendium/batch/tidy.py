@@ -3,7 +3,6 @@
 import contextlib
 import warnings
 from collections import defaultdict
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +11,6 @@ import pandas as pd
 
 from compendium.batch import runs
 from compendium.text import from_csv
-
-_BOOKKEEPING = ("run", "runs", "notebook", "outdated")
 
 
 class Table(NamedTuple):
@@ -85,33 +82,26 @@ def tidy(folder: Path, every: list[runs.Record], table: str, pool: bool) -> Tabl
     if not rows:
         known = ", ".join(map(repr, names(folder, every))) or "none"
         raise ValueError(f"No finished run in {folder} recorded {table!r}. They have: {known}.")
-    owners = [run for run, _, _ in rows]
-    values = pd.DataFrame([quantities for _, _, quantities in rows]).apply(_numeric)
-    levels = pd.DataFrame([labels for _, labels, _ in rows])
+    owners, labels, quantities = map(list, zip(*rows, strict=True))
+    values, levels = pd.DataFrame(quantities).apply(_numeric), pd.DataFrame(labels)
     if not _index(folder, owners[0], table):  # then the labels' types were not stored
         levels = levels.apply(_numeric)
-    values = _renamed(values, "quantity", _BOOKKEEPING)
-    levels = _renamed(levels, "row", [*_BOOKKEEPING, *values])
-    given = [run["parameters"] if not pool else runs.settings(run) for run in owners]
+    given = [runs.settings(run) if pool else run["parameters"] for run in owners]
     parameters = pd.DataFrame([{k: runs.cell(v) for k, v in each.items()} for each in given])
-    parameters = _renamed(parameters, "parameter", [*_BOOKKEEPING, *levels, *values])
+    taken = ["run", "runs", "notebook", "outdated"]
+    for prefix, part in ("quantity", values), ("row", levels), ("parameter", parameters):
+        part.columns = [f"{prefix}_{name}" if name in taken else name for name in part]
+        taken += list(part)
     about = pd.DataFrame(owners, columns=["run", "notebook", "outdated"])
-    frame = pd.concat([about[["run", "notebook"]], parameters, levels], axis=1)
+    frame = pd.concat([about, parameters, levels], axis=1)
     scattered = [name for name in values if f"{name}_se" not in values]
     if pool:
-        keys = [(runs.design(run), str(labels)) for run, labels, _ in rows]
-        group = pd.Series(keys).factorize()[0]
-        first = ~pd.Series(group).duplicated()
-        frame = frame[first].drop(columns="run").assign(runs=np.bincount(group))
+        group = pd.Series([(runs.design(run), str(label)) for run, label, _ in rows]).factorize()[0]
+        frame = frame.drop(columns="run").groupby(group).head(1).assign(runs=np.bincount(group))
         values = _pooled(values, group, np.array([runs.size(run) for run in owners], float))
-        values.index = frame.index
-    frame = pd.concat([frame, values], axis=1).assign(outdated=about["outdated"])
-    frame = frame.reset_index(drop=True)
+    frame = pd.concat([frame.reset_index(drop=True), values], axis=1)
+    frame["outdated"] = frame.pop("outdated")  # as the last column
     return Table(frame, list(parameters), list(levels), list(values), scattered)
-
-
-def _renamed(frame: pd.DataFrame, prefix: str, taken: Collection[str]) -> pd.DataFrame:
-    return frame.rename(columns=lambda name: f"{prefix}_{name}" if name in taken else name)
 
 
 def _index(folder: Path, run: runs.Record, table: str) -> dict[str, Any]:
@@ -146,20 +136,17 @@ def _numeric(column: pd.Series) -> pd.Series:
 
 def _pooled(values: pd.DataFrame, group: np.ndarray, size: np.ndarray) -> pd.DataFrame:
     """Each group's mean, weighted by the runs' sizes, and its standard error."""
-    pooled = {}
+    pooled, weight = {}, size / np.bincount(group, size)[group]
+    freedom = pd.Series(np.bincount(group) - 1).where(lambda count: count > 0)
     for name, column in values.items():
         if name == "failed":
             pooled[name] = column.groupby(group).sum()
         elif column.dtype.kind not in "if":
-            pooled[name] = column.groupby(group).agg(
-                lambda texts: " / ".join(texts.dropna().unique())
-            )
+            pooled[name] = column.groupby(group).agg(lambda s: " / ".join(s.dropna().unique()))
         elif not (str(name).endswith("_se") and str(name)[:-3] in values):
-            weight = pd.Series(size / np.bincount(group, size)[group])
-            mean = pd.Series(np.bincount(group, weight * column))
-            scatter = np.bincount(group, weight * (column - mean.to_numpy()[group]) ** 2)
-            variance = pd.Series(scatter) / pd.Series(np.bincount(group) - 1).where(lambda n: n > 0)
+            mean = np.bincount(group, weight * column)
+            variance = np.bincount(group, weight * (column - mean[group]) ** 2) / freedom
             if f"{name}_se" in values:
-                variance = pd.Series(np.bincount(group, (weight * values[f"{name}_se"]) ** 2))
+                variance = np.bincount(group, (weight * values[f"{name}_se"]) ** 2)
             pooled[name], pooled[f"{name}_se"] = mean, variance**0.5
     return pd.DataFrame(pooled)

@@ -1,11 +1,9 @@
 """Perform one run, here or on another machine, and hand back its files."""
 
 import json
+import shutil
 import subprocess
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import nbformat
 
@@ -14,12 +12,11 @@ from compendium.batch.spec import Plan
 from compendium.execute import execute
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     plan: Plan
     failure: str | None
     files: dict[str, bytes]
-    provenance: dict[str, Any]
+    provenance: provenance.Record
 
 
 def perform(plan: Plan) -> Outcome:
@@ -38,29 +35,20 @@ def _execute(plan: Plan) -> Outcome:
     variables = {paths.FIGURES_VARIABLE: plan.figures, paths.IDENTITY_VARIABLE: identity[:2000]}
     named = [value for name, value in plan.parameters.items() if name.endswith("_file") and value]
     inputs = {file: provenance.file_hash(paths.resolve(file)) for file in named}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        notebook, failure, made = execute(source, folder, plan.given, variables)
-        # What a run recorded before it failed is not a result.
-        found = [] if failure else filter(Path.is_file, sorted(folder.rglob("*")))
-        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+    notebook, files, made, failure = execute(source, plan.given, **variables)
     files[f"{plan.notebook}.ipynb"] = nbformat.v4.writes(notebook).encode()
+    made["inputs"] = inputs | made["inputs"]
+    made["roles"] = {name: p.role for name, p in parameters.declared(source).items() if p.role}
     changes = _git("status", "--porcelain", "--", "lib", "toolkit", "notebooks", "data")
-    made |= {
-        "inputs": inputs | made["inputs"],
-        "roles": {name: p.role for name, p in parameters.declared(source).items() if p.role},
-        "commit": _git("rev-parse", "HEAD"),
-        "uncommitted_changes": None if changes is None else bool(changes),
-    }
+    made["commit"] = _git("rev-parse", "HEAD")
+    made["uncommitted_changes"] = None if changes is None else bool(changes)
     return Outcome(plan, failure, files, made)
 
 
 def _git(*arguments: str) -> str | None:
     """Git's answer, or None for a copy of the project that is not a clone."""
-    if not (paths.ROOT / ".git").exists():
+    if not (paths.ROOT / ".git").exists() or not shutil.which("git"):
         return None
-    command = ["git", "--no-optional-locks", "-C", str(paths.ROOT), *arguments]
-    try:
-        return subprocess.run(command, capture_output=True, check=True, text=True).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None
+    command = ["git", "--no-optional-locks", *arguments]
+    done = subprocess.run(command, cwd=paths.ROOT, capture_output=True, text=True)
+    return None if done.returncode else done.stdout.strip()
