@@ -15,6 +15,8 @@ SITE = ("docs/conf.py", "docs/_static")
 # This compendium's own contents, and the small one that `--blank` gives in their place.
 CONTENTS = ("CHANGELOG.md", "README.md", "data", "docs", "figures", "notebooks", "studies")
 BLANK = paths.TEMPLATE / "docs" / "blank"
+# A process belongs to the copy in which it starts, so work in another needs a new process.
+COMMAND = (sys.executable, "-m", "compendium")
 
 
 def new_working_copy(folder: Path, blank: bool = False) -> None:
@@ -27,8 +29,7 @@ def new_working_copy(folder: Path, blank: bool = False) -> None:
     if blank:
         copy(BLANK, (".",), folder)
         for step in ("build", "validate"):
-            command = [sys.executable, "-m", "compendium", step]
-            if subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL).returncode:
+            if subprocess.run([*COMMAND, step], cwd=folder, stdout=subprocess.DEVNULL).returncode:
                 raise ValueError(f"The copy is made, but `compendium {step}` fails in {folder}.")
 
 

@@ -17,12 +17,6 @@ from compendium import style
 
 Draw = Callable[..., object]
 STEPS = 50  # at least, along a slider, unless its range gives the step
-# A saved notebook keeps no working sliders, and JupyterLab would show "model not found" for them.
-# So the still figure is a second output, and this style shows whichever of the two works.
-EITHER = """<style class="compendium-still">
-.jp-OutputArea-child:has(.compendium-sliders) + .jp-OutputArea-child,
-.jp-OutputArea-child:not(:has(.compendium-sliders)):has(+ * .compendium-still) { display: none; }
-</style>"""
 
 
 def make_controls(draw: Draw, ranges: Mapping[str, Sequence[Any]]) -> dict[str, Any]:

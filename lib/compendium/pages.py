@@ -1,4 +1,4 @@
-"""Fill the Markdown templates in templates/, and turn the result into one HTML file."""
+"""Fill the templates in templates/, and turn one of Markdown into an HTML file."""
 
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,11 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals.update(counts=ledger.counts, digest=provenance.digest)
 
 
-def markdown(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(f"{template}.md.jinja").render(values)
+def fill(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.jinja").render(values)
 
 
 def write(path: Path, template: str, **values: Any) -> None:
     """Write a page that needs no other file, and no network."""
-    body = MarkdownIt().enable("table").render(markdown(template, **values))
-    page = _TEMPLATES.get_template("page.html.jinja").render(title=path.stem, body=Markup(body))
-    paths.replace_file(path, page)
+    body = MarkdownIt().enable("table").render(fill(template, **values))
+    paths.replace_file(path, fill("page.html", title=path.stem, body=Markup(body)))

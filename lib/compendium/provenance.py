@@ -1,7 +1,7 @@
 """The record of what made a result, which builds and batches share.
 
 A record holds hashes of the `code` (the notebook's cells, and each local module and library file
-that was imported) and of the `inputs` (each data file that was read), and the `packages`' versions.
+that was used) and of the `inputs` (each data file that was read), and the `packages`' versions.
 """
 
 import functools
@@ -22,12 +22,13 @@ from compendium import pairs, paths
 PACKAGES = ("formulaic", "ipykernel", "matplotlib", "numpy", "pandas", "papermill", "scipy")
 # The audit event by which `Run.input` announces a file, which may lie outside the working copy.
 INPUT_EVENT = "compendium.input"
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 Record = dict[str, Any]
 
 
 def sha256(pieces: Iterable[str | bytes]) -> str:
-    """The hash of a file's content, given in pieces."""
+    """The hash of some text or bytes, given in pieces."""
     found = hashlib.sha256()
     for piece in pieces:
         found.update(piece.encode() if isinstance(piece, str) else piece)
@@ -58,11 +59,7 @@ class FileLog:
         self._descriptor: int | None = None
         # A working copy may lie inside Python's own folder, as /usr/src/paper does in /usr.
         folders = [p for p in (sys.prefix, sys.base_prefix) if not paths.ROOT.is_relative_to(p)]
-        folders += [
-            os.path.dirname(os.__file__),
-            site.getusersitepackages(),
-            *site.getsitepackages(),
-        ]
+        folders += [_STANDARD_LIBRARY, site.getusersitepackages(), *site.getsitepackages()]
         self._installed = tuple(os.path.join(folder, "") for folder in folders)
         self._library = tuple(os.path.join(path, "") for path in paths.library().values())
         for module in list(sys.modules.values()):
@@ -84,15 +81,16 @@ class FileLog:
             self._note(details[0])
         elif event == "open" and not isinstance(details[0], int):
             file = os.path.abspath(os.fsdecode(details[0]))
-            is_ours = file.startswith(f"{paths.ROOT}{os.sep}") and not file.startswith(
-                self._installed
-            )
-            if (is_ours or file.startswith(self._library)) and "__pycache__" not in file:
+            is_inside = file.startswith((f"{paths.ROOT}{os.sep}", *self._library))
+            if is_inside and self._is_ours(file) and "__pycache__" not in file:
                 self._note(file, written=bool(details[2] & (os.O_WRONLY | os.O_RDWR)))
 
+    def _is_ours(self, file: str) -> bool:
+        """Other installed packages are known by their versions alone."""
+        return file.startswith(self._library) or not file.startswith(self._installed)
+
     def _note_code(self, file: str) -> None:
-        is_local = not file.startswith(self._installed) and os.path.isfile(file)
-        if file.endswith(".py") and (is_local or file.startswith(self._library)):
+        if file.endswith(".py") and self._is_ours(file) and os.path.isfile(file):
             self._note(os.path.abspath(file))
 
     def _note(self, file: str, written: bool = False) -> None:
@@ -165,6 +163,7 @@ class Files:
         return found + self._compare(made, "figures")
 
     def _compare(self, then: Record, *groups: str) -> list[str]:
+        """A phrase for each file in these groups of a record whose hash is now another."""
         files = [(self._now(g, name), known) for g in groups for name, known in then[g].items()]
         changed = [(name, now) for (now, name), known in files if now != known]
         return [f"{name} {'has changed' if now else 'is missing'}" for name, now in changed]

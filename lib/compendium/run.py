@@ -1,6 +1,5 @@
 """What a notebook calls to show, save and record its results."""
 
-import html
 import io
 import json
 import math
@@ -168,9 +167,11 @@ class Run:
         alt = " ".join((draw.__doc__ or f"The effect of {', '.join(ranges)}.").split())
         data, metadata = _image_display(_image(figure), figure, alt)
         if in_live_notebook():
+            from compendium import pages
+
             _show(explore.live(draw, controls)._repr_mimebundle_() | {"text/plain": ""})
-            image = f'src="data:image/png;base64,{data["image/png"]}" alt="{html.escape(alt)}"'
-            data["text/html"] = f'{explore.EITHER}<img {image} width="{style.WIDTH * 100}">'
+            image = {"png": data["image/png"], "alt": alt, "width": style.WIDTH * style.SCREEN_DPI}
+            data["text/html"] = pages.fill("still.html", **image)
         _show(data, metadata)
 
     def record(self, **values: Any) -> None:

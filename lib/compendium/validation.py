@@ -4,7 +4,6 @@ import difflib
 import os
 import re
 import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -56,7 +55,7 @@ def ledger_page(entries: list[ledger.Entry], problems: list[str]) -> str:
             f"docs/ledger.md has text that would be lost. Move it, or end it with the line {BEGIN}"
         )
     above, below = page.rpartition(BEGIN)[0] or "# The ledger\n\n", page.partition(END)[2]
-    middle = pages.markdown("ledger", entries=entries, problems=problems, links=True)
+    middle = pages.fill("ledger.md", entries=entries, problems=problems, links=True)
     return f"{above}{BEGIN}\n{middle}\n{END}{below}"
 
 
@@ -80,10 +79,9 @@ def validate_rerun(page: Path, n_jobs: int) -> bool:
             problems.append(f"{name}: the rerun differs from the stored outputs.\n{difference}")
         if _pictures(stored[name]) != _pictures(notebook):
             remarks.append(f"{name}: a figure has other pixels, as other fonts or versions cause.")
-    made = {name: pairs.made(notebook) or None for name, notebook in fresh.items()}
+    made = {name: pairs.made(notebook) for name, notebook in fresh.items()}
     details = {"differences": differences, "remarks": remarks, "made": made}
-    firsts = [problem.partition("\n")[0] for problem in problems]
-    pages.write(page, "referee", entries=entries, problems=firsts, **details)
+    pages.write(page, "referee.md", entries=entries, problems=problems, **details)
     return _conclude(entries, [*remarks, f"The page for a referee is {page}."], problems)
 
 
@@ -173,8 +171,7 @@ def _rerun(stored: Notebooks, n_jobs: int) -> Notebooks:
         copies.copy(paths.ROOT, ["notebooks", "data", *inside], Path(scratch))
         for name in stored:
             Path(scratch, "notebooks", f"{name}.ipynb").unlink(missing_ok=True)
-        command = [sys.executable, "-m", "compendium", "build", f"--jobs={n_jobs}"]
-        subprocess.run(command, cwd=scratch, check=False)
+        subprocess.run([*copies.COMMAND, "build", f"--jobs={n_jobs}"], cwd=scratch, check=False)
         return read_notebooks(Path(scratch, "notebooks"))
 
 

@@ -57,7 +57,11 @@ def run_batch(plans: list[Plan], out: Path, n_jobs: int = 1, scheduler: str | No
 
 
 def is_finished(out: Path, plan: Plan, files: provenance.Files) -> bool:
-    """Whether the run succeeded on these files, and still has all that the plan asks for."""
+    """Whether the run succeeded on these files, and still has all that the plan asks for.
+
+    Its notebook must show the present published numbers, too. Their digits decide how many of
+    ours it keeps.
+    """
     run = runs.read_json(out / plan.name / "run.json")
     return (
         run.get("status") == "done"

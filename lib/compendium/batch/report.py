@@ -40,7 +40,7 @@ def write_report(folder: Path, other: Path | None = None) -> Path:
             frame = table.frame[shown].replace("", np.nan).dropna(axis=1, how="all")
             sections.append({"title": title, "figures": _figures(table), "table": frame})
     page = folder / "report.html"
-    pages.write(page, "report", batches=batches, sections=sections, comparisons=comparisons)
+    pages.write(page, "report.md", batches=batches, sections=sections, comparisons=comparisons)
     return page
 
 
