@@ -25,6 +25,15 @@ MAX_SIMULATED_SCORE = 3.6
 #: A tail that holds fewer draws than this is extended as a normal tail.
 MIN_TAIL_DRAWS = 4
 
+# The bootstrap of a sample. The docstring of `bootstrap` has the miss rates.
+
+#: How fast the bootstrap t is stretched on the side to which a sample leans, and by what at most.
+#: At n = 10 this cuts an exponential SD's worst tail from 17% to 7%, and lengthens a normal mean's
+#: interval by a tenth. Both were chosen on normal, uniform and exponential samples alone.
+STRETCH, MAX_STRETCH = 2.0, 2.0
+#: More groups cost a pass over the sample each, and so large a sample needs little correction.
+JACKKNIFE_GROUPS = 2000
+
 # Posteriors.
 
 #: A prior with more than this share of the data's information is no small correction, as q_B

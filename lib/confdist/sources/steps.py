@@ -1,15 +1,16 @@
 """Sources that are step functions, and the smoothing that gives them a density."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import Array
 from confdist.core.distribution import Distribution
 from confdist.sources.parametric import Normal
 
-_KNOT_SCORES = np.array([-3, -2.5, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3])
+_KNOT_SCORES = np.linspace(-3, 3, 13)
 
 
 class Stepped(Distribution):
@@ -19,17 +20,30 @@ class Stepped(Distribution):
     """
 
     tolerance = 1e-11
+    #: Whether this is the version for `combine`, which a subclass scores a little differently.
+    _combining = False
+
+    def _score(self, x: Array, side: int = 1) -> Array:
+        """The score just above x, or just below it if `side` is −1."""
+        raise NotImplementedError
+
+    def _score_below(self, x: Array) -> Array:
+        return self._score(x, -1)
+
+    @cached_property
+    def _for_combining(self) -> Distribution:
+        version = copy(self)
+        version._combining = True
+        return version
 
     @cached_property
     def _smoothed(self) -> Distribution:
         steps = self._for_combining
-        knots = steps._quantile(_KNOT_SCORES)
-        knots = np.unique(knots[np.isfinite(knots)])
+        knots = np.setdiff1d(steps._quantile(_KNOT_SCORES), [-np.inf, np.inf])
         if len(knots) < 2:
             # Coarse data can put nearly all of the mass on one step, which leaves no shape.
             return Normal(knots[0] if len(knots) else self.center, self.scale, self.name)
-        sides = log_ndtr([steps._score_below(knots), steps._score(knots)])
-        middles = ndtri_exp(np.logaddexp(*sides) - np.log(2))
+        middles = ndtri((ndtr(steps._score_below(knots)) + ndtr(steps._score(knots))) / 2)
         return Smooth(knots, middles, self.method, self.name)
 
 

@@ -64,6 +64,12 @@ def test_ties_and_zeros_agree_with_enumeration(sample):
     assert H.interval(0.8) == pytest.approx(expected)
 
 
+def test_a_curve_is_the_same_as_its_points_one_by_one():
+    """Many points are counted by another route than one."""
+    H, x = cd.signed_rank(SAMPLE), np.arange(-100, 100) / 200
+    np.testing.assert_array_equal(H.cdf(x), [H.cdf(point) for point in x])
+
+
 def test_five_values_cannot_reach_95_percent():
     H = cd.signed_rank([1, 1, 2, 3, 4])
     assert H.interval(0.95) == (-np.inf, np.inf)

@@ -89,11 +89,19 @@ def test_plain_bootstrap_gives_scipys_percentile_interval():
 def test_studentised_bootstrap_is_the_bootstrap_t():
     resamples = np.random.default_rng(3).choice(SAMPLE, (9999, 25))
     pivots = (resamples.mean(axis=1) - SAMPLE.mean()) / stats.sem(resamples, axis=1)
-    limits = SAMPLE.mean() - stats.sem(SAMPLE) * np.quantile(pivots, [0.975, 0.025])
-    # The jackknife standard error of a mean is the usual one.
-    for options in [{}, {"se": stats.sem}]:
-        assert cd.bootstrap(SAMPLE, rng=3, **options).interval() == pytest.approx(limits, abs=2e-3)
+    ends = np.quantile(pivots, [0.975, 0.025], method="inverted_cdf")
+    limits = SAMPLE.mean() - stats.sem(SAMPLE) * ends
+    assert cd.bootstrap(SAMPLE, rng=3, se=stats.sem).interval() == pytest.approx(limits, abs=2e-3)
     assert cd.bootstrap(SAMPLE, studentized=False, rng=3).interval().high < limits[1] - 0.03
+    # The default stretches the side to which the sample is skewed, and leaves the other.
+    limits[1] += (limits[1] - SAMPLE.mean()) * 2 * 1.96 * stats.skew(SAMPLE) / 25
+    assert cd.bootstrap(SAMPLE, rng=3).interval() == pytest.approx(limits, abs=2e-3)
+
+
+@pytest.mark.parametrize("unit", [-1, 1e-200, 1e200])
+def test_the_default_bootstrap_follows_a_change_of_units(unit):
+    expected = np.sort(unit * np.array(cd.bootstrap(SAMPLE).interval()))
+    np.testing.assert_allclose(cd.bootstrap(unit * (SAMPLE + 5)).interval(), expected + 5 * unit)
 
 
 def test_bootstrap_is_seeded_and_takes_any_statistic():
@@ -123,7 +131,12 @@ def bootstrap_tails(statistic, law, truth, n, count):
 
 def test_the_default_bootstrap_covers_a_skewed_mean():
     """Percentile intervals lie below this mean 12% of the time."""
-    assert bootstrap_tails(np.mean, stats.expon(), 1, 10, 300).max() < 0.08
+    assert bootstrap_tails(np.mean, stats.expon(), 1, 10, 300).max() < 0.06
+
+
+def test_the_default_bootstrap_nearly_covers_a_skewed_sd():
+    """The plain bootstrap t lies below this SD 15% of the time, and BCa 37%."""
+    assert bootstrap_tails(np.std, stats.expon(), 1, 10, 300).max() < 0.1
 
 
 @pytest.mark.slow
@@ -132,6 +145,7 @@ def test_the_default_bootstrap_covers_a_skewed_mean():
     ("statistic", "law", "truth"),
     [
         (np.mean, stats.norm(), 0),
+        (np.std, stats.norm(), 1),
         (np.median, stats.norm(), 0),
         (np.median, stats.expon(), np.log(2)),
         (np.median, stats.poisson(2.5), 2),
@@ -139,12 +153,6 @@ def test_the_default_bootstrap_covers_a_skewed_mean():
 )
 def test_the_default_bootstrap_keeps_each_tail(statistic, law, truth, n):
     assert bootstrap_tails(statistic, law, truth, n, 1000).max() < 0.05
-
-
-@pytest.mark.slow
-def test_the_default_bootstrap_of_an_sd_needs_a_larger_sample():
-    """At n = 10 it lies below the truth about 6% of the time, as the docs say."""
-    assert bootstrap_tails(np.std, stats.norm(), 1, 25, 1000).max() < 0.05
 
 
 def test_a_median_of_ten_has_finite_limits_near_the_order_statistics():
