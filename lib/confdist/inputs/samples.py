@@ -4,13 +4,11 @@
 apart, and a t test would divide by their rounding error.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from confdist._numerics.arrays import Array, quietly
-from confdist.inputs.checks import check_numbers
+from confdist.inputs.checks import check_finite, check_numbers
 
 #: Numbers with no more significant digits than this were typed, not computed.
 _TYPED_DIGITS = 14
@@ -30,12 +28,9 @@ def complete_sample(sample: ArrayLike, *, columns: bool = False) -> tuple[Array,
     if given.ndim > 1 + columns:
         raise ValueError(f"sample must be a flat list, not of shape {given.shape}.")
     missing = np.isnan(given).any(axis=tuple(range(1, given.ndim)))
-    if len(given) and missing.all():
-        raise ValueError("There are no complete observations. sample lacks values.")
-    if np.isinf(values := given[~missing]).any():
-        raise ValueError("sample has an infinite value. Correct or remove it.")
+    values = check_finite("sample", given[~missing])
     if len(values) < 2:
-        raise ValueError(f"sample needs at least 2 observations, and has {len(values)}.")
+        raise ValueError(f"sample needs at least 2 complete observations, and has {len(values)}.")
     note = f"Missing values: {missing.sum()} of {len(given)} observations left out."
     return values, [note] if missing.any() else []
 
@@ -47,32 +42,27 @@ def varied_sample(sample: ArrayLike) -> tuple[Array, list[str]]:
     [0.2, 0.2, -0.1]
     """
     values, notes = complete_sample(sample)
-    if size := float(np.abs(values).max()):
-        values = _as_written(values, size)
+    values = _as_written(values)
     if values.min() == values.max():
         raise ValueError("sample has no variation beyond rounding error. Check the column.")
     return values, notes
 
 
-def _error(value: float) -> float:
-    """A difference is a multiple of its operands' last bit, so its lowest bit bounds its error."""
-    top, bottom = value.as_integer_ratio()
-    return 4.0 * ((top & -top) / bottom)
-
-
 @quietly
-def _as_written(values: Array, size: float) -> Array:
+def _as_written(values: Array) -> Array:
     """The values, moved to the short decimals that they miss only by rounding error."""
-    first = -math.floor(math.log10(size))
+    size = np.abs(values).max() or 1
+    first = -int(np.floor(np.log10(size)))
     if (values.round(first + _TYPED_DIGITS - 1) == values).all():
         return values
-    for place in range(first, first + _DIGITS):
-        rounded = values.round(place)
-        moves = np.abs(rounded - values)
-        if moves.max() * np.power(10.0, place) <= _NEAR and all(
-            move <= _error(value) for move, value in zip(moves, values, strict=True)
-        ):
-            return rounded
+    # A difference is a multiple of its operands' last bit, so its lowest bit bounds its error.
+    bits = (values / np.spacing(values)).astype(np.int64)
+    errors = 4 * (bits & -bits) * np.spacing(np.abs(values))
+    # Most computed values fail even at the finest place, which spares them the search.
+    if (np.abs(values.round(first + _DIGITS - 1) - values) <= errors).all():
+        for place in range(first, first + _DIGITS):
+            if (np.abs(values.round(place) - values) <= errors.clip(0, _NEAR * 0.1**place)).all():
+                return values.round(place)
     # Rescaled differences are not decimals, but equal magnitudes still lie close together.
     order, width = np.argsort(np.abs(values)), np.ptp(values)
     sizes = np.abs(values)[order]

@@ -1,8 +1,5 @@
 """An expert's histogram as a prior."""
 
-import math
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -38,15 +35,12 @@ def histogram(edges: ArrayLike, weights: ArrayLike, *, name: str = "ψ") -> Dist
     >>> histogram([0, 1, 3], [6, 2]).cdf([0, 1, 2, 3]).round(6)
     array([0.   , 0.75 , 0.875, 1.   ])
     """
-    labelled: list[Any] = [column for column in (edges, weights) if hasattr(column, "iloc")]
-    # There is one edge more, so only the rows that have a weight can be compared.
-    shared = [column[column.index.isin(labelled[-1].index)] for column in labelled]
-    check_same_index(dict(zip(["edges", "weights"], shared, strict=False)))
+    if hasattr(edges, "align") and hasattr(weights, "align"):
+        # There is one edge more, so only the rows that have a weight can be compared.
+        check_same_index({"edges": edges.align(weights, "inner", axis=0)[0], "weights": weights})
     edges, weights = check_vector("edges", edges), check_vector("weights", weights)
     if len(edges) != len(weights) + 1:
-        raise ValueError(
-            f"edges needs one more entry than weights, but has {len(edges)} for {len(weights)}."
-        )
+        raise ValueError(f"edges needs one more entry than weights: {len(weights) + 1} in all.")
     if (np.diff(edges) <= 0).any():
         raise ValueError("edges must increase strictly. Sort the bins and drop repeated edges.")
     first, last = np.flatnonzero(check_weights(weights, len(weights)))[[0, -1]]
@@ -60,25 +54,19 @@ class Histogram(Prior, Analytic):
         self._edges, self._heights = edges, mass / np.diff(edges)
         # Each tail is summed from its own end, so that it reaches exactly 0 there.
         self._tails = {side: np.append(0, np.cumsum(mass[::-side])) for side in (-1, 1)}
-        middles = (edges[1:] + edges[:-1]) / 2
-        self._mean = float(mass @ middles)
-        super().__init__(
-            method="histogram",
-            center=self._tail_point(np.array([0.5]), -1)[0],
-            scale=math.sqrt(mass @ ((middles - self._mean) ** 2 + np.diff(edges) ** 2 / 12)),
-            support=(edges[0], edges[-1]),
-            name=name,
-        )
+        self._middles, ends = (edges[1:] + edges[:-1]) / 2, (edges[0], edges[-1])
+        mean = float(mass @ self._middles)
+        sd = float(mass @ ((self._middles - mean) ** 2 + np.diff(edges) ** 2 / 12)) ** 0.5
+        super().__init__(method="histogram", center=mean, scale=sd, support=ends, name=name)
 
     def mean(self) -> float:
-        return self._mean
+        return self.center
 
     def std(self) -> float:
         return self.scale
 
     def mode(self) -> float:
-        tallest = int(np.argmax(self._heights))
-        return float(self._edges[tallest : tallest + 2].mean())
+        return float(self._middles[self._heights.argmax()])
 
     def _log_density(self, x: Array) -> Array:
         return np.log(self._heights[np.searchsorted(self._edges[1:-1], x, side="right")])
