@@ -1,6 +1,5 @@
 """Distributions from stated numbers: a published interval, or experts' quantiles and their pool."""
 
-import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, log_ndtr, logit, logsumexp, ndtr, ndtri, stdtrit
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Function, quietly
 from confdist.core.distribution import Distribution
-from confdist.core.special_cases import normal_score
+from confdist.core.special_cases import fill, normal_score
 from confdist.display.formatting import percent
 from confdist.inputs.checks import (
     check_choice,
@@ -128,12 +127,11 @@ def from_quantiles(
     return _from_scale(result, scale)
 
 
+@quietly
 def _to_scale(x: Array, scale: str) -> Array:
     """Values on a named working scale."""
     there, _, allowed = _SCALES[check_choice("scale", scale, _SCALES)]
-    with np.errstate(all="ignore"):
-        working = there(x)
-    if not np.isfinite(working).all():
+    if not np.isfinite(working := there(x)).all():
         raise ValueError(f'With scale="{scale}", values must be {allowed}. Pass them unlogged.')
     return working
 
@@ -237,26 +235,26 @@ class Pool(Prior):
         return self._mix([source._score_below(x) for source in self.sources])
 
     def _score_error(self, x: Array) -> Array:
-        """Each source's error in H, added as independent, on the scale of the score."""
-        variance, z = np.zeros(len(x)), self._score(x)
-        for weight, source in zip(self.weights, self.sources, strict=True):
-            own = source._score_within(x, self.support)
-            if (inside := np.isfinite(own)).any():
-                error = weight * source._score_error(x[inside])
-                variance[inside] += error**2 * np.exp(z[inside] ** 2 - own[inside] ** 2)
-        return np.sqrt(variance)
+        """The sources' errors are taken to be independent."""
+        return np.linalg.norm(self._effects(x, [s._score_error for s in self.sources]), axis=0)
 
-    def _mix(self, scores: list[Array]) -> Array:
-        weights, z = self.weights[:, None], np.array(scores)
-        return normal_score(*(logsumexp(log_ndtr(side * z), axis=0, b=weights) for side in (1, -1)))
+    def _slope(self, x: Array) -> Array:
+        return self._effects(x, [source._slope for source in self.sources]).sum(axis=0)
+
+    @quietly
+    def _effects(self, x: Array, changes: list[Function]) -> Array:
+        """How a change in each source's score zᵢ moves the pool's z: by wᵢ φ(zᵢ)/φ(z) as much."""
+        own = np.array([source._score_within(x, self.support) for source in self.sources])
+        moved = zip(np.zeros(own.shape), np.isfinite(own), changes, strict=True)
+        rates = self.weights[:, None] * np.nan_to_num(np.exp((self._mix(own) ** 2 - own**2) / 2))
+        return rates * [fill(row, x, inside, change) for row, inside, change in moved]
+
+    def _mix(self, scores: ArrayLike) -> Array:
+        log_tails = log_ndtr([scores, np.negative(scores)])
+        return normal_score(*logsumexp(log_tails, axis=1, b=self.weights[:, None]))
 
     def _density(self, x: Array) -> Array:
         return self.weights @ np.array([source.pdf(x) for source in self.sources])
-
-    def _slope(self, x: Array) -> Array:
-        with np.errstate(all="ignore"):
-            slope = self._density(x) * np.exp(self._score(x) ** 2 / 2) * math.sqrt(2 * math.pi)
-        return slope if np.isfinite(slope).all() else super()._slope(x)
 
     @cached_property
     def _smoothed(self) -> Distribution:

@@ -10,15 +10,9 @@ True
 """
 
 from confdist_toolkit.regions.combination import combine
-from confdist_toolkit.regions.depths import depth
+from confdist_toolkit.regions.depths import centrality, depth
 from confdist_toolkit.regions.pvalues import PValueFunction, Region, RegionTest
-from confdist_toolkit.regions.sources import (
-    centrality,
-    hotelling,
-    likelihood_ratio,
-    pvalue_function,
-    wald,
-)
+from confdist_toolkit.regions.sources import hotelling, likelihood_ratio, pvalue_function, wald
 
 __all__ = [
     "PValueFunction",

@@ -1,7 +1,6 @@
 """Combine p-value functions by the same recipe as distribution functions."""
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,9 @@ from numpy.typing import ArrayLike
 from confdist._numerics.arrays import Array
 from confdist.inputs.checks import check_same_index, check_weights
 from confdist.links import as_link, combine_scores
+from confdist_toolkit.regions.depths import centrality
 from confdist_toolkit.regions.geometry import Ellipsoid
 from confdist_toolkit.regions.pvalues import PValueFunction
-from confdist_toolkit.regions.sources import centrality
 
 
 def combine(
@@ -51,11 +50,10 @@ def combine(
     parts = [part if isinstance(part, PValueFunction) else centrality(part) for part in sources]
     if len(parts) < 2:
         raise ValueError("sources must list at least two, such as [prior, hotelling(sample)].")
-    dimensions = [part.dimension for part in parts]
-    if len(set(dimensions)) > 1:
+    if np.ptp(dimensions := [part.dimension for part in parts]):
         raise ValueError(f"The sources have {dimensions} parameters. All must have the same.")
-    used = check_weights(weights, len(parts))
-    parts, used, link = list(compress(parts, used)), used[used > 0], as_link(link)
+    used, link = check_weights(weights, len(parts)), as_link(link)
+    parts, used = [parts[index] for index in np.flatnonzero(used)], used[used > 0]
     if len(parts) == 1:
         return parts[0]
 
@@ -63,17 +61,14 @@ def combine(
         return combine_scores([part.score(points) for part in parts], used, link)
 
     one_certain = np.where(np.eye(len(parts)), np.inf, -1.0)
-    many_peaks = bool(np.isposinf(combine_scores(one_certain, used, link)).any())
+    many_peaks = np.isposinf(combine_scores(one_certain, used, link)).any()
     guides = [guide for part in parts for guide in part.guides]
+    guides.append(Ellipsoid.pooled([part.guides[-1] for part in parts]))
+    result = PValueFunction(score, guides, " with ".join(part.method for part in parts))
+    result.smooth = all(part.smooth for part in parts)
+    result.has_estimate = not many_peaks and all(part.has_estimate for part in parts)
     # The data's own function is the same recipe with the priors left out.
     own = [(part.data, w) for part, w in zip(parts, used, strict=True) if part.data is not None]
-    result = PValueFunction(
-        score,
-        [*guides, Ellipsoid.pooled([part.guides[-1] for part in parts])],
-        " with ".join(part.method for part in parts),
-        smooth=all(part.smooth for part in parts),
-        has_estimate=not many_peaks and all(part.has_estimate for part in parts),
-    )
     if len(own) < 2:
         result.data = own[0][0] if own else None
     elif any(part.data is not part for part in parts):

@@ -1,9 +1,5 @@
 """Points, samples and ellipsoids in several dimensions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,9 +11,7 @@ def as_points(points: ArrayLike, dimension: int) -> Array:
     """Points with their coordinates on the last axis."""
     array = check_finite("points", points)
     if array.shape[-1:] != (dimension,):
-        raise ValueError(
-            f"points must have {dimension} coordinates on their last axis, not shape {array.shape}."
-        )
+        raise ValueError(f"points need {dimension} coordinates on the last axis of {array.shape}.")
     return array
 
 
@@ -32,12 +26,12 @@ def as_sample(sample: ArrayLike, name: str) -> Array:
     return array
 
 
-@dataclass(frozen=True)
 class Ellipsoid:
     """A centre and a lower-triangular root of a covariance matrix."""
 
-    center: Array
-    root: Array
+    def __init__(self, center: Array, root: Array) -> None:
+        self.center, self.root = center, root
+        self.whitener: Array = np.linalg.inv(root).astype(float)
 
     @classmethod
     def around(cls, center: ArrayLike, covariance: ArrayLike, name: str) -> "Ellipsoid":
@@ -50,13 +44,12 @@ class Ellipsoid:
                 f"{name} must be k by k for a vector of k parameters. "
                 f"The shapes are {matrix.shape} and {middle.shape}."
             )
-        if (np.diag(matrix) > 0).all():
-            scale = np.sqrt(np.diag(matrix))
-            correlation = matrix / scale / scale[:, None]
-            # The two thresholds allow for rounding.
-            symmetric = np.abs(correlation - correlation.T).max() < 1e-8
-            if symmetric and np.linalg.eigvalsh(correlation)[0] > 1e-12:
-                return cls(middle, scale[:, None] * np.linalg.cholesky(correlation))
+        scale = np.sqrt(np.where(np.diag(matrix) > 0, np.diag(matrix), 1))
+        correlation = matrix / scale / scale[:, None]
+        # The two thresholds allow for rounding.
+        symmetric = np.abs(correlation - correlation.T).max() < 1e-8
+        if symmetric and np.linalg.eigvalsh(correlation)[0] > 1e-12:
+            return cls(middle, scale[:, None] * np.linalg.cholesky(correlation))
         raise ValueError(
             f"{name} is not symmetric and positive definite. "
             "Leave out any parameter that is constant or a linear function of the others."
@@ -65,23 +58,16 @@ class Ellipsoid:
     @classmethod
     def of(cls, sample: Array, name: str) -> "Ellipsoid":
         """The sample's mean and covariance."""
-        mean = sample.mean(axis=0)
-        covariance = (sample - mean).T @ (sample - mean) / (len(sample) - 1)
-        return cls.around(mean, covariance, f"The covariance of the {name}")
+        covariance = np.atleast_2d(np.cov(sample.T))
+        return cls.around(sample.mean(axis=0), covariance, f"The covariance of the {name}")
 
     @classmethod
-    def pooled(cls, parts: Sequence["Ellipsoid"]) -> "Ellipsoid":
+    def pooled(cls, parts: list["Ellipsoid"]) -> "Ellipsoid":
         """The precision-weighted compromise between several."""
-        precisions = [part.whitener.T @ part.whitener for part in parts]
-        covariance = np.linalg.inv(np.sum(precisions, axis=0))
-        origin = parts[0].center
-        pull = sum(p @ (part.center - origin) for p, part in zip(precisions, parts, strict=True))
-        return cls(origin + covariance @ pull, np.linalg.cholesky(covariance))
-
-    @cached_property
-    def whitener(self) -> Array:
-        """The inverse of the root."""
-        return np.asarray(np.linalg.inv(self.root), dtype=float)
+        origin, stacked = parts[0].center, np.vstack([part.whitener for part in parts])
+        covariance = np.linalg.inv(stacked.T @ stacked)
+        pull = stacked.T @ np.concatenate([part.whiten(origin) for part in parts])
+        return cls(origin - covariance @ pull, np.linalg.cholesky(covariance))
 
     def whiten(self, points: Array) -> Array:
         """Coordinates in which this is the unit sphere."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from confdist._numerics.arrays import Array, Function
+from confdist._numerics.arrays import Array, Function, quietly
 from confdist.inputs.checks import check_level, check_numbers
 from confdist_toolkit.regions.geometry import Ellipsoid, as_points
 from confdist_toolkit.regions.search import highest
@@ -60,6 +60,7 @@ class RegionTest:
         return f"{text}\np = {self.data_pvalue:.3g} for the hypothesis, from the data alone"
 
 
+@dataclass(eq=False)
 class PValueFunction:
     """For each point x, the p-value of the hypothesis that the parameters equal x.
 
@@ -92,19 +93,15 @@ class PValueFunction:
     90% region around (2, 0)
     """
 
-    def __init__(
-        self,
-        score: Function,
-        guides: Sequence[Ellipsoid],
-        method: str,
-        *,
-        smooth: bool = False,
-        has_estimate: bool = True,
-        is_prior: bool = False,
-    ) -> None:
-        self._score, self.guides, self.smooth = score, list(guides), smooth
-        self.dimension = len(guides[0].center)
-        self.method, self.has_estimate = method, has_estimate
+    _score: Function
+    guides: list[Ellipsoid]
+    method: str
+    smooth: bool = False
+    has_estimate: bool = True
+    is_prior: InitVar[bool] = False
+
+    def __post_init__(self, is_prior: bool) -> None:
+        self.dimension = len(self.guides[0].center)
         self.data: PValueFunction | None = None if is_prior else self
 
     def __call__(self, points: ArrayLike) -> Any:
@@ -199,18 +196,17 @@ class PValueFunction:
         (0.368, [1.0, 1.0])
         """
 
+        @quietly
         def values(point: Array) -> Array:
-            with np.errstate(all="ignore"):
-                return check_numbers("function", function(point) if function else point).ravel()
+            return check_numbers("function", function(point) if function else point).ravel()
 
         size = len(values(self.guides[-1].center))
-        limits = [check_numbers("low", low).ravel(), check_numbers("high", high).ravel()]
-        if any(len(limit) not in (1, size) for limit in limits):
+        floor, ceiling = check_numbers("low", low).ravel(), check_numbers("high", high).ravel()
+        if not {len(floor), len(ceiling)} <= {1, size}:
             raise ValueError(f"low and high must each be one number, or a list of {size}.")
-        floor, ceiling = (np.broadcast_to(limit, size) for limit in limits)
         if not ((floor <= ceiling) & (floor < np.inf) & (ceiling > -np.inf)).all():
             raise ValueError("No value lies between low and high. Check their order.")
-        binding = np.isfinite(np.r_[floor, ceiling])
+        binding = np.isfinite(np.append(np.resize(floor, size), np.resize(ceiling, size)))
         if not binding.any():
             raise ValueError("The hypothesis excludes nothing. Give low, high or both.")
 
@@ -219,11 +215,9 @@ class PValueFunction:
             return np.concatenate([floor - value, value - ceiling])[binding]
 
         point, score = self._highest(excess)
-        pvalue = float(ndtr(score))
-        if self.data is self:
-            return RegionTest(pvalue, point, pvalue, has_prior=False)
-        own = None if self.data is None else float(ndtr(self.data._highest(excess)[1]))
-        return RegionTest(pvalue, point, own, has_prior=True)
+        own = self.data._highest(excess)[1] if self.data and self.data is not self else score
+        data_pvalue = float(ndtr(own)) if self.data else None
+        return RegionTest(float(ndtr(score)), point, data_pvalue, has_prior=self.data is not self)
 
     def plot(
         self,
@@ -282,7 +276,8 @@ class PValueFunction:
         return self._highest(lambda point: np.array([-1.0]))
 
     def _highest(self, excess: Function) -> tuple[Array, float]:
-        return highest(self.score, self.guides, excess, self.smooth)
+        point = highest(self.score, self.guides, excess, self.smooth)
+        return point, float(self.score(point))
 
     def __repr__(self) -> str:
         return f"P-value function of {self.dimension} parameters, from {self.method}"
@@ -353,7 +348,24 @@ class Region:
                 f"Outlines, areas and plots need two parameters, not {self.function.dimension}. "
                 "Use contains or test instead."
             )
-        return [] if self.empty else [curve.copy() for curve in self._curves]
+        from contourpy import contour_generator
+
+        frame, (peak, _) = self.function.guides[-1], self.function._peak
+        seeds = np.array([peak, *(guide.center for guide in self.function.guides)])
+        boxes: list[Array] = []
+        curves: list[Any] = []
+
+        def is_new(point: Any) -> bool:
+            # The region crosses no side of a box, so each piece is wholly in it or wholly out.
+            return not any(((low <= point) & (point <= high)).all() for low, high in boxes)
+
+        for seed in filter(is_new, frame.whiten(seeds[self.contains(seeds)])):
+            grid = self._grid_around(seed, frame)
+            height = (self.function.score(frame.place(grid)) - self._threshold).clip(-_CLIP, _CLIP)
+            lines = contour_generator(grid[..., 0], grid[..., 1], height).lines(0)
+            curves += [frame.place(line) for line in map(np.asarray, lines) if is_new(line[0])]
+            boxes.append(grid[[0, -1], [0, -1]])
+        return curves
 
     def area(self) -> float:
         """The area within the `outline`, for two parameters.
@@ -367,47 +379,15 @@ class Region:
         shifted = ((curve - curve[0]).T for curve in self.outline())
         return abs(float(sum(x[:-1] @ y[1:] - x[1:] @ y[:-1] for x, y in shifted))) / 2
 
-    @cached_property
-    def _curves(self) -> list[Array]:
-        from contourpy import contour_generator
-
-        frame = self.function.guides[-1]
-        curves: list[Any] = []
-        for low, high in self._boxes():
-            u, v = np.linspace(low, high, _GRID).T
-            scores = self.function.score(frame.place(np.stack(np.meshgrid(u, v), axis=-1)))
-            height = (scores - self._threshold).clip(-_CLIP, _CLIP)
-            # A rim outside the region closes every curve.
-            height[[0, -1]] = height[:, [0, -1]] = -_CLIP
-            curves += contour_generator(u, v, height).lines(0)
-        return [frame.place(curve) for curve in curves]
-
-    def _boxes(self) -> list[Array]:
-        """Disjoint boxes, in the last guide's coordinates, that hold the region's pieces."""
-        frame = self.function.guides[-1]
-        seeds = np.array(
-            [self.function._peak[0], *(guide.center for guide in self.function.guides)]
-        )
-        boxes: list[Array] = []
-        for seed in frame.whiten(seeds[self.contains(seeds)]):
-            box = self._box_around(seed)
-            while touching := [other for other in boxes if _overlap(box, other)]:
-                boxes = [other for other in boxes if not _overlap(box, other)]
-                corners = np.vstack([box, *touching])
-                box = np.array([corners.min(axis=0), corners.max(axis=0)])
-            boxes.append(box)
-        return boxes
-
-    def _box_around(self, seed: Array) -> Array:
-        """Push out each side of a tiny box, for as long as the region crosses it."""
-        frame = self.function.guides[-1]
+    def _grid_around(self, seed: Array, frame: Ellipsoid) -> Array:
+        """Push out each side of a tiny grid in this frame, for as long as the region crosses it."""
         box = np.array([seed - _SMALLEST, seed + _SMALLEST])
         while np.abs(box - seed).max() < _LARGEST:
             grid = np.stack(np.meshgrid(*np.linspace(box[0], box[1], _GRID).T), axis=-1)
             sides = np.array([[grid[:, 0], grid[0]], [grid[:, -1], grid[-1]]])
             crossed = self.contains(frame.place(sides)).any(axis=-1)
             if not crossed.any():
-                return box
+                return grid
             box += crossed * np.outer([-_GROWTH, _GROWTH], box[1] - box[0])
         raise ValueError(
             f"The {100 * self.level:g}% region is unbounded, or too large to outline. "
@@ -422,7 +402,3 @@ class Region:
         if not self.function.has_estimate:
             return f"{title}, which holds the centre of every source"
         return f"{title} around ({', '.join(f'{value:z.4g}' for value in point)})"
-
-
-def _overlap(one: Array, other: Array) -> bool:
-    return bool((one[0] <= other[1]).all() and (other[0] <= one[1]).all())

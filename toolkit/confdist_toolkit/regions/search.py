@@ -1,7 +1,5 @@
 """Find where a p-value function is highest, everywhere or within a hypothesis."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.optimize import NonlinearConstraint, minimize
 
@@ -17,28 +15,28 @@ _BY_VALUES = {"method": "COBYQA", "options": {"initial_tr_radius": 0.5, "final_t
 
 
 @quietly
-def highest(
-    score: Function, guides: Sequence[Ellipsoid], excess: Function, smooth: bool
-) -> tuple[Array, float]:
-    """The point with the highest score among those with no `excess` above 0, and that score.
+def highest(score: Function, guides: list[Ellipsoid], excess: Function, smooth: bool) -> Array:
+    """The point with the highest score among those with no `excess` above 0.
 
     Each of the `guides` marks a place to search, and gives the search its units. Derivatives
     are used only if the score is `smooth`.
     """
     ends = np.array([end for guide in guides for end in _maximise(score, guide, excess, smooth)])
     if not len(ends):
-        raise ValueError(
-            "No point that satisfies the hypothesis was found. Check function, low and high."
-        )
-    scores = score(ends)
-    return ends[scores.argmax()], float(scores.max())
+        raise ValueError("No point was found within the hypothesis. Check function, low and high.")
+    return ends[score(ends).argmax()]
 
 
 def _maximise(score: Function, guide: Ellipsoid, excess: Function, smooth: bool) -> list[Array]:
     """Points of the hypothesis that are local maxima near this guide."""
     size = len(guide.center)
-    axes = np.eye(size)
-    violation = _in_standard_errors(excess, guide)
+    sides = np.vstack([np.eye(size), -np.eye(size)])
+    unit = np.fmax.reduce([np.abs(excess(x) - excess(guide.center)) for x in guide.place(sides)])
+
+    def violation(u: Array) -> Array:
+        # In standard errors, so that the hypothesis's own units do not matter.
+        return excess(guide.place(u)) / np.where(unit > 0, unit, 1.0)
+
     inside = NonlinearConstraint(violation, -np.inf, 0)
 
     def allowed(points: list[Array]) -> list[Array]:
@@ -49,17 +47,12 @@ def _maximise(score: Function, guide: Ellipsoid, excess: Function, smooth: bool)
         return -score(guide.place(u)).clip(-1e10, 40)
 
     def slope(u: Array) -> Array:
-        return (cost(u + _STEP * axes) - cost(u - _STEP * axes)) / (2 * _STEP)
+        return np.subtract(*np.split(cost(u + _STEP * sides), 2)) / (2 * _STEP)
 
     def nearest(u: Array) -> Array:
         # Not quite to the centre, where a hypothesis about a ratio may have no meaning.
         aim, start = _NUDGE * u, u if np.isfinite(gaps[0]) else _NUDGE * u
-        return minimize(
-            lambda v: (np.square(v - aim).sum(), 2 * (v - aim)),
-            start,
-            jac=True,
-            constraints=inside,
-        ).x
+        return minimize(lambda v: np.square(v - aim).sum(), start, constraints=inside).x
 
     def top(u: Array) -> Array:
         if smooth:
@@ -79,18 +72,7 @@ def _maximise(score: Function, guide: Ellipsoid, excess: Function, smooth: bool)
     if not gaps[0] <= _SLACK:
         # The score is highest where the hypothesis comes nearest to the centre. If it is curved,
         # in pieces or undefined there, that can be anywhere, so look from every side.
-        seeds += allowed([nearest(u) for u in (*axes, *-axes, cloud[gaps.argsort()[0]])])
-    starts: list[Array] = []
-    for seed in seeds:
-        # Starts within half a standard error lead to the same maximum.
-        if all(np.linalg.norm(seed - other) > 0.5 for other in starts):
-            starts.append(seed)
-    return [guide.place(u) for u in allowed([*seeds, *map(top, starts)])]
-
-
-def _in_standard_errors(excess: Function, guide: Ellipsoid) -> Function:
-    """A hypothesis in a guide's coordinates, rescaled so that its own units do not matter."""
-    steps = guide.center + np.vstack([guide.root.T, -guide.root.T])
-    unit = np.fmax.reduce(np.abs([excess(step) - excess(guide.center) for step in steps]), axis=0)
-    unit = np.where(unit > 0, unit, 1.0)
-    return lambda u: excess(guide.place(u)) / unit
+        seeds += allowed([nearest(u) for u in (*sides, cloud[gaps.argsort()[0]])])
+    # Starts within half a standard error lead to the same maximum.
+    apart = [u for i, u in enumerate(seeds) if all(np.linalg.norm(u - v) > 0.5 for v in seeds[:i])]
+    return [guide.place(u) for u in allowed([*seeds, *map(top, apart)])]

@@ -1,22 +1,17 @@
-"""P-value functions from data, and from a prior.
-
-A prior's is its centrality: the probability of all points that are no deeper than this one.
-"""
+"""P-value functions from data, and the χ² and F tails that they rest on."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
-from scipy.special import ndtri
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Function, quietly
 from confdist._numerics.differences import first_derivatives
 from confdist._numerics.newton import Status
-from confdist.inputs.checks import check_choice, check_vector
+from confdist.core.special_cases import fill
+from confdist.inputs.checks import check_vector
 from confdist.inputs.samples import complete_sample
-from confdist_toolkit.regions.depths import DEPTHS, as_draws, ranking
 from confdist_toolkit.regions.geometry import Ellipsoid, as_sample
 from confdist_toolkit.regions.pvalues import PValueFunction
 from confdist_toolkit.user.user_fit import fit
@@ -70,8 +65,7 @@ def hotelling(sample: ArrayLike) -> PValueFunction:
     [3.0, 3.0]
     """
     rows, notes = complete_sample(sample, columns=True)
-    n, k = as_sample(rows, "sample").shape
-    shape = Ellipsoid.of(rows, "sample")
+    (n, k), shape = as_sample(rows, "sample").shape, Ellipsoid.of(rows, "sample")
     root = shape.root * np.sqrt((n - 1) / (n * (n - k)))
     return elliptical(Ellipsoid(shape.center, root), n - k, ". ".join(["Hotelling's T²", *notes]))
 
@@ -100,9 +94,9 @@ def likelihood_ratio(loglik: Callable[[Array], float], start: ArrayLike) -> PVal
     [4.0, 9.0]
     """
 
+    @quietly
     def height(point: Array) -> float:
-        with np.errstate(all="ignore"):
-            value = np.asarray(loglik(point), dtype=float)
+        value = np.asarray(loglik(point), dtype=float)
         if value.size != 1:
             raise ValueError("loglik must return one number. Sum over the observations.")
         return -np.inf if np.isnan(value) else value.item()
@@ -154,7 +148,7 @@ def pvalue_function(
         p = np.array([test(point) for point in points], dtype=float)
         if p.ndim != 1 or not ((p >= 0) & (p <= 1)).all():
             raise ValueError("test must return one p-value, between 0 and 1, at every point.")
-        return np.asarray(ndtri(p))
+        return special.ndtri(p)
 
     shape = Ellipsoid.around(estimate, covariance, "covariance")
     return PValueFunction(score, [shape], "a given test")
@@ -185,78 +179,12 @@ def _fit(loglik: Callable[[Array], float], start: Array) -> Ellipsoid:
     return Ellipsoid.around(estimate, covariance, "The inverse information")
 
 
-def centrality(prior: Any, depth: str = "mahalanobis") -> PValueFunction:
-    """Turn a prior on several parameters into a function that behaves like a p-value.
-
-    Parameters
-    ----------
-    prior
-        SciPy's ``multivariate_normal`` or ``multivariate_t``, or a table of independent draws
-        from any prior, one in each row. From n draws, centrality is at least 1 / (n + 1).
-    depth
-        ``"mahalanobis"``, ``"tukey"`` or ``"simplicial"``. For the two SciPy priors all three
-        have the same closed form. From draws, the last two need exactly two parameters.
-
-    Returns
-    -------
-    PValueFunction
-        Ready for `combine`, or for regions and tests of its own.
-
-    Notes
-    -----
-    From n draws, centrality is (1 + m)/(n + 1), where m draws are no deeper than the point. Each
-    draw's depth is taken among the others. Mahalanobis depth breaks ties in the other two, which
-    are 0 all around the draws.
-
-    References
-    ----------
-    Singh, K. and Xie, M. (2012). CD posterior, Section 6.
-
-    Examples
-    --------
-    >>> from scipy import stats
-    >>> prior = stats.multivariate_normal([0, 0], [[1, 0], [0, 1]])
-    >>> print(f"{centrality(prior)([1, 1]):.2f}")
-    0.37
-    >>> print(f"{centrality(prior.rvs(2000, random_state=0), 'tukey')([9, 9]):.4f}")
-    0.0005
-    """
-    from scipy import stats  # Slow to import.
-
-    check_choice("depth", depth, DEPTHS)
-    if isinstance(prior, type(stats.multivariate_normal())):
-        shape = Ellipsoid.around(prior.mean, prior.cov, "The prior's covariance")
-        return elliptical(shape, np.inf, "centrality of a normal prior", is_prior=True)
-    if isinstance(prior, type(stats.multivariate_t())):
-        shape = Ellipsoid.around(prior.loc, prior.shape, "The prior's shape")
-        return elliptical(shape, prior.df, "centrality of a t prior", is_prior=True)
-    if hasattr(prior, "rvs"):
-        raise ValueError("This prior has no closed form here. Pass draws: prior.rvs(2000).")
-
-    draws = as_draws(prior, depth)
-    shape = Ellipsoid.of(draws, "draws")
-    order, own = ranking(draws, depth)
-    own.sort()
-
-    def score(points: Array) -> Array:
-        # Counting the point among the draws makes this a rank test's p-value.
-        no_deeper = 1 + np.searchsorted(own, order(points), side="right")
-        return np.asarray(ndtri(no_deeper / (len(own) + 1)))
-
-    # With heavy tails the mean and covariance are a poor guide for searches, and quartiles better.
-    low, median, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=0)
-    guides = [shape, Ellipsoid(median, np.diag(high - low))] if (high > low).all() else [shape]
-    method = f"centrality among {len(draws):,} draws, by {depth} depth"
-    return PValueFunction(score, guides, method, is_prior=True)
-
-
 def chi2_score(statistic: Array, df: float) -> Array:
     """Φ⁻¹ of P(χ² ≥ statistic), exact even where that underflows."""
     a, x = df / 2, statistic / 2
 
     def log_tail(x: Array) -> Array:  # DLMF 8.5.3
-        series = special.hyperu(1, 1 + a, x)
-        return np.asarray(a * np.log(x) - x - special.gammaln(a) + np.log(series))
+        return a * np.log(x) - x - special.gammaln(a) + np.log(special.hyperu(1, 1 + a, x))
 
     return _score(special.gammaincc(a, x), special.gammainc(a, x), x, log_tail)
 
@@ -276,10 +204,7 @@ def f_score(statistic: Array, df1: float, df2: float) -> Array:
     return _score(upper, lower, statistic * df1 / df2, log_tail)
 
 
-def _score(upper: Array, lower: Array, x: Array, log_tail: Callable[[Array], Array]) -> Array:
+def _score(upper: Array, lower: Array, x: Array, log_tail: Function) -> Array:
     score = np.where(upper < 0.5, special.ndtri(upper), -special.ndtri(lower))
     # Smaller probabilities than this begin to lose digits.
-    far = (upper < 1e-300) & np.isfinite(x)
-    if far.any():
-        score[far] = special.ndtri_exp(log_tail(x[far]))
-    return score
+    return fill(score, x, upper < 1e-300, lambda far: special.ndtri_exp(log_tail(far)))
