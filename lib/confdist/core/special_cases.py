@@ -53,7 +53,7 @@ class SpecialCases:
         At the top of the support it is the limit from below, so that mass on the bound shows.
         """
         z, top = self._score_at(x), x == support[1]
-        return fill(z, x, top, self._score_below)
+        return fill(z, x, top, self._score_below) if top.any() else z
 
     # Tests. A jump's own mass counts in each tail.
 

@@ -42,16 +42,15 @@ class Link:
         if len(scores) == 1:
             return scores[0]
         weights = np.maximum(weights / weights.max(axis=0), TINY)
+        if (np.abs(scores) < _LARGEST_SCORE).all():
+            return self._in_blocks(scores, weights)
         plain = np.where(np.isinf(scores), scores, scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
-        if np.isfinite(plain).all():
-            return self._in_blocks(plain, weights)
         result = np.zeros(scores.shape[1])
         for side, veto in [(1, self.vetoes[1]), (-1, self.vetoes[0])]:
             certain = scores == side * np.inf
             result[certain.any(axis=0) if veto else certain.all(axis=0)] = side * np.inf
         result[np.isnan(scores).any(axis=0)] = np.nan
-        rest = result == 0
-        if rest.any():
+        if (rest := result == 0).any():
             result[rest] = self._in_blocks(plain[:, rest], pick(weights.T, rest).T)
         return result
 
@@ -104,7 +103,7 @@ def as_link(link: Any) -> Link:
 
 @lru_cache(maxsize=16)
 def _quantile_link(base: Any) -> Link:
-    from confdist.links.convolution import quantile_scores
+    from confdist.links.convolution import quantile_scores  # SciPy's splines are slow to load.
 
     distribution = as_distribution(base)
     # The location and scale of F₀ cancel, so these families are the named links.

@@ -101,8 +101,7 @@ class Normal(Distribution):
     def mean(self) -> float:
         return self.center
 
-    def mode(self) -> float:
-        return self.center
+    mode = mean
 
     def std(self) -> float:
         return self.scale
@@ -135,11 +134,10 @@ class StudentT(Analytic):
     def median(self) -> float:
         return self.center
 
+    mode = median
+
     def mean(self) -> float:
         return self.center if self.df > 1 else math.nan
-
-    def mode(self) -> float:
-        return self.center
 
     def std(self) -> float:
         return self.scale * math.sqrt(self.df / (self.df - 2)) if self.df > 2 else math.inf
