@@ -169,8 +169,11 @@ def template(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("template"))
     shutil.copytree(paths.LIB / "compendium", project.root / "lib/compendium")
     project.write("lib/confdist/__init__.py", "")
-    for name in ("progress.py", "workers.py"):
+    for name in ("extras.py", "progress.py", "workers.py"):
         shutil.copy(paths.LIB / "confdist" / name, project.root / "lib/confdist")
+    project.write("lib/confdist_toolkit/__init__.py", "")
+    toolkit = paths.library()["confdist_toolkit"]
+    shutil.copy(toolkit / "cluster.py", project.root / "lib/confdist_toolkit")
     project.write("notebooks/01_lesson.py", LESSON)
     project.write("data/numbers.csv", "1\n2\n")
     project.write("data/published.csv", PUBLISHED)
