@@ -177,7 +177,8 @@ def test_a_top_that_is_flat_to_second_order():
 
     held, top = (optimize.minimize(deviance, np.zeros(4), args=(s,)).fun for s in (high, 0))
     assert held - top == pytest.approx(Z**2, abs=1e-4)
-    assert cd.Fit(fit.model).confidence("signal", simulations=100).method == "simulated"
+    with pytest.raises(ValueError, match="does not exist"):
+        fit.confidence("signal", "rstar")
 
 
 def test_a_correction_keeps_its_trend_where_a_probability_rounds_to_1():

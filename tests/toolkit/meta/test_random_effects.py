@@ -208,6 +208,7 @@ def test_the_forest_and_the_display(by_latitude):
     [
         (lambda: cd.meta([1], [1]), "at least 2"),
         (lambda: cd.meta(np.zeros(10**6 + 1), [1]), "at most 1,000,000"),
+        (lambda: cd.meta(np.zeros(999), np.ones(999)).confidence("mean", "exact"), "No exact"),
         (lambda: cd.meta([1, 2], [1]), "se has 1 values"),
         (lambda: cd.meta([1, 2], [1, 0]), "above 0"),
         (lambda: cd.meta([1, np.nan], [1, 1]), "missing"),

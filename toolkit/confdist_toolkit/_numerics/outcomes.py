@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from confdist._numerics.arrays import Array, quietly
+from confdist._numerics.tolerances import TINY
 
 #: Outcomes less likely than this are left out. Together they stay far below any tail of interest.
 UNLIKELY = 1e-9
@@ -33,6 +34,20 @@ def poisson_chances(y: Array, mean: Array) -> Array:
     below, above = np.where(y > 0, special.gammaincc(y, mean), 0), special.gammainc(y + 1, mean)
     at = special.xlogy(y, mean) - mean - special.gammaln(y + 1)
     return np.array([np.log(below), at, np.log(above)])
+
+
+def negative_binomial_chance(y: Array, shape: Array, scale: Array) -> Array:
+    """log P(Y = y) for a Poisson count whose mean is gamma. The shape may be as large as 1e100."""
+    ways = -special.betaln(shape, y + 1) - np.log(shape + y)
+    return ways - y * np.log1p(1 / np.maximum(scale, TINY**3)) - shape * np.log1p(scale)
+
+
+def chances_between(above: Array, at_least: Array) -> Array:
+    """Rows: log P(Y < y), log P(Y = y) and log P(Y > y), from normal scores of Y > y and Y ≥ y."""
+    tails = special.log_ndtr([[above, at_least], [-at_least, -above]])
+    outer, inner = np.where(above < -at_least, *tails)
+    tied = inner + np.log(-np.expm1(np.fmin(outer - inner, 0)))
+    return np.array([tails[1, 0], tied, tails[0, 0]])
 
 
 def log_choose(n: Array | float, k: Array) -> Array:

@@ -1,15 +1,18 @@
 """Heinrich's (2005) model: a channel has n ~ Poisson(εs + b), y ~ Poisson(tb), z ~ Poisson(uε)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.newton import Optimum
 from confdist._numerics.roots import find_roots
+from confdist._numerics.tolerances import HUGE
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest
 from confdist_toolkit._numerics.outcomes import likely_counts, poisson_chances
+from confdist_toolkit.counting.gamma_sums import signal_chances
 from confdist_toolkit.extensions.direct import EMPTY, LEVEL, Cells, only
 from confdist_toolkit.extensions.exact import ExactLaw
 
@@ -32,7 +35,10 @@ class Rate:
 
 
 class Channels(Cells):
-    """The cells are n, then any y, then any z. θ is s, then any b, then any ε, each rescaled."""
+    """The cells are n, then any y, then any z. θ is s, then any b, then any ε, each rescaled.
+
+    A known rate has neither a cell nor a place in θ. In formulas, it has a huge exposure.
+    """
 
     prefers_exact = True
     impossible = "a true signal, background or acceptance is negative"
@@ -44,7 +50,10 @@ class Channels(Cells):
         rates = {"background": background, "acceptance": acceptance}
         measured = {key: rate for key, rate in rates.items() if rate.exposure is not None}
         self.y = np.concatenate([events, *(rate.values for rate in measured.values())])
-        self.exposure = np.ravel([r.exposure for r in rates.values() if r.exposure is not None])
+        exposures = [rate.exposure for rate in rates.values()]
+        self.t, self.u = (np.full(self.count, HUGE if t is None else t) for t in exposures)
+        self._measured = np.repeat([key in measured for key in rates], self.count)
+        self.exposure = np.append(self.t, self.u)[self._measured]
         nuisance = (self.y[self.count :] + 0.5) / self.exposure
         b, epsilon = self._rates(nuisance[None])
         self._rough_acceptance = float(epsilon.sum())
@@ -57,8 +66,7 @@ class Channels(Cells):
         self.coordinates = Coordinates((name, *names), origin, np.diag(self._unit))
         self.box = np.outer([0, np.inf], np.ones(len(self.start)))
         self.signal = super().parameter(name)
-        total = np.inf if acceptance.exposure is None else acceptance.values.sum()
-        self.flat_is_proper = bool(self.count + total > 1)
+        self.flat_is_proper = bool(self.count + self.split(self.y[None])[2].sum() > 1)
 
     def parameter(self, name: str) -> Interest:
         return self.signal if name == self.signal.name else super().parameter(name)
@@ -76,21 +84,25 @@ class Channels(Cells):
         return likely_counts(means, lambda k, i: poisson_chances(k, means[i]), most)
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
-        """With known rates in one proportion, the total of events is sufficient and Poisson."""
+        """With known rates in one proportion, the total of events is sufficient and Poisson.
+
+        Otherwise one approximation serves all data, since a limit could fall at a change of method.
+        """
+        if not only(interest, 0):
+            return None
         b, epsilon = self.background.values, self.acceptance.values
-        if self.exposure.size or not only(interest, 0):
-            return None
-        seen = epsilon > 0
-        if not np.allclose(b[seen] * epsilon.sum(), epsilon[seen] * b[seen].sum(), atol=0):
-            return None
-        total, slope = y[:, seen].sum(axis=1), interest.top[0] / self._unit[0] / epsilon.sum()
+        seen, slope = epsilon > 0, interest.top[0] / self._unit[0]
+        alike = np.allclose(b[seen] * epsilon.sum(), epsilon[seen] * b[seen].sum(), atol=0)
+        if self.exposure.size or not alike:
+            chances = partial(signal_chances, self.split(y), self.t, self.u)
+            return ExactLaw.linear(interest, slope, chances)._replace(method="saddlepoint")
+        total, slope = y[:, seen].sum(axis=1), slope / epsilon.sum()
         return ExactLaw.linear(interest, slope, lambda s: poisson_chances(total, b[seen].sum() + s))
 
     def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         """If no parameter is 0, the signal is so negative that a channel's mean nearly is."""
-        return super().edge_estimates(mle) or {
-            self.signal.name: float(self.signal.value(mle.theta)[0])
-        }
+        signal = float(self.signal.value(mle.theta)[0])
+        return super().edge_estimates(mle) or {self.signal.name: signal}
 
     def describe_edge(self, names: str) -> str:
         return f"Zero counts put the estimate of {names} on a boundary."
@@ -141,8 +153,9 @@ class Channels(Cells):
         return np.where(best == len(_SCAN) - 1, high, found)
 
     def split(self, y: Array) -> tuple[Array, Array, Array]:
-        """n, and the counts or known values of b and of ε."""
-        return y[:, : self.count], *self._rates(y[:, self.count :])
+        """n, y and z."""
+        b, epsilon = self._rates(y[:, self.count :] / self.exposure)
+        return y[:, : self.count], b * self.t, epsilon * self.u
 
     def _falling_slope(self, signal: Array, y: Array) -> Array:
         """Minus the profile's slope."""
@@ -167,23 +180,17 @@ class Channels(Cells):
         If m of a channel's n events are signal, ε = (z + m)/(u + s) and b = (y + n − m)/(t + 1),
         and m/n must be the signal's share of the mean. That is a quadratic in m.
         """
-        s, t, u = signal[:, None], self.background.exposure, self.acceptance.exposure
-        if u is not None:  # The closed form loses its digits at s = −u, so step past that.
-            s = s * (1 + _PAST * (np.abs(s / u + 1) < _PAST / 2).any(axis=1, keepdims=True))
-        n, (b, epsilon) = self._events(signal, y), self._rates(y[:, self.count :])
-        gain, loss = 0.0 if u is None else s / (u + s), 0.0 if t is None else 1 / (t + 1)
-        least = epsilon * (s if u is None else gain)
-        linear = least + (b if t is None else (b + n) * loss) - n * gain
-        root = np.sqrt(np.maximum(linear**2 + 4 * (gain - loss) * n * least, 0))
-        m = np.where(
-            linear > 0, 2 * n * least / (linear + root), (root - linear) / (gain - loss) / 2
-        )
-        if u is not None:  # Below s = −u, it is the other root that gives a positive ε.
-            m = np.where(s < -u, (root + linear) / (loss - gain) / 2, m)
+        s, t, u = signal[:, None], self.t, self.u
+        # The closed form loses its digits at s = −u, so step past that.
+        s = s * (1 + _PAST * (np.abs(s / u + 1) < _PAST / 2).any(axis=1, keepdims=True))
+        n, (_, y, z) = self._events(signal, y), self.split(y)
+        gain, loss = s / (u + s), 1 / (t + 1)
+        linear = (z - n) * gain + (y + n) * loss
+        root = np.sqrt(np.maximum(linear**2 + 4 * (gain - loss) * n * z * gain, 0))
+        far = (root - linear) / (gain - loss) / 2
+        m = np.where(linear > 0, 2 * n * z * gain / (linear + root), far)
+        # Below s = −u, it is the other root that gives a positive ε.
+        m = np.where(s < -u, (root + linear) / (loss - gain) / 2, m)
         m = np.where((m > 0) | (s < 0), np.where(m < n * (1 - _NEARLY), m, n), 0)
-        parts = [s]
-        if t is not None:
-            parts.append((b + (n - m)) * loss)
-        if u is not None:
-            parts.append((epsilon + m) / (u + s))
-        return np.hstack(parts) / self._unit
+        rates = np.hstack([(y + (n - m)) * loss, (z + m) / (u + s)])
+        return np.hstack([s, rates[:, self._measured]]) / self._unit

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdist._numerics.arrays import Array, Function, Mask, quietly
+from confdist._numerics.arrays import Array, Function, quietly
 from confdist.core.distribution import Distribution
 from confdist.fits.fit import Fit, InterestSpec
 from confdist.inputs.checks import check_choice, check_finite, check_level
@@ -18,11 +18,8 @@ from confdist.tuning import SIMULATIONS
 from confdist_toolkit.columns import check_counts, complete_rows
 from confdist_toolkit.counting.channels import Channels, Rate
 from confdist_toolkit.counting.flat_posterior import FlatPosteriors
-from confdist_toolkit.counting.limits import limit_scores, signal_scores
-from confdist_toolkit.extensions.continuity import conservative
-from confdist_toolkit.extensions.direct import only
-from confdist_toolkit.extensions.exact import Scored, exact_law
-from confdist_toolkit.extensions.preferred import preferring
+from confdist_toolkit.counting.limits import limit_scores
+from confdist_toolkit.extensions.exact import STRICTLY_EXACT
 
 MAX_CHANNELS = 300
 
@@ -66,21 +63,6 @@ def _posterior_scores(profile: Profile, psi: Array, options: Options) -> Array:
     return FlatPosteriors(_channels(profile), profile.y).scores(psi)
 
 
-def _saddlepoint_scores(profile: Any, psi: Array, options: Options) -> Array:
-    slope = profile.interest.top[0] / profile.model.coordinates.basis[0, 0]
-    signal = np.maximum(profile.interest.level(psi) / slope, 0)
-    return np.sign(slope) * signal_scores(profile.model, profile.y, signal, options.continuity)
-
-
-def _saddlepoint_suits(profile: Profile, options: Options) -> Mask:
-    """It takes the signal for all data alike, since a limit could fall at a change of method."""
-    return only(profile.interest, 0) & ~exact_law(profile)[1]
-
-
-_CURVE = partial(Scored, _saddlepoint_scores, "saddlepoint")
-_SADDLEPOINT = Method("saddlepoint", _CURVE, _saddlepoint_scores, suits=_saddlepoint_suits)
-
-
 class CountingFit(Fit):
     """The result of `counting`. It adds upper limits and an exact posterior to `Fit`.
 
@@ -105,7 +87,7 @@ class CountingFit(Fit):
 
     model: Channels
     methods = METHODS | {
-        "default": preferring(conservative(_SADDLEPOINT)),
+        "exact": STRICTLY_EXACT,
         "cls": Method("cls", lambda profile, _: _limits(_channels(profile)), _limit_scores),
         "exact_flat": Method("exact_flat", _posterior, _posterior_scores, bayesian=True),
     }

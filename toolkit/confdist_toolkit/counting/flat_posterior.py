@@ -5,9 +5,10 @@ or Poisson where the rate is known. Their sum gives the density, and one integra
 """
 
 import numpy as np
-from scipy.special import expit, gammaln, ndtri_exp, roots_sh_legendre, xlogy
+from scipy.special import expit, ndtri_exp, roots_sh_legendre
 
 from confdist._numerics.arrays import IN_CACHE, Array, Function, blocks, pick
+from confdist_toolkit._numerics.outcomes import negative_binomial_chance
 from confdist_toolkit._numerics.special_functions import LOST, log_sum
 from confdist_toolkit.counting.channels import Channels
 
@@ -24,9 +25,8 @@ class FlatPosteriors:
 
     def __init__(self, model: Channels, y: Array) -> None:
         self.model, self.y = model, y
-        counts, measured = model.split(y)[2], model.acceptance.exposure is not None
         # The density falls off as s to the power of −decay.
-        self.decay = (counts + 1).sum(axis=1) if measured else np.full(1, np.inf)
+        self.decay = (model.split(y)[2] + 1).sum(axis=1)
         # The profile likelihood shows where the posterior lies, and roughly how wide it is.
         with_prior = y + (np.arange(y.shape[1]) >= model.count)
         self.centre = model.best_signal(with_prior)
@@ -63,34 +63,18 @@ class FlatPosteriors:
 
     def _log_density(self, s: Array, y: Array) -> Array:
         """`s` has a column for each row of `y`. Within, the axes are m, row, channel and point."""
-        n, b, epsilon = (part[:, :, None] for part in self.model.split(y))
-        t, u = self.model.background.exposure, self.model.acceptance.exposure
-        s = np.ascontiguousarray(s.T)[:, None]
-        if u is None:
-            log_rate, log_none = np.log(epsilon * s), -epsilon * s
-        else:
-            log_rate = -np.log1p(u[:, None] / s)
-            log_none = -(epsilon + 1) * np.log1p(s / u[:, None])
-        # No signal at all has the weight 1 even at a rate of 0.
-        log_rate = np.maximum(log_rate, -(np.finfo(float).max ** 0.5))
+        n, y, z = (part[:, :, None] for part in self.model.split(y))
+        scale = np.ascontiguousarray(s.T)[:, None] / self.model.u[:, None]
 
         def log_term(m: Array) -> Array:
-            """The weight of m of a channel's events being signal."""
-            rest = np.maximum(n - m, 0)
-            ways = -gammaln(m + 1) - gammaln(rest + 1)
-            if u is not None:
-                ways += gammaln(epsilon + 1 + m)
-            if t is None:
-                ways += xlogy(rest, b)
-            else:
-                ways += gammaln(b + 1 + rest) - rest * np.log1p(t[:, None])
-            return np.where(m <= n, ways, -np.inf) + m * log_rate
+            """The chance of m events of signal and n − m of background."""
+            rest = negative_binomial_chance(np.maximum(n - m, 0), y + 1, 1 / self.model.t[:, None])
+            return negative_binomial_chance(m, z + 1, scale) + np.where(m <= n, rest, -np.inf)
 
         m, weights = np.arange(min(n.max() + 1, _MOST_TERMS)).reshape(-1, 1, 1, 1), np.ones(1)
         if n.max() >= _MOST_TERMS:
-            m, weights = _stretch(m, *_window(log_term, np.broadcast_to(n, log_rate.shape)))
-        terms = log_term(m) + np.log(weights)
-        return (log_sum(terms, axis=0) + log_none).sum(axis=1).T
+            m, weights = _stretch(m, *_window(log_term, np.broadcast_to(n, scale.shape)))
+        return log_sum(log_term(m) + np.log(weights), axis=0).sum(axis=1).T
 
 
 def _stretch(steps: Array, low: Array, high: Array) -> tuple[Array, Array]:

@@ -1,29 +1,18 @@
-"""Limits on a signal, from a weighted sum of the channels.
+"""CLs upper limits: P(data this low | signal s) / P(data this low | no signal) (Read, 2002).
 
-The chance of fewer than n Poisson events is the chance that a gamma variable with shape n exceeds
-their mean. A measured rate is averaged over the gamma distribution that its count gives it, so that
-with one such rate each tail is an exact conditional p-value. Every tail is therefore the chance
-that one sum of gammas exceeds another, and needs neither a fit nor a random draw.
-
-`signal_scores` gives the default interval. `limit_scores` gives CLs (Read, 2002), which is
-P(data this low | signal s) / P(data this low | no signal).
+The channels are added up into one, as `gamma_sums` describes. Known rates in several channels are
+summed over their outcomes instead, while those are few.
 """
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
-
 import numpy as np
-from scipy.special import chdtri, gammaln, log_ndtr, ndtri_exp, xlogy
+from scipy.special import gammaln, log_ndtr, ndtri_exp, xlogy
 
-from confdist._numerics.arrays import Array, Rows, blocks, distinct
+from confdist._numerics.arrays import Array, blocks, distinct
 from confdist._numerics.tolerances import TINY
-from confdist_toolkit._numerics.outcomes import likely_top
-from confdist_toolkit._numerics.saddlepoint import score_below_zero
+from confdist_toolkit._numerics.outcomes import likely_top, negative_binomial_chance
 from confdist_toolkit._numerics.special_functions import log_sum
-from confdist_toolkit.calibration import ALIKE_LEVEL, CHANNEL_VARIATION
 from confdist_toolkit.counting.channels import Channels
-from confdist_toolkit.extensions.continuity import score_between
+from confdist_toolkit.counting.gamma_sums import Gammas, score_of_fewer, weighted
 
 #: With more outcomes than this, channels of known rates are added up like the others.
 MAX_OUTCOMES = 300_000
@@ -33,46 +22,8 @@ MAX_EVENTS = 300
 _TIED = 1e-10
 
 
-class Gammas(NamedTuple):
-    """A sum of gamma variables for each data set, with a row for each and a column for each term.
-
-    A term's variance is its `mean` times its `scale`, so a known term has the scale 0.
-    """
-
-    mean: Array
-    scale: Array
-
-    def plus_one(self) -> Gammas:
-        """With one more count, which has the top weight."""
-        top = self.scale.max(axis=1, keepdims=True)
-        return Gammas(np.hstack([self.mean, top]), np.hstack([self.scale, top]))
-
-    def pooled(self, unit: Array | float = 1.0) -> Gammas:
-        """One gamma with the sum's mean and variance (Fay and Feuer, 1997), in a new unit."""
-        mean, variance = np.sum([self.mean, self.mean * self.scale], axis=2, keepdims=True)
-        return Gammas(mean / unit, np.fmax(variance / mean / unit, TINY))
-
-    def log_chances(self, size: int) -> Array:
-        """Those of a Poisson count being 0, 1, …, `size` − 1, if its mean is this one gamma."""
-        (mean, scale), k = self, np.arange(size - 1)
-        ratios = (mean + np.where(mean > 0, k * scale, 0)) / ((k + 1) * (1 + scale))
-        return np.hstack([-mean * np.log1p(scale) / scale, np.log(ratios)]).cumsum(axis=1)
-
-
-def signal_scores(model: Channels, y: Array, signal: Array, continuity: bool) -> Array:
-    """The normal score of H, for data sets `y` and signals, of which either may be one.
-
-    P(N > n) allows for one more event, and P(N ≥ n) for one more of each subsidiary count. A gamma
-    grows with its shape, so both fall with each event and rise with each count of background.
-    """
-    events, *rates = _weighted(model, y, signal[:, None], CHANNEL_VARIATION * (1 - 1 / model.count))
-    above = -_score_of_fewer(events.plus_one(), *rates)
-    at_least = -_score_of_fewer(events, *(rate.plus_one() for rate in rates))
-    return score_between(above, np.where(events.mean.any(axis=1), at_least, np.inf), continuity)
-
-
 def limit_scores(model: Channels, y: Array, signal: Array) -> Array:
-    """The normal score of 1 − CLs. Known rates are summed over their outcomes, if those are few."""
+    """The normal score of 1 − CLs, for data sets `y` and signals, of which either may be one."""
     count = max(len(y), len(signal))
     y, signal = np.broadcast_to(y, (count, y.shape[1])), np.broadcast_to(signal, count)
     log_cls = np.full(count, np.nan)
@@ -88,7 +39,7 @@ def limit_scores(model: Channels, y: Array, signal: Array) -> Array:
 
 def _added_up(model: Channels, y: Array, s: Array) -> Array:
     """log CLs, with the weighted sum taken for one count. An upper limit allows for one more."""
-    events, *rates = _weighted(model, y, s)
+    events, *rates = weighted(model.split(y), model.t, model.u, s)
     unit = events.plus_one().pooled().scale
     events, background, signal = (part.pooled(unit) for part in (events.plus_one(), *rates))
     with_signal, without = (
@@ -98,83 +49,28 @@ def _added_up(model: Channels, y: Array, s: Array) -> Array:
     return np.where(signal.mean[:, 0] > 0, with_signal - without, 0)
 
 
-def _weighted(model: Channels, y: Array, s: Array, spread: Any = None) -> list[Gammas]:
-    """The events, the background and the signal s, under the weights that test s best.
-
-    Weights from noisy subsidiary counts would favour the channels whose counts were lucky. So a
-    count is weighted as if it were one less. Since E[z f(z − 1)] = E[z] E[f(z)] for a Poisson z,
-    the events' sum then has just the mean that the rates' sums estimate.
-    """
-    (n, b, epsilon), t, u = model.split(y), model.background.exposure, model.acceptance.exposure
-    (b_rate, b_less), (rate, less) = _shrunk(b, t, spread), _shrunk(epsilon, u, spread)
-    per_b, per_epsilon = (0 if exposure is None else 1 / exposure for exposure in (t, u))
-
-    def weights(b: Array, epsilon: Array) -> Array:
-        """A channel's acceptance, over the variance of its events less their estimated mean."""
-        return epsilon / (b * (1 + per_b) + s * epsilon * (1 + s * per_epsilon) + TINY)
-
-    parts = [
-        (n, weights(b_rate, rate), 1),
-        (b if t is None else b / t, weights(b_less, rate), per_b),
-        (epsilon if u is None else epsilon / u, s * weights(b_rate, less), per_epsilon),
-    ]
-    return [Gammas(*np.broadcast_arrays(w * size, w * step, n)[:2]) for size, w, step in parts]
-
-
-def _shrunk(counts: Array, exposure: Array | None, spread: Any) -> tuple[Array, Array]:
-    """Rates that are pulled towards their pooled value, and the same from one count less.
-
-    `spread` is the rates' squared coefficient of variation. If None, it is what the counts prove.
-    """
-    if exposure is None:
-        return counts, counts
-    total = np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    pooled = total / exposure.sum()
-    expected = pooled * exposure
-    if spread is None:
-        chi2 = np.square(counts - expected) @ (1 / exposure)[:, None] / pooled
-        spread = np.maximum(chi2 - chdtri(max(len(exposure) - 1, 1), ALIKE_LEVEL), 0) / total
-    rates = pooled / (1 + spread * expected)
-    return rates * (1 + spread * counts), rates * (1 + spread * np.maximum(counts - 1, 0))
-
-
-def _log_chance_of_fewer(events: Gammas, background: Gammas, signal: Gammas) -> Array:
+def _log_chance_of_fewer(*sums: Gammas) -> Array:
     """The log chance of fewer events, where each sum is one gamma and the events' scale is 1."""
-    found, few = np.empty(len(events.mean)), events.mean[:, 0].round(6) <= MAX_EVENTS
-    for rows, method in (few, _by_sum), (~few, lambda *sums: log_ndtr(_score_of_fewer(*sums))):
+    found, few = np.empty(len(sums[0].mean)), sums[0].mean[:, 0].round(6) <= MAX_EVENTS
+    for rows, method in (few, _by_sum), (~few, lambda *some: log_ndtr(score_of_fewer(*some))):
         if rows.any():
-            found[rows] = method(
-                *(Gammas(m[rows], c[rows]) for m, c in (events, background, signal))
-            )
+            found[rows] = method(*(Gammas(mean[rows], scale[rows]) for mean, scale in sums))
     return found
 
 
 def _by_sum(events: Gammas, background: Gammas, signal: Gammas) -> Array:
     """Exact for whole numbers of events, and interpolated between them."""
     whole = np.maximum(events.mean, 1).astype(int)
-    size = whole.max() + 1
-    at_most = np.logaddexp.accumulate(background.log_chances(size), axis=1)
-    room = whole - np.arange(size) - np.array([1, 0])[:, None, None]
-    terms = signal.log_chances(size) + np.take_along_axis(at_most[None], room.clip(0), axis=2)
+    counts = np.arange(whole.max() + 1)
+    of_background, of_signal = (
+        negative_binomial_chance(counts, np.maximum(mean / scale, TINY), scale)
+        for mean, scale in (background, signal)
+    )
+    at_most = np.logaddexp.accumulate(of_background, axis=1)
+    room = whole - counts - np.array([1, 0])[:, None, None]
+    terms = of_signal + np.take_along_axis(at_most[None], room.clip(0), axis=2)
     below, above = log_sum(np.where(room >= 0, terms, -np.inf), axis=2)
     return below + np.maximum(events.mean - whole, 0)[:, 0] * (above - below)
-
-
-def _score_of_fewer(events: Gammas, *rates: Gammas) -> Array:
-    """The saddlepoint's normal score of the chance that the events' gammas exceed the rates'."""
-    means, scales = np.concatenate([np.negative(events), *rates], axis=2).mT
-    scales = np.where(means * scales == 0, TINY, scales)
-
-    def cumulants(t: Array, rows: Rows) -> tuple[Array, Array, Array]:
-        mean, scale = means[:, rows], scales[:, rows]
-        rest = np.maximum(1 - scale * t, TINY)
-        value = -(mean / scale * np.log1p(-scale * t)).sum(axis=0)
-        return value, (mean / rest).sum(axis=0), (mean * scale / rest**2).sum(axis=0)
-
-    # The slope of the cumulants is positive beyond the number of events over the rates' sum.
-    count = (means / scales).sum(axis=0, where=means < 0)
-    high = np.minimum(1 / scales.max(axis=0), count / (means.clip(0).sum(axis=0) + TINY))
-    return score_below_zero(cumulants, 1 / scales.min(axis=0), high, None)
 
 
 def _enumerated(model: Channels, events: Array, signal: float) -> float:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from confdist._numerics.arrays import Array, quietly
 from confdist.core.distribution import Distribution, Wrapper
@@ -26,12 +25,6 @@ def tail_score(log_chances: Array, continuity: bool) -> Array:
     below, tied, above = log_chances
     with_tie = normal_score(np.logaddexp(above, tied), below)
     return step_score(normal_score(above, np.logaddexp(below, tied)), with_tie)
-
-
-def score_between(above: Array, at_least: Array, continuity: bool) -> Array:
-    """The same, from the normal scores of P(T > t) and P(T ≥ t)."""
-    tails = np.logaddexp(log_ndtr([above, -above]), log_ndtr([at_least, -at_least])) - np.log(2)
-    return step_score(above, at_least) if continuity else normal_score(*tails)
 
 
 class Conservative(Wrapper):

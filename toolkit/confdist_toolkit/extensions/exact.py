@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -28,13 +27,14 @@ class ExactLaw(NamedTuple):
     log_chances: Function
     #: For each data set, whether the law has outcomes enough to serve as the default.
     fine: Mask | np.bool_ = np.True_
+    #: How the tails are found. A law that is only nearly exact serves the default alone.
+    method: str = "exact"
 
     @classmethod
     def linear(cls, interest: Linear, slope: float, chances: Function) -> ExactLaw:
         """From the `chances` of a statistic that grows with x, where a·θ = `slope` × x."""
-        return cls(
-            quietly(lambda psi: chances(interest.level(psi) / slope)[:: int(np.sign(slope))])
-        )
+        sign = int(np.sign(slope))
+        return cls(quietly(lambda psi: chances(interest.level(psi) / slope)[::sign]))
 
 
 def exact_law(profile: Profile) -> tuple[ExactLaw | None, Mask]:
@@ -48,28 +48,23 @@ def exact_law(profile: Profile) -> tuple[ExactLaw | None, Mask]:
     return profile.memo["law"]
 
 
-class Scored(Curve):
-    """A curve that needs no fits: a method's own `scores` take the place of −r."""
+class Exact(Curve):
+    """A curve that needs no fits: the exact score takes the place of −r."""
 
-    def __init__(
-        self, scores: Callable[..., Array], method: str, profile: Profile, options: Options
-    ) -> None:
-        self._scores = partial(scores, profile, options=options)
-        super().__init__(profile, method=method, notes=options.notes)
+    def __init__(self, profile: Profile, options: Options) -> None:
+        self._options = options
+        law, usable = exact_law(profile)
+        if law is None or not usable[0]:
+            no_exact_law(profile)
+        super().__init__(profile, method=law.method, notes=options.notes)
         self.tolerance = _DIGITS
 
     def _measure(self, psi: Array, start: Array | None) -> tuple[Array, Array, Array, Array]:
         theta = self.profile.fallback
-        return -self._scores(psi), np.zeros(len(psi)), theta, theta
+        return -_scores(self.profile, psi, self._options), np.zeros(len(psi)), theta, theta
 
     def _between(self, table: ScoreTable, u: Array, cells: Rows) -> Array:
-        return self._scores(self._chart.forward(u))
-
-
-def _exact(profile: Profile, options: Options) -> Curve:
-    if not exact_law(profile)[1][0]:
-        no_exact_law(profile)
-    return Scored(_scores, "exact", profile, options)
+        return _scores(self.profile, self._chart.forward(u), self._options)
 
 
 def _scores(profile: Profile, psi: Array, options: Options) -> Array:
@@ -84,4 +79,13 @@ def _suits(profile: Profile, options: Options) -> Mask:
     return usable if law is None else usable & (law.fine | options.continuity)
 
 
-EXACT = Method("exact", _exact, _scores, reduces=False, suits=_suits)
+def _strictly(call: Any, profile: Profile, *arguments: Any) -> Any:
+    if (law := exact_law(profile)[0]) and law.method != "exact":
+        no_exact_law(profile)
+    return call(profile, *arguments)
+
+
+EXACT = Method("exact", Exact, _scores, reduces=False, suits=_suits)
+_CALLS = partial(_strictly, EXACT.distribution), partial(_strictly, EXACT.scores)
+#: What a user who asks for "exact" gets, from a model that also has laws that are not.
+STRICTLY_EXACT = Method("strictly exact", *_CALLS, conservative=True, reduces=False)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, ndtr, ndtri, softmax
 
-from confdist._numerics.arrays import Array, Mask, Rows, quietly
+from confdist._numerics.arrays import Array, Rows, quietly
 from confdist._numerics.roots import find_roots
 from confdist.core.distribution import Distribution, Wrapper
 from confdist.display.formatting import Table
@@ -24,7 +24,7 @@ from confdist.methods import METHODS, Method, Options
 from confdist.sources.parametric import normal, student_t
 from confdist.sources.steps import Smooth
 from confdist_toolkit.columns import complete_rows
-from confdist_toolkit.extensions.preferred import preferring
+from confdist_toolkit.extensions.exact import STRICTLY_EXACT
 from confdist_toolkit.glm.predictor import whiten
 from confdist_toolkit.meta.studies import Studies, regress
 
@@ -72,12 +72,6 @@ def _hartung_knapp_scores(profile: Profile, psi: Array, options: Options) -> Arr
     return student_t(estimate=0, se=1, df=model.df).score(t)
 
 
-def _root_suits(profile: Any, options: Options) -> Mask:
-    """Where τ² may be 0 there is no r*, but with many studies r needs no correction."""
-    harmless = np.full(len(profile.estimate), profile.model.bound_is_harmless(profile.interest))
-    return harmless & profile.model.near_bound(profile.mle, profile.y) if harmless[0] else harmless
-
-
 class MetaFit(Fit):
     """The result of `meta`. It adds heterogeneity, prediction and a forest plot to `Fit`.
 
@@ -103,7 +97,7 @@ class MetaFit(Fit):
 
     model: Studies
     methods = METHODS | {
-        "default": preferring(replace(METHODS["r"], suits=_root_suits)),
+        "exact": STRICTLY_EXACT,
         "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores),
     }
 
@@ -134,9 +128,12 @@ class MetaFit(Fit):
         model, weights = self.model, self.model.se**-2
         fixed = regress(model.design, model.y, weights)
         q, df = float(weights @ fixed.residuals**2), model.df
-        excess, reml = max(q - df, 0), model.coordinates.values(model.reml(model.y[None]))
+        excess, reml = max(q - df, 0), model.hartung_knapp(model.y[None], model.start)[0]
         values = {"Q": q, "df": df, "pvalue": chdtrc(df, q), "I2": excess / max(q, df)}
-        values |= {"tau2": self.estimates["tau2"], "tau2_reml": reml[0, -1]}
+        values |= {
+            "tau2": self.estimates["tau2"],
+            "tau2_reml": model.coordinates.values(reml)[0, -1],
+        }
         return pd.Series(values | {"tau2_dl": excess / (weights @ (1 - fixed.leverage))})
 
     @quietly
@@ -223,10 +220,8 @@ class MetaFit(Fit):
 
     def _display(self) -> Table:
         table, found = super()._display(), self.heterogeneity
-        note = (
-            f"Q = {found.Q:.4g} on {found.df:.0f} df (p = {found.pvalue:.2g}); I² = {found.I2:.0%}."
-        )
-        return replace(table, notes=[note, *table.notes])
+        test = f"Q = {found.Q:.4g} on {found.df:.0f} df (p = {found.pvalue:.2g})"
+        return replace(table, notes=[f"{test}; I² = {found.I2:.0%}.", *table.notes])
 
 
 def _mixture_quantiles(means: Array, sds: Array) -> Array:

@@ -7,11 +7,11 @@ sums the studies run along the first axis, which keeps NumPy's inner loops long 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.special import chdtr, chdtrc, gammaincinv
+from scipy.special import chdtr, chdtrc, gammaincinv, log_ndtr
 
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks
 from confdist._numerics.linalg import solve_definite
@@ -100,18 +100,6 @@ class Studies(Direct):
         common = self._given(self._standard(y), self.design, np.zeros(len(y)))
         return mle.loglik - self.loglik(common, y) < PLAUSIBLE
 
-    def bound_is_harmless(self, interest: Interest) -> bool:
-        """Whether the studies are so many that an error in τ̂² hardly changes an effect's variance.
-
-        That error is a standard error at τ² = 0, and the bias of τ̂² from fitting β.
-        """
-        if not self.is_effect(interest):
-            return False
-        theta = np.zeros((2, len(self.start)))
-        theta[1, -1] = np.sqrt(2 / np.sum(self.v**-2))
-        least, more = self.variance(theta, interest.top[:-1])
-        return bool(more / least * len(self.y) / self.df < 1 + MAX_VARIANCE_ERROR)
-
     def best(self, y: Array) -> Array:
         return self._estimate(self._standard(y), self.design)
 
@@ -160,10 +148,6 @@ class Studies(Direct):
         residuals = regress(design, data, 1 / np.add.outer(self.v, tau2)).residuals
         return np.vstack([design.T @ (data - residuals), tau2]).T
 
-    def reml(self, y: Array) -> Array:
-        data = self._standard(y)
-        return self._given(data, self.design, best_tau2(self.design, data, self.v, restricted=True))
-
     def variance(self, theta: Array, slopes: Array) -> Array:
         """The variance of slopes · θ̂, were τ² known."""
         vectors = np.broadcast_to(slopes, theta.shape)
@@ -171,16 +155,27 @@ class Studies(Direct):
 
     def hartung_knapp(self, y: Array, slopes: Array) -> tuple[Array, Array]:
         """The REML estimate of θ, and Hartung and Knapp's (2001) variance of slopes · θ̂."""
-        theta = self.reml(y)
-        inflation = self._q(self._standard(y), theta[:, -1]) / self.df
-        return theta, inflation * self.variance(theta, slopes)
+        data = self._standard(y)
+        theta = self._estimate(data, self.design, restricted=True)
+        return theta, self._q(data, theta[:, -1]) / self.df * self.variance(theta, slopes)
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
-        """For τ², the Q-profile method (Viechtbauer, 2007)."""
-        if not only(interest, len(self.start) - 1):
+        """For τ², the Q-profile method (Viechtbauer, 2007). For an effect, r may be normal.
+
+        It is if the studies are so many that τ̂² hardly changes the effect's variance, whether by
+        its standard error at 0 or by its bias. r* is still better, wherever τ² is clear of 0.
+        """
+        if only(interest, len(self.start) - 1):
+            chances = partial(self._q_chances, self._standard(y))
+            return ExactLaw.linear(interest, interest.top[-2], chances)
+        if not self.is_effect(interest):
             return None
-        chances = partial(self._q_chances, self._standard(y))
-        return ExactLaw.linear(interest, interest.top[-2], chances)
+        theta = np.outer([0, np.sqrt(2 / np.sum(self.v**-2))], np.eye(len(self.start))[-1])
+        least, more = self.variance(theta, interest.top[:-1])
+        if more / least * len(self.y) / self.df > 1 + MAX_VARIANCE_ERROR:
+            return None
+        near = self.near_bound(self.fit(y, self.start), y)
+        return ExactLaw(partial(self._root_chances, y, interest), near, "r")
 
     def exceeded(self, chances: Array) -> Array:
         """θ at the values that τ² exceeds with these chances, by the law of the observed Q."""
@@ -208,8 +203,12 @@ class Studies(Direct):
         below = np.maximum(chdtr(self.df, q), np.finfo(float).tiny)
         return np.log([below, np.zeros(len(q)), chdtrc(self.df, q)])
 
-    def _estimate(self, data: Array, design: Array) -> Array:
-        return self._given(data, design, best_tau2(design, data, self.v))
+    def _root_chances(self, y: Array, interest: Interest, psi: Array) -> Array:
+        r: Any = self.roots(y, interest, psi)
+        return log_ndtr([r, np.full(len(r), -np.inf), -r])
+
+    def _estimate(self, data: Array, design: Array, *, restricted: bool = False) -> Array:
+        return self._given(data, design, best_tau2(design, data, self.v, restricted=restricted))
 
     def _weights(self, theta: Array) -> Array:
         return 1 / np.add.outer(self.v, np.where(theta[:, -1] < -SETTLED, np.nan, theta[:, -1]))
@@ -249,15 +248,19 @@ class WeightedFit(NamedTuple):
     log_det: Array
 
 
+#: The sum of a product along the first axis, without an array for the product.
+_over_studies = partial(np.einsum, "i...,i...->...")
+
+
 def regress(design: Array, y: Array, weights: Array) -> WeightedFit:
     """Gram and Schmidt's method, which broadcasts over the later axes of `y` and `weights`."""
     rest = [*design.T.reshape(*design.T.shape, *[1] * (y.ndim - 1)), y]
     leverage, log_det = np.zeros(weights.shape), np.zeros(weights.shape[1:])
     while len(rest) > 1:
         column, *rest = rest
-        norm = (weights * column**2).sum(axis=0)
+        norm = _over_studies(weights, column**2)
         reader = weights * column / norm
-        rest = [other - column * (reader * other).sum(axis=0) for other in rest]
+        rest = [other - column * _over_studies(reader, other) for other in rest]
         leverage, log_det = leverage + reader * column, log_det + np.log(norm)
     return WeightedFit(rest[0], leverage, log_det)
 
@@ -273,14 +276,13 @@ def best_tau2(design: Array, y: Array, v: Array, *, restricted: bool = False) ->
         weights = 1 / np.add.outer(v, tau2)
         fit = regress(design, data, weights)
         expected = weights * (1 - fit.leverage) if restricted else weights
-        return expected.sum(axis=0) / np.square(weights * fit.residuals).sum(axis=0) - 1
+        return expected.sum(axis=0) / _over_studies(weights**2, fit.residuals**2) - 1
 
     # The slope is negative once τ² is above the largest v and twice the residual mean square.
     squares = np.square(regress(design, y, np.ones((len(v), 1))).residuals).sum(axis=0)
     top = max(v.max(), 2 * squares[np.isfinite(squares)].max(initial=0) / (len(v) - len(design.T)))
-    nodes = v.min() * (
-        _SCAN_RATIO ** np.arange(np.log1p(top / v.min()) / np.log(_SCAN_RATIO) + 2) - 1
-    )
+    steps = np.arange(np.log1p(top / v.min()) / np.log(_SCAN_RATIO) + 2)
+    nodes = v.min() * (_SCAN_RATIO**steps - 1)
     parts = blocks(y.shape[1], len(v) * len(nodes), IN_CACHE)
     scan = np.hstack([falling(nodes[:, None], y[:, None, part]) for part in parts])
 
@@ -290,15 +292,13 @@ def best_tau2(design: Array, y: Array, v: Array, *, restricted: bool = False) ->
         *(nodes[node], nodes[node + 1], scan[node, owner], scan[node + 1, owner]),
         ftol=SETTLED,
     )
-    best = np.zeros(y.shape[1])
-    best[owner] = peaks
-    rivals = (np.bincount(owner, minlength=len(best)) + (scan[0] >= 0) > 1)[owner]
+    # Each cell of the scan offers its peak, or else τ² = 0.
+    offers = np.zeros(scan.shape)
+    offers[node + 1, owner] = peaks
+    best, rivals = offers.max(axis=0), (offers > 0).sum(axis=0) + (scan[0] >= 0) > 1
     if rivals.any():
-        tau2, owner = np.append(peaks[rivals], 0 * peaks[rivals]), np.tile(owner[rivals], 2)
-        weights = 1 / np.add.outer(v, tau2)
-        fit = regress(design, y[:, owner], weights)
+        weights = 1 / np.add.outer(v, offers[:, rivals])
+        fit = regress(design, y[:, None, rivals], weights)
         deviance = (weights * fit.residuals**2 - np.log(weights)).sum(axis=0)
-        order = np.lexsort([deviance + restricted * fit.log_det, owner])
-        winners = order[np.unique(owner[order], return_index=True)[1]]
-        best[owner[winners]] = tau2[winners]
+        best[rivals] = offers[(deviance + restricted * fit.log_det).argmin(axis=0), rivals]
     return best

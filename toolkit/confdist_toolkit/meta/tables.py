@@ -16,10 +16,11 @@ from confdist._numerics.tolerances import CERTAIN, MAX_EXPONENT, NEGLIGIBLE
 from confdist.core.distribution import Distribution
 from confdist.fits.coverage import count_errors, error_table, method_names
 from confdist.inputs.checks import check_choice, check_finite, check_flag, check_number
+from confdist_toolkit._numerics.outcomes import chances_between
 from confdist_toolkit._numerics.saddlepoint import score_below_zero
 from confdist_toolkit.columns import check_counts, complete_rows
 from confdist_toolkit.counting.binomials import best_at_odds_ratio, best_on_line, tables_law
-from confdist_toolkit.extensions.continuity import score_between, tail_score
+from confdist_toolkit.extensions.continuity import tail_score
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -318,16 +319,14 @@ class CommonTest:
     def scores(self, psi: Array, continuity: bool) -> Array:
         """The normal score of H(ψ). There is one data set, or one ψ."""
         psi = np.broadcast_to(psi, max(len(psi), len(self.y)))
-        chances = self.law.log_chances(np.log(psi)) if self.law else np.zeros((3, len(psi)))
-        found = tail_score(chances, continuity)
+        found = self.law.log_chances(np.log(psi)) if self.law else np.empty((3, len(psi)))
         left = np.flatnonzero(np.broadcast_to(~self.exact, len(psi)))
         # The saddlepoint holds about ten arrays of the tables' size at once.
         for block in blocks(len(left), 10 * self.y[0].size):
             rows = left[block]
             y = np.broadcast_to(pick(self.y, rows), (len(rows), *self.y.shape[1:]))
-            tails = _tails(*_statistic(self.measure, y, psi[rows]))
-            found[rows] = score_between(*tails, continuity)
-        return found
+            found[:, rows] = _log_chances(*_statistic(self.measure, y, psi[rows]))
+        return tail_score(found, continuity)
 
 
 def inverse_variance(measure: str, y: Array) -> tuple[Array, Array]:
@@ -398,8 +397,8 @@ def _levelled(p: Array, events: Array, trials: Array, difference: Array) -> Arra
     return (p + room * (moved - own)).clip(0, 1)
 
 
-def _tails(observed: Array, trials: Array, p: Array, weights: Array) -> tuple[Array, Array]:
-    """The normal scores of P(T > t) and P(T ≥ t), for a centred, weighted sum T of binomials."""
+def _log_chances(observed: Array, trials: Array, p: Array, weights: Array) -> Array:
+    """Those of a centred, weighted sum of binomials being below, at and above the observed."""
     # Counting the rarer outcome changes nothing but the rounding.
     weights, p = np.where(p > 0.5, -weights, weights), np.minimum(p, 1 - p)
     variances = trials * p * (1 - p) * weights**2
@@ -421,4 +420,4 @@ def _tails(observed: Array, trials: Array, p: Array, weights: Array) -> tuple[Ar
     # With no variance, the sum is 0 for certain.
     certain = np.where([observed > 0, observed >= 0], np.inf, -np.inf)
     below, through = np.sort(np.where(step > 0, scores, certain), axis=0)
-    return -through, -below
+    return chances_between(-through, -below)
