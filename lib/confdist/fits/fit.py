@@ -107,9 +107,7 @@ class Fit:
     @quietly
     def estimates(self) -> dict[str, float]:
         """The maximum-likelihood estimates by name. Under separation some are infinite."""
-        coordinates = self.model.coordinates
-        values = coordinates.values(self._mle.theta[0]).tolist()
-        return dict(zip(coordinates.names, values, strict=True)) | self._edge_estimates
+        return self.model.coordinates.named(self._mle.theta[0]) | self._edge_estimates
 
     @property
     @quietly
@@ -293,8 +291,7 @@ class Fit:
         [-2.225, -3.367]
         """
         profile, point = self._constrained(interest, psi)
-        coordinates = profile.model.coordinates
-        columns = coordinates.by_name(coordinates.values(point.optimum.theta).T)
+        columns = profile.model.coordinates.named(point.optimum.theta)
         return _by_interest(profile.interest, point.psi, columns)
 
     @quietly
@@ -545,7 +542,7 @@ def format_estimate(value: float, width: float) -> str:
     return "any" if np.isnan(value) else format_number(value, width)
 
 
-def _by_interest(interest: Interest, psi: Array, columns: Mapping[str, Array]) -> pd.DataFrame:
+def _by_interest(interest: Interest, psi: Array, columns: dict[str, Any]) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame(dict(columns), pd.Index(psi, name=interest.name))
+    return pd.DataFrame(columns, pd.Index(psi, name=interest.name))

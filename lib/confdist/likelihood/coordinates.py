@@ -83,6 +83,10 @@ class Coordinates:
         """Name the entries along the first axis. A wrong name then raises a helpful error."""
         return _ByName(zip(self.names, values, strict=True))
 
+    def named(self, theta: Array) -> dict[str, Any]:
+        """Each parameter's value at one θ, or its list of values at rows of θ."""
+        return dict(self.by_name(self.values(theta).T.tolist()))
+
     def on_plane(self, origin: Array, basis: Array) -> Coordinates:
         """Coordinates u on the plane θ = origin + basis @ u."""
         return Coordinates(self.names, self.free(origin), self.basis @ basis, self.ranges)

@@ -114,18 +114,16 @@ class Curve(Distribution):
     def table(self, enough: Callable[[ScoreTable, int], bool] = never) -> ScoreTable:
         """The smallest table that has `enough` on each side; by default, the whole one."""
         self.profile.model.check_unchanged()
-        depth = {-1: 0, 1: 0}
+        depth, table = {-1: 0, 1: 0}, self._tabulate(0, 0)
         for side in depth:
-            while True:
-                table = self._tabulate(*depth.values())
-                # What a fall in r means shows only at the end of its side.
-                finished = enough(table, side) and not self._falls(table.nodes, side).any()
-                finished = finished or (
-                    depth[side] > 0 and self._repeats_maximum(table.nodes, side)
-                )
-                if finished or not self._path.extend(side, depth[side] + 1):
+            # What a fall in r means shows only at the end of its side.
+            while not enough(table, side) or self._falls(table.nodes, side).any():
+                if not self._path.extend(side, depth[side] + 1):
                     break
                 depth[side] += 1
+                table = self._tabulate(*depth.values())
+                if self._repeats_maximum(table.nodes, side):
+                    break
         return table
 
     def falls_to(self, size: float, before: float) -> bool:
@@ -270,14 +268,19 @@ class Curve(Distribution):
         """Where the score passes each target, within its cell."""
         places, size = table.nodes["u"], min(_WINDOW, len(scores))
         window = (cells + 1 - size // 2).clip(0, len(scores) - size)[:, None] + np.arange(size)
+        first = dot(lagrange_weights(scores[window], targets), places[window])
+        miss = self._read(table, first, cells) - targets
+        second = dot(lagrange_weights(scores[window], targets - miss), places[window])
+        # As in Newton's method, a small correction leaves an error of about its square.
+        if (miss**2 + ((second - first) / self.profile.axis.step) ** 2 < self.tolerance / 5).all():
+            return self._chart.forward(second)
         sign = np.where(scores[cells + 1] > scores[cells], 1, -1)
+        ends = np.array([cells, cells + 1])
         roots = find_roots(
             lambda u, rows: sign[rows] * (self._read(table, u, cells[rows]) - targets[rows]),
-            places[cells],
-            places[cells + 1],
-            sign * (scores[cells] - targets),
-            sign * (scores[cells + 1] - targets),
-            guess=dot(lagrange_weights(scores[window], targets), places[window]),
+            *places[ends],
+            *sign * (scores[ends] - targets),
+            guess=second,
             ftol=self.tolerance,
             xtol=_JUMP * self.profile.axis.step,
         )

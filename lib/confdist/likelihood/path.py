@@ -95,10 +95,8 @@ class Path:
         size = len(self._profile.model.start)
         fields: list[Any] = [(name, float) for name in ("u", "r", "correction")]
         nodes = np.empty(len(u), [*fields, ("theta", float, (size,)), ("start", float, (size,))])
-        nodes["u"] = u
-        nodes["r"], nodes["correction"], nodes["theta"], nodes["start"] = self._measure(
-            self._axis.chart.forward(u), start
-        )
+        nodes["u"], measured = u, self._measure(self._axis.chart.forward(u), start)
+        nodes["r"], nodes["correction"], nodes["theta"], nodes["start"] = measured
         return nodes
 
     def _refined(self, nodes: Nodes, fixed: Array | None = None) -> Nodes:
@@ -136,10 +134,8 @@ class Path:
 
     def _split(self, nodes: Nodes, cells: Rows) -> Nodes:
         """Fit across each cell from its end of least |r|. The other end is fitted again."""
-        cells, size = (
-            cells[least_r(nodes)[cells].argsort(kind="stable")[:_MOST_CELLS]],
-            size_of_r(nodes),
-        )
+        size = size_of_r(nodes)
+        cells = cells[least_r(nodes)[cells].argsort(kind="stable")[:_MOST_CELLS]]
         onwards = np.where(size[cells] <= size[cells + 1], 1, -1)
         near, far = cells + (onwards < 0), cells + (onwards > 0)
         u = np.linspace(nodes["u"][near], nodes["u"][far], 5)[1:].T.ravel()

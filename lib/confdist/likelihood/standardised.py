@@ -3,6 +3,7 @@
 The methods down to `_centre_at` are the change of coordinates and φ. The rest are the checks.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from confdist._numerics.tolerances import SLIGHT
 from confdist.inputs.pickling import Portable
 from confdist.likelihood.coordinates import Coordinates, check_start, same_numbers
 from confdist.likelihood.model import Model
-from confdist.likelihood.working import Canonical, WorkingModel
+from confdist.likelihood.working import CHANGED, Canonical, WorkingModel
 
 #: The step of a central difference: in standard errors, and in an observation's own spread.
 _STEP, _DATA_STEP = 1e-3, 1e-5
@@ -39,9 +40,8 @@ class Standardised(Portable, WorkingModel):
             raise ValueError("The model's __init__ must call super().__init__(y, start).")
         values, ranges = check_start(model.start, model.bounds)
         self.model, self.y, self.start = model, model.y, np.zeros(len(values))
-        self.coordinates = Coordinates(
-            tuple(model.start.keys()), self.start, np.eye(len(values)), ranges
-        )
+        names = tuple(model.start.keys())
+        self.coordinates = Coordinates(names, self.start, np.eye(len(names)), ranges)
         self._centre_at(self.coordinates.unbounded(values), check=True)
         self._centre_at_estimate()
         self._remembered = self.evaluate(self.start[None], self.y[None])[0]
@@ -121,10 +121,7 @@ class Standardised(Portable, WorkingModel):
 
     def check_unchanged(self) -> None:
         if not same_numbers(self.evaluate(self.start[None], self.y[None])[0], self._remembered):
-            raise ValueError(
-                "The likelihood has changed since the fit: the model reads a variable that now "
-                "has another value, perhaps from a later cell. Restore it, or fit again."
-            )
+            raise ValueError(CHANGED)
 
     def check_observed(self) -> None:
         if self.discrete and (odd := self.y[(self.y % 1 != 0) | (self.y < self._least)]).size:
@@ -138,12 +135,11 @@ class Standardised(Portable, WorkingModel):
         if size == 1 and isinstance(parts, tuple):  # One parameter needs no axes of its own.
             parts = tuple(np.reshape(part, (-1, *[1] * k)) for k, part in enumerate(parts))
         shapes = [np.shape(part) for part in parts] if isinstance(parts, tuple) else np.shape(parts)
-        if shapes not in (
-            [(rows,), (rows, size), (*lead, size, size)] for lead in ([rows], [1], [])
-        ):
+        allowed = [[(rows,), (rows, size), (*lead, size, size)] for lead in ([rows], [1], [])]
+        if shapes not in allowed:
             raise ValueError(
                 "loglik must return the log-likelihood, its gradient and its Hessian, here of "
-                f"shapes {[(rows,), (rows, size), (rows, size, size)]}, not {shapes}."
+                f"shapes {allowed[0]}, not {shapes}."
             )
         return parts[0], parts[1], np.broadcast_to(parts[2], (rows, size, size))
 
@@ -191,22 +187,18 @@ class Standardised(Portable, WorkingModel):
 
     def _centre_at(self, theta: Array, check: bool = False) -> None:
         """Make θ the origin, with an information of I there."""
-        old, origin = self.coordinates, self.coordinates.free(theta)
-
-        def adopt(basis: Array) -> list[Array]:
-            """Take these axes, and return the gradient and the information along them."""
-            self.coordinates = Coordinates(old.names, origin, basis, old.ranges)
-            return [part[0] for part in self.evaluate(self.start[None], self.y[None])[1:]]
-
-        gradient, information = adopt(np.eye(len(theta)))
+        old = self.coordinates
+        self.coordinates = plain = replace(old, origin=old.free(theta), basis=np.eye(len(theta)))
+        _, (gradient,), (information,) = self.evaluate(self.start[None], self.y[None])
         sizes = np.maximum(np.abs(information.diagonal()), gradient**2 / len(self.y))
         scales = np.diag(np.where(sizes > 0, sizes, 1) ** -0.5)
-        information = adopt(scales)[1]
+        self.coordinates = replace(plain, basis=scales)
         if check:
             self._check_derivatives()
-        values, axes = np.linalg.eigh(np.nan_to_num(information, posinf=0, neginf=0))
+        information = np.nan_to_num(scales @ information @ scales, posinf=0, neginf=0)
+        values, axes = np.linalg.eigh(information)
         if values[0] > 1e-13:  # Otherwise it is not positive definite, and scaling must do.
-            adopt(scales @ axes / np.sqrt(values))
+            self.coordinates = replace(plain, basis=scales @ axes / np.sqrt(values))
 
     def _check_derivatives(self) -> None:
         """Compare them with differences, off the origin, where a 0 could hide a term."""

@@ -31,7 +31,11 @@ _AT_BOUND, _TO_BOUND = 40.0, 8.0
 #: On that scale, a standard error under this leaves the bound at least four of them away.
 _TIGHT = 0.25
 
-NO_SIMULATOR = 'This model has no simulator. Give simulate= in fit, or ask for method="r".'
+CHANGED = (
+    "The likelihood has changed since the fit: the model reads a variable that now has another "
+    "value, perhaps from a later cell. Restore it, or fit again."
+)
+_NO_SIMULATOR = 'This model has no simulator. Give simulate= in fit, or ask for method="r".'
 _NO_PHI = (
     "r* needs the canonical parameter φ. In a Model, set natural = True, or give mean for counts "
     'or pivot for continuous data. In fit, give simulate=. Or else use method="r".'
@@ -87,7 +91,7 @@ class WorkingModel(ABC):
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         """`size` data sets. `theta` has one row, or a row for each."""
-        raise BreakdownError(NO_SIMULATOR)
+        raise BreakdownError(_NO_SIMULATOR)
 
     def fit(self, y: Array, start: Array) -> Optimum:
         """The maximum-likelihood estimate."""
@@ -146,8 +150,7 @@ class WorkingModel(ABC):
 
     def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         """The parameters that keep an estimate from being regular, and where each is heading."""
-        values = self.coordinates.values(mle.theta[0]).tolist()
-        return dict(zip(self.coordinates.names, values, strict=True))
+        return self.coordinates.named(mle.theta[0])
 
     def describe_edge(self, names: str) -> str:
         """A sentence on why the estimate is not regular, given the names of those parameters."""

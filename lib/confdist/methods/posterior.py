@@ -124,7 +124,7 @@ class Penalised(WorkingModel):
     def __init__(self, model: WorkingModel, density: Function | None) -> None:
         self.y, self.coordinates, self.start = model.y, model.coordinates, model.start
         self.reach, self.plateau, self.noise = model.reach, model.plateau, model.noise
-        self._model, self._density = model, density
+        self._model, self._log_prior = model, partial(_in_theta, density, model)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         loglik, slope, information = self._model.evaluate(theta, y)
@@ -142,9 +142,6 @@ class Penalised(WorkingModel):
 
     def check_unchanged(self) -> None:
         self._model.check_unchanged()
-
-    def _log_prior(self, theta: Array) -> Array:
-        return _in_theta(self._density, self._model, theta)
 
 
 def _what_fails(density: Function | None, profile: Profile) -> str:

@@ -275,3 +275,12 @@ def test_a_curved_interest_is_open_on_both_sides_of_a_plausible_pole(y):
     H = fit.confidence(synergy, "r")
     assert H.interval() == (-np.inf, np.inf)
     assert min(H.pvalue(-500), H.pvalue(500)) > 0.2
+
+
+def test_an_ordinary_interval_takes_one_round_of_fits_after_its_table(urine, monkeypatch):
+    H, rounds = urine.confidence("calc", "rstar"), []
+    fit_at = urine.model.fit_at
+    monkeypatch.setattr(urine.model, "fit_at", lambda *given: rounds.append(1) or fit_at(*given))
+    limits = H.interval()
+    assert len(rounds) == 1
+    assert_allclose(urine.profile("calc", limits).rstar, stats.norm.isf([0.025, 0.975]), atol=1e-6)

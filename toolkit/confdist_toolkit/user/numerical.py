@@ -13,6 +13,7 @@ from confdist._numerics.newton import Optimum, maximise
 from confdist.inputs.pickling import Portable
 from confdist.likelihood.coordinates import Coordinates, same_numbers
 from confdist.likelihood.interest import Interest
+from confdist.likelihood.working import CHANGED
 from confdist_toolkit._numerics.pattern_search import principal_bends
 from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.user.searching import search
@@ -140,7 +141,4 @@ class Numerical(Portable, ToolkitModel):
         with suppress(LookupError, NameError, TypeError, ValueError):
             if same_numbers(self.fingerprint(), self._remembered):
                 return
-        raise ValueError(
-            "The likelihood has changed since the fit: the model reads a variable that now "
-            "has another value, perhaps from a later cell. Restore it, or fit again."
-        )
+        raise ValueError(CHANGED)
