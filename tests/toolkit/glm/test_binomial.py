@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import confdist as cd
-from confdist._numerics.newton import maximise
 
 
 def best(x, y, trials, slope):
@@ -49,21 +48,6 @@ def test_offsets_decide_where_the_boundary_is():
     offset = np.array([-0.17, -0.81, -0.82, -0.21, -0.63])
     fit = cd.glm("y ~ 1", {"y": [1] * 5}, link="log", offset=offset)
     assert_allclose(fit.confidence("Intercept", "r").interval(), (0.17 - 0.38415, 0.17), atol=1e-4)
-
-
-@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
-def test_the_early_stop_gives_what_the_whole_search_gives(link):
-    rng = np.random.default_rng(0)
-    x = np.column_stack([np.ones(15), rng.normal(size=(15, 2))])
-    model = cd.glm_arrays(x, rng.integers(2, size=15), link=link).model
-    theta = model.coordinates.working(np.array([0, 1, 3.0]))[None]
-    y = model.simulate(theta, 300, rng)
-    with np.errstate(all="ignore"):
-        quick, whole = model.fit(y, theta), maximise(model, y, theta)
-        assert_allclose(model.evaluate(quick.theta, y)[0], whole.loglik, atol=1e-9)
-    assert 30 < np.count_nonzero(whole.status) < 270
-    assert (quick.status == whole.status).all()
-    assert_allclose(quick.loglik, whole.loglik, atol=1e-9)
 
 
 def test_a_log_link_with_fewer_failures_than_coefficients_is_fitted():

@@ -1,5 +1,7 @@
 """A user's own family, weights, and the diagnostics of a fit."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import confdist as cd
+from confdist_toolkit.glm import families
 
 SIX = pd.DataFrame({"x": [0, 1, 2, 3, 4, 5], "y": [1, 9, 2, 14, 5, 19], "w": [2, 1, 0, 3, 1, 2]})
 MODELS = [
@@ -89,6 +92,31 @@ def test_a_weight_repeats_its_row(family, options):
     assert_allclose([weighted.loglik, weighted.deviance], [repeated.loglik, repeated.deviance])
     assert weighted.notes == repeated.notes
     assert np.isnan(weighted.fitted).tolist() == (SIX.w == 0).tolist()
+
+
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [("gaussian", None), ("gamma", "log"), ("negative_binomial", None), (Exponential, "inverse")],
+)
+def test_weights_too_large_to_repeat_give_the_same_answers(family, link, monkeypatch):
+    repeated = cd.glm("y ~ x", SIX, family, link, weights=3 * SIX.w)
+    monkeypatch.setattr(families, "MAX_REPEATED", 10)
+    weighted = cd.glm("y ~ x", SIX, family, link, weights=3 * SIX.w)
+    assert len(weighted.model.y) == 5 and weighted.loglik == pytest.approx(repeated.loglik)
+    for name, method in product(weighted.estimates, [None, "rstar"]):
+        H = weighted.confidence(name, method)
+        assert_allclose(H.interval(), repeated.confidence(name, H.method).interval(), rtol=1e-5)
+    with pytest.raises(ValueError, match="To simulate, weights"):
+        weighted.coverage("x")
+
+
+def test_a_million_of_each_count_need_no_simulation():
+    table = {"x": [0, 0, 1, 1], "y": [2, 3, 4, 6]}
+    found, right = (
+        cd.glm("y ~ x", table, family, weights=1e6).confidence("x").interval()
+        for family in ("negative_binomial", "poisson")
+    )
+    assert_allclose(found, right, atol=1e-5)
 
 
 def test_weights_are_counts():

@@ -99,6 +99,20 @@ def test_operators_on_terms_keep_their_meaning(terms, width):
         assert_allclose(design.row(row[design._covariates].to_dict()), design.columns[i], 0, 1e-9)
 
 
+def test_a_name_with_a_space_needs_backticks():
+    table = TABLE.rename(columns={"x": "body mass", "z": "Q"})
+    with pytest.raises(ValueError, match="backticks: `body mass`"):
+        Design("y ~ np.log(body mass)", table)
+    assert len(Design("y ~ np.log(`body mass` + Q) + Q", table).names) == 3
+
+
+def test_the_width_of_a_design_counts_the_levels_that_a_term_makes():
+    table = pd.DataFrame({"y": 1.0, "x": np.arange(600)})
+    assert len(Design("y ~ C(x > 50)", table).names) == 2
+    with pytest.raises(ValueError, match="limits are 500 coefficients"):
+        Design("y ~ I(x.astype(str))", table)
+
+
 def test_exp10_is_a_power_of_ten():
     assert_allclose(Design("y ~ exp10(z)", TABLE).columns[:, 1], 10**TABLE.z)
 

@@ -27,10 +27,8 @@ MAX_STEPS = 10_000
 ZERO = 1e-9
 #: A limit on a count that is this near a whole number is that number.
 _WHOLE = 1e-6
-#: A grid has at most this many steps, and a value within this share of a step of it lies on it.
-#: That allows for single precision, and for thirds that were typed with two decimals.
-#: Values that differ by the last share, of their size and of their range, are one value.
-_GRID_STEPS, _OFF_GRID, _SINGLE = np.arange(1.0, 101), 0.02, 1e-6
+#: Single precision, or six decimals, leaves a value within this share of its column's range.
+_SINGLE = 1e-5
 
 
 class Measures(NamedTuple):
@@ -57,42 +55,31 @@ class Measures(NamedTuple):
         return order, starts, Measures(self.log_measure, size, self.offset[order[starts]], most)
 
 
-def common_step(values: Array) -> float:
+def common_step(values: Array, tolerance: float = ZERO) -> float:
     """The largest step of which all values are multiples, by Euclid's algorithm, or else 0."""
     values = np.abs(values)
     top = step = values.max(initial=0)
     while step * MAX_STEPS >= top > 0:
         step = top / np.round(top / step)
         left = np.abs(values - step * np.round(values / step))
-        if not (left := left[left > ZERO * top]).size:
+        if not (left := left[left > tolerance * top]).size:
             return float(step)
         step = left.min()
     return 0.0
 
 
-def on_grid(column: Array) -> tuple[Array, bool]:
-    """A column moved onto the coarsest grid that it is a rounded copy of, and whether it has one.
+def in_steps(column: Array) -> Array:
+    """A column moved onto the grid that it misses only by rounding, if that merges no values.
 
-    >>> on_grid(np.array([0, 0.33, 0.67, 2]))[0] * 3
+    >>> in_steps(np.array([0, 0.333333, 0.666667, 2])) * 3
     array([0., 1., 2., 6.])
     """
-    if len(values := np.unique(column)) <= 2:
-        return column, True
-    low, span = values[0], values[-1] - values[0]
-    noise = _SINGLE * np.minimum(np.abs(values), span) + ZERO * span
-    shares = (values[np.diff(values, prepend=-np.inf) > noise] - low) / span
-    if len(shares) <= len(_GRID_STEPS) + 1:
-        places = np.outer(_GRID_STEPS, shares)
-        near, apart = np.abs(places - places.round()) < _OFF_GRID, np.diff(places.round()) > 0
-        for step in span / _GRID_STEPS[near.all(axis=1) & apart.all(axis=1)]:
-            origin = 0 if abs(low / step - round(low / step)) < _OFF_GRID**2 else low
-            return origin + step * np.round((column - origin) / step), True
-    return column, False
-
-
-def in_steps(column: Array) -> Array:
-    """A column as it is if its gaps are multiples of one step, and else `on_grid`."""
-    return column if common_step(column - column[0]) else on_grid(column)[0]
+    gaps = column - column[0]
+    if common_step(gaps) or not (step := common_step(gaps, _SINGLE)):
+        return column
+    steps = np.round(gaps / step)
+    apart = len(np.unique(steps)) == len(np.unique(column.astype(np.float32)))
+    return column[0] + step * steps if apart else column
 
 
 def eliminate(nuisance: Array, statistic: Array) -> tuple[Array, Array]:
@@ -128,18 +115,18 @@ def conditional_law(
     labels = sparse.csgraph.connected_components(graph)[1][: len(statistic)]
 
     # Parts that are alike, such as matched pairs, are worked out together.
-    kinds: dict[bytes, tuple[_Part, list[Rows]]] = {}
+    kinds: dict[bytes, list[Rows]] = {}
     for label in np.unique(labels[statistic != 0]):
         rows = np.flatnonzero(labels == label)
-        part = _Part(measures.take(rows), whole[rows], nuisance[rows])
-        kinds.setdefault(part.signature, (part, []))[1].append(rows)
+        table = np.column_stack([*measures.take(rows)[1:], _own_columns(whole[rows])])
+        kinds.setdefault(table.T.tobytes(), []).append(rows)
     pieces: list[Support | None] = []
     places = []
-    for part, members in kinds.values():
-        counts = y[:, np.array(members)].reshape(-1, len(members[0]))
-        first, index = distinct(counts @ part.echelon)
+    for rows, *others in kinds.values():
+        part, counts = _own_columns(whole[rows]), y[:, [rows, *others]].reshape(-1, len(rows))
+        first, index = distinct(counts @ part[:, :-1])
         places.append(len(pieces) + index.reshape(len(y), -1))
-        pieces += part.laws(counts[first])
+        pieces += _laws(measures.take(rows), part, nuisance[rows], counts[first])
 
     cases = np.column_stack([np.sort(np.hstack(places)), y @ whole[:, -1]])
     first, index = distinct(cases)
@@ -147,62 +134,53 @@ def conditional_law(
     return LatticeLaw([law and (law[0] * steps[-1], law[1]) for law in sums], index)
 
 
-class _Part:
-    """Rows that are tied together by their nuisance statistics."""
+def _own_columns(rows: Array) -> Array:
+    return rows[:, rows.any(axis=0)]
 
-    def __init__(self, measures: Measures, whole: Array, nuisance: Array) -> None:
-        """`whole` has the echelon columns and then the statistic, each in whole steps."""
-        self.measures, self.statistic = measures, whole[:, -1]
-        self.echelon = whole[:, :-1][:, whole[:, :-1].any(axis=0)]
-        self.signature = np.vstack([*measures[1:], self.statistic, self.echelon.T]).tobytes()
-        self._nuisance = nuisance
 
-    def laws(self, y: Array) -> list[Support | None]:
-        """The statistic's values and log weights, given each data set's nuisance statistics."""
-        laws = self._recursion(y)
-        if laws is not None:
-            return laws
-        half = len(y) // 2
-        return self.laws(y[:half]) + self.laws(y[half:]) if half else [None]
+def _laws(measures: Measures, whole: Array, nuisance: Array, y: Array) -> list[Support | None]:
+    """One part's statistic: its values and log weights, given each data set's nuisance statistics.
 
-    def _recursion(self, y: Array) -> list[Support | None] | None:
-        """None if the data sets together have too many partial sums."""
-        log_measure, size, offset, most = self.measures
-        # The design's own columns are mostly of one sign, and so rule out more partial sums.
-        columns = np.unique(np.column_stack([self.echelon, self._nuisance]), axis=1)
-        targets, limit = y @ columns, MAX_WORK // max(len(columns), _LEAST_ROWS)
-        extremes = columns * np.where([columns < 0, columns > 0], most[:, None], 0)
-        later = np.zeros_like(extremes)
-        later[:, :-1] = np.cumsum(extremes[:, :0:-1], axis=1)[:, ::-1]
+    `whole` has the echelon columns and then the statistic, each in whole steps.
+    """
+    (log_measure, size, offset, most), echelon, statistic = measures, whole[:, :-1], whole[:, -1]
+    # The design's own columns are mostly of one sign, and so rule out more partial sums.
+    columns = np.unique(np.column_stack([echelon, nuisance]), axis=1)
+    targets, limit = y @ columns, MAX_WORK // max(len(columns), _LEAST_ROWS)
+    extremes = columns * np.where([columns < 0, columns > 0], most[:, None], 0)
+    later = np.zeros_like(extremes)
+    later[:, :-1] = np.cumsum(extremes[:, :0:-1], axis=1)[:, ::-1]
 
-        # Each state is a set of partial sums, and is known by a 64-bit hash of them.
-        salt = np.random.default_rng(0).integers(2**63, size=self.echelon.shape[1] + 2)
-        codes = self.echelon @ salt[2:] + self.statistic * salt[1]
-        owner = np.arange(len(y))
-        left: dict[np.intp, Array] = {}
-        key, total, log_weight = owner * salt[0], np.zeros(len(y)), np.zeros(len(y))
-        for i, row in enumerate(columns):
-            low, high = np.zeros(len(key)), np.full(len(key), most[i])
-            for k in np.flatnonzero(row):
-                ends = (left.setdefault(k, targets[owner, k]) - later[:, i, k, None]) / row[k]
-                low, high = np.maximum(low, ends.min(axis=0)), np.minimum(high, ends.max(axis=0))
-            low = np.ceil(low - _WHOLE)
-            choices = np.maximum(np.floor(high + _WHOLE) - low + 1, 0)
-            if not choices.sum() <= limit:
-                return None
-            parent = np.repeat(np.arange(len(key)), choices.astype(int))
-            count = (low + choices - np.cumsum(choices))[parent] + np.arange(len(parent))
-            key = key[parent] + count.astype(np.int64) * codes[i]
-            log_weight = log_weight[parent] + log_measure(count, size[i]) + count * offset[i]
-            order = np.argsort(key)
-            starts = np.flatnonzero(np.append(True, np.diff(key[order])))
-            log_weight, kept = np.logaddexp.reduceat(log_weight[order], starts), order[starts]
-            key, parent, count = key[kept], parent[kept], count[kept]
-            owner, total = owner[parent], total[parent] + count * self.statistic[i]
-            left = {k: v[parent] - count * row[k] for k, v in left.items() if later[:, i, k].any()}
-        order = np.lexsort([total, owner])
-        ends = np.flatnonzero(np.diff(owner[order])) + 1
-        return [(total[rows], log_weight[rows]) for rows in np.split(order, ends)]
+    # Each state is a set of partial sums, and is known by a 64-bit hash of them.
+    salt = np.random.default_rng(0).integers(2**63, size=echelon.shape[1] + 2)
+    codes = echelon @ salt[2:] + statistic * salt[1]
+    owner = np.arange(len(y))
+    left: dict[np.intp, Array] = {}
+    key, total, log_weight = owner * salt[0], np.zeros(len(y)), np.zeros(len(y))
+    for i, row in enumerate(columns):
+        low, high = np.zeros(len(key)), np.full(len(key), most[i])
+        for k in np.flatnonzero(row):
+            ends = (left.setdefault(k, targets[owner, k]) - later[:, i, k, None]) / row[k]
+            low, high = np.maximum(low, ends.min(axis=0)), np.minimum(high, ends.max(axis=0))
+        low = np.ceil(low - _WHOLE)
+        choices = np.maximum(np.floor(high + _WHOLE) - low + 1, 0)
+        if not choices.sum() <= limit:
+            # Fewer data sets at once have fewer partial sums.
+            halves = np.array_split(y, 2) if len(y) > 1 else []
+            return [law for h in halves for law in _laws(measures, whole, nuisance, h)] or [None]
+        parent = np.repeat(np.arange(len(key)), choices.astype(int))
+        count = (low + choices - np.cumsum(choices))[parent] + np.arange(len(parent))
+        key = key[parent] + count.astype(np.int64) * codes[i]
+        log_weight = log_weight[parent] + log_measure(count, size[i]) + count * offset[i]
+        order = np.argsort(key)
+        starts = np.flatnonzero(np.append(True, np.diff(key[order])))
+        log_weight, kept = np.logaddexp.reduceat(log_weight[order], starts), order[starts]
+        key, parent, count = key[kept], parent[kept], count[kept]
+        owner, total = owner[parent], total[parent] + count * statistic[i]
+        left = {k: v[parent] - count * row[k] for k, v in left.items() if later[:, i, k].any()}
+    order = np.lexsort([total, owner])
+    ends = np.flatnonzero(np.diff(owner[order])) + 1
+    return [(total[rows], log_weight[rows]) for rows in np.split(order, ends)]
 
 
 def _sum(pieces: list[Support | None], observed: float) -> Support | None:

@@ -26,11 +26,7 @@ def stirling_error(x: Array) -> Array:
     """Rows: log Γ(x) less Stirling's formula, and its first two derivatives."""
     small = x < _LARGE
     z = 1 / (x + _LARGE * small)
-    square, error = z * z, np.zeros((3, *x.shape))
-    for term in _SERIES[::-1].reshape(-1, 3, *[1] * x.ndim):
-        error *= square
-        error += term
-    error *= [z, square, square * z]
+    error = np.polynomial.polynomial.polyval(z * z, _SERIES) * [z, z * z, z * z * z]
     if small.any():
         x, z = x[small], z[small]
         error[0][small] = special.gammaln(x) - (x - 0.5) * np.log(x) + x - LOG_ROOT_2PI

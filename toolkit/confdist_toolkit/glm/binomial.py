@@ -1,6 +1,7 @@
 """The binomial family, and the bounded model that its log link needs."""
 
-from copy import copy
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -9,20 +10,15 @@ from confdist._numerics.arrays import Array, Mask, pick
 from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.tolerances import TINY
-from confdist.likelihood.interest import Interest
 from confdist_toolkit._numerics.conditioning import Measures
 from confdist_toolkit._numerics.outcomes import binomial_chances, log_choose
 from confdist_toolkit.columns import check_counts
-from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.glm.counts import Additive, CountRegression
 from confdist_toolkit.glm.families import Regression
 from confdist_toolkit.glm.predictor import Data
 
 #: The exponential of this is still far from overflow, in a sum or times a count.
 _LARGE_ETA = 600.0
-#: Above this log-likelihood, each response has a chance over 2/3, more than any link gives it at
-#: η = 0. So θ separates them, and the multiple below fits them to 17 digits.
-_SEPARATED, _AS_GOOD_AS_INFINITE = -0.4, 60.0
 #: The widths of the penalty that keeps probabilities below 1. Each fit is the next one's start.
 _WIDTHS = (1e-1, 1e-3, 1e-6, 1e-9)
 
@@ -51,12 +47,13 @@ class Binomial(Additive):
             raise ValueError(f"The binomial response {name!r} has a value above {limit}.")
 
     def _unweighted(self, data: Data) -> Data:
-        return data._replace(y=data.weights * data.y, trials=data.weights * data.trials)
+        y, trials = data.weights * data.y, data.weights * data.trials
+        return data._replace(y=y, trials=trials, weights=np.ones(len(y)))
 
     def _model(self, data: Data) -> Regression:
         if self.link.name == "log":
             return LogBinomialRegression(_LogBinomial(self.link, data), *self._whitened(data))
-        return BinomialRegression(self, *self._whitened(data))
+        return CountRegression(self, *self._whitened(data))
 
     def measures(self, offset: Array) -> Measures:
         return Measures(lambda y, n: log_choose(n, y), self.trials, offset, self.trials)
@@ -79,17 +76,14 @@ class Binomial(Additive):
 
     def _logit_terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
         """The inner loop of coverage studies, so it makes few passes and reuses its arrays."""
-        odds = np.exp(eta)
+        odds, binary = np.exp(eta), self.trials.max() == 1
         total = odds + 1
-        # One log of a product saves a fifth of the time, unless the product grows too large.
-        binary = self.trials.max() == 1
+        # One log of a product saves a fifth of the time, where the product is likely to be finite.
         short = binary and eta.shape[1] < _LARGE_ETA
-        if not (short and (log_sum := np.log(total.prod(axis=1))).max() < _LARGE_ETA):
-            if eta.max() < _LARGE_ETA:
-                log_sum = np.log(total) @ self.trials
-            else:
-                odds = np.exp(np.minimum(eta, _LARGE_ETA))
-                total, log_sum = odds + 1, np.logaddexp(0, eta) @ self.trials
+        log_sum = np.log(total.prod(axis=1)) if short else np.log(total) @ self.trials
+        if not log_sum.max() < np.inf:
+            odds = np.exp(np.minimum(eta, _LARGE_ETA))
+            total, log_sum = odds + 1, np.logaddexp(0, eta) @ self.trials
         mean = np.divide(odds, total, out=odds)
         if not binary:
             mean *= self.trials
@@ -105,38 +99,6 @@ class Binomial(Additive):
         hazard = np.exp(np.minimum(eta, _LARGE_ETA / 2))
         log_p = np.where(hazard < TINY, eta, np.log(-np.expm1(-hazard)))
         return log_p, -hazard, np.exp(eta - hazard - log_p), hazard, 1 - hazard
-
-
-class BinomialRegression(CountRegression):
-    """With the logit, probit or complementary log-log link."""
-
-    def fit(self, y: Array, start: Array) -> Optimum:
-        if self.predictor.offset.any():
-            return super().fit(y, start)
-        return UntilSeparated(self).fit(y, start)
-
-
-class UntilSeparated:
-    """A search that stops once it has shown complete separation: some 25 steps early.
-
-    It is for a log-probability of binary responses, whose predictor is proportional to θ.
-    """
-
-    def __init__(self, model: ToolkitModel) -> None:
-        self.model, self.reach, self.plateau = model, model.reach, model.plateau
-
-    def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        loglik, gradient, information = self.model.evaluate(theta, y)
-        gradient[loglik > _SEPARATED] = 0
-        return loglik, gradient, information
-
-    def fit(self, y: Array, start: Array) -> Optimum:
-        found = maximise(self, y, start)
-        rows = np.flatnonzero(found.loglik > _SEPARATED)
-        found.theta[rows] *= _AS_GOOD_AS_INFINITE
-        found.loglik[rows], found.information[rows] = 0, 0
-        found.log_det[rows], found.status[rows] = -np.inf, Status.EDGE
-        return found
 
 
 class _LogBinomial(Binomial):
@@ -165,32 +127,13 @@ class _LogBinomial(Binomial):
 class LogBinomialRegression(CountRegression):
     """Log-binomial regression, by a penalty that stiffens (Nocedal and Wright 2006, §17.1)."""
 
-    def fit(self, y: Array, start: Array) -> Optimum:
-        return self._penalised_fit(y, start, None, None)
-
-    def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        return self._penalised_fit(y, start, interest, psi)
-
-    def near_bound(self, mle: Optimum, y: Array) -> Mask:
-        """Whether some probability is within two standard errors of 1."""
-        design = self.predictor.design
-        variance = dot(design @ np.linalg.pinv(np.nan_to_num(mle.information)), design)
-        return ~(self.predictor(mle.theta) + 2 * np.sqrt(variance) < 0).all(axis=1)
-
-    def describe_edge(self, names: str) -> str:
-        at_one = "The estimates are on a boundary: some fitted probabilities are 1."
-        return super().describe_edge(names) if names else at_one
-
-    def _penalised_fit(
-        self, y: Array, start: Array, interest: Interest | None, psi: Array | None
-    ) -> Optimum:
+    def fit(self, y: Array, start: Array, interest: Any = None, psi: Any = None) -> Optimum:
+        """The estimate, or with an interest the constrained one."""
         count = max(len(y), len(start))
-        result, rows, soft = Optimum.empty(count, start.shape[1]), np.arange(count), copy(self)
+        result, rows = Optimum.empty(count, start.shape[1]), np.arange(count)
         for width in _WIDTHS:
-            soft.family = self.family._with(extra=width)
-            found = maximise(
-                soft, pick(y, rows), start, interest, psi if psi is None else pick(psi, rows)
-            )
+            soft = replace(self, family=self.family._with(extra=width))
+            found = maximise(soft, pick(y, rows), start, interest, interest and pick(psi, rows))
             result.put(rows, found)
             near = self.predictor(found.theta).max(axis=1) > -width
             rows, start = rows[near], found.theta[near]
@@ -201,3 +144,15 @@ class LogBinomialRegression(CountRegression):
         impossible = rows[self.predictor(start).max(axis=1) > 1e-5]
         result.put(impossible, Optimum.empty(len(impossible), start.shape[1]))
         return result
+
+    fit_at = fit
+
+    def near_bound(self, mle: Optimum, y: Array) -> Mask:
+        """Whether some probability is within two standard errors of 1."""
+        design = self.predictor.design
+        variance = dot(design @ np.linalg.pinv(np.nan_to_num(mle.information)), design)
+        return ~(self.predictor(mle.theta) + 2 * np.sqrt(variance) < 0).all(axis=1)
+
+    def describe_edge(self, names: str) -> str:
+        at_one = "The estimates are on a boundary: some fitted probabilities are 1."
+        return super().describe_edge(names) if names else at_one

@@ -9,11 +9,15 @@ import numpy as np
 from confdist._numerics.arrays import Array
 from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.likelihood.interest import Interest, Linear
+from confdist.methods import Method
+from confdist.methods.simulated import Simulated, simulated_scores
 from confdist_toolkit._numerics import conditioning
-from confdist_toolkit._numerics.conditioning import Measures
+from confdist_toolkit._numerics.conditioning import ZERO, Measures
 from confdist_toolkit._numerics.outcomes import likely_counts, likely_top
-from confdist_toolkit.calibration import ENOUGH_OUTCOMES
+from confdist_toolkit.calibration import ENOUGH_OUTCOMES, NEAR_TIE
+from confdist_toolkit.extensions.continuity import conservative
 from confdist_toolkit.extensions.exact import ExactLaw
+from confdist_toolkit.extensions.summed import Summed
 from confdist_toolkit.glm.families import Family, Regression
 
 
@@ -31,14 +35,28 @@ class Additive(Family):
         """Rows: log P(Y < y), log P(Y = y) and log P(Y > y), for a count of a `Measures`."""
 
 
+class _NearTies(Summed):
+    """Rounding a covariate splits outcomes that had one value of r. They must still tie."""
+
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self.margin = max(self.margin, NEAR_TIE)
+
+
+_SIMULATED = Method(
+    "simulated", partial(Simulated, kind=_NearTies), partial(simulated_scores, kind=_NearTies)
+)
+
+
 class CountRegression(Regression):
     """Binomial or Poisson regression, whose log-likelihood is concave."""
 
     family: Additive
     flat_is_proper, multimodal = True, False
+    methods = Regression.methods | {"simulated": conservative(_SIMULATED)}
 
-    def __init__(self, *parts: Any) -> None:
-        super().__init__(*parts)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.natural = self.family.link.name == self.family.natural_link
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
@@ -110,11 +128,8 @@ def exact_law(
     pivot = np.argmax(np.abs(contrast))
     statistic = columns[:, pivot] / contrast[pivot]
     nuisance = columns - np.outer(statistic, contrast)
-    nuisance[np.abs(nuisance) < conditioning.ZERO * np.abs(columns).max(axis=0)] = 0
-    # Rounding must not decide the default. So a rounded copy of a grid is that grid, and any other
-    # column is continuous, even if it was recorded to so few decimals that it has a law.
-    grids, gridded = zip(*map(conditioning.on_grid, [*nuisance.T, statistic]), strict=True)
-    nuisance = np.column_stack(grids[:-1])
+    nuisance[np.abs(nuisance) < ZERO * np.abs(columns).max(axis=0)] = 0
+    nuisance = np.apply_along_axis(conditioning.in_steps, 0, nuisance)
     echelon, statistic = conditioning.eliminate(nuisance, conditioning.in_steps(statistic))
 
     rows = np.flatnonzero(statistic)
@@ -129,6 +144,13 @@ def exact_law(
     law = conditioning.conditional_law(measures, nuisance, echelon, statistic, y)
     if law is None:
         return None
+    # Rounding makes and breaks grids, so it would decide the default for any measured covariate.
+    factors = _are_indicators(columns[:, pivot]) and any(map(_are_indicators, [nuisance, echelon]))
     only_strata = np.count_nonzero(echelon, axis=1).max() <= 1
-    fine = all(gridded) & (law.sizes >= (1 if only_strata else ENOUGH_OUTCOMES))
+    fine = factors & (law.sizes >= (1 if only_strata else ENOUGH_OUTCOMES))
     return ExactLaw(lambda psi: law.log_chances(interest.level(psi)), fine)
+
+
+def _are_indicators(columns: Array) -> bool:
+    """Whether each column has at most two values."""
+    return bool((np.minimum(columns - columns.min(0), columns.max(0) - columns) < ZERO).all())

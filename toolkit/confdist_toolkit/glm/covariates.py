@@ -36,18 +36,22 @@ def as_frame(table: Any) -> pd.DataFrame:
     return frame
 
 
+@quietly
+def value_of(node: ast.expr, data: Mapping[str, pd.Series]) -> Any:
+    """Run part of a term, as formulaic would."""
+    try:
+        return eval(ast.unparse(node), {**FUNCTIONS, "Q": data.get, "_Q": data.get, **data})
+    except Exception as error:
+        raise ValueError(f"Cannot apply {ast.unparse(node)} to these data: {error}.") from None
+
+
 def check_truth_values(token: Any, data: Mapping[str, pd.Series]) -> None:
     """Refuse arithmetic or text that is taken for logic, and comparisons that cannot hold."""
-    tree, aliases = python_of(token)
-    columns = {**data, **{alias: data[name] for alias, name in aliases.items() if name in data}}
 
-    @quietly
     def kind(node: ast.expr) -> str:
-        # formulaic has already run this very code.
-        value = eval(ast.unparse(node), {**FUNCTIONS, "Q": data.get, **columns})
-        return pd.api.types.infer_dtype(np.ravel(value))
+        return pd.api.types.infer_dtype(np.ravel(value_of(node, data)))
 
-    for node in ast.walk(tree):
+    for node in ast.walk(python_of(token)):
         match node:
             case ast.BinOp(op=ast.Add()) | ast.UnaryOp(op=ast.USub()) if kind(node) == "boolean":
                 raise ValueError(
@@ -69,10 +73,8 @@ def check_truth_values(token: Any, data: Mapping[str, pd.Series]) -> None:
                     f"{token} compares text with numbers or truth values. Remove the quotes if "
                     "the column holds no text, and add them if it does."
                 )
-            case ast.Compare(
-                ast.Name(name), [ast.Eq() | ast.NotEq()], [ast.Constant(str(label))]
-            ) if name in columns:
-                levels = list(map(str, columns[name].cat.categories))
+            case ast.Compare(one, [ast.Eq() | ast.NotEq()], [ast.Constant(str(label))]):
+                levels = sorted(set(map(str, np.ravel(value_of(one, data)))))
                 # A response may be all "no", and still be compared with "yes".
                 if len(levels) > 1 or levels[0].casefold() == label.casefold():
                     check_choice(f"level in {token}:", label, levels)
@@ -98,18 +100,17 @@ def checked_column(
         return column.cat.remove_unused_categories()
     codes, levels = pd.factorize(column.astype(str).to_numpy(), sort=True)
     if not declared_factor:
-        is_time, declare = column.dtype.kind in "mM", declare or f"write C({name})"
-        _check_labels(name, levels, np.bincount(codes), is_time, declare)
+        _check_labels(name, column, levels, np.bincount(codes), declare or f"write C({name})")
     return pd.Series(pd.Categorical.from_codes(codes, levels, validate=False), column.index)
 
 
-def _check_labels(name: str, levels: Any, counts: Any, is_time: bool, declare: str) -> None:
+def _check_labels(name: str, column: pd.Series, levels: Any, counts: Any, declare: str) -> None:
     """Refuse dates, numbers and misspellings, each of which would make a level of its own."""
 
     def most(found: Any) -> bool:
         return bool(2 * sum(found) >= len(levels) or 2 * counts[found].sum() >= counts.sum())
 
-    if is_time or most([bool(_DATE_OR_TIME.match(level)) for level in levels]):
+    if column.dtype.kind in "mM" or most([bool(_DATE_OR_TIME.match(level)) for level in levels]):
         raise ValueError(
             f"The column {name!r} holds dates or times. Convert them to numbers, such as days "
             f"from the first, or {declare} for a level for each."

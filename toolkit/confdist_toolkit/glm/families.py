@@ -8,18 +8,20 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.linalg import block_diag, null_space
 
-from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.arrays import Array, Mask, distinct
 from confdist._numerics.linalg import unit
 from confdist._numerics.newton import Optimum
 from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.working import Canonical
-from confdist_toolkit.columns import check_counts, check_size
+from confdist.likelihood.working import BreakdownError, Canonical
+from confdist.methods import METHODS
+from confdist_toolkit.columns import check_counts
 from confdist_toolkit.extensions.toolkit_model import Limit, ToolkitModel
 from confdist_toolkit.glm.predictor import Data, LinkFunction, Predictor, whiten
 
@@ -33,6 +35,9 @@ _SINGULAR, _AIMLESS = 1e-8, 1e-6
 _AGREES = 1e-3
 #: A user's `draw` is tried this often, and refused if a moment is this many standard errors out.
 _DRAWS, _OFF = 50_000, 7
+#: A simulated data set needs a row for each observation. So rows are repeated as often as their
+#: weights say, up to this many in all. Beyond that they stay weighted, and nothing is simulated.
+MAX_REPEATED = 100_000
 
 
 class Family(ABC):
@@ -87,7 +92,7 @@ class Family(ABC):
     extra: Any = 1.0
 
     def __init__(self, link: LinkFunction, data: Data) -> None:
-        self.link, self.trials = link, data.trials
+        self.link, self.trials, self.weights = link, data.trials, data.weights
         self._capped = self.discrete and self.means[1] == 1  # by the number of trials
         self._two_responses = np.array([[data.y.min()], [max(data.y.max(), data.y.min() + 1)]])
 
@@ -154,12 +159,14 @@ class Family(ABC):
             check_counts(name, y)
 
     def _unweighted(self, data: Data) -> Data:
-        """Rows of weight 1 with the same likelihood."""
-        check_size(int(data.weights.sum()), len(data.names))
-        return data.take(np.repeat(np.arange(len(data.y)), data.weights.astype(int)))
+        """Rows of weight 1 with the same likelihood, unless they would be too many."""
+        if data.weights.sum() > MAX_REPEATED:
+            return data
+        rows = np.repeat(np.arange(len(data.y)), data.weights.astype(int))
+        return data.take(rows)._replace(weights=np.ones(len(rows)))
 
     def _model(self, data: Data) -> Regression:
-        """The model for unweighted `data`, once a user's three methods are seen to agree."""
+        """The model for `data`, once a user's three methods are seen to agree."""
         name, (low, high), shares = type(self).__name__, self.means, data.y / data.trials
         at_end = np.isin(shares, self.means) & (not self.discrete)
         for y in data.y[(shares < low) | (shares > high) | at_end]:
@@ -171,7 +178,7 @@ class Family(ABC):
         eta = model.predictor(model.start[None])[0]
         step = self._step(eta)
         up, down = (self.log_density(data.y, self._mean(eta + move)) for move in (step, -step))
-        expected = 2 * step * self._terms(eta[None], data.y)[1][0]
+        expected = 2 * step * self._terms(eta[None], data.y)[1][0] / self.weights
         if not np.allclose(up - down, expected, rtol=_AGREES, atol=_STEP * _AGREES):
             raise ValueError(
                 f"{name} is not an exponential family with this variance, or a "
@@ -224,7 +231,7 @@ class Family(ABC):
         return self.trials * np.exp(self.link.log_slope(eta))
 
     def _expected_weight(self, eta: Array) -> Array:
-        return self._mean_slope(eta) * self._natural_parameter(eta)[1]
+        return self.weights * self._mean_slope(eta) * self._natural_parameter(eta)[1]
 
     def _natural_parameter(self, eta: Array) -> tuple[Array, Array]:
         """Each observation's natural parameter, up to a constant, and its derivative in η."""
@@ -242,7 +249,8 @@ class Family(ABC):
         mean, step = self._mean(eta), self._step(eta)
         slope, up, down = map(self._natural_slope, (eta, eta + step, eta - step))
         weight = self._mean_slope(eta) * slope - (y - mean) * (up - down) / (2 * step)
-        return self.log_density(y, mean).sum(axis=1), (y - mean) * slope, weight
+        loglik = self.log_density(y, mean) @ self.weights
+        return loglik, self.weights * (y - mean) * slope, self.weights * weight
 
     def _deviances(self, y: Array, mean: Array) -> Array:
         return 2 * (self.log_density(y, y) - self.log_density(y, mean))
@@ -267,30 +275,30 @@ class Family(ABC):
         return _STEP * np.minimum(deviation, 1 + np.abs(eta))
 
 
+@dataclass(eq=False)
 class Regression(ToolkitModel):
     """A generalised linear model. Any further parameter is the last coordinate of θ."""
 
+    family: Family
+    predictor: Predictor
+    data: Data
+    coordinates: Coordinates
+    start: Array
     multimodal = True
 
-    def __init__(
-        self,
-        family: Family,
-        predictor: Predictor,
-        data: Data,
-        coordinates: Coordinates,
-        start: Array,
-    ) -> None:
-        self.family, self.predictor, self.data, self.y = family, predictor, data, data.y
-        self.coordinates, self.start, self.discrete = coordinates, start, family.discrete
+    def __post_init__(self) -> None:
+        data, self.y, self.discrete = self.data, self.data.y, self.family.discrete
         # The information is about the number of trials or counts, so this moves η by about 3.
-        self.reach = 3 * float(np.sqrt(data.trials.sum() + self.discrete * data.y.sum()))
+        self.reach = 3 * float(np.sqrt(data.weights @ (data.trials + self.discrete * data.y)))
+        if data.weights.max() > 1:  # With so many observations, r stands in for its bootstrap.
+            self.methods = self.methods | {"simulated": METHODS["r"]}
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         return self.predictor.evaluate(self.family._terms, theta, y)
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         """Davison, Fraser and Reid (2006): the natural parameters, weighted by ∂mean/∂θ at θ̂."""
-        direction = self.family._mean_slope(self.predictor(theta_hat))
+        direction = self.data.weights * self.family._mean_slope(self.predictor(theta_hat))
 
         def phi(theta: Array) -> tuple[Array, Array]:
             natural, slope = self.family._natural_parameter(self.predictor(theta))
@@ -303,10 +311,11 @@ class Regression(ToolkitModel):
         return self.predictor.gram(self.family._expected_weight(self.predictor(theta)))
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
+        if self.data.weights.max() > 1:
+            raise BreakdownError(f"To simulate, weights must add up to at most {MAX_REPEATED:,}.")
         mean = np.broadcast_to(self.family._mean(self.predictor(theta)), (size, len(self.y)))
-        family = self.family
-        if len(self.start) > self.predictor.design.shape[1]:
-            family = family._with(extra=self.coordinates.values(theta)[:, -1:])
+        # A family that has no further parameter ignores `extra`.
+        family = self.family._with(extra=self.coordinates.values(theta)[:, -1:])
         return np.asarray(family.draw(mean, rng), dtype=float)
 
     def describe_edge(self, names: str) -> str:
@@ -322,10 +331,9 @@ class Regression(ToolkitModel):
         """Leave out the observations that infinite parameters fit exactly, and those parameters."""
         design, offset = self.predictor.design, self.predictor.offset
         size, exact = design.shape[1], self._exactly_fitted(theta, y)
-        patterns: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(exact.any(axis=1) & ~exact.all(axis=1)):
-            patterns.setdefault(exact[row].tobytes(), []).append(int(row))
-        for rows in map(np.array, patterns.values()):
+        patterns = distinct(exact)[1]
+        for pattern in np.unique(patterns[exact.any(axis=1) & ~exact.all(axis=1)]):
+            rows = np.flatnonzero(patterns == pattern)
             lost = self._lost(exact[rows[0]])
             if not 0 < lost.shape[1] < size:
                 continue
@@ -333,13 +341,11 @@ class Regression(ToolkitModel):
             kept = moved <= UNIT_ROUNDING * np.linalg.norm(design, axis=1)
             free, origin = null_space(lost[:size].T), lost @ (lost.T @ theta[rows[0]])
             basis = block_diag(free, np.eye(len(lost) - size))
-            model = type(self)(
-                self.family._with(trials=self.family.trials[kept]),
-                Predictor(design[kept] @ free, offset[kept]),
-                self.data._replace(y=y[rows[0]]).take(kept),
-                self.coordinates.on_plane(origin, basis),
-                self.start @ basis,
-            )
+            data = self.data._replace(y=y[rows[0]]).take(kept)
+            family = self.family._with(trials=data.trials, weights=data.weights)
+            predictor = Predictor(design[kept] @ free, offset[kept])
+            plane = self.coordinates.on_plane(origin, basis)
+            model = type(self)(family, predictor, data, plane, self.start @ basis)
             yield Limit(rows, model, y[rows][:, kept], origin, basis, lost)
 
     def _exactly_fitted(self, theta: Array, y: Array) -> Mask:

@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,8 +21,9 @@ from confdist_toolkit.glm.covariates import (
     check_truth_values,
     checked_column,
     is_numeric,
+    value_of,
 )
-from confdist_toolkit.glm.syntax import FUNCTIONS, check_levels, names_in, parse
+from confdist_toolkit.glm.syntax import FUNCTIONS, check_levels, names_in, parse, python_of
 
 # Two ways to compute one entry of a design agree to this share of its size, despite rounding.
 _AGREES = 1e-8
@@ -62,7 +64,8 @@ class Design:
         for name, column in data.items():
             declared = all(expr.startswith("C(") for expr, names in uses.items() if name in names)
             data[name] = checked_column(name, column, declared)
-        check_size(int(self.complete.sum()), _width(parsed.rhs, uses, data))
+        width = sum(math.prod(_width(f, data) for f in term.factors) for term in parsed.rhs)
+        check_size(int(self.complete.sum()), width)
 
         self._data = pd.DataFrame(data, copy=False)
         self._uses = {term: [n for f in term.factors for n in uses[f.expr]] for term in parsed.rhs}
@@ -96,41 +99,29 @@ class Design:
             raise ValueError(f"The model's terms are not all finite at {dict(covariates)}.")
         return row
 
+    @quietly
     def dose_rows(self, dose: str, at: Mapping[str, Any]) -> tuple[Array, Array]:
         """The row of the design at a dose of 0, and its change for each unit of dose."""
         check_choice("dose", dose, dict.fromkeys([*self._covariates, *self.names]))
         is_column, places = dose in self._covariates, self._spec.term_indices
         own = [term for term in places if dose in (self.names[i] for i in places[term])]
-        inside = {dose} if is_column else set(self._uses[own[0]])
-        at = {**at, **{name: self._data[name].iloc[0] for name in inside}}
-        row = self.row(at)
-        if is_column and (line := self._line(dose, at)):
-            return line
-        moved = [i for term in places if inside & set(self._uses[term]) for i in places[term]]
-        if not is_column and len(moved) == 1:
-            unit = np.eye(len(row))[moved[0]]
-            return row * (1 - unit), unit
+        seen = self._data[[dose] if is_column else self._uses[own[0]]].drop_duplicates()
+        self.row(at := {**at, **seen.iloc[0]})
+        if is_number := is_column and is_numeric(seen[dose]):
+            far = np.abs(seen[dose]).max() * np.array([0, 1, -_FAR, _FAR])
+            seen = pd.DataFrame({dose: np.append(far, seen[dose])})
+        with suppress(ValueError):  # A factor is no number, and a spline has none far out.
+            rows = self._rows(self._new_data(at).drop(columns=seen.columns).merge(seen, "cross"))
+            doses = seen[dose].to_numpy() if is_number else rows[:, self.names.index(dose)]
+            other = (doses != doses[0]).argmax()
+            slope = (rows[other] - rows[0]) / (doses[other] - doses[0])
+            zero, rise = rows[0] - doses[0] * slope, np.outer(doses, slope)
+            if (np.abs(rows - zero - rise) <= _AGREES * (np.abs(zero) + np.abs(rise))).all():
+                return zero, slope
         raise ValueError(
             f"The model is not linear in {dose!r} alone. Name the term that is, such as "
             "'np.log(dose)', or give the interest as a function of the parameters."
         )
-
-    def _line(self, dose: str, at: Mapping[str, Any]) -> tuple[Array, Array] | None:
-        """Intercept and slope, if the rows lie on a line at every observed dose and far beyond."""
-        if not is_numeric(self._data[dose]):
-            return None
-        seen = self._data[dose].unique().astype(float)
-        doses = np.append(np.abs(seen).max() * np.array([0, 1, -_FAR, _FAR]), seen)
-        try:
-            rows = self._rows(self._new_data(at).iloc[[0] * len(doses)].assign(**{dose: doses}))
-        except ValueError:  # a spline or a factor, which has no value there
-            return None
-        if not np.isfinite(rows).all():
-            return None
-        zero, slope = rows[0], (rows[1] - rows[0]) / doses[1]
-        rise = np.outer(doses, slope)
-        straight = np.abs(rows - zero - rise) <= _AGREES * (np.abs(zero) + np.abs(rise))
-        return (zero, slope) if straight.all() else None
 
     @cached_property
     def _term_of_whole_columns(self) -> str | None:
@@ -191,14 +182,9 @@ def _is_python(factor: Any) -> bool:
     return factor.eval_method is factor.EvalMethod.PYTHON
 
 
-def _width(terms: Iterable[Any], uses: Mapping[str, list[str]], data: Mapping[str, Any]) -> int:
-    """Roughly how many columns the terms give, known before any memory is spent on them."""
-
-    def columns(factor: Any) -> int:
-        return math.prod(
-            max(len(data[name].unique()) - 1, 1)
-            for name in uses[factor.expr]
-            if factor.expr.startswith("C(") or (factor.expr == name and not is_numeric(data[name]))
-        )
-
-    return sum(math.prod(map(columns, term.factors)) for term in terms)
+def _width(factor: Any, data: Mapping[str, pd.Series]) -> int:
+    """Roughly how many columns a factor gives, known before any memory is spent on them."""
+    name = factor.expr
+    values = data[name] if name in data else value_of(python_of(factor.token), data)
+    is_factor = name.startswith("C(") or (hasattr(values, "dtype") and not is_numeric(values))
+    return max(len(pd.unique(np.ravel(values))) - 1, 1) if is_factor else 1

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from confdist._numerics.arrays import Array, Mask, Rows, quietly
+from confdist._numerics.arrays import Array, Mask, quietly
 from confdist.fits.fit import Fit
 from confdist.inputs.checks import check_choice, check_number
 from confdist.likelihood.interest import Interest, Linear, Ratio
@@ -69,7 +69,9 @@ def glm(
     offset : str or array_like, optional
         A known term, on the scale of the link.
     weights : str or array_like, optional
-        Whole numbers: how many times each row occurred. With `strata`, within its set.
+        Whole numbers: how many times each row occurred. With `strata`, within its set. If they add
+        up to over 100,000, only a binomial or Poisson fit can simulate. Any other then has no
+        `coverage`, and uses r in place of its bootstrap.
     strata : str or array_like, optional
         Labels of matched sets, for conditional logistic regression. Labels that differ only in
         case or spacing are refused. The sum over sets of size × cases × (coefficients + 1) may be
@@ -180,7 +182,12 @@ def _fit(
     link = kind.links[0] if link is None else check_choice(f"{name} link", link, kind.links)
     chosen, ones = LINKS[check_choice("link", link, LINKS)], np.ones(len(y))
     check_size(*columns.shape)
-    _check_finite(columns, names, {response: y, **extras})
+    for label, values in [*zip(names, columns.T, strict=True), (response, y), *extras.items()]:
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"{label!r} has an infinite or undefined value, such as the log of 0. "
+                "Correct or remove those rows."
+            )
     trials, weights = extras.get("trials", ones), extras.get("weights", ones)
     check_counts("weights", weights)
     data = Data(names, columns, y, trials, extras.get("offset", 0 * ones), weights)
@@ -200,23 +207,12 @@ def _fit(
         fit = GLMFit(kind(chosen, plain)._model(plain), title, given, data, used)
     elif (name, link) == ("binomial", "logit"):
         labels, strata = np.unique(extras["strata"][occurs], return_inverse=True)
-        model, source = matched_model(given, data, strata)
         title = f"conditional logistic regression in {len(labels)} strata"
-        fit = MatchedFit(source, model, title, given, data, used)
+        fit = MatchedFit(matched_model(given, data, strata), title, given, data, used)
     else:
         raise ValueError("strata needs the binomial logit model. For others, use C(stratum).")
     fit.notes[:0] = notes
     return fit
-
-
-def _check_finite(columns: Array, names: list[str], others: dict[str, Array]) -> None:
-    bad = [names[i] for i in np.flatnonzero(~np.isfinite(columns).all(axis=0))]
-    bad += [name for name, values in others.items() if not np.isfinite(values).all()]
-    if bad:
-        raise ValueError(
-            f"{bad[0]!r} has an infinite or undefined value, such as the log of 0. "
-            "Correct or remove those rows."
-        )
 
 
 class GLMFit(Fit):
@@ -407,11 +403,6 @@ class MatchedFit(GLMFit):
 
     model: Matched
 
-    def __init__(self, source: Rows, *parts: Any) -> None:
-        """`source` has the table's row for each of the model's."""
-        self._source = source
-        super().__init__(*parts)
-
     @property
     def loglik(self) -> float:
         return float(self._mle.loglik[0])
@@ -421,7 +412,7 @@ class MatchedFit(GLMFit):
         return -2 * self.loglik
 
     def _means(self) -> Array:
-        return np.bincount(self._source, self.model.chances(self._mle.theta)) / self._data.weights
+        return self.model.expected_cases(self._mle.theta) / self._data.weights
 
     def _overdispersion(self) -> list[str]:
         return []

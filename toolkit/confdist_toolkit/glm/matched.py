@@ -18,7 +18,7 @@ from confdist_toolkit.columns import check_size
 from confdist_toolkit.extensions.exact import ExactLaw
 from confdist_toolkit.extensions.toolkit_model import Limit, ToolkitModel
 from confdist_toolkit.glm import counts
-from confdist_toolkit.glm.binomial import Binomial, UntilSeparated
+from confdist_toolkit.glm.binomial import Binomial
 from confdist_toolkit.glm.families import Family, Regression, headings
 from confdist_toolkit.glm.predictor import LINKS, Data, whiten
 
@@ -28,8 +28,8 @@ MAX_WORK = 50_000_000
 _NEVER = -1e30
 
 
-def matched_model(family: Family, data: Data, strata: Rows) -> tuple[Matched, Rows]:
-    """The model, with a binary row for each trial, and the row of `data` that each comes from.
+def matched_model(family: Family, data: Data, strata: Rows) -> Matched:
+    """The model, with a binary row for each trial.
 
     A constant column, such as the intercept, drops out.
     """
@@ -44,12 +44,17 @@ def matched_model(family: Family, data: Data, strata: Rows) -> tuple[Matched, Ro
     data = data._replace(names=names, columns=data.columns[:, varied])
     pooled = family._unweighted(data)
     check_size(int(pooled.trials.sum()), len(names))
+    size, cases = np.bincount(strata, pooled.trials), np.bincount(strata, pooled.y)
+    if size @ np.minimum(cases, size - cases) * (len(names) + 1) > MAX_WORK:
+        raise ValueError(
+            f"The strata are too large to condition on: up to {size.max():,.0f} subjects. Large "
+            "strata need no conditioning, so put C(stratum) in the formula instead."
+        )
     source = np.repeat(np.arange(len(strata)), pooled.trials.astype(int))
     y = np.arange(len(source)) - np.searchsorted(source, source) < pooled.y[source]
     rows = data.take(source)._replace(y=y.astype(float), trials=np.ones(len(y)))
     strata = strata[source]
 
-    size, cases = np.bincount(strata), np.bincount(strata, y)
     root = np.sqrt(cases * (size - cases) / size / np.maximum(size - 1, 1))[strata]
     if not (names and root.any()):
         raise ValueError("strata needs a covariate, and a stratum with both a case and a control.")
@@ -60,28 +65,25 @@ def matched_model(family: Family, data: Data, strata: Rows) -> tuple[Matched, Ro
             "case and a control, so its effect cannot be estimated. Remove it from the model."
         )
     basis = whiten(columns, names, rows.y, root)[0]
-    coordinates = Coordinates(tuple(names), np.zeros(len(names)), basis)
-    return Matched(rows, strata, coordinates), source
+    return Matched(rows, strata, Coordinates(tuple(names), np.zeros(len(names)), basis), source)
 
 
 class Matched(ToolkitModel):
     """Binary rows, of which each stratum has a fixed number of cases."""
 
     natural = discrete = flat_is_proper = True
+    methods = counts.CountRegression.methods
 
-    def __init__(self, data: Data, strata: Rows, coordinates: Coordinates) -> None:
+    def __init__(self, data: Data, strata: Rows, coordinates: Coordinates, source: Rows) -> None:
+        """`source` has the user's row for each of these."""
         self.data, self.y, self.strata, self.coordinates = data, data.y, strata, coordinates
+        self._source = source
         centred = _centred(np.column_stack([data.columns, data.offset]), strata)
         self.design, self.offset = centred[:, :-1] @ coordinates.basis, centred[:, -1]
         self.start, self.reach = np.zeros(self.design.shape[1]), 3 * np.sqrt(len(self.y))
         size, cases = np.bincount(strata), np.bincount(strata, self.y).astype(int)
         fewer = np.minimum(cases, size - cases)
         self._work = int(size @ fewer) * (len(self.start) + 1)
-        if self._work > MAX_WORK:
-            raise ValueError(
-                f"The strata are too large to condition on: up to {size.max():,} subjects. Large "
-                "strata need no conditioning, so put C(stratum) in the formula instead."
-            )
         mixed = np.flatnonzero(fewer)
         # Strata whose sizes and cases are within a factor of 1.5 share one padded array.
         shapes = distinct(np.ceil(np.log([size[mixed], fewer[mixed]]) / np.log(1.5)).T)[1]
@@ -104,9 +106,6 @@ class Matched(ToolkitModel):
                     whole[block] += part
         return dot(total, theta) + y @ self.offset - log_sum, total - mean, information
 
-    def fit(self, y: Array, start: Array) -> Optimum:
-        return super().fit(y, start) if self.offset.any() else UntilSeparated(self).fit(y, start)
-
     def expected_information(self, theta: Array) -> Array:
         return self.evaluate(theta, self.y[None])[2]
 
@@ -117,12 +116,12 @@ class Matched(ToolkitModel):
                 sets.fill(y[block], theta if len(theta) == 1 else theta[block], rng)
         return y
 
-    def chances(self, theta: Array) -> Array:
-        """Each row's chance of being a case, given its stratum's number of them."""
+    def expected_cases(self, theta: Array) -> Array:
+        """The mean number of cases in each of the user's rows, given its stratum's total."""
         chances = self.y[None].copy()
         for sets in self._groups:
             sets.fill(chances, theta, None)
-        return chances[0]
+        return np.bincount(self._source, chances[0]).astype(float)
 
     describe_edge = Regression.describe_edge
 
@@ -138,7 +137,7 @@ class Matched(ToolkitModel):
                 strata = distinct(keys)[1]
                 origin = lost @ (lost.T @ theta[row])
                 coordinates = self.coordinates.on_plane(origin, basis)
-                model = Matched(self.data._replace(y=y[row]), strata, coordinates)
+                model = Matched(self.data._replace(y=y[row]), strata, coordinates, self._source)
                 yield Limit(np.array([row]), model, y[[row]], origin, basis, lost)
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
@@ -150,7 +149,9 @@ class Matched(ToolkitModel):
         columns = np.column_stack([data.columns, strata[:, None] == labels])
         contrast = np.pad(self._contrast(interest), (0, len(labels)))
         family, y = Binomial(LINKS["logit"], data), y[:, self._informative]
-        return counts.exact_law(family, columns, data.offset, contrast, interest, y)
+        law = counts.exact_law(family, columns, data.offset, contrast, interest, y)
+        # With no nuisance, the bootstrap would only imitate this law, so rounding decides nothing.
+        return law._replace(fine=np.True_) if law and len(self.start) == 1 else law
 
     def lattice_step(self, interest: Interest) -> float:
         if not isinstance(interest, Linear):

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -41,7 +40,7 @@ def with_log_parameter(base: Coordinates, name: str, value: float, unit: float) 
 class Dispersed(Family):
     """A family whose log-likelihood is k·(−deviance/2) + n·c(k), for a precision k.
 
-    Its `_terms` and `_natural_parameter` are those at k = 1.
+    Its `_deviances`, `_terms` and `_natural_parameter` are those at k = 1.
     """
 
     #: The further parameter is k to this power, and has this name.
@@ -56,12 +55,21 @@ class Dispersed(Family):
     def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
         """∂y/∂η and, up to a factor, ∂y/∂k, with each F(y) held fixed."""
 
-    def _deviances(self, y: Array, mean: Array) -> Array:
-        return Family._deviances(self._with(extra=1.0), y, mean)
+    def log_density(self, y: Array, mean: Array) -> Array:
+        k = np.atleast_1d(self.extra) ** (1 / self.power)
+        spread = k * self._deviances(y, mean) + np.log(self.variance(y))
+        return self.normaliser(np.log(k))[0] - spread / 2
+
+    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
+        mean, w = self.link.forward(eta), self.weights
+        loglik = -self._deviances(y, mean) @ w / 2
+        if self.link.name == self.natural_link:
+            return loglik, w * (y - mean), w * self.variance(mean)
+        return loglik, w * (y / mean - 1), w * y / mean  # a gamma's, with the log link
 
     def _model(self, data: Data) -> Regression:
         """Measure from the first guess, in units of its residual spread."""
-        n, size = data.columns.shape
+        n, size = int(data.weights.sum()), len(data.names)
         if n <= size:
             raise ValueError(
                 f"The model has {size + 1} parameters and {n} complete rows. It needs as many "
@@ -87,21 +95,17 @@ class Gaussian(Dispersed):
     links, natural_link, means = ("identity",), "identity", REAL_LINE
     power, parameter = -0.5, "sigma"
 
-    def log_density(self, y: Array, mean: Array) -> Array:
-        return -(((y - mean) / self.extra) ** 2) / 2 - np.log(self.extra) - LOG_ROOT_2PI
-
     def variance(self, mean: Array) -> Array:
         return np.ones_like(mean)
 
     def draw(self, mean: Array, rng: np.random.Generator) -> Array:
         return rng.normal(mean, self.extra)
 
-    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        residual = y - eta
-        return -dot(residual, residual) / 2, residual, np.ones_like(residual)
+    def _deviances(self, y: Array, mean: Array) -> Array:
+        return (y - mean) ** 2
 
     def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
-        return log_k / 2, np.full_like(log_k, 0.5), np.zeros_like(log_k)
+        return log_k / 2 - LOG_ROOT_2PI, np.full_like(log_k, 0.5), np.zeros_like(log_k)
 
     def directions(self, eta: Array, k: Array, y: Array) -> tuple[Array, Array]:
         return np.ones_like(eta), y - eta
@@ -109,10 +113,6 @@ class Gaussian(Dispersed):
 
 class Gamma(Dispersed):
     links, natural_link, power, parameter = ("log", "inverse"), "inverse", 1.0, "shape"
-
-    def log_density(self, y: Array, mean: Array) -> Array:
-        k, ratio = np.atleast_1d(self.extra), y / mean
-        return k * (np.log(ratio) - (ratio - 1)) + self.normaliser(np.log(k))[0] - np.log(y)
 
     def variance(self, mean: Array) -> Array:
         return mean**2
@@ -125,17 +125,11 @@ class Gamma(Dispersed):
         if (y <= 0).any():
             raise ValueError(f"A gamma response must be above 0, but {name!r} has {y.min():g}.")
 
-    def _terms(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        mean = self.link.forward(eta)
-        ratio = y / mean
-        loglik = (np.log(ratio) - (ratio - 1)).sum(axis=1)
-        if self.link.name == "log":
-            return loglik, ratio - 1, ratio
-        return loglik, y - mean, mean**2
+    def _deviances(self, y: Array, mean: Array) -> Array:
+        return 2 * (y / mean - 1 - np.log(y / mean))
 
     def _for_other_link(self, eta: Array) -> tuple[Array, Array]:
-        rate = np.exp(-eta)
-        return -rate, rate
+        return -np.exp(-eta), np.exp(-eta)
 
     def normaliser(self, log_k: Array) -> tuple[Array, Array, Array]:
         k = np.exp(log_k)
@@ -150,12 +144,12 @@ class Gamma(Dispersed):
         tail = np.empty(x.shape)
         tail[low] = special.gammainc(shapes[low], x[low])
         tail[~low] = -special.gammaincc(shapes[~low], x[~low])
-        change = tail[1] - tail[0]
-        height = np.exp(k * (np.log(ratio) - (ratio - 1)))
+        drop = self._deviances(ratio, np.ones(1)) / 2
+        height = np.exp(-k * drop)
         # Where a tail underflows, use the limit of the direction, that of the signed deviance.
-        far = 2 * _SHAPE_STEP * (1 + np.log(ratio) - ratio) / (ratio - 1)
-        far *= np.exp(self.normaliser(np.log(k))[0])
-        return ratio * self._mean_slope(eta), y * np.where(height > 1e-280, change / height, far)
+        far = 2 * _SHAPE_STEP * drop / (1 - ratio) * np.exp(self.normaliser(np.log(k))[0])
+        near = (tail[1] - tail[0]) / height
+        return ratio * self._mean_slope(eta), y * np.where(height > 1e-280, near, far)
 
 
 class DispersionRegression(Regression):
@@ -164,26 +158,24 @@ class DispersionRegression(Regression):
     family: Dispersed
     multimodal = False
 
-    def __init__(self, *parts: Any) -> None:
-        super().__init__(*parts)
-        self.flat_is_proper = len(self.y) > len(self.start)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._count = self.data.weights.sum()
+        self.flat_is_proper = self._count > len(self.start)
         self._unit = self.coordinates.basis[-1, -1] / self.family.power
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         fit, gradient, information = super().evaluate(theta, y)
-        log_k, n, unit = self._log_precision(theta), len(self.y), self._unit
+        log_k, n, unit = self._log_precision(theta), self._count, self._unit
         k, (value, slope, bend) = np.exp(log_k), self.family.normaliser(log_k)
-        gradient = k[:, None] * gradient
-        edge, corner = -unit * gradient, -(unit**2) * (k * fit + n * bend)
-        return (
-            k * fit + n * value,
-            np.column_stack([gradient, unit * (k * fit + n * slope)]),
-            bordered(k[:, None, None] * information, edge, edge, corner),
-        )
+        gradient = np.column_stack([k[:, None] * gradient, unit * (k * fit + n * slope)])
+        edge = -unit * np.column_stack([gradient[:, :-1], unit * (k * fit + n * bend)])
+        information = bordered(k[:, None, None] * information, edge, edge[:, :-1])
+        return k * fit + n * value, gradient, information
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         """Fraser, Reid and Wu (1999): ℓ's derivative along the moves of y that hold each F(y)."""
-        family, design = self.family, self.predictor.design
+        family, design, w = self.family, self.predictor.design, self.data.weights
         k_hat = np.exp(self._log_precision(theta_hat))[:, None]
         with_mean, with_precision = family.directions(self.predictor(theta_hat), k_hat, y)
         saturated = family._natural_parameter(family.link.inverse(y))[0]
@@ -191,18 +183,19 @@ class DispersionRegression(Regression):
         def phi(theta: Array) -> tuple[Array, Array]:
             k = np.exp(self._log_precision(theta))[:, None]
             natural, slope = family._natural_parameter(self.predictor(theta))
-            value, slope = k * (natural - saturated), k * slope
+            value, slope = k * w * (natural - saturated), k * w * slope
             phi = np.column_stack([(with_mean * value) @ design, dot(with_precision, value)])
             inner, row = self.predictor.gram(with_mean * slope), (with_precision * slope) @ design
-            return phi, bordered(inner, self._unit * phi[:, :-1], row, self._unit * phi[:, -1])
+            return phi, bordered(inner, self._unit * phi, row)
 
         return phi
 
     def expected_information(self, theta: Array) -> Array:
-        log_k, none = self._log_precision(theta), np.zeros(1)
+        log_k = self._log_precision(theta)
         _, slope, bend = self.family.normaliser(log_k)
         inner = np.exp(log_k)[:, None, None] * super().expected_information(theta)
-        return bordered(inner, none, none, self._unit**2 * len(self.y) * (slope - bend))
+        last = np.outer(self._unit**2 * self._count * (slope - bend), np.eye(theta.shape[1])[-1])
+        return bordered(inner, last, np.zeros(1))
 
     def _log_precision(self, theta: Array) -> Array:
         return self.coordinates.origin[-1] / self.family.power + self._unit * theta[:, -1]
@@ -216,14 +209,12 @@ class GaussianRegression(DispersionRegression):
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
         if not isinstance(interest, Linear | Ratio):
             return None
-        design, (n, size) = self.predictor.design, self.predictor.design.shape
-        length, centred = np.linalg.norm(design[:, 0]), y - self.predictor.offset
+        root, n, size = np.sqrt(self.data.weights), self._count, len(self.start) - 1
+        design, centred = root[:, None] * self.predictor.design, root * (y - self.predictor.offset)
+        length = np.linalg.norm(design[:, 0])
         estimates = centred @ design / length**2
-        residuals = centred - estimates @ design.T
-        squares = dot(residuals, residuals)
-        forms = np.array(
-            [interest.top, interest.bottom] if isinstance(interest, Ratio) else [interest.top]
-        )
+        squares = np.sum((centred - estimates @ design.T) ** 2, axis=1)
+        forms = np.array([interest.top, getattr(interest, "bottom", interest.top)])
         along, across = np.linalg.norm(forms[:, :size], axis=1), forms[:, size]
         if (np.abs(across) <= UNIT_ROUNDING * np.linalg.norm(forms, axis=1)).all():
             theta, se = np.pad(estimates, [(0, 0), (0, 1)]), np.sqrt(squares / (n - size)) / length

@@ -1,12 +1,9 @@
 """The Poisson family, and the negative binomial for counts that vary more."""
 
-from typing import Any
-
 import numpy as np
 from scipy import special
 
 from confdist._numerics.arrays import IN_CACHE, Array, blocks, pick
-from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum
 from confdist._numerics.tolerances import HUGE
 from confdist.likelihood.interest import Interest
@@ -38,7 +35,8 @@ class Poisson(Additive):
         return rng.poisson(mean).astype(float)
 
     def _unweighted(self, data: Data) -> Data:
-        return data._replace(y=data.weights * data.y, offset=data.offset + np.log(data.weights))
+        y, offset = data.weights * data.y, data.offset + np.log(data.weights)
+        return data._replace(y=y, offset=offset, weights=np.ones(len(y)))
 
     def _model(self, data: Data) -> Regression:
         return CountRegression(self, *self._whitened(data))
@@ -85,7 +83,7 @@ class NegativeBinomial(Family):
         scatter = np.var(self._first_guess(data.y) - predictor(start[None]))
         size = 1 / max(scatter, 1 / (1 + data.y.mean()))
         predictor, _, base, start = self._with(extra=size)._whitened(data)
-        coordinates = with_log_parameter(base, "size", size, np.sqrt(2 / len(data.y)))
+        coordinates = with_log_parameter(base, "size", size, np.sqrt(2 / data.weights.sum()))
         return NegativeBinomialRegression(self, predictor, data, coordinates, np.append(start, 0))
 
 
@@ -95,11 +93,11 @@ class NegativeBinomialRegression(Regression):
     #: An infinite size is common, and each digit of the approach to it takes two Newton steps.
     plateau = 1e-6
 
-    def __init__(self, *parts: Any) -> None:
-        super().__init__(*parts)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._unit = self.coordinates.basis[-1, -1]
         self.reach = 2 / self._unit
-        self.multimodal = len(self.y) < ROWS_TO_FIX_SIZE * len(self.start)
+        self.multimodal = self.data.weights.sum() < ROWS_TO_FIX_SIZE * len(self.start)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         parts = blocks(len(theta), len(self.y), IN_CACHE)
@@ -121,8 +119,8 @@ class NegativeBinomialRegression(Regression):
         over y, but only the probability generating function. The like integral for
         log(1 + mean/k) is taken off, since in large counts it is nearly the whole.
         """
-        design, (mean_hat, k_hat) = self.predictor.design, self._mean_and_size(theta_hat)
-        t = _NODES / k_hat
+        w, (mean_hat, k_hat) = self.data.weights, self._mean_and_size(theta_hat)
+        design, t = w[:, None] * self.predictor.design, _NODES / k_hat
         table = np.empty((*t.shape, theta_hat.shape[1]))
         for block in blocks(len(_NODES), mean_hat.size, 2 * IN_CACHE):
             a, k, mean = -np.expm1(-t[:, block, None]), k_hat[:, None], mean_hat[:, None]
@@ -130,7 +128,7 @@ class NegativeBinomialRegression(Regression):
             log = np.log1p(x)
             by_mean = np.expm1(-mean * t[:, block, None]) - np.expm1(-(k + 1) * log)
             table[:, block, :-1] = mean * by_mean @ design
-            by_size = dot(np.exp(-k * log), x / (1 + x) - log)
+            by_size = np.exp(-k * log) * (x / (1 + x) - log) @ w
             table[:, block, -1] = self._unit * by_size * (k / a)[..., 0]
 
         def phi(theta: Array) -> tuple[Array, Array]:
@@ -139,8 +137,8 @@ class NegativeBinomialRegression(Regression):
             value, by_size = (np.stack([weights, -k * t * weights], 1) @ table).swapaxes(0, 1)
             value[:, :-1] += mean_hat * np.log(mean * (mean_hat + k) / (mean + k)) @ design
             by_size[:, :-1] += mean_hat * (k / (mean_hat + k) - k / (mean + k)) @ design
-            inner, by_size = self.predictor.gram(mean_hat * k / (mean + k)), self._unit * by_size
-            return value, bordered(inner, by_size[:, :-1], np.zeros(1), by_size[:, -1])
+            inner = self.predictor.gram(w * mean_hat * k / (mean + k))
+            return value, bordered(inner, self._unit * by_size, np.zeros(1))
 
         return phi
 
@@ -151,9 +149,8 @@ class NegativeBinomialRegression(Regression):
         # A size e¹⁵ times as large is as good as infinite.
         further = mle.theta + np.eye(len(self.start))[-1] * 15.0 / self._unit
         poisson = mle.loglik[0] - self.evaluate(further, self.y[None])[0][0] < self.resolution
-        return super().edge_estimates(mle) | (
-            {self.coordinates.names[-1]: np.inf} if poisson else {}
-        )
+        found = super().edge_estimates(mle)
+        return found | {self.coordinates.names[-1]: np.inf} if poisson else found
 
     def describe_edge(self, names: str) -> str:
         if names != repr(self.coordinates.names[-1]):
@@ -171,16 +168,13 @@ class NegativeBinomialRegression(Regression):
 
     def _evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         design, unit, (mean, k) = self.predictor.design, self._unit, self._mean_and_size(theta)
-        kernel, by_size, bend = (part.sum(axis=1) for part in _kernel(y, mean, k))
-        share = k / (mean + k)
+        kernel, by_size, bend = (part @ self.data.weights for part in _kernel(y, mean, k))
+        share, rest = self.data.weights * k / (mean + k), mean / (mean + k)
         residual = share * (y - mean)
-        edge = -unit * (residual * (1 - share)) @ design
-        inner = self.predictor.gram(share * mean * (y + k) / (mean + k))
-        return (
-            kernel,
-            np.column_stack([residual @ design, unit * by_size]),
-            bordered(inner, edge, edge, -(unit**2) * bend),
-        )
+        edge = -unit * (residual * rest) @ design
+        inner = self.predictor.gram(share * rest * (y + k))
+        gradient = np.column_stack([residual @ design, unit * by_size])
+        return kernel, gradient, bordered(inner, np.column_stack([edge, -(unit**2) * bend]), edge)
 
 
 def _kernel(y: Array, mean: Array, k: Array) -> tuple[Array, Array, Array]:

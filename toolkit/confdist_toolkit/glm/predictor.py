@@ -18,9 +18,8 @@ from confdist_toolkit._numerics.special_functions import LOG_ROOT_2PI
 
 #: The most entries in the table of products of columns: 64 MB.
 _MAX_PRODUCTS = 8_000_000
-#: The table is built for more rows of weights than the first of these, and once built is used for
-#: more than the second. A block has at least the third, so that reading the table is worthwhile.
-_TO_BUILD, _TO_USE, _TO_READ = 24, 3, 40
+#: The table is worth building for this many rows of weights.
+_MANY = 40
 
 #: (η, y) ↦ each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η².
 Terms = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -46,8 +45,7 @@ class Predictor:
     def __init__(self, design: Array, offset: Array) -> None:
         self.design, self.offset, self._shifted = design, offset, offset.any()
         self._transposed = np.ascontiguousarray(design.T)
-        self._pairs: Any = np.triu_indices(design.shape[1])
-        self._products_fit = len(design) * len(self._pairs[0]) <= _MAX_PRODUCTS
+        self._products_fit = design.size * (design.shape[1] + 1) <= 2 * _MAX_PRODUCTS
 
     def __call__(self, theta: Array) -> Array:
         """Any coordinates of θ beyond the coefficients' are ignored."""
@@ -55,46 +53,32 @@ class Predictor:
         return np.add(eta, self.offset, out=eta) if self._shifted else eta
 
     def evaluate(self, terms: Terms, theta: Array, y: Array) -> tuple[Array, Array, Array]:
+        """The results have the batch as their inner loop, as the solver prefers."""
         count, (n, size) = len(theta), self.design.shape
-        # Blocks of about 16,000 numbers stay in the fastest cache.
-        most = max(16_000, n * (_TO_READ if self._products_fit else 1))
-        if count * n <= most:
-            loglik, residual, weight = terms(self(theta), y)
-            return loglik, residual @ self.design, self.gram(weight)
+        loglik, gradient, information = (np.empty((*[size] * k, count)).T for k in range(3))
         # A study's first step has one θ, broadcast over all its data sets.
         theta = theta if theta.strides[0] else theta[:1]
-        loglik, gradient = np.empty(count), np.empty((size, count))
-        packed = np.empty((len(self._pairs[0]), count))
-        for block in blocks(count, n, most):
+        # Blocks of about 16,000 numbers stay in the fastest cache.
+        for block in blocks(count, n, max(16_000, n * _MANY * self._products_fit)):
             loglik[block], residual, weight = terms(self(pick(theta, block)), pick(y, block))
-            np.matmul(self._transposed, residual.T, out=gradient[:, block])
-            packed[:, block] = self._packed_gram(weight)
-        return loglik, gradient.T, self._unpack(packed)
+            gradient[block], information[block] = residual @ self.design, self.gram(weight)
+        return loglik, gradient, information
 
     def gram(self, weight: Array) -> Array:
-        """X′WX for each row of weights."""
-        enough = _TO_USE if "_products" in vars(self) else _TO_BUILD
-        if len(weight) > enough and self._products_fit:
-            return self._unpack(self._packed_gram(weight))
+        """X′WX for each row of weights. For many rows, it is one matrix product."""
+        if (len(weight) >= _MANY and self._products_fit) or "_products" in vars(self):
+            products, places = self._products
+            return (products @ weight.T)[places].T
         parts = blocks(len(weight), self.design.size, 2 * IN_CACHE)
         return np.concatenate([(self._transposed * weight[b, None]) @ self.design for b in parts])
 
-    def _packed_gram(self, weight: Array) -> Array:
-        """The distinct entries of X′WX, for a whole batch as one matrix product."""
-        if self._products_fit:
-            return self._products @ weight.T
-        return self.gram(weight)[:, *self._pairs].T
-
-    def _unpack(self, packed: Array) -> Array:
-        (i, j), size = self._pairs, self.design.shape[1]
-        places = np.empty((size, size), dtype=int)
-        places[i, j] = places[j, i] = np.arange(len(i))
-        return packed[places].T
-
     @cached_property
-    def _products(self) -> Array:
-        i, j = self._pairs
-        return self._transposed[i] * self._transposed[j]
+    def _products(self) -> tuple[Array, Rows]:
+        """The product of each pair of columns, and the pair for each entry of X′WX."""
+        places = np.empty((self.design.shape[1],) * 2, dtype=int)
+        i, j = np.triu_indices_from(places)
+        places[i, j] = places[j, i] = np.arange(len(i))
+        return self._transposed[i] * self._transposed[j], places
 
 
 def whiten(columns: Array, names: list[str], target: Array, root: Array) -> tuple[Array, Array]:
@@ -118,11 +102,10 @@ def whiten(columns: Array, names: list[str], target: Array, root: Array) -> tupl
     )
 
 
-def bordered(inner: Array, column: Array, row: Array, corner: Array) -> Array:
-    """Matrices from their blocks for the coefficients and for one more parameter."""
+def bordered(inner: Array, column: Array, row: Array) -> Array:
+    """The coefficients' matrices, with a whole last column and the rest of a last row."""
     whole = np.empty((len(inner), inner.shape[1] + 1, inner.shape[1] + 1))
-    whole[:, :-1, :-1], whole[:, :-1, -1] = inner, column
-    whole[:, -1, :-1], whole[:, -1, -1] = row, corner
+    whole[:, :-1, :-1], whole[:, :, -1], whole[:, -1, :-1] = inner, column, row
     return whole
 
 

@@ -4,7 +4,7 @@ import ast
 import builtins
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -45,13 +45,13 @@ _FROM_R = {
     "ifelse": "Write np.where({0}, {1}, ...)",
 }
 #: formulaic runs the code in a response as it reads it, so it is first shown a formula with none.
-_NO_RESPONSE = "~ 1 "
+_NO_RESPONSE, _PARSER = "~ 1 ", DefaultFormulaParser(include_intercept=False)
 #: A string, or else a name in backticks.
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 _PLAIN_CALLS = {*FUNCTIONS, "abs", "np.where", "np.clip", "np.round", "np.digitize", "np.isin"}
 _PLAIN_METHODS = {"mean", "median", "std", "min", "max", "isin", "astype"}
 _PLAIN_NODES = (
-    *(ast.Expression, ast.Name, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load),
+    *(ast.Name, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load),
     *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
 )
 
@@ -60,6 +60,9 @@ def parse(formula: str, columns: list[str], labels: Collection[str], spent: Coll
     """The formula's terms. `labels` are the columns that hold no numbers; `.` omits `spent`."""
     if os.environ.get(PLAIN_VARIABLE):
         check_plain(formula)
+    for name in columns:
+        if re.search(r"\w [\w(]", name) and name in _QUOTED.sub("", formula):
+            raise ValueError(f"The column's name has a space, so put it in backticks: `{name}`.")
     tokens = tokens_of(formula)
     response = _response(formula, tokens)
     for token in tokens:
@@ -87,9 +90,7 @@ def parse(formula: str, columns: list[str], labels: Collection[str], spent: Coll
 def tokens_of(formula: str) -> list[Any]:
     """formulaic's tokens. Nothing is evaluated here."""
     try:
-        return list(
-            DefaultFormulaParser(include_intercept=False).get_tokens(_NO_RESPONSE + formula)
-        )[2:]
+        return list(_PARSER.get_tokens(_NO_RESPONSE + formula))[2:]
     except (FormulaicError, SyntaxError, TypeError) as error:
         raise _unreadable(formula, error) from None
 
@@ -102,34 +103,32 @@ def names_in(token: Token) -> list[str]:
     >>> [names_in(token) for token in tokens_of("center(`a.b`) + I(np.log(x).abs() * Q('c d'))")]
     [['a.b'], [], ['x', 'c d']]
     """
+    return list(dict.fromkeys(_names(python_of(token))))
+
+
+def _names(node: ast.AST) -> list[str]:
+    parts: Iterable[ast.AST] = ast.iter_child_nodes(node)
+    match node:
+        case ast.Name(name) | ast.Call(ast.Name("Q" | "_Q"), [ast.Constant(str(name))]):
+            return [name]
+        case ast.Call(ast.Name("C"), [column, *_]) | ast.Call(ast.Attribute(column, "astype")):
+            parts = [column]  # The other arguments name a contrast or a type.
+        case ast.Call(ast.Name(), arguments, keywords):
+            parts = [*arguments, *keywords]
+        case ast.Attribute(ast.Name("np" | "contr")):
+            return []
+    return [name for part in parts for name in _names(part)]
+
+
+def python_of(token: Token) -> ast.expr:
+    """A token's syntax tree, in which a name in backticks becomes _Q('name').
+
+    That is formulaic's Q, under a name that no column will have.
+    """
     if token.kind is not Token.Kind.PYTHON:
-        return [token.token] if token.kind is Token.Kind.NAME else []
-    tree, aliases = python_of(token)
-
-    def names(node: ast.AST) -> Iterator[str]:
-        match node:
-            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
-                yield name
-            case ast.Call(ast.Name("C"), [column, *_]) | ast.Call(ast.Attribute(column, "astype")):
-                yield from names(column)  # the other arguments name a contrast or a type
-            case ast.Name(id=name):
-                yield aliases.get(name, name)
-            case ast.Attribute(value=ast.Name(id="np" | "contr")):
-                pass
-            case _:
-                called = node.func if isinstance(node, ast.Call) else None
-                for child in ast.iter_child_nodes(node):
-                    if not (child is called and isinstance(child, ast.Name)):
-                        yield from names(child)
-
-    return list(dict.fromkeys(names(tree)))
-
-
-def python_of(token: Token) -> tuple[ast.Expression, dict[str, str]]:
-    """A token's syntax tree, and the columns behind its stand-ins for names in backticks."""
-    names = [name for _, name in _QUOTED.findall(token.token)]
-    source = _QUOTED.sub(lambda part: part[1] or f" _{names.index(part[2])}_ ", token.token)
-    return ast.parse(source.strip(), mode="eval"), {f"_{i}_": n for i, n in enumerate(names)}
+        return ast.Name(token.token) if token.kind is Token.Kind.NAME else ast.Constant(1)
+    source = _QUOTED.sub(lambda part: part[1] or f" _Q({part[2]!r}) ", token.token)
+    return ast.parse(source.strip(), mode="eval").body
 
 
 def check_plain(formula: str) -> None:
@@ -141,12 +140,10 @@ def check_plain(formula: str) -> None:
     ValueError: I(x.to_csv('x.csv')) is not allowed in a formula here...
     """
     for token in tokens_of(formula):
-        if token.kind is not Token.Kind.PYTHON:
-            continue
-        tree, aliases = python_of(token)
         # With these, formulaic may see a name or a string end elsewhere than we do.
-        unclear = {"`", "\\"} <= set(token.token) or {"'", '"'} & set("".join(aliases.values()))
-        if unclear or not _is_plain(tree):
+        quoted = "".join(name for _, name in _QUOTED.findall(token.token))
+        unclear = {"`", "\\"} <= set(token.token) or {"'", '"'} & set(quoted)
+        if token.kind is Token.Kind.PYTHON and (unclear or not _is_plain(python_of(token))):
             raise ValueError(
                 f"{token} is not allowed in a formula here. Use columns, numbers, labels, "
                 "arithmetic and comparisons, NumPy's elementwise functions such as np.log, and "
@@ -164,7 +161,7 @@ def _is_plain(node: ast.AST) -> bool:
             name, parts = ast.unparse(function), [*arguments, *keywords]
             if name in FUNCTIONS.keys() - {"C", "I", "Treatment"} and '"' in ast.unparse(node):
                 return False  # formulaic may paste such a call between double quotes, and run that
-            if name in _PLAIN_CALLS:
+            if name in {*_PLAIN_CALLS, "_Q"}:
                 return all(map(_is_plain, parts))
             if isinstance(function, ast.Attribute):
                 is_method = function.attr in _PLAIN_METHODS
@@ -201,8 +198,7 @@ def _response(formula: str, tokens: list[Token]) -> Token:
 
 def _check_token(token: Token, columns: list[str]) -> None:
     """Refuse R's spellings, and names that are not columns."""
-    is_python = token.kind is Token.Kind.PYTHON
-    for node in ast.walk(python_of(token)[0]) if is_python else []:
+    for node in ast.walk(python_of(token)):
         match node:
             case ast.BinOp(op=ast.BitXor()):
                 power = token.token.replace("^", "**")
@@ -213,7 +209,7 @@ def _check_token(token: Token, columns: list[str]) -> None:
                 advice = _FROM_R[name].format(*map(ast.unparse, node.args), "...", "...")
                 raise ValueError(f"A formula here has no {name}(). {advice}.")
     for name in names_in(token):
-        if name not in columns and not (is_python and name in {*FUNCTIONS, *dir(builtins)}):
+        if token.kind is Token.Kind.NAME or name not in {*FUNCTIONS, *dir(builtins)}:
             check_choice("column", name, columns)
 
 
@@ -223,20 +219,14 @@ def _check_operators(node: Any, labels: Collection[str], spare: set[str]) -> Non
         return
     for argument in node.args:
         _check_operators(argument, labels, spare)
-    symbol = node.operator.symbol
-    if symbol == "+":
+    if (symbol := node.operator.symbol) == "+":
         return
     *first, right = (list(argument.to_terms()) for argument in node.args)
-    left = first[0] if first else []
-    factors = {factor.expr for term in left for factor in term.factors}
-    if symbol == "-":
-        idle = all(term not in left and str(term) not in spare for term in right)
-    elif symbol in ("**", "^"):
-        idle = len(left) == 1
-    elif symbol == "/":
+    left, spared = first[0] if first else [], symbol == "-" and spare & {*map(str, right)}
+    idle = list(node.to_terms()) == left and not spared
+    if symbol == "/":
+        factors = [factor.expr for term in left for factor in term.factors]
         idle = not any(factor in labels or factor.startswith("C(") for factor in factors)
-    else:
-        idle = len(left) == len(right) == 1 and any(f.expr in factors for f in right[0].factors)
     if idle and right:
         one, other = left[-1] if left else "", right[0]
         sign = {"^": "**", ":": "*"}.get(symbol, symbol)
