@@ -251,6 +251,14 @@ def test_the_p_value_of_no_signal_is_near_the_conditional_tests(n, y, t, continu
     assert (min(found, 0.5) if continuity else found) == pytest.approx(right, rel=0.05)
 
 
+@pytest.mark.parametrize("background", [[0.2, 8], measured([1, 30], 4)])
+@pytest.mark.parametrize("acceptance", [[0.6, 0.4], measured([9, 7], 16)])
+def test_a_batch_gets_the_single_calls_score(background, acceptance):
+    fit = cd.counting([5, 12], background, acceptance)
+    found = fit.study("signal", ["default"], at={"signal": 4}).scores(np.tile(fit.model.y, (3, 1)))
+    assert_allclose(found, fit.confidence().score(4), rtol=1e-6)
+
+
 def test_unlike_channels_give_nearly_the_sum_over_outcomes():
     fit = cd.counting([5, 12], [0.2, 8], [0.6, 0.4])
     H, summed = fit.confidence(), fit.confidence(method="simulated")

@@ -68,7 +68,7 @@ def weighted(counts: Counts, t: Array, u: Array, s: Array, spread: Any = None) -
     count is weighted as if it were one less. Since E[z f(z − 1)] = E[z] E[f(z)] for a Poisson z,
     the events' sum then has just the mean that the rates' sums estimate.
     """
-    _, y, z = counts
+    n, y, z = counts
     (b, b_less), (epsilon, less) = _shrunk(y, t, spread), _shrunk(z, u, spread)
 
     def weights(b: Array, epsilon: Array) -> Array:
@@ -77,7 +77,8 @@ def weighted(counts: Counts, t: Array, u: Array, s: Array, spread: Any = None) -
         return epsilon / (b * (1 + 1 / t) + s * epsilon * (1 + s / u) + np.sqrt(TINY))
 
     scales = weights(b, epsilon), weights(b_less, epsilon) / t, s * weights(b, less) / u
-    return [Gammas(count * scale, scale) for count, scale in zip(counts, scales, strict=True)]
+    full = np.broadcast_arrays(*scales, n)[:-1]
+    return [Gammas(count * scale, scale) for count, scale in zip(counts, full, strict=True)]
 
 
 def _shrunk(counts: Array, exposure: Array, spread: Any) -> tuple[Array, Array]:

@@ -77,11 +77,9 @@ class Direct(ToolkitModel):
             return found
         continued = Curved(name, partial(self._continued, function))
         alone = as_monotone(continued, self.start + _CLEAR * np.isinf(self.box[1]))
-        return (
-            self.bounded(alone)
-            if isinstance(alone, Linear) and involved(alone).size == 1
-            else found
-        )
+        if isinstance(alone, Linear) and len(involved(alone)) == 1:
+            return self.bounded(alone)
+        return found
 
     def bounded(self, interest: Interest) -> Interest:
         """A linear interest takes its extremes at corners of the box."""
@@ -110,9 +108,8 @@ class Direct(ToolkitModel):
         rows = np.flatnonzero(~self.on_edge(theta, interest) & np.isfinite(result.loglik))
         if rows.size:
             level = None if psi is None else pick(psi, rows)
-            start = theta[rows]
             # One step confirms an exact maximum, and 30 are ample for a rough one.
-            inner = maximise(self, pick(y, rows), start, interest, level, max_steps=30)
+            inner = maximise(self, pick(y, rows), theta[rows], interest, level, max_steps=30)
             result.put(rows, inner, inner.status == Status.REGULAR)
         return result
 

@@ -23,7 +23,7 @@ from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options
 from confdist.sources.parametric import normal, student_t
 from confdist.sources.steps import Smooth
-from confdist_toolkit.columns import complete_rows
+from confdist_toolkit.columns import check_size, complete_rows
 from confdist_toolkit.extensions.exact import STRICTLY_EXACT
 from confdist_toolkit.glm.predictor import whiten
 from confdist_toolkit.meta.studies import Studies, regress
@@ -128,13 +128,11 @@ class MetaFit(Fit):
         model, weights = self.model, self.model.se**-2
         fixed = regress(model.design, model.y, weights)
         q, df = float(weights @ fixed.residuals**2), model.df
-        excess, reml = max(q - df, 0), model.hartung_knapp(model.y[None], model.start)[0]
+        excess, tau2 = max(q - df, 0), self.estimates["tau2"]
+        reml = model.coordinates.values(model.hartung_knapp(model.y[None], model.start)[0])[0, -1]
         values = {"Q": q, "df": df, "pvalue": chdtrc(df, q), "I2": excess / max(q, df)}
-        values |= {
-            "tau2": self.estimates["tau2"],
-            "tau2_reml": model.coordinates.values(reml)[0, -1],
-        }
-        return pd.Series(values | {"tau2_dl": excess / (weights @ (1 - fixed.leverage))})
+        moments = excess / (weights @ (1 - fixed.leverage))
+        return pd.Series(values | {"tau2": tau2, "tau2_reml": reml, "tau2_dl": moments})
 
     @quietly
     def prediction(
@@ -311,6 +309,7 @@ def _design(table: pd.DataFrame | None, count: int) -> tuple[list[str], Array]:
         )
     if len({*names, "tau2"}) <= len(names):
         raise ValueError("Give the moderators distinct names other than 'mean' and 'tau2'.")
+    check_size(count, len(names))
     # This refuses a moderator that is constant or follows from the others, and names them.
     whiten(design := np.column_stack(columns), names, columns[0], columns[0])
     return names, design
