@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from confdist._numerics.arrays import IN_CACHE, Array, blocks, pick
+from confdist._numerics.linalg import dot
 from confdist._numerics.newton import Optimum
 from confdist._numerics.tolerances import HUGE
 from confdist.likelihood.interest import Interest
@@ -15,7 +16,7 @@ from confdist_toolkit.calibration import ROWS_TO_FIX_SIZE
 from confdist_toolkit.glm.counts import Additive, CountRegression
 from confdist_toolkit.glm.families import Family, Regression
 from confdist_toolkit.glm.measurements import with_log_parameter
-from confdist_toolkit.glm.predictor import Data, bordered
+from confdist_toolkit.glm.predictor import FASTEST_CACHE, Data, bordered
 
 #: The trapezoid rule in log(size × t), for Frullani's integral. It is right to about 8 digits.
 _NODE_STEP = 0.5
@@ -100,16 +101,16 @@ class NegativeBinomialRegression(Regression):
         self.multimodal = self.data.weights.sum() < ROWS_TO_FIX_SIZE * len(self.start)
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
-        parts = blocks(len(theta), len(self.y), IN_CACHE)
+        parts = blocks(len(theta), len(self.y), FASTEST_CACHE)
         found = [self._evaluate(theta[block], pick(y, block)) for block in parts]
         loglik, gradient, information = map(np.concatenate, zip(*found, strict=True))
         return loglik, gradient, information
 
     def fit(self, y: Array, start: Array) -> Optimum:
-        return super().fit(y, self._off_plateau(start))
+        return super().fit(y, self._with_size(start, y))
 
     def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        return super().fit_at(y, interest.nearest(self._off_plateau(start), psi), interest, psi)
+        return super().fit_at(y, interest.nearest(self._with_size(start, y), psi), interest, psi)
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         """φ = ∂/∂θ̂ of the expected log-likelihood under θ̂, which gives Skovgaard's (1996) r*.
@@ -161,10 +162,19 @@ class NegativeBinomialRegression(Regression):
         log_size = self.coordinates.origin[-1] + self._unit * theta[:, -1:]
         return np.exp(self.predictor(theta)), np.exp(log_size)
 
-    def _off_plateau(self, theta: Array) -> Array:
-        # With log(size) within 4 of its first guess, a search is off the plateau at infinity.
-        bound = 4.0 / self._unit
-        return np.column_stack([theta[:, :-1], theta[:, -1].clip(-bound, bound)])
+    def _with_size(self, theta: Array, y: Array) -> Array:
+        """A start with the size off the plateau at infinity: within e⁴ of its first guess.
+
+        In a batch, each data set gets its own estimate by moments, which halves the steps.
+        """
+        theta = np.broadcast_to(theta, (max(len(y), len(theta)), theta.shape[1])).copy()
+        if len(y) > 1 and not self.multimodal:
+            mean, guess = np.exp(self.predictor(theta)), np.exp(self.coordinates.origin[-1])
+            share = (mean + guess) ** -2
+            excess = np.maximum(dot(share, (y - mean) ** 2 - y), 0)
+            theta[:, -1] = np.log(dot(share, mean**2) / excess / guess) / self._unit
+        theta[:, -1] = theta[:, -1].clip(-4 / self._unit, 4 / self._unit)
+        return theta
 
     def _evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         design, unit, (mean, k) = self.predictor.design, self._unit, self._mean_and_size(theta)
@@ -182,14 +192,21 @@ def _kernel(y: Array, mean: Array, k: Array) -> tuple[Array, Array, Array]:
 
     With Stirling's formula taken out of the gamma functions, no digits are lost as k → ∞.
     """
-    total, gap, log_y = y + k, (y - mean) / (mean + k), np.log1p(y / k)
-    log_gap, share = log_y - np.log1p(mean / k), k / total
-    error = stirling_error(np.concatenate([total, k], axis=-1))
-    error = error[..., :-1] - error[..., -1:]
-    slope = k * (log_gap - gap + error[1]) + y / total / 2
-    bend = slope + k * share * gap**2 - y / total * (1 + share) / 2 + k * k * error[2]
-    shortfall = y * np.log1p(-k * gap / np.maximum(y, 1))
-    return shortfall + k * log_gap - log_y / 2 + error[0], slope, bend
+    if (top := y.max()) < y.shape[-1] / 2:  # Small counts repeat, so a table of them is quicker.
+        places = y + (top + 1) * np.arange(k.size).reshape(k.shape)
+        own = _free_of_mean(np.arange(top + 1), k).reshape(3, -1).take(places.astype(int), axis=1)
+    else:
+        own = _free_of_mean(y, k)
+    residual, log_mean = k * (y - mean) / (mean + k), k * np.log1p(mean / k)
+    shortfall, slope = y * np.log1p(-residual / np.maximum(y, 1)), own[1] - log_mean - residual
+    return own[0] - log_mean + shortfall, slope, slope + residual**2 / (y + k) + own[2]
+
+
+def _free_of_mean(y: Array, k: Array) -> Array:
+    """The terms of `_kernel` that depend on the count and the size alone."""
+    error, log_y, share = stirling_error(y + k) - stirling_error(k), np.log1p(y / k), y / (y + k)
+    slope, bend = k * (log_y + error[1]) + share / 2, k * k * error[2] - share * (1 - share / 2)
+    return np.array([(k - 0.5) * log_y + error[0], slope, bend])
 
 
 def _log_measure(y: Array, size: Array) -> Array:

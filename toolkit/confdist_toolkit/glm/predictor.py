@@ -16,10 +16,11 @@ from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks, pick
 from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist_toolkit._numerics.special_functions import LOG_ROOT_2PI
 
-#: The most entries in the table of products of columns: 64 MB.
-_MAX_PRODUCTS = 8_000_000
-#: The table is worth building for this many rows of weights.
-_MANY = 40
+#: The table of products of columns has at most so many entries, which take 64 MB. It is worth
+#: building for so many rows of weights.
+_MAX_PRODUCTS, _MANY = 8_000_000, 40
+#: Blocks of this many numbers stay in the fastest cache, and reuse their memory.
+FASTEST_CACHE = 16_000
 
 #: (η, y) ↦ each data set's log-likelihood, and each observation's ∂ℓ/∂η and −∂²ℓ/∂η².
 Terms = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -58,8 +59,7 @@ class Predictor:
         loglik, gradient, information = (np.empty((*[size] * k, count)).T for k in range(3))
         # A study's first step has one θ, broadcast over all its data sets.
         theta = theta if theta.strides[0] else theta[:1]
-        # Blocks of about 16,000 numbers stay in the fastest cache.
-        for block in blocks(count, n, max(16_000, n * _MANY * self._products_fit)):
+        for block in blocks(count, n, max(FASTEST_CACHE, n * _MANY * self._products_fit)):
             loglik[block], residual, weight = terms(self(pick(theta, block)), pick(y, block))
             gradient[block], information[block] = residual @ self.design, self.gram(weight)
         return loglik, gradient, information
