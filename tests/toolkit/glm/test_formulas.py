@@ -79,6 +79,7 @@ def test_a_misleading_formula_is_refused_with_the_right_spelling(formula, spelli
     ("terms", "width"),
     [
         ("(x + z)**2", 4),
+        ("(x + z)**1", 3),
         ("(x + z)^2 - x:z", 3),
         ("g / x", 6),
         ("a / x", 3),
@@ -109,8 +110,9 @@ def test_a_name_with_a_space_needs_backticks():
 def test_the_width_of_a_design_counts_the_levels_that_a_term_makes():
     table = pd.DataFrame({"y": 1.0, "x": np.arange(600)})
     assert len(Design("y ~ C(x > 50)", table).names) == 2
-    with pytest.raises(ValueError, match="limits are 500 coefficients"):
-        Design("y ~ I(x.astype(str))", table)
+    for terms in "I(x.astype(str))", "bs(x, df=30):bs(-x, df=30)":
+        with pytest.raises(ValueError, match="limits are 500 coefficients"):
+            Design(f"y ~ {terms}", table)
 
 
 def test_exp10_is_a_power_of_ten():

@@ -74,6 +74,21 @@ def test_a_group_of_zeros_drops_out():
     assert_allclose(*(f.confidence("x1", "rstar").interval() for f in (fit, rest)), rtol=1e-5)
 
 
+def test_a_batch_has_the_fits_of_its_data_sets():
+    """Its starts differ, and with so many rows the terms of each count are tabulated."""
+    rng = np.random.default_rng(0)
+    x = np.tile(X, (5, 1))
+    y = rng.negative_binomial(30, 0.9, (6, len(x))).astype(float)
+    fits = [cd.glm_arrays(x, counts, "negative_binomial") for counts in y]
+    study = fits[0].study("x1", ["r"], at={"x1": 0.2, "size": 30})
+    singly = [fit.confidence("x1", "r").score(0.2) for fit in fits]
+    assert_allclose(study.scores(y)[0], singly, atol=1e-3)
+    fit = next(fit for fit in fits if fit.estimates["size"] < np.inf)
+    size = fit.estimates["size"]
+    chances = stats.nbinom.logpmf(fit.model.y, size, size / (size + fit.fitted))
+    assert fit.loglik == pytest.approx(chances.sum())
+
+
 def test_draws_have_the_familys_variance():
     fit = cd.glm_arrays(X, SPREAD, "negative_binomial")
     draws = fit.model.simulate(fit._mle.theta, 40_000, np.random.default_rng(0))

@@ -186,5 +186,6 @@ def _width(factor: Any, data: Mapping[str, pd.Series]) -> int:
     """Roughly how many columns a factor gives, known before any memory is spent on them."""
     name = factor.expr
     values = data[name] if name in data else value_of(python_of(factor.token), data)
-    is_factor = name.startswith("C(") or (hasattr(values, "dtype") and not is_numeric(values))
-    return max(len(pd.unique(np.ravel(values))) - 1, 1) if is_factor else 1
+    if name.startswith("C(") or (hasattr(values, "dtype") and not is_numeric(values)):
+        return max(len(pd.unique(np.ravel(values))) - 1, 1)
+    return len(values) if isinstance(values, dict) else math.prod(np.shape(values)[1:])

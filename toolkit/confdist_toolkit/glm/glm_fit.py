@@ -19,7 +19,7 @@ from confdist_toolkit.extensions.toolkit_model import ToolkitModel
 from confdist_toolkit.glm.binomial import Binomial
 from confdist_toolkit.glm.families import Family
 from confdist_toolkit.glm.matched import Matched, matched_model
-from confdist_toolkit.glm.measurements import Gamma, Gaussian
+from confdist_toolkit.glm.measurements import Dispersed, Gamma, Gaussian
 from confdist_toolkit.glm.poisson import NegativeBinomial, Poisson
 from confdist_toolkit.glm.predictor import LINKS, Data
 
@@ -192,10 +192,10 @@ def _fit(
     check_counts("weights", weights)
     data = Data(names, columns, y, trials, extras.get("offset", 0 * ones), weights)
     occurs = trials * weights != 0
-    if not 0 < len(names) <= occurs.sum():
+    if (size := len(names) + issubclass(kind, Dispersed)) > occurs.sum() or not names:
         raise ValueError(
-            f"The model has {len(names)} coefficients and {occurs.sum()} complete rows. It needs "
-            "at least one coefficient, and as many rows as parameters."
+            f"The model has {size} {'coefficients' if size == len(names) else 'parameters'} and "
+            f"{occurs.sum()} complete rows. It needs a coefficient, and as many rows as parameters."
         )
     kind(chosen, data).check(response, y)
     data, used = data if occurs.all() else data.take(occurs), complete.copy()

@@ -69,26 +69,19 @@ class Dispersed(Family):
 
     def _model(self, data: Data) -> Regression:
         """Measure from the first guess, in units of its residual spread."""
-        n, size = int(data.weights.sum()), len(data.names)
-        if n <= size:
-            raise ValueError(
-                f"The model has {size + 1} parameters and {n} complete rows. It needs as many "
-                "rows as parameters."
-            )
+        n = data.weights.sum()
         predictor, _, base, start = self._whitened(data)
         eta = predictor(start[None])
         spread = np.sqrt(np.maximum(-2 * self._terms(eta, data.y[None])[0][0], 0) / n)
         normal = isinstance(self, Gaussian)
         if spread <= (_EXACT_FIT * np.abs(data.y).max() if normal else _EXACT_FIT**0.5):
-            raise ValueError(
-                "The model fits the response exactly, so there is no spread to estimate."
-            )
+            raise ValueError("The model fits the response exactly, leaving no spread to estimate.")
         base = replace(base, origin=base.basis @ start, basis=base.basis * spread)
-        value, unit = spread ** (-2 * self.power), self.power * np.sqrt(2 / n)
-        coordinates = with_log_parameter(base, self.parameter, value, unit)
+        unit = self.power * np.sqrt(2 / n)
+        coordinates = with_log_parameter(base, self.parameter, spread ** (-2 * self.power), unit)
         predictor = Predictor(predictor.design * spread, eta[0])
         kind = GaussianRegression if normal else DispersionRegression
-        return kind(self, predictor, data, coordinates, np.zeros(size + 1))
+        return kind(self, predictor, data, coordinates, np.zeros(len(start) + 1))
 
 
 class Gaussian(Dispersed):

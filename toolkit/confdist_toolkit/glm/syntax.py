@@ -222,8 +222,9 @@ def _check_operators(node: Any, labels: Collection[str], spare: set[str]) -> Non
     if (symbol := node.operator.symbol) == "+":
         return
     *first, right = (list(argument.to_terms()) for argument in node.args)
-    left, spared = first[0] if first else [], symbol == "-" and spare & {*map(str, right)}
-    idle = list(node.to_terms()) == left and not spared
+    left = first[0] if first else []
+    suspect = spare.isdisjoint(map(str, right)) if symbol == "-" else len(left) == 1
+    idle = suspect and list(node.to_terms()) == left
     if symbol == "/":
         factors = [factor.expr for term in left for factor in term.factors]
         idle = not any(factor in labels or factor.startswith("C(") for factor in factors)
