@@ -20,8 +20,10 @@ PLAUSIBLE = 4.5
 
 #: The default number of draws. With these, a 2.5% tail has a simulation error of 0.35 points.
 SIMULATIONS = 2000
-#: Beyond this normal score the tail is under 1 in 6,000, so those draws no longer reach it.
-MAX_SIMULATED_SCORE = 3.6
+#: The normal score of that tail. No other score is simulated more precisely than it is.
+USUAL_SCORE = 1.96
+#: Beyond this normal score the tail is under 1 in 3,000, and is not simulated.
+MAX_SIMULATED_SCORE = 3.4
 #: A tail that holds fewer draws than this is extended as a normal tail.
 MIN_TAIL_DRAWS = 4
 

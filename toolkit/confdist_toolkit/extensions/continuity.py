@@ -12,7 +12,7 @@ from confdist.core.special_cases import normal_score, step_score
 from confdist.likelihood.profile import Point, Profile
 from confdist.likelihood.rstar import Rule, Term, corrections, frequentist
 from confdist.methods import Method, Options
-from confdist.methods.simulated import mid_p_score
+from confdist.methods.tally import mid_p_score
 
 
 def tail_score(log_chances: Array, continuity: bool) -> Array:

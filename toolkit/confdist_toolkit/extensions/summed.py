@@ -7,7 +7,7 @@ import numpy as np
 from confdist._numerics.arrays import Array, Mask, Rows, blocks
 from confdist.likelihood.profile import Profile
 from confdist.methods import Options
-from confdist.methods.simulated import Cases, Tally
+from confdist.methods.tally import Cases, Tally
 from confdist_toolkit.extensions.continuity import tail_score
 
 #: With continuity, values of r this close count as tied too, which covers the errors of
