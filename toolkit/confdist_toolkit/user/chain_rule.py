@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from confdist._numerics.arrays import Array, Mask
+from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.differences import STEP, Stencil, stencil
 from confdist._numerics.linalg import dot
 from confdist._numerics.tolerances import MAX_EXPONENT
@@ -193,23 +193,23 @@ class Chained(Law):
             rule = stencil(len(moving), order)
             lengths = [STEP * order / 4 * np.sqrt(dot(j.slopes.mT, j.slopes.mT)) for j in inner]
             steps = [jet.value - (jet.value - h) for jet, h in zip(inner, lengths, strict=True)]
-        points = centre.copy()
+        # Counts and censored times repeat, so each distinct one is worked out once.
+        columns: Any = [*centre, *steps, 0 if hidden is None else hidden]
+        copies: Any = slice(None)
+        if hidden is not None or self.density == "logpmf":
+            columns, copies = _without_repeats(columns)
+        points, steps = list(columns[: len(centre)]), columns[len(centre) : -1]
         for k, step, offsets in zip(moving, steps, rule.points.T, strict=True):
-            points[k] = points[k] + offsets.reshape(-1, *[1] * x.ndim) * step
+            points[k] = points[k] + np.multiply.outer(offsets, step + 0 * columns[0][..., :1])
         table = self._log_density(*points)
-        terms = self._masked(table[0], centre[0], centre[1:])
-        if hidden is not None and hidden.any():
-            tail = getattr(self._family, self.tail)(*points)
-            table, terms = np.where(hidden, tail, table), np.where(hidden, tail[0], terms)
-        first = rule.slopes(table[None], 1)[0]
-        second = rule.curvatures(table[None], 1)[0] if order > 1 else None
-        for k, step in enumerate(steps):
-            per_step = 1 / np.where(step == 0, np.inf, step)
-            first[k] *= per_step
-            if second is not None:
-                second[k] *= per_step
-                second[:, k] *= per_step
-        return terms, inner, first, second
+        table[0] = self._masked(table[0], columns[0], columns[1 : len(centre)])
+        if np.any(tails := columns[-1] == 1):
+            table[:, tails] = getattr(self._family, self.tail)(*(x[..., tails] for x in points))
+        per_step = 1 / np.where(np.equal(steps := np.broadcast_arrays(*steps), 0), np.inf, steps)
+        first, second = (rule.slopes(table[None], 1)[0] * per_step)[:, copies], None
+        if order > 1:
+            second = (rule.curvatures(table[None], 1)[0] * per_step * per_step[:, None])[:, :, copies]
+        return table[0, copies], inner, first, second
 
     def _masked(self, terms: Array, z: Array, shapes: list[Array]) -> Array:
         low, high = self._family._get_support(*shapes)
@@ -254,6 +254,16 @@ class Chained(Law):
             else:
                 return []
         return found
+
+
+def _without_repeats(parts: list[Array]) -> tuple[Array, Rows]:
+    """A row for each part and a column for each distinct observation, then each one's column."""
+    table = np.array(np.broadcast_arrays(*parts))
+    order = table[0].argsort() + np.arange(0, table[0].size, table.shape[-1]).reshape(*table.shape[1:-1], 1)
+    ordered, copies = table.reshape(len(parts), -1).take(order.ravel(), axis=1), np.empty(order.size, int)
+    new = np.append(True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0))
+    copies[order.ravel()] = new.cumsum() - 1
+    return ordered[:, new], copies.reshape(order.shape)
 
 
 def _standardised(x: Array, loc: _Jet, scale: _Jet) -> _Jet:
