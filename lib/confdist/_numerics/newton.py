@@ -247,7 +247,7 @@ class _Safeguards:
         """Newton's move: longer on the way to a supremum at infinity, and never beyond `reach`."""
         decrement, (low, high) = step.decrement, _TAIL_RATIO
         tail = (decrement > low * self._decrement) & (decrement < high * self._decrement)
-        if not (tail.any() or step.length.max() > self._reach):
+        if not (tail | (step.length > self._reach)).any():
             return step.move
         factor = (np.log(decrement / self._plateau) + 1).clip(1, _MOST_AT_ONCE)
         factor = np.where(tail & (decrement < _TAIL_DECREMENT), factor, 1)

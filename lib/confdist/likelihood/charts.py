@@ -46,6 +46,20 @@ class Range:
 
 
 @dataclass(frozen=True)
+class LogLog(Range):
+    """For a function whose log or logit is itself exponential, as a survival probability's is."""
+
+    def forward(self, free: Array) -> Array:
+        return super().forward(np.sinh(free))
+
+    def inverse(self, value: Array) -> Array:
+        return np.arcsinh(super().inverse(value))
+
+    def log_slope(self, free: Array) -> Array:
+        return super().log_slope(np.sinh(free)) + np.log(np.cosh(free))
+
+
+@dataclass(frozen=True)
 class Arc:
     """A ratio as centre + width · tan(angle). In that angle, its r is close to a sine wave."""
 

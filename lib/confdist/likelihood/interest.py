@@ -54,6 +54,10 @@ class Interest(ABC):
 
     name: str
     support: tuple[float, float]
+    #: A scale for ψ on which the roots are nearly straight, such as its log.
+    outer: Chart
+    #: Beyond these values ψ has too few digits to be held fixed, and counts as on its bound.
+    resolved = REAL_LINE
     #: The coordinates of the fit that made it for a user, so that other fits can refuse it.
     coordinates: Coordinates | None = None
     #: A profile log-likelihood that changes by less than this far out is not followed further.
@@ -61,11 +65,6 @@ class Interest(ABC):
     #: Once |r| exceeds the critical value by this, the confidence set has no further piece. A
     #: linear interest never has one.
     clearance = 1.0
-
-    @property
-    def chart(self) -> Chart:
-        """A scale for ψ on which the roots are nearly straight, such as its log."""
-        return Range(*self.support)
 
     @abstractmethod
     def value(self, theta: Array) -> Array: ...
@@ -114,7 +113,7 @@ class Interest(ABC):
 
         The step is that standard error, halved until the chart is nearly straight across it.
         """
-        chart = self.chart
+        chart = self.outer
         origin = chart.inverse(self.value(theta).clip(*self.support))
         slope = chart.log_slope(origin)
         steps = se / np.exp(slope) * _HALVINGS
@@ -135,10 +134,6 @@ class Linear(Interest):
     support: tuple[float, float] = REAL_LINE
     coordinates: Coordinates | None = None
     clearance = -math.inf
-
-    @property
-    def chart(self) -> Chart:
-        return self.outer
 
     def value(self, theta: Array) -> Array:
         return self.outer.forward(_affine(self.top, theta))
@@ -231,11 +226,13 @@ class Ratio(Interest):
 
 @dataclass(frozen=True, eq=False)
 class Curved(Interest):
-    """Any other function, differentiated numerically."""
+    """Any other function. It is differentiated numerically, on the scale of its chart."""
 
     name: str
     function: Callable[[Array], Array]
+    outer: Chart = Range()  # noqa: RUF009
     support: tuple[float, float] = REAL_LINE
+    resolved: tuple[float, float] = REAL_LINE
     #: Differences fail beside a pole or a collapsing level set, so the search stops short.
     resolution = 0.02
 
@@ -246,10 +243,10 @@ class Curved(Interest):
         return first_derivatives(self.function, theta, _DIFFERENCE_STEP)[1]
 
     def normal_at(self, theta: Array, psi: Array) -> Array:
-        return unit(self.gradient(theta))
+        return unit(first_derivatives(self._free, theta, _DIFFERENCE_STEP)[1])
 
     def constraint(self, theta: Array, psi: Array) -> tuple[Array, Array]:
-        _, gradient, hessian = second_derivatives(self.function, theta, _DIFFERENCE_STEP)
+        _, gradient, hessian = second_derivatives(self._free, theta, _DIFFERENCE_STEP)
         length = np.sqrt(dot(gradient, gradient))[:, None]
         return gradient / length, hessian / length[:, None]
 
@@ -274,45 +271,41 @@ class Curved(Interest):
         return bool((np.abs(growth) > 2).any())
 
     def project(self, theta: Array, psi: Array, direction: Array) -> Array:
-        """Newton's method along the line, halving any step that misses by more or passes a turn."""
-        direction, chart = unit(direction), self.chart
-        count = max(len(theta), len(psi))
-        found = np.full((count, theta.shape[1]), np.nan)
-        rows, step, last_miss = np.arange(count), np.zeros(count), np.full(count, np.inf)
-        heading = np.zeros(count)
+        """Newton's method along the line, halving any step that misses by more or passes a turn.
+
+        A line that turns back short of the level set is left for the steepest way there.
+        """
+        count, size = max(len(theta), len(psi)), theta.shape[1]
+        found, rows = np.full((count, size), np.nan), np.arange(count)
+        theta, direction = (np.broadcast_to(each, found.shape) for each in (theta, unit(direction)))
+        target, step = self.outer.inverse(psi), np.zeros(count)
+        miss, gradient = np.full(count, np.inf), np.zeros(found.shape)
         for _ in range(_MOST_PROJECTION_STEPS):
             trial = theta + step[:, None] * direction
-            value, slope = self._along(trial, direction)
-            # Near a bound of ψ, Newton's method is far quicker on the log or logit scale.
-            free = chart.inverse(value)
-            miss = chart.inverse(psi) - free
-            miss, newton = np.abs(miss), miss * np.exp(chart.log_slope(free)) / slope
-            closer = (miss <= last_miss) & np.isfinite(newton) & (slope * heading >= 0)
-            heading = np.where(closer, slope, heading)
-            theta = np.where(closer[:, None], trial, theta)
-            limit = 2 * np.abs(step) + _FIRST_STEP
-            step = np.where(closer, np.clip(newton, -limit, limit), step / 2)
-            last_miss = np.where(closer, miss, last_miss)
-            arrived = closer & (np.abs(newton) < _ARRIVED)
+            free, slopes = first_derivatives(self._free, trial, _DIFFERENCE_STEP)
+            onwards = dot(slopes, direction) * dot(gradient, direction) >= 0
+            closer = (np.abs(target - free) <= np.abs(miss)) & onwards & slopes.any(axis=1)
+            turned = ~closer & ((target - free) * miss > 0)
+            theta, miss = np.where(closer[:, None], trial, theta), np.where(closer, target - free, miss)
+            gradient = np.where(closer[:, None], slopes, gradient)
+            direction = np.where(turned[:, None], unit(gradient), direction)
+            newton = miss / dot(gradient, direction)
+            limit = np.where(closer, 2 * np.abs(step) + _FIRST_STEP, np.abs(step) / 2)
+            step = np.clip(newton, -limit, limit)
+            arrived = np.abs(newton) < _ARRIVED
             found[rows[arrived]] = (theta + step[:, None] * direction)[arrived]
             left = np.flatnonzero(~arrived & (np.abs(step) > _STUCK * np.fmin(np.abs(newton), 1)))
             if not left.size:
                 break
-            rows, theta, step, last_miss = rows[left], theta[left], step[left], last_miss[left]
-            psi, direction, heading = pick(psi, left), pick(direction, left), heading[left]
+            state = rows, theta, step, miss, gradient, direction
+            (rows, theta, step, miss, gradient, direction), target = (a[left] for a in state), pick(target, left)
         return found
 
     def on_plane(self, origin: Array, basis: Array) -> Curved:
         return replace(self, function=partial(_on_plane, self.function, origin, basis))
 
-    def _along(self, theta: Array, direction: Array) -> tuple[Array, Array]:
-        """The value, and the slope along a unit direction."""
-        value, slope = first_derivatives(
-            lambda t: self.function(theta[:, None] + t * direction[:, None]),
-            np.zeros((len(theta), 1)),
-            _DIFFERENCE_STEP,
-        )
-        return value, slope[:, 0]
+    def _free(self, theta: Array) -> Array:
+        return self.outer.inverse(self.function(theta))
 
 
 def _on_plane(function: Callable[[Array], Array], origin: Array, basis: Array, u: Array) -> Array:

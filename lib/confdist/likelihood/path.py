@@ -13,7 +13,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows
 from confdist.likelihood.profile import Profile
-from confdist.likelihood.repairs import FINEST, NEAR, TREND, Nodes, Repairs, least_r, size_of_r
+from confdist.likelihood.repairs import FAR, FINEST, NEAR, TREND, Nodes, Repairs, least_r, size_of_r
 
 #: (ψ, a start or None) ↦ r, the correction, the constrained estimate, and a start for other fits.
 Measure = Callable[[Array, Array | None], tuple[Array, Array, Array, Array]]
@@ -88,7 +88,8 @@ class Path:
     def _places(self, distances: Array) -> Array:
         """Distinct places on the chart. One that is a bound only by rounding is left out."""
         chart, origin, step = self._axis
-        u = np.unique((origin + step * distances).clip(*self.repairs.range))
+        ends = np.clip(self._profile.interest.support, *self._profile.interest.resolved)
+        u = np.unique((origin + step * distances).clip(*chart.inverse(ends)))
         return u[np.isfinite(chart.inverse(chart.forward(u)))]
 
     def _fit(self, u: Array, start: Array | None) -> Nodes:
@@ -115,9 +116,12 @@ class Path:
         r, least = nodes["r"], least_r(nodes)
         rough = ~(np.abs(np.diff(r)) < self._spacing * (1 + least / 2))
         widths, rises = np.diff(nodes["u"]) / self._axis.step, np.diff(-r - nodes["correction"])
+        distances = np.abs(nodes["u"] - self._axis.origin) / self._axis.step
+        inner = np.minimum(distances[1:], distances[:-1])
+        near = np.where(inner > FAR, inner / 4, NEAR)
         if not (rises > _STALLED * np.abs(np.diff(r))).all():
-            rough |= self._doubtful(nodes, rises) & (widths > NEAR)
-        finest = np.where(np.isnan(r[1:]) | np.isnan(r[:-1]), NEAR, FINEST)
+            rough |= self._doubtful(nodes, rises) & (widths > near)
+        finest = np.where(np.isnan(r[1:]) | np.isnan(r[:-1]), near, FINEST)
         return rough & (least < _REFINED_UP_TO) & (widths > finest)
 
     def _doubtful(self, nodes: Nodes, rises: Array) -> Mask:

@@ -8,7 +8,7 @@ from confdist._numerics.arrays import Array, Function
 from confdist._numerics.linalg import unit
 from confdist._numerics.tolerances import TINY
 from confdist.core.interval import REAL_LINE
-from confdist.likelihood.charts import Range
+from confdist.likelihood.charts import LogLog, Range
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 
 #: A form is fitted to probes about a standard error away, and checked at these distances.
@@ -19,6 +19,8 @@ _RADII = np.array([1, 3, 10, 30, 100, 1e3, 1e5, 1e8, 1e12])
 _AGREES = 1e-6
 #: Beyond a logit or a log of this size, a value has lost its digits.
 _LOGIT_DIGITS, _LOG_DIGITS = 15, 600
+#: If the estimate is already beyond, limits are still sought this much further out.
+_PAST_ESTIMATE = 5
 
 
 def from_function(name: str, function: Function, near: Array) -> Interest:
@@ -30,7 +32,7 @@ def from_function(name: str, function: Function, near: Array) -> Interest:
         raise ValueError("interest does not depend on the parameters. Give a function that does.")
     found: Interest | None = _rational(name, terms, values, fitted)
     if found is None:
-        curved = Curved(name, function, _evident_support(function, near, moves[fitted]))
+        curved = _curved(name, function, near, _evident_support(function, near, moves[fitted]))
         found = _on_chart(curved, terms, values, fitted)
     return curved if found is None else found.on_plane(-near, np.eye(size))
 
@@ -70,6 +72,16 @@ def _on_chart(curved: Curved, terms: Array, values: Array, fitted: slice) -> Int
     found = form and replace(form, outer=outer, support=curved.support)
     agrees = found and np.allclose(found.value(terms[:, :-1]), values, _AGREES * _LOG_DIGITS, TINY)
     return found if agrees else None
+
+
+def _curved(name: str, function: Function, near: Array, support: tuple[float, float]) -> Curved:
+    """A bounded function goes on the log-log chart, as far as its values keep their digits."""
+    if support == REAL_LINE:
+        return Curved(name, function)
+    digits = [_LOGIT_DIGITS if 0 < abs(end) < np.inf else _LOG_DIGITS for end in support]
+    reached = Range(*support).inverse(function(near[None])) * [-1, 1] + _PAST_ESTIMATE
+    low, high = Range(*support).forward(np.fmax(digits, reached) * [-1, 1])
+    return Curved(name, function, LogLog(*support), support, (low, high))
 
 
 def _evident_support(function: Function, near: Array, moves: Array) -> tuple[float, float]:

@@ -94,7 +94,7 @@ class Profile:
         """For one data set: where its curve begins, and in what steps."""
         interest, (theta, information, ray) = self.interest, self.regular_point
         value, se = interest.value(theta)[0], abs(dot(interest.gradient(theta), ray)[0])
-        if value in interest.support and not np.isfinite(interest.chart.inverse(value)):
+        if value in interest.support and not np.isfinite(interest.outer.inverse(value)):
             raise ValueError(
                 f"The estimate of {interest.name} rounds to {value:g}, the end of its range. "
                 "Ask about it on the log or logit scale, such as by its linear predictor."
@@ -155,7 +155,10 @@ class Profile:
         """Fits at so many standard errors from each chosen estimate, with a profile to match."""
         copies = self.take(np.repeat(rows, len(distances)))
         start = copies.mle.theta + np.tile(distances, len(rows))[:, None] * copies.ray
-        return copies, copies.at(self.interest.value(start), start, local=True)
+        psi = self.interest.value(start)
+        held = psi.clip(*self.interest.resolved)
+        start[held != psi] = np.nan  # `at` then finds a start of its own.
+        return copies, copies.at(held, start, local=True)
 
     def first_guess(self, psi: Array) -> Array:
         """The constrained estimate to first order, or `nearest_fallback` where there is none."""

@@ -25,7 +25,7 @@ FINEST, NEAR = 1e-3, 0.1
 TREND, _TREND_NODES = 0.3, 6
 #: On an unbounded side, a node is remote beyond this distance, or once the chart's slope has
 #: fallen by this factor. There a level r stays level, and an impossible ψ is taken for overflow.
-_FAR, _SHRUNK = 20, 100
+FAR, _SHRUNK = 20, 100
 #: Beyond this r, a profile that nears an impossible value may be as steep as a jump.
 _STEEP = 3.0
 #: On an asymptote |r| exceeds the first of these, and changes by less than that share in a step.
@@ -55,7 +55,7 @@ class Repairs:
         self.ends.pop(side, None)
         nodes, noise = np.concatenate([last, new]), self._profile.model.resolution
         drop, remote = nodes["r"] ** 2 / 2, self._remote(nodes)[:-1]
-        coarse = max(self._profile.interest.resolution, _FAR * noise)
+        coarse = max(self._profile.interest.resolution, FAR * noise)
         level = np.abs(np.diff(drop)) < np.where(remote, coarse, noise)
         level &= remote | (np.abs(drop[:-1] - central["r"] ** 2 / 2) > noise)
         if level.any() and self._unbounded(side):
@@ -136,7 +136,7 @@ class Repairs:
         chart, origin, step = self._axis
         shrunk = chart.log_slope(np.array(origin)) - chart.log_slope(nodes["u"]) > np.log(_SHRUNK)
         unbounded = np.isinf(self.range)[(nodes["u"] > origin).astype(int)]
-        return unbounded & (shrunk | (np.abs(nodes["u"] - origin) > _FAR * step))
+        return unbounded & (shrunk | (np.abs(nodes["u"] - origin) > FAR * step))
 
 
 def size_of_r(nodes: Nodes) -> Array:

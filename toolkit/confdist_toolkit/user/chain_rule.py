@@ -200,7 +200,7 @@ class Chained(Law):
             columns, copies = _without_repeats(columns)
         points, steps = list(columns[: len(centre)]), columns[len(centre) : -1]
         for k, step, offsets in zip(moving, steps, rule.points.T, strict=True):
-            points[k] = points[k] + np.multiply.outer(offsets, step + 0 * columns[0][..., :1])
+            points[k] = points[k] + offsets.reshape(-1, *[1] * columns[0].ndim) * step
         table = self._log_density(*points)
         table[0] = self._masked(table[0], columns[0], columns[1 : len(centre)])
         if np.any(tails := columns[-1] == 1):

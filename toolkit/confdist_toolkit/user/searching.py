@@ -12,10 +12,9 @@ from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest
 from confdist_toolkit._numerics.pattern_search import Heights, pattern_search
 
-#: Nearly every regular fit ends within the first of these. The second confirms one at its maximum.
-_STEPS, _LAST_STEPS = 12, 5
-#: From the user's start it takes more, since each step moves up an exponential tail by only 1.
-_FIRST_STEPS = 30
+#: Newton's method moves up an exponential tail by only 1 a step, and so gets the first of these.
+#: The second confirms a maximum that the pattern search has found.
+_STEPS, _LAST_STEPS = 30, 5
 #: A cloud of moves of these sizes, in standard errors, shows which way a boundary lies.
 _RADII = np.geomspace(1e-3, 3, 200)
 #: The boundary is sought within the first distance, in this many rounds of 32-fold division.
@@ -91,7 +90,7 @@ def search(
 
 def _from_start(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
     """The maximum from one start, and the rows that Newton's method left in doubt."""
-    result = problems.newton(start, _STEPS if problems.model.peak and not problems.simulated else _FIRST_STEPS)
+    result = problems.newton(start, _STEPS)
     rows = np.flatnonzero(result.status != Status.REGULAR)
     if problems.simulated:
         # These fits start from regular points. One that still rises is on an endless ridge, and
