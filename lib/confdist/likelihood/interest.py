@@ -286,7 +286,10 @@ class Curved(Interest):
             onwards = dot(slopes, direction) * dot(gradient, direction) >= 0
             closer = (np.abs(target - free) <= np.abs(miss)) & onwards & slopes.any(axis=1)
             turned = ~closer & ((target - free) * miss > 0)
-            theta, miss = np.where(closer[:, None], trial, theta), np.where(closer, target - free, miss)
+            theta, miss = (
+                np.where(closer[:, None], trial, theta),
+                np.where(closer, target - free, miss),
+            )
             gradient = np.where(closer[:, None], slopes, gradient)
             direction = np.where(turned[:, None], unit(gradient), direction)
             newton = miss / dot(gradient, direction)
@@ -298,7 +301,10 @@ class Curved(Interest):
             if not left.size:
                 break
             state = rows, theta, step, miss, gradient, direction
-            (rows, theta, step, miss, gradient, direction), target = (a[left] for a in state), pick(target, left)
+            (rows, theta, step, miss, gradient, direction), target = (
+                (a[left] for a in state),
+                pick(target, left),
+            )
         return found
 
     def on_plane(self, origin: Array, basis: Array) -> Curved:

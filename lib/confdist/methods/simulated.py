@@ -56,7 +56,10 @@ class Simulated(Curve):
         moved = np.append(0, np.abs(np.diff(r.clip(-CERTAIN, CERTAIN))).cumsum())
         moved -= moved[centre] + r[centre]
         first, last = moved[possible[[0, -1]]]
-        ends = [possible[moved[possible] < first + _STILL][-1], possible[moved[possible] > last - _STILL][0]]
+        ends = [
+            possible[moved[possible] < first + _STILL][-1],
+            possible[moved[possible] > last - _STILL][0],
+        ]
         is_end = np.isin(np.arange(len(r)), ends)
         drawn = is_end | (_nearest(moved, _DRAWN) & (np.abs(moved) > _DRAWN / 2))
         untried = new & np.isfinite(r) & (drawn | _nearest(moved, _SUMMED))
@@ -75,7 +78,9 @@ class Simulated(Curve):
         if np.isnan(found[:, 0]).all():
             raise BreakdownError("No simulated data set could be fitted. Check the model's bounds.")
         held = np.arange(len(r)).clip(min(ends), max(ends))
-        nodes["correction"] = np.where(new & np.isfinite(r), filled[0, held] + r[held] - r, filled[0])
+        nodes["correction"] = np.where(
+            new & np.isfinite(r), filled[0, held] + r[held] - r, filled[0]
+        )
         table = super()._from_nodes(nodes)
         # A dip in simulated scores is noise, and no turn to report.
         nodes["correction"][possible] = (-r - table.raw)[possible]
@@ -87,7 +92,11 @@ class Simulated(Curve):
 
     def _between(self, table: ScoreTable, u: Array, cells: Rows) -> Array:
         """Inside a cell, the correction is linear in r."""
-        r, low, high = -super()._between(table, u, cells), table.nodes[cells], table.nodes[cells + 1]
+        r, low, high = (
+            -super()._between(table, u, cells),
+            table.nodes[cells],
+            table.nodes[cells + 1],
+        )
         share = np.nan_to_num((r - low["r"]) / (high["r"] - low["r"])).clip(0, 1)
         return -r - (1 - share) * low["correction"] - share * high["correction"]
 

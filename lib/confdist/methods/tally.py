@@ -76,7 +76,9 @@ class Tally:
     def draw(self, rows: Rows, size: int, rng: np.random.Generator | None = None) -> None:
         """Add about `size` draws to each chosen case. Without `rng` they are fixed and balanced."""
         model, cases, width = self.model, self.cases, len(self.model.y)
-        sources = np.vstack([cases.theta[rows], (cases.estimate if self._mixed else cases.theta)[rows]])
+        sources = np.vstack(
+            [cases.theta[rows], (cases.estimate if self._mixed else cases.theta)[rows]]
+        )
         # Blocks of whole pairs keep each draw with its mirror image.
         for pairs in blocks(-(-size // 4), 2 * len(sources) * (width + len(model.start))):
             count, seed = 2 * (pairs.stop - pairs.start), self.drawn[rows].max(initial=0)
@@ -85,9 +87,17 @@ class Tally:
                 y = model.simulate(sources.repeat(count, axis=0), len(owner), rng)
             else:
                 streams = [Balanced(count, width, seed + half) for half in (0, 1) for _ in rows]
-                y = np.vstack([model.simulate(at[None], count, stream) for at, stream in zip(sources, streams, strict=True)])
+                y = np.vstack(
+                    [
+                        model.simulate(at[None], count, stream)
+                        for at, stream in zip(sources, streams, strict=True)
+                    ]
+                )
             if self._mixed:
-                log_ratio = model.evaluate(cases.estimate[owner], y)[0] - model.evaluate(cases.theta[owner], y)[0]
+                log_ratio = (
+                    model.evaluate(cases.estimate[owner], y)[0]
+                    - model.evaluate(cases.theta[owner], y)[0]
+                )
                 weight = 2 * expit(-np.nan_to_num(log_ratio, nan=-np.inf))
             r = self.add(owner, y, weight)
             if self._mixed:
@@ -107,7 +117,9 @@ class Tally:
         tied = np.abs(gap) <= max(_TIE, self.model.resolution)
         tied |= np.abs(r - observed) < self.margin
         terms = weight * np.array([(gap < 0) & ~tied, tied, (gap > 0) & ~tied, r, r**2])
-        for total, term in zip([*self.sums, *self._squares], [*terms, *terms[:3] ** 2], strict=True):
+        for total, term in zip(
+            [*self.sums, *self._squares], [*terms, *terms[:3] ** 2], strict=True
+        ):
             total += np.bincount(owner, term, len(total))
         self.failed += np.bincount(owner[failed], minlength=len(self.failed))
         return r
@@ -134,7 +146,11 @@ class Tally:
         mean = total / weight
         normal = (mean - r) / np.sqrt(np.maximum(squares / weight - mean**2, 1))
         tail, tail_squares = self._smaller_tail()
-        thin = sampled & ~(tail**2 >= MIN_TAIL_DRAWS * tail_squares + 1e-300) & (np.abs(normal) > np.abs(z))
+        thin = (
+            sampled
+            & ~(tail**2 >= MIN_TAIL_DRAWS * tail_squares + 1e-300)
+            & (np.abs(normal) > np.abs(z))
+        )
         z = np.where(np.isinf(z) | thin | (weight == 0), normal, z)
         return np.where(self._is_normal(), -r, z)
 

@@ -208,7 +208,9 @@ class Chained(Law):
         per_step = 1 / np.where(np.equal(steps := np.broadcast_arrays(*steps), 0), np.inf, steps)
         first, second = (rule.slopes(table[None], 1)[0] * per_step)[:, copies], None
         if order > 1:
-            second = (rule.curvatures(table[None], 1)[0] * per_step * per_step[:, None])[:, :, copies]
+            second = (rule.curvatures(table[None], 1)[0] * per_step * per_step[:, None])[
+                :, :, copies
+            ]
         return table[0, copies], inner, first, second
 
     def _masked(self, terms: Array, z: Array, shapes: list[Array]) -> Array:
@@ -259,8 +261,13 @@ class Chained(Law):
 def _without_repeats(parts: list[Array]) -> tuple[Array, Rows]:
     """A row for each part and a column for each distinct observation, then each one's column."""
     table = np.array(np.broadcast_arrays(*parts))
-    order = table[0].argsort() + np.arange(0, table[0].size, table.shape[-1]).reshape(*table.shape[1:-1], 1)
-    ordered, copies = table.reshape(len(parts), -1).take(order.ravel(), axis=1), np.empty(order.size, int)
+    order = table[0].argsort() + np.arange(0, table[0].size, table.shape[-1]).reshape(
+        *table.shape[1:-1], 1
+    )
+    ordered, copies = (
+        table.reshape(len(parts), -1).take(order.ravel(), axis=1),
+        np.empty(order.size, int),
+    )
     new = np.append(True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0))
     copies[order.ravel()] = new.cumsum() - 1
     return ordered[:, new], copies.reshape(order.shape)
