@@ -19,24 +19,25 @@ class Stencil:
     """The centre, then pairs ±v for v = eᵢ and 2eᵢ, and for curvatures eᵢ + eⱼ and twice that.
 
     `order` is 1 for slopes alone, or else the order of accuracy of mixed derivatives, 2 or 4.
+    A `short` stencil of order 2 leaves out 2eᵢ, and suits a short step on a well-scaled function.
     """
 
-    def __init__(self, size: int, order: int) -> None:
+    def __init__(self, size: int, order: int, short: bool = False) -> None:
         axes, (i, j) = np.eye(size), np.triu_indices(size, 1)
-        across = axes[i] + axes[j]
-        moves = np.vstack([axes, 2 * axes, *[across, 2 * across][: order // 2]])
+        across, doubled = axes[i] + axes[j], 2 * axes[: size * (not short)]
+        moves = np.vstack([axes, doubled, *[across, 2 * across][: order // 2]])
         self.points = np.vstack([np.zeros(size), np.hstack([moves, -moves]).reshape(-1, size)])
-        self._slopes = np.kron(np.hstack([8 * axes, -axes]), [1, -1]) / 12
+        self._slopes = np.kron(6 * axes if short else np.hstack([8 * axes, -axes]), [1, -1]) / 12
         if order > 1:
             near, far, near_across, far_across = np.split(
-                np.eye(len(moves)), np.cumsum([size, size, len(i)])
+                np.eye(len(moves)), np.cumsum([size, len(doubled), len(i)])
             )
             mixed = near_across - near[i] - near[j]
             if order == 4:
                 mixed = (16 * mixed - (far_across - far[i] - far[j])) / 12
             bends = np.empty((size, size, len(moves)))
             bends[i, j] = bends[j, i] = mixed / 2
-            bends[range(size), range(size)] = (16 * near - far) / 12
+            bends[range(size), range(size)] = near if short else (16 * near - far) / 12
             self._curvatures = bends.repeat(2, axis=2)
 
     def slopes(self, values: Array, step: float = STEP) -> Array:

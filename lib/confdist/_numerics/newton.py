@@ -27,7 +27,7 @@ _CONVERGED, _CONVERGED_IN_A_BATCH = 1e-12, 1e-5
 #: Rounding can keep the decrement from falling below this, and can cost a step this much of ℓ.
 _NOISE = 1e-7
 #: A regular maximum is two steps from a decrement of `_NOISE`. After this many, there is none.
-_PATIENCE = 10
+_PATIENCE, _PATIENCE_IN_A_BATCH = 10, 4
 #: With a negligible decrement, a step of the first length suggests that the supremum is at
 #: infinity, and one of the second settles it.
 _STILL_MOVING, _RUNNING_OFF = 3e-3, 0.5
@@ -123,7 +123,7 @@ def maximise(
     count, size = max(len(y), len(start)), start.shape[1]
     result, rows = Optimum.empty(count, size), np.arange(count)
     theta = np.broadcast_to(start, (count, size))
-    search = _Safeguards(model, theta, _CONVERGED if len(y) == 1 else _CONVERGED_IN_A_BATCH)
+    search = _Safeguards(model, theta, batch=len(y) > 1)
     for _ in range(max_steps):
         step = _newton_step(model, theta, y, interest, psi)
         uphill, finished = search.judge(step)
@@ -194,8 +194,10 @@ def _along_constraint(normal: Array, gradient: Array, information: Array) -> tup
 class _Safeguards:
     """Each row's last accepted point, the move to try from it, and the rules for stopping."""
 
-    def __init__(self, model: Objective, theta: Array, converged: float) -> None:
-        self._reach, self._plateau, self._converged = model.reach, model.plateau, converged
+    def __init__(self, model: Objective, theta: Array, batch: bool) -> None:
+        self._reach, self._plateau = model.reach, model.plateau
+        self._converged = _CONVERGED_IN_A_BATCH if batch else _CONVERGED
+        self._patience = _PATIENCE_IN_A_BATCH if batch and self._plateau > _NOISE else _PATIENCE
         self.theta, self.move, self.normal = theta, np.zeros(theta.shape), np.zeros(theta.shape)
         self._loglik, self._decrement = np.full(len(theta), -np.inf), np.full(len(theta), np.inf)
         self._waited = np.zeros(len(theta), dtype=int)
@@ -209,7 +211,7 @@ class _Safeguards:
         if not close.any():
             return uphill, close
         self._waited += close
-        falling, overdue = decrement < self._decrement, self._waited >= _PATIENCE
+        falling, overdue = decrement < self._decrement, self._waited >= self._patience
         stop = decrement < np.where(length < _STILL_MOVING, self._converged, _CONVERGED)
         stop |= ~falling & (decrement < _NOISE)  # Rounding allows no more.
         stop |= falling & (decrement < self._plateau) & (length > _RUNNING_OFF)

@@ -20,7 +20,7 @@ from confdist._numerics.differences import first_derivatives, second_derivatives
 from confdist._numerics.linalg import dot, solve_definite, unit
 from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.core.interval import REAL_LINE
-from confdist.likelihood.charts import Arc, Chart, Range
+from confdist.likelihood.charts import Arc, Chart, LogLog, Range
 from confdist.likelihood.coordinates import Coordinates
 
 #: In standard errors: the step of a difference, then a projection's last step and longest first.
@@ -54,8 +54,6 @@ class Interest(ABC):
 
     name: str
     support: tuple[float, float]
-    #: A scale for ψ on which the roots are nearly straight, such as its log.
-    outer: Chart
     #: Beyond these values ψ has too few digits to be held fixed, and counts as on its bound.
     resolved = REAL_LINE
     #: The coordinates of the fit that made it for a user, so that other fits can refuse it.
@@ -65,6 +63,11 @@ class Interest(ABC):
     #: Once |r| exceeds the critical value by this, the confidence set has no further piece. A
     #: linear interest never has one.
     clearance = 1.0
+
+    @property
+    def chart(self) -> Chart:
+        """A scale for ψ on which the roots are nearly straight, such as its log."""
+        return (Range if self.resolved == REAL_LINE else LogLog)(*self.support)
 
     @abstractmethod
     def value(self, theta: Array) -> Array: ...
@@ -113,7 +116,7 @@ class Interest(ABC):
 
         The step is that standard error, halved until the chart is nearly straight across it.
         """
-        chart = self.outer
+        chart = self.chart
         origin = chart.inverse(self.value(theta).clip(*self.support))
         slope = chart.log_slope(origin)
         steps = se / np.exp(slope) * _HALVINGS
@@ -134,6 +137,10 @@ class Linear(Interest):
     support: tuple[float, float] = REAL_LINE
     coordinates: Coordinates | None = None
     clearance = -math.inf
+
+    @property
+    def chart(self) -> Chart:
+        return self.outer
 
     def value(self, theta: Array) -> Array:
         return self.outer.forward(_affine(self.top, theta))
@@ -230,7 +237,6 @@ class Curved(Interest):
 
     name: str
     function: Callable[[Array], Array]
-    outer: Chart = Range()  # noqa: RUF009
     support: tuple[float, float] = REAL_LINE
     resolved: tuple[float, float] = REAL_LINE
     #: Differences fail beside a pole or a collapsing level set, so the search stops short.
@@ -278,7 +284,7 @@ class Curved(Interest):
         count, size = max(len(theta), len(psi)), theta.shape[1]
         found, rows = np.full((count, size), np.nan), np.arange(count)
         theta, direction = (np.broadcast_to(each, found.shape) for each in (theta, unit(direction)))
-        target, step = self.outer.inverse(psi), np.zeros(count)
+        target, step = self.chart.inverse(psi), np.zeros(count)
         miss, gradient = np.full(count, np.inf), np.zeros(found.shape)
         for _ in range(_MOST_PROJECTION_STEPS):
             trial = theta + step[:, None] * direction
@@ -311,7 +317,7 @@ class Curved(Interest):
         return replace(self, function=partial(_on_plane, self.function, origin, basis))
 
     def _free(self, theta: Array) -> Array:
-        return self.outer.inverse(self.function(theta))
+        return self.chart.inverse(self.function(theta))
 
 
 def _on_plane(function: Callable[[Array], Array], origin: Array, basis: Array, u: Array) -> Array:

@@ -1,6 +1,6 @@
 """Learn the kind of a user's interest from its values, so that the exact routes can serve it."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from confdist._numerics.arrays import Array, Function
 from confdist._numerics.linalg import unit
 from confdist._numerics.tolerances import TINY
 from confdist.core.interval import REAL_LINE
-from confdist.likelihood.charts import LogLog, Range
+from confdist.likelihood.charts import Range
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
 
 #: A form is fitted to probes about a standard error away, and checked at these distances.
@@ -32,7 +32,8 @@ def from_function(name: str, function: Function, near: Array) -> Interest:
         raise ValueError("interest does not depend on the parameters. Give a function that does.")
     found: Interest | None = _rational(name, terms, values, fitted)
     if found is None:
-        curved = _curved(name, function, near, _evident_support(function, near, moves[fitted]))
+        support = _evident_support(function, near, moves[fitted])
+        curved = Curved(name, function, support, _resolved(Range(*support), function(near[None])))
         found = _on_chart(curved, terms, values, fitted)
     return curved if found is None else found.on_plane(-near, np.eye(size))
 
@@ -74,14 +75,12 @@ def _on_chart(curved: Curved, terms: Array, values: Array, fitted: slice) -> Int
     return found if agrees else None
 
 
-def _curved(name: str, function: Function, near: Array, support: tuple[float, float]) -> Curved:
-    """A bounded function goes on the log-log chart, as far as its values keep their digits."""
-    if support == REAL_LINE:
-        return Curved(name, function)
-    digits = [_LOGIT_DIGITS if 0 < abs(end) < np.inf else _LOG_DIGITS for end in support]
-    reached = Range(*support).inverse(function(near[None])) * [-1, 1] + _PAST_ESTIMATE
-    low, high = Range(*support).forward(np.fmax(digits, reached) * [-1, 1])
-    return Curved(name, function, LogLog(*support), support, (low, high))
+def _resolved(scale: Range, estimate: Array) -> tuple[float, float]:
+    """How near to its bounds a function keeps enough digits to be differentiated."""
+    digits = [_LOGIT_DIGITS if 0 < abs(end) < np.inf else _LOG_DIGITS for end in astuple(scale)]
+    reached = scale.inverse(estimate) * [-1, 1] + _PAST_ESTIMATE
+    low, high = scale.forward(np.fmax(digits, reached) * [-1, 1])
+    return REAL_LINE if scale == Range() else (low, high)
 
 
 def _evident_support(function: Function, near: Array, moves: Array) -> tuple[float, float]:

@@ -94,7 +94,7 @@ class Profile:
         """For one data set: where its curve begins, and in what steps."""
         interest, (theta, information, ray) = self.interest, self.regular_point
         value, se = interest.value(theta)[0], abs(dot(interest.gradient(theta), ray)[0])
-        if value in interest.support and not np.isfinite(interest.outer.inverse(value)):
+        if value in interest.support and not np.isfinite(interest.chart.inverse(value)):
             raise ValueError(
                 f"The estimate of {interest.name} rounds to {value:g}, the end of its range. "
                 "Ask about it on the log or logit scale, such as by its linear predictor."
@@ -135,7 +135,7 @@ class Profile:
         optimum = model.fit_at(self.y, start, self.interest, psi)
         if (rows := np.flatnonzero(optimum.status == Status.FAILED)).size:
             level = np.broadcast_to(psi, len(optimum.status))[rows]
-            again = model.fit_at(pick(self.y, rows), pick(second(psi), rows), self.interest, level)
+            again = model.try_at(pick(self.y, rows), pick(second(psi), rows), self.interest, level)
             optimum.put(rows, again, ~np.isnan(again.theta[:, 0]))
         if not local and self._rivals is not None:
             self._try_rivals(self._rivals, np.broadcast_to(psi, len(optimum.status)), optimum)

@@ -168,7 +168,7 @@ def _scores(density: Function | None, profile: Profile, psi: Array, options: Opt
     rule, interest = corrected(bayesian(log_prior)), profile.interest
     scores = -np.add(*rule(profile, profile.shared(psi)))
     for inwards, bound in zip((1, -1), np.array(interest.support)[:, None], strict=True):
-        if np.isfinite(interest.outer.inverse(bound)):
+        if np.isfinite(interest.chart.inverse(bound)):
             edge = np.nan_to_num(-inwards * np.add(*rule(profile, profile.at(bound))), nan=-np.inf)
             scores = inwards * _given_above(inwards * scores, edge)
     return scores

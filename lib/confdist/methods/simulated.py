@@ -8,7 +8,7 @@ finite estimate nor an interior one.
 import numpy as np
 from scipy.special import ndtr
 
-from confdist._numerics.arrays import Array, Mask, Rows, distinct
+from confdist._numerics.arrays import Array, Function, Mask, Rows, distinct
 from confdist._numerics.newton import Status
 from confdist._numerics.tolerances import CERTAIN
 from confdist.likelihood.curve import Curve, ScoreTable
@@ -17,9 +17,11 @@ from confdist.likelihood.repairs import Nodes
 from confdist.likelihood.working import BreakdownError
 from confdist.methods.record import Method, Options
 from confdist.methods.tally import Cases, Tally
-from confdist.tuning import MAX_SIMULATED_SCORE
+from confdist.progress import progress
+from confdist.tuning import MAX_SIMULATED_SCORE, USUAL_SCORE
 
-#: A node is simulated each time that r has moved this far: less for sums, which are cheap and uneven.
+#: Outcomes are summed, or data sets drawn, each time that r has moved this far. Sums are cheap, and
+#: their scores uneven.
 _SUMMED, _DRAWN = 0.3, 1.0
 #: Once r has less than this still to move, the score is held where it is.
 _STILL = 0.02
@@ -38,67 +40,73 @@ class Simulated(Curve):
     the notes.
     """
 
+    _spacing = 0.2
+
     def __init__(self, profile: Profile, options: Options, kind: type[Tally] = Tally) -> None:
-        self._spacing = 0.2 if profile.model.discrete else 0.5
         super().__init__(profile, method="simulated", notes=options.notes)
         self._options, self._kind, self._failed = options, kind, 0
         #: For each place in the table so far, its correction and the simulation error of that.
         self._known: dict[float, Array] = {}
-        self._with_every_piece(2.0)
+        #: A monotone cubic through each table. The first to cover a place is the one used there.
+        self._cubics: list[Function] = []
+        self._with_every_piece(USUAL_SCORE)
 
     def _from_nodes(self, nodes: Nodes) -> ScoreTable:
         """Simulate in the part of a table that is new. The rest stays as it was."""
-        nodes, r = nodes.copy(), nodes["r"]
-        found = np.array([self._known.get(u, [np.nan, np.nan]) for u in nodes["u"]])
-        possible, new = np.flatnonzero(np.isfinite(r)), np.isnan(found[:, 0])
-        # How far r has moved. It is −r itself, unless r turns.
+        from scipy.interpolate import PchipInterpolator
+
+        nodes = nodes.copy()
+        nodes["correction"], errors = self._corrections(nodes)
+        table = super()._from_nodes(nodes)
+        # A dip in simulated scores is noise, and no turn to report.
+        nodes["correction"] += np.nan_to_num(-nodes["r"] - nodes["correction"] - table.raw)
+        self._known |= zip(nodes["u"], np.c_[nodes["correction"], errors], strict=True)
+        scores = table.raw.clip(-CERTAIN, CERTAIN)
+        self._cubics.append(PchipInterpolator(nodes["u"], scores, extrapolate=False))
+        if self._failed:
+            failures = f"{self._failed} of the simulated data sets had no fit."
+            self.notes = (*self._options.notes, failures)
+        return table
+
+    def _corrections(self, nodes: Nodes) -> Array:
+        """Rows: each node's correction and its error, interpolated by how far r has moved."""
+        r, places, psi = nodes["r"], np.arange(len(nodes)), self._chart.forward(nodes["u"])
+        found = np.array([self._known.get(u, [np.nan, np.nan]) for u in nodes["u"]]).T
+        new, (moved, first, last) = np.isnan(found[0]) & np.isfinite(r), self._travel(nodes)
+        drawn = _nearest(moved, _DRAWN) & (np.abs(moved) > _DRAWN / 2) | np.isin(
+            places, [first, last]
+        )
+        held = places.clip(first, last)
+        untried = new & (held == places) & (drawn | _nearest(moved, _SUMMED))
+        estimates = self.profile.mle.theta.repeat(len(r), axis=0)
+        cases = Cases(psi, r, nodes["theta"], estimates, nodes["start"])
+        tally, filled = self._kind(self.profile, cases, self._options), _filled(moved, found)
+        # A large correction brings more nodes within the range that is simulated.
+        while (rows := places[untried & (np.abs(r + filled[0]) < MAX_SIMULATED_SCORE)]).size:
+            unsummed = tally.sum_outcomes(rows)
+            with progress(self._options.simulations, "draw", "simulating") as bar:
+                for size in tally.draw_enough(unsummed[drawn[unsummed]]):
+                    bar.update(size)
+            found[:, rows] = np.array([-r - tally.scores(), tally.errors()])[:, rows]
+            untried[rows], filled = False, _filled(moved, found)
+        if np.isnan(found[0]).all():
+            raise BreakdownError("No simulated data set could be fitted. Check the model's bounds.")
+        self._failed += tally.failed.sum()
+        filled[0, new] = (filled[0, held] + r[held] - r)[new]
+        return filled
+
+    def _travel(self, nodes: Nodes) -> tuple[Array, int, int]:
+        """How far r has moved, which is −r unless it turns; and where it comes to rest each way."""
+        r, possible = nodes["r"], np.flatnonzero(np.isfinite(nodes["r"]))
         centre = possible[np.abs(nodes["u"][possible] - self.profile.axis.origin).argmin()]
         moved = np.append(0, np.abs(np.diff(r.clip(-CERTAIN, CERTAIN))).cumsum())
         moved -= moved[centre] + r[centre]
-        first, last = moved[possible[[0, -1]]]
-        ends = [
-            possible[moved[possible] < first + _STILL][-1],
-            possible[moved[possible] > last - _STILL][0],
-        ]
-        is_end = np.isin(np.arange(len(r)), ends)
-        drawn = is_end | (_nearest(moved, _DRAWN) & (np.abs(moved) > _DRAWN / 2))
-        untried = new & np.isfinite(r) & (drawn | _nearest(moved, _SUMMED))
-        untried[: ends[0]] = untried[ends[1] + 1 :] = False
-        estimates = self.profile.mle.theta.repeat(len(r), axis=0)
-        cases = Cases(self._chart.forward(nodes["u"]), r, nodes["theta"], estimates, nodes["start"])
-        tally = self._kind(self.profile, cases, self._options)
-        while True:
-            filled = _interpolated(moved, found)
-            rows = np.flatnonzero(untried & (np.abs(r + filled[0]) < MAX_SIMULATED_SCORE))
-            if not rows.size:
-                break
-            unsummed = tally.sum_outcomes(rows)
-            tally.draw_enough(unsummed[drawn[unsummed]])
-            found[rows], untried[rows] = np.c_[-r - tally.scores(), tally.errors()][rows], False
-        if np.isnan(found[:, 0]).all():
-            raise BreakdownError("No simulated data set could be fitted. Check the model's bounds.")
-        held = np.arange(len(r)).clip(min(ends), max(ends))
-        nodes["correction"] = np.where(
-            new & np.isfinite(r), filled[0, held] + r[held] - r, filled[0]
-        )
-        table = super()._from_nodes(nodes)
-        # A dip in simulated scores is noise, and no turn to report.
-        nodes["correction"][possible] = (-r - table.raw)[possible]
-        self._known |= dict(zip(nodes["u"], np.c_[nodes["correction"], filled[1]], strict=True))
-        self._failed += tally.failed.sum()
-        failures = [f"{self._failed} of the simulated data sets had no fit."] * bool(self._failed)
-        self.notes = (*self._options.notes, *failures)
-        return table
+        first, last = moved.searchsorted(moved[possible[[0, -1]]] + [_STILL, -_STILL]) - [1, 0]
+        return moved, min(first, centre), max(last, centre)
 
     def _between(self, table: ScoreTable, u: Array, cells: Rows) -> Array:
-        """Inside a cell, the correction is linear in r."""
-        r, low, high = (
-            -super()._between(table, u, cells),
-            table.nodes[cells],
-            table.nodes[cells + 1],
-        )
-        share = np.nan_to_num((r - low["r"]) / (high["r"] - low["r"])).clip(0, 1)
-        return -r - (1 - share) * low["correction"] - share * high["correction"]
+        scores = np.array([cubic(u) for cubic in self._cubics])
+        return scores[np.isnan(scores).argmin(axis=0), np.arange(len(u))]
 
     def _score_error(self, x: Array) -> Array:
         table, u, _ = self._locate(x)
@@ -114,11 +122,11 @@ def _nearest(moved: Array, spacing: float) -> Mask:
     return miss < rivals.min(axis=1) + 1e-6
 
 
-def _interpolated(moved: Array, found: Array) -> Array:
-    """Each column of `found` as a row, with its gaps filled; zeros if nothing is known yet."""
-    if not (known := np.isfinite(found[:, 0])).any():
-        return np.zeros(found.T.shape)
-    return np.array([np.interp(moved, moved[known], column[known]) for column in found.T])
+def _filled(moved: Array, found: Array) -> Array:
+    """Each row with its gaps interpolated, or zeros if nothing is known yet."""
+    if not (known := np.isfinite(found[0])).any():
+        return np.zeros(found.shape)
+    return np.array([np.interp(moved, moved[known], row[known]) for row in found])
 
 
 def simulated_scores(
@@ -141,7 +149,7 @@ def simulated_scores(
     # ranks of its first values, which do not rest on their last digits.
     rng = np.random.default_rng(profile.y.ravel()[:_SEED_VALUES].argsort(kind="stable"))
     if options.critical is None:
-        tally.draw_enough(undecided, rng)
+        list(tally.draw_enough(undecided, rng))
     else:
         for size in _STAGES:
             tally.draw(undecided, size, rng)

@@ -7,20 +7,23 @@ choice: this is importance sampling from a defensive mixture (Hesterberg, 1995).
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import expit, ndtr
 
-from confdist._numerics.arrays import Array, Rows, blocks, distinct
+from confdist._numerics.arrays import Array, Mask, Rows, blocks, distinct
 from confdist._numerics.balanced import Balanced
+from confdist._numerics.tolerances import NEGLIGIBLE
 from confdist.core.special_cases import normal_score
 from confdist.likelihood.profile import Profile
 from confdist.methods.record import Options
 from confdist.tuning import MIN_TAIL_DRAWS, USUAL_SCORE
 
 #: Draws come in stages, which add these shares of `simulations`.
-_STAGES = (1 / 8, 1 / 8, 1 / 4, 1 / 2)
+_STAGES = np.array([1, 1, 2, 4]) / 8
 #: With long data sets, the first stage has about this many values, in at least this many draws.
 _FIRST_VALUES, _FEWEST = 100_000, 16
 #: Two values of r are tied if their log-likelihood ratios differ by less than this, or than noise.
@@ -49,10 +52,9 @@ class Tally:
     def __init__(self, profile: Profile, cases: Cases, options: Options) -> None:
         self.interest, self.model = profile.interest, profile.model
         self.cases, self.options = cases, options
-        #: Rows: the weight below the observed r, tied with it and above it; then Σ r and Σ r².
-        self.sums = np.zeros((5, len(cases.r)))
-        #: The same three weights, each squared before it is added.
-        self._squares = np.zeros((3, len(cases.r)))
+        #: Rows: the weight below the observed r, tied with it and above it; the same with each
+        #: weight squared; and the weighted sums of r and of r².
+        self.sums = np.zeros((8, len(cases.r)))
         #: The squared distances of r from the value that a normal estimate would give it.
         self._departures = np.zeros(len(cases.r))
         self.drawn, self.failed = np.zeros((2, len(cases.r)), dtype=int)
@@ -63,47 +65,45 @@ class Tally:
         """A subclass may `add` every outcome of some cases. It returns those that need draws."""
         return rows
 
-    def draw_enough(self, rows: Rows, rng: np.random.Generator | None = None) -> None:
-        """Draw until each score is as precise as `simulations` plain draws make a 95% limit's."""
-        most = self.options.simulations
-        first = min(_STAGES[0] * most, max(_FIRST_VALUES / len(self.model.y), _FEWEST))
-        for size in first, *(most * np.array(_STAGES[1:])):
-            if rows.size:
-                self.draw(rows, int(size), rng)
-                allowed = plain_error(np.fmax(np.abs(self.scores()), USUAL_SCORE), most)
-                rows = rows[(self.errors() > allowed)[rows]]
+    def draw_enough(self, rows: Rows, rng: Generator | None = None) -> Iterator[int]:
+        """Draw until each score is as precise as `simulations` plain draws make a 95% limit's.
 
-    def draw(self, rows: Rows, size: int, rng: np.random.Generator | None = None) -> None:
+        It yields the size of each stage once that is done.
+        """
+        most = self.options.simulations
+        sizes = (most * _STAGES).astype(int)
+        sizes[0] = min(sizes[0], max(_FIRST_VALUES // len(self.model.y), _FEWEST))
+        while rows.size and sizes.size:
+            self.draw(rows, sizes[0], rng)
+            yield sizes[0]
+            allowed = plain_error(np.fmax(np.abs(self.scores()), USUAL_SCORE), most)
+            rows, sizes = rows[(self.errors() > allowed)[rows]], sizes[1:]
+
+    def draw(self, rows: Rows, size: int, rng: Generator | None = None) -> None:
         """Add about `size` draws to each chosen case. Without `rng` they are fixed and balanced."""
-        model, cases, width = self.model, self.cases, len(self.model.y)
-        sources = np.vstack(
-            [cases.theta[rows], (cases.estimate if self._mixed else cases.theta)[rows]]
-        )
-        # Blocks of whole pairs keep each draw with its mirror image.
-        for pairs in blocks(-(-size // 4), 2 * len(sources) * (width + len(model.start))):
-            count, seed = 2 * (pairs.stop - pairs.start), self.drawn[rows].max(initial=0)
-            owner, weight = np.tile(rows, 2).repeat(count), np.ones(len(sources) * count)
-            if rng:
-                y = model.simulate(sources.repeat(count, axis=0), len(owner), rng)
-            else:
-                streams = [Balanced(count, width, seed + half) for half in (0, 1) for _ in rows]
-                y = np.vstack(
-                    [
-                        model.simulate(at[None], count, stream)
-                        for at, stream in zip(sources, streams, strict=True)
-                    ]
-                )
-            if self._mixed:
-                log_ratio = (
-                    model.evaluate(cases.estimate[owner], y)[0]
-                    - model.evaluate(cases.theta[owner], y)[0]
-                )
-                weight = 2 * expit(-np.nan_to_num(log_ratio, nan=-np.inf))
-            r = self.add(owner, y, weight)
-            if self._mixed:
-                normal_r = log_ratio / cases.r[owner] + cases.r[owner] / 2
-                np.add.at(self._departures, owner, (r - normal_r) ** 2)
+        width = len(self.model.y) + len(self.model.start)
+        # Draws come in fours: at θ̂_ψ and at θ̂, each with its mirror image.
+        for block in blocks(-(-size // 4), 4 * len(rows) * width):
+            count = 2 * (block.stop - block.start)
+            owner, y = np.tile(rows, 2).repeat(count), self._simulate(rows, count, rng)
             self.drawn[rows] += 2 * count
+            if not self._mixed:
+                self.add(owner, y, np.ones(len(y)))
+                continue
+            cases = self.cases.take(owner)
+            held, top = (self.model.evaluate(at, y)[0] for at in (cases.theta, cases.estimate))
+            r = self.add(owner, y, 2 * expit(np.nan_to_num(held - top, nan=np.inf)))
+            np.add.at(self._departures, owner, (r - (top - held) / cases.r - cases.r / 2) ** 2)
+
+    def _simulate(self, rows: Rows, count: int, rng: Generator | None) -> Array:
+        """So many data sets at each case's θ̂_ψ, and then as many at each one's θ̂."""
+        model, theta = self.model, self.cases.theta[rows]
+        sources = np.vstack([theta, self.cases.estimate[rows] if self._mixed else theta])
+        if rng:
+            return model.simulate(sources.repeat(count, axis=0), len(sources) * count, rng)
+        seeds = self.drawn[rows[0]] + np.repeat([0, 1], len(rows))
+        streams = (Balanced(count, len(model.y), seed) for seed in seeds)
+        return np.vstack([model.simulate(at[None], count, next(streams)) for at in sources])
 
     def add(self, owner: Rows, y: Array, weight: Array) -> Array:
         """Count data sets, each for the case that is its `owner`, and return their r."""
@@ -116,11 +116,9 @@ class Tally:
         gap = (r * np.abs(r) - observed * np.abs(observed)) / 2
         tied = np.abs(gap) <= max(_TIE, self.model.resolution)
         tied |= np.abs(r - observed) < self.margin
-        terms = weight * np.array([(gap < 0) & ~tied, tied, (gap > 0) & ~tied, r, r**2])
-        for total, term in zip(
-            [*self.sums, *self._squares], [*terms, *terms[:3] ** 2], strict=True
-        ):
-            total += np.bincount(owner, term, len(total))
+        sides = weight * np.array([(gap < 0) & ~tied, tied, (gap > 0) & ~tied])
+        terms = [*sides, *sides**2, weight * r, weight * r**2]
+        self.sums += [np.bincount(owner, term, len(self.drawn)) for term in terms]
         self.failed += np.bincount(owner[failed], minlength=len(self.failed))
         return r
 
@@ -139,46 +137,43 @@ class Tally:
 
     def scores(self) -> Array:
         """The normal score of each case's tail. Among draws, the data count as one more."""
-        below, tied, above, total, squares = self.sums
+        below, tied, above, *_, total, squares = self.sums
         sampled, weight, r = self.drawn > 0, below + tied + above, self.cases.r
-        own = sampled * 2 * expit(-(r**2) / 2 * self._mixed)
+        own = sampled * 2 * expit(self._mixed * r**2 / -2)
         z = self.tail_score(np.log(np.array([below, tied + own, above]) / (weight + own)))
-        mean = total / weight
+        mean, (tail, tail_squares) = total / weight, self._smaller_tail()
         normal = (mean - r) / np.sqrt(np.maximum(squares / weight - mean**2, 1))
-        tail, tail_squares = self._smaller_tail()
-        thin = (
-            sampled
-            & ~(tail**2 >= MIN_TAIL_DRAWS * tail_squares + 1e-300)
-            & (np.abs(normal) > np.abs(z))
-        )
+        thin = sampled & ~(tail**2 / tail_squares >= MIN_TAIL_DRAWS) & (np.abs(normal) > np.abs(z))
         z = np.where(np.isinf(z) | thin | (weight == 0), normal, z)
         return np.where(self._is_normal(), -r, z)
 
     def errors(self) -> Array:
-        """The standard deviation of each score over other draws."""
+        """The standard deviation of each score over other draws, if they were not balanced."""
         tail, tail_squares = self._smaller_tail()
-        effective = (self.drawn - tail) * tail / (tail_squares - tail**2 / self.drawn)
-        errors = plain_error(self.scores(), np.where(effective > 0, effective, self.drawn))
+        worth = (
+            (self.drawn - tail) * tail / (tail_squares - tail**2 / self.drawn)
+        )  # In plain draws.
+        errors = plain_error(self.scores(), np.where(worth > 0, worth, self.drawn))
         return np.where((self.drawn == 0) | self._is_normal(), 0, errors)
 
-    def _smaller_tail(self) -> tuple[Array, Array]:
-        """Its weight and the sum of its squared weights, with every tie."""
-        side = np.where(self.sums[0] < self.sums[2], 0, 2), np.arange(len(self.drawn))
-        return self.sums[side] + self.sums[1], self._squares[side] + self._squares[1]
+    def _smaller_tail(self) -> Array:
+        """Rows: its weight, and the sum of its squared weights. Every tie is in it."""
+        below, tied, above = self.sums[:6].reshape(2, 3, -1).swapaxes(0, 1)
+        return np.where(below[0] < above[0], below, above) + tied
 
-    def _is_normal(self) -> Array:
-        """Where the draws' r is so near a normal estimate's that counting would only add noise.
+    def _is_normal(self) -> Mask:
+        """Where r behaves so like a normal estimate's that counting draws would only add noise.
 
-        For a normal estimate, r is linear in the log ratio of the likelihoods at θ̂ and θ̂_ψ.
+        A normal estimate's r is linear in the log ratio of the likelihoods at θ̂ and θ̂_ψ.
         """
-        least = plain_error(USUAL_SCORE, self.options.simulations)
-        near = self._departures < least**2 * self.drawn
-        return near & self._mixed & (not self.options.continuity)
+        noise = plain_error(USUAL_SCORE, self.options.simulations)
+        near = self._departures < noise**2 * self.drawn
+        return near & (self._mixed and not self.options.continuity)
 
 
 def plain_error(z: Array | float, draws: Array | float) -> Array:
     """The binomial error of a tail among so many plain draws, on the scale of its score."""
-    z = np.clip(z, -8, 8)
+    z = np.clip(z, -NEGLIGIBLE, NEGLIGIBLE)
     return np.sqrt(2 * np.pi * np.exp(z**2) * ndtr(z) * ndtr(-z) / draws)
 
 

@@ -118,14 +118,14 @@ class TwoBinomials(Binomials):
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
         if isinstance(interest, OddsRatio):
             law = tables_law(y[:, None])
-            return ExactLaw(lambda psi: law.log_chances(interest.outer.inverse(psi)), law.sizes > 0)
+            return ExactLaw(lambda psi: law.log_chances(interest.chart.inverse(psi)), law.sizes > 0)
         return super().exact_law(interest, y)
 
     def best_at(self, y: Array, interest: Interest, psi: Array) -> Array | None:
         if isinstance(interest, OddsRatio):
-            return best_at_odds_ratio(y, np.exp(interest.outer.inverse(psi))) / self.unit
+            return best_at_odds_ratio(y, np.exp(interest.chart.inverse(psi))) / self.unit
         if isinstance(interest, Linear):
-            line = interest.top - np.outer(interest.outer.inverse(psi), [0, 0, 1])
+            line = interest.top - np.outer(interest.chart.inverse(psi), [0, 0, 1])
         elif isinstance(interest, Ratio):
             line = interest.plane(psi)
         else:

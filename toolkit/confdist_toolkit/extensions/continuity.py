@@ -70,7 +70,7 @@ def _lattice_tail(step: float, profile: Profile, point: Point) -> Array:
 
     This is the first continuity correction of Skovgaard (1987).
     """
-    chart = profile.interest.outer
+    chart = profile.interest.chart
     tilt = step * (chart.inverse(profile.estimate) - chart.inverse(point.psi))
     size = np.abs(tilt)
     return frequentist(profile, point) + np.log(-np.expm1(-size) / size) + np.maximum(-tilt, 0)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows
-from confdist._numerics.differences import STEP, Stencil, stencil
+from confdist._numerics.differences import STEP, stencil
 from confdist._numerics.linalg import dot
 from confdist._numerics.tolerances import MAX_EXPONENT
 from confdist_toolkit.user.laws import Law
@@ -21,11 +21,6 @@ from confdist_toolkit.user.laws import Law
 _CURVATURE_ROUNDING = 1e-15 / STEP**2
 # A predictor must give an argument to within this share, at probes of all these sizes.
 _AGREES, _SIZES = 1e-10, np.geomspace(1, 1e9, 8)[:, None]
-
-#: The centre and ±1 on a line: second order, for a well-scaled function and a short step.
-THREE_POINTS = Stencil(1, 2)
-THREE_POINTS.points = THREE_POINTS.points[:3]
-THREE_POINTS._slopes, THREE_POINTS._curvatures = np.array([[0.5, -0.5]]), np.ones((1, 1, 2))
 
 
 class _Jet(NamedTuple):
@@ -187,31 +182,43 @@ class Chained(Law):
         moving = [k for k, jet in enumerate(variables) if jet.slopes is not None]
         inner, centre = [variables[k] for k in moving], [jet.value for jet in variables]
         if moving == [0]:
-            rule, steps = THREE_POINTS, [self._step(centre[0], centre[1:])]
+            rule, steps = stencil(1, 2, True), [self._step(centre[0], centre[1:])]
         else:
+            # A batch of data sets serves a simulation, which needs few digits.
+            rule = stencil(len(moving), *((2, True) if x.shape[-2] > 1 else (order,)))
             # Each steps as far as a step of the parameters would take it, by an exact amount.
-            rule = stencil(len(moving), order)
             lengths = [STEP * order / 4 * np.sqrt(dot(j.slopes.mT, j.slopes.mT)) for j in inner]
             steps = [jet.value - (jet.value - h) for jet, h in zip(inner, lengths, strict=True)]
         # Counts and censored times repeat, so each distinct one is worked out once.
-        columns: Any = [*centre, *steps, 0 if hidden is None else hidden]
         copies: Any = slice(None)
         if hidden is not None or self.density == "logpmf":
-            columns, copies = _without_repeats(columns)
-        points, steps = list(columns[: len(centre)]), columns[len(centre) : -1]
+            (*parts, hidden), copies = _without_repeats([*centre, *steps, np.equal(hidden, True)])
+            centre, steps = parts[: len(centre)], parts[len(centre) :]
+        points = centre.copy()
         for k, step, offsets in zip(moving, steps, rule.points.T, strict=True):
-            points[k] = points[k] + offsets.reshape(-1, *[1] * columns[0].ndim) * step
-        table = self._log_density(*points)
-        table[0] = self._masked(table[0], columns[0], columns[1 : len(centre)])
-        if np.any(tails := columns[-1] == 1):
-            table[:, tails] = getattr(self._family, self.tail)(*(x[..., tails] for x in points))
-        per_step = 1 / np.where(np.equal(steps := np.broadcast_arrays(*steps), 0), np.inf, steps)
-        first, second = (rule.slopes(table[None], 1)[0] * per_step)[:, copies], None
+            points[k] = points[k] + offsets.reshape(-1, *[1] * centre[0].ndim) * step
+        table = self._log_terms(points, centre, hidden)
+        lengths = np.array(np.broadcast_arrays(*steps, table[0])[:-1])
+        per_step = 1 / np.where(lengths == 0, np.inf, lengths)
+        first, second = rule.slopes(table[None], 1)[0] * per_step, None
         if order > 1:
             second = (rule.curvatures(table[None], 1)[0] * per_step * per_step[:, None])[
-                :, :, copies
+                ..., copies
             ]
-        return table[0, copies], inner, first, second
+        return table[0, copies], inner, first[:, copies], second
+
+    def _log_terms(self, points: list[Array], centre: list[Array], hidden: Any) -> Array:
+        """The standardised log density at each point of a stencil, or if `hidden` the log tail."""
+        if np.any(hidden):
+            seen, table = hidden == 0, np.empty(np.broadcast(*points).shape)
+            table[:, seen] = self._log_terms(
+                *([x[..., seen] for x in each] for each in (points, centre)), None
+            )
+            table[:, ~seen] = getattr(self._family, self.tail)(*(x[..., ~seen] for x in points))
+            return table
+        table = self._log_density(*points)
+        table[0] = self._masked(table[0], centre[0], centre[1:])
+        return table
 
     def _masked(self, terms: Array, z: Array, shapes: list[Array]) -> Array:
         low, high = self._family._get_support(*shapes)
