@@ -65,6 +65,8 @@ class WorkingModel(ABC):
     natural = False
     #: Whether a finite estimate is known to give a proper posterior under the flat prior.
     flat_is_proper = False
+    #: About how many times longer `evaluate` takes than with derivatives written by hand.
+    cost = 1
     #: Whether the data are counts.
     discrete = False
     #: Whether `canonical` works. Without it there is no r*.

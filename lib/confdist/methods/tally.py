@@ -22,10 +22,9 @@ from confdist.likelihood.profile import Profile
 from confdist.methods.record import Options
 from confdist.tuning import MIN_TAIL_DRAWS, USUAL_SCORE
 
-#: Draws come in stages, which add these shares of `simulations`.
-_STAGES = np.array([1, 1, 2, 4]) / 8
-#: With long data sets, the first stage has about this many values, in at least this many draws.
-_FIRST_VALUES, _FEWEST = 100_000, 16
+#: Refits are quick while draws × observations × parameters is under the first of these. The second
+#: is the fewest draws that can show that r is normal.
+_QUICK, _FEWEST = 100_000, 16
 #: Two values of r are tied if their log-likelihood ratios differ by less than this, or than noise.
 _TIE = 1e-6
 
@@ -68,16 +67,21 @@ class Tally:
     def draw_enough(self, rows: Rows, rng: Generator | None = None) -> Iterator[int]:
         """Draw until each score is as precise as `simulations` plain draws make a 95% limit's.
 
-        It yields the size of each stage once that is done.
+        A first stage has all the draws that are quick. Otherwise it has an eighth of them, or for
+        long data sets only a few, since those often need no more. Each stage's size is yielded.
         """
-        most = self.options.simulations
-        sizes = (most * _STAGES).astype(int)
-        sizes[0] = min(sizes[0], max(_FIRST_VALUES // len(self.model.y), _FEWEST))
-        while rows.size and sizes.size:
-            self.draw(rows, sizes[0], rng)
-            yield sizes[0]
+        most, model = self.options.simulations, self.model
+        quick = _QUICK // (model.cost * len(model.y) * len(model.start))
+        first = max(quick, min(most // 8, _QUICK // len(model.y)), _FEWEST)
+        for total in np.unique(
+            np.clip([first, most // 8, most // 4, most // 2, most], first, most)
+        ):
+            if not rows.size:
+                return
+            self.draw(rows, size := total - self.drawn[rows[0]], rng)
+            yield size
             allowed = plain_error(np.fmax(np.abs(self.scores()), USUAL_SCORE), most)
-            rows, sizes = rows[(self.errors() > allowed)[rows]], sizes[1:]
+            rows = rows[(self.errors() > allowed * (total >= most // 8))[rows]]
 
     def draw(self, rows: Rows, size: int, rng: Generator | None = None) -> None:
         """Add about `size` draws to each chosen case. Without `rng` they are fixed and balanced."""

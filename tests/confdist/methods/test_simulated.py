@@ -109,3 +109,27 @@ def test_a_studys_draws_do_not_rest_on_the_last_digits_of_its_data():
     y = study.model.simulate(study.theta, 20, rng)
     nearly = y * (1 + 1e-13 * rng.normal(size=y.shape))
     assert study.scores(nearly) == pytest.approx(study.scores(y), abs=1e-6)
+
+
+@pytest.mark.parametrize("level", [0.68, 0.95, 0.99])
+def test_few_weighted_draws_find_the_exact_limits_of_a_slow_model(level):
+    hours = np.random.default_rng(1).exponential(size=4)
+    fit = cd.fit(lambda p: stats.expon(scale=p["mean"]), hours, {"mean": 1})
+    limits = np.array(fit.confidence("mean", "simulated").interval(level))
+    scores = stats.norm.isf(stats.gamma(4).cdf(hours.sum() / limits))
+    assert_allclose(scores, stats.norm.interval(level), atol=3 * 0.06)  # 0.06 is the error allowed.
+
+
+def test_a_large_sample_gets_no_noise_from_simulation():
+    y = np.random.default_rng(2).normal(size=3000)
+    H = cd.glm("y ~ 1", {"y": y}, "gaussian").confidence("Intercept", "simulated")
+    assert_allclose(H.interval(), stats.ttest_1samp(y, 0).confidence_interval(), atol=1e-4)
+    assert H.simulation_error() == (0, 0)
+
+
+def test_an_answer_does_not_depend_on_the_questions_before_it(normal_mean):
+    fresh, used = (normal_mean.confidence("Intercept", "simulated") for _ in range(2))
+    near = np.linspace(-2, 2.5, 30)
+    first = [fresh.score(x) for x in near]
+    used.score([-1e3, 1e3])
+    assert_allclose(used.score(near), first, atol=1e-12)

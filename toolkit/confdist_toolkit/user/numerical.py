@@ -33,6 +33,7 @@ class Numerical(Portable, ToolkitModel):
 
     reach = 8.0
     plateau = 1e-4
+    cost = 20
     #: The greatest second derivative for which the usual steps are short enough.
     sharpest = 16.0
     #: The fit to the data, once `find_maximum` has found it.
