@@ -306,11 +306,8 @@ class Curved(Interest):
             left = np.flatnonzero(~arrived & (np.abs(step) > _STUCK * np.fmin(np.abs(newton), 1)))
             if not left.size:
                 break
-            state = rows, theta, step, miss, gradient, direction
-            (rows, theta, step, miss, gradient, direction), target = (
-                (a[left] for a in state),
-                pick(target, left),
-            )
+            rows, theta, step, miss = rows[left], theta[left], step[left], miss[left]
+            gradient, direction, target = gradient[left], direction[left], pick(target, left)
         return found
 
     def on_plane(self, origin: Array, basis: Array) -> Curved:

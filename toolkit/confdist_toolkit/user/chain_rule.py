@@ -192,14 +192,15 @@ class Chained(Law):
         # Counts and censored times repeat, so each distinct one is worked out once.
         copies: Any = slice(None)
         if hidden is not None or self.density == "logpmf":
-            (*parts, hidden), copies = _without_repeats([*centre, *steps, np.equal(hidden, True)])
+            marks: Any = 0 if hidden is None else hidden
+            (*parts, hidden), copies = _without_repeats([*centre, *steps, marks])
             centre, steps = parts[: len(centre)], parts[len(centre) :]
         points = centre.copy()
         for k, step, offsets in zip(moving, steps, rule.points.T, strict=True):
             points[k] = points[k] + offsets.reshape(-1, *[1] * centre[0].ndim) * step
         table = self._log_terms(points, centre, hidden)
-        lengths = np.array(np.broadcast_arrays(*steps, table[0])[:-1])
-        per_step = 1 / np.where(lengths == 0, np.inf, lengths)
+        spans = np.array(np.broadcast_arrays(*steps, table[0])[:-1])
+        per_step = 1 / np.where(spans == 0, np.inf, spans)
         first, second = rule.slopes(table[None], 1)[0] * per_step, None
         if order > 1:
             second = (rule.curvatures(table[None], 1)[0] * per_step * per_step[:, None])[
@@ -211,9 +212,8 @@ class Chained(Law):
         """The standardised log density at each point of a stencil, or if `hidden` the log tail."""
         if np.any(hidden):
             seen, table = hidden == 0, np.empty(np.broadcast(*points).shape)
-            table[:, seen] = self._log_terms(
-                *([x[..., seen] for x in each] for each in (points, centre)), None
-            )
+            chosen = [x[..., seen] for x in points], [x[seen] for x in centre]
+            table[:, seen] = self._log_terms(*chosen, None)
             table[:, ~seen] = getattr(self._family, self.tail)(*(x[..., ~seen] for x in points))
             return table
         table = self._log_density(*points)
