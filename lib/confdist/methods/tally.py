@@ -22,9 +22,9 @@ from confdist.likelihood.profile import Profile
 from confdist.methods.record import Options
 from confdist.tuning import MIN_TAIL_DRAWS, USUAL_SCORE
 
-#: Refits are quick while draws × observations × parameters is under the first of these. The second
-#: is the fewest draws that can show that r is normal.
-_QUICK, _FEWEST = 100_000, 16
+#: A refit is quick if observations × parameters is under the first of these. The second is the
+#: fewest draws that can show that r is normal.
+_QUICK, _FEWEST = 50, 16
 #: Two values of r are tied if their log-likelihood ratios differ by less than this, or than noise.
 _TIE = 1e-6
 
@@ -67,12 +67,12 @@ class Tally:
     def draw_enough(self, rows: Rows, rng: Generator | None = None) -> Iterator[int]:
         """Draw until each score is as precise as `simulations` plain draws make a 95% limit's.
 
-        A first stage has all the draws that are quick. Otherwise it has an eighth of them, or for
-        long data sets only a few, since those often need no more. Each stage's size is yielded.
+        The first stage has every draw if refits are quick, and fewer as they slow, down to an
+        eighth. Long data sets get only a few, and often need no more. Each stage's size is yielded.
         """
         most, model = self.options.simulations, self.model
-        quick = _QUICK // (model.cost * len(model.y) * len(model.start))
-        first = max(quick, min(most // 8, _QUICK // len(model.y)), _FEWEST)
+        quick = most * _QUICK // (model.cost * len(model.y) * len(model.start))
+        first = max(quick, min(most // 8, most * _QUICK // len(model.y)), _FEWEST)
         for total in np.unique(
             np.clip([first, most // 8, most // 4, most // 2, most], first, most)
         ):
