@@ -26,22 +26,18 @@ def test_every_name_that_the_library_asks_for_exists():
     assert wanted and all(callable(from_toolkit(*place)) for place in wanted)
 
 
-@pytest.mark.parametrize("link", ["normal", "laplace", "uniform", "fisher"])
-def test_a_prior_and_data_combine_without_the_toolkit(link, monkeypatch):
-    usual = cd.combine(PAIR, link).interval()
+@pytest.mark.parametrize("link", ["normal", "laplace", "uniform", "fisher", stats.logistic()])
+def test_sources_combine_without_the_toolkit(link, monkeypatch):
+    usual = cd.combine([*PAIR, PAIR[1]], link).transform(np.sinh).interval()
     hide_toolkit(monkeypatch)
-    assert cd.combine(PAIR, link).interval() == usual
+    assert cd.combine([*PAIR, PAIR[1]], link).transform(np.sinh).interval() == usual
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: cd.combine([*PAIR, cd.normal(1, 1)], "laplace").interval(),
-        lambda: cd.combine([*PAIR, cd.normal(1, 1)], stats.logistic()).interval(),
-        lambda: cd.combine([PAIR[1], PAIR[1]]),
         lambda: cd.combine(PAIR).forest(),
-        lambda: PAIR[0].transform(np.sinh),
-        lambda: PAIR[0].summary(),
+        lambda: PAIR[0].plot(),
     ],
 )
 def test_the_rest_says_that_the_toolkit_is_missing(call, monkeypatch):

@@ -25,6 +25,8 @@ _MODERATE = 1e15
 _NO_TAIL = 1e-9
 #: The rounds of a grid search, and the points that each puts on either side of the best so far.
 _ROUNDS, _POINTS = 4, 11
+#: The mode is sought among these scores, and only if need be among these further out.
+_CENTRAL, _OUTER = np.linspace(-2, 2, 21), np.linspace(2, 6, 9)
 
 
 def mean_and_std(score: Function, quantile: Function) -> tuple[float, float]:
@@ -76,3 +78,20 @@ def grid_search(function: Function, x: Array) -> float:
         low, high = x[max(best - 1, 0)], x[min(best + 1, len(x) - 1)]
         x = np.union1d(np.linspace(low, x[best], _POINTS), np.linspace(x[best], high, _POINTS))
     return float(x[np.argmax(function(x))])
+
+
+def highest_point(density: Function, quantile: Function) -> float:
+    """The density's peak, or an end of the support that holds more than half of the mass.
+
+    A bounded prior gives a combination a spike at the bound that may hold almost no mass. So the
+    search leaves the central 95% only if the density is highest at its edge.
+    """
+    x = quantile(_CENTRAL)
+    median = x[len(x) // 2]
+    if median in (x[0], x[-1]) and median in quantile(_OUTER[-1] * np.array([-1, 1])):
+        return float(median)
+    x = np.unique(x[np.isfinite(x)])
+    best = int(np.argmax(density(x)))
+    if best in (0, len(x) - 1):
+        x = np.append(x, quantile(_OUTER * (1 if best else -1)))
+    return grid_search(density, x)

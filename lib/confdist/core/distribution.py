@@ -18,11 +18,11 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr, ndtri
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.moments import mean_and_std
+from confdist._numerics.moments import highest_point, mean_and_std
 from confdist._numerics.quantiles import Brackets, many_quantiles
 from confdist.core.interval import REAL_LINE, Interval, format_number
 from confdist.core.special_cases import SpecialCases, fill
-from confdist.core.transform import FORMULAS, Change
+from confdist.core.transform import FORMULAS, Change, Monotone
 from confdist.display.formatting import Table, method_label, percent
 from confdist.extras import from_toolkit
 from confdist.inputs.checks import (
@@ -465,7 +465,7 @@ class Distribution(SpecialCases):
         >>> cd.histogram([0, 1, 3], [3, 1]).mode()
         0.5
         """
-        return from_toolkit("point_estimates", "mode")(self.pdf, self._smoothed._quantile)
+        return highest_point(self.pdf, self._smoothed._quantile)
 
     def spread(self, at: float) -> float:
         """The change in the parameter for a unit of normal score: the inverse of a default weight.
@@ -532,10 +532,8 @@ class Distribution(SpecialCases):
         >>> cd.normal(0, 1).transform(np.exp, "odds ratio").interval()
         (0.1409, 7.099)
         """
-        if any(function is common for common in FORMULAS):
-            change = Change(function, self.support)
-        else:
-            change = from_toolkit("own_scales", "Monotone")(function, self)
+        common = any(function is each for each in FORMULAS)
+        change = Change(function, self.support) if common else Monotone(function, self)
         label = getattr(function, "__name__", "")
         name = name or f"{label if label.isidentifier() else 'g'}({self.name})"
         result = Wrapper(self, change, name=name)
@@ -563,8 +561,17 @@ class Distribution(SpecialCases):
         >>> print(round(cd.normal(0, 1).summary(exponentiate=True)["high"], 2))
         7.1
         """
+        from confdist.display.summaries import Summary  # pandas is slow to load
+
         H = self.transform(np.exp) if check_flag("exponentiate", exponentiate) else self
-        return from_toolkit("point_estimates", "summary")(H, level)
+        low, high = H.interval(level)
+        values = {"median": H.median(), "mean": H.mean(), "std": H.std(), "mode": H.mode()}
+        extra = [
+            (label, "none" if np.isnan(values[key]) else format_number(values[key], high - low))
+            for label, key in [("mean", "mean"), ("SD", "std"), ("mode", "mode")]
+        ]
+        values |= {"low": low, "high": high, "level": level}
+        return Summary(values, name=H.name).showing(H._table(level, extra))
 
     def plot(
         self,

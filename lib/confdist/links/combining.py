@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, polygamma
 
 from confdist._numerics.arrays import Array, Mask
 from confdist._numerics.tolerances import NEGLIGIBLE
 from confdist.core.distribution import Distribution, Noise
-from confdist.extras import from_toolkit
 from confdist.inputs.checks import check_same_index, check_weights
 from confdist.links.combined import Combined, common_support
 from confdist.links.recipe import as_link, widening
 from confdist.sources.from_scipy import as_distribution, shared_name
-from confdist.tuning import MAX_PRIOR_GAIN
+from confdist.tuning import MAX_PRIOR_GAIN, SHRINKAGE_DF, WIDENING_POWER
 
 #: Weights below this share of the largest, such as a ratio's with no events, are not shrunk.
 _TINY_WEIGHT = 1e-4
@@ -154,13 +153,44 @@ def _spreads(sources: Sequence[Distribution]) -> Array:
 def moderated_weights(spreads: Array, noises: Sequence[Noise]) -> tuple[Array, float]:
     """Inverse spreads, and the widening that allows for those that were estimated.
 
-    If several were, the toolkit first shrinks them towards each other.
+    If several were, they are first shrunk towards each other.
     """
     weights = 1 / spreads
     noisy = [noise.df < math.inf for noise in noises] & (weights > _TINY_WEIGHT * weights.max())
     if noisy.sum() > 1:
-        return from_toolkit("shrinkage", "shrunk_weights")(weights, noisy, *np.transpose(noises))
+        return _shrunk(weights, noisy, *np.transpose(noises))
     # The spread of a lone source of counts is almost independent of its normal score.
     if not noisy.any() or any(noise.bias for noise in noises):
         return weights, 1.0
     return weights, float(widening(weights, [noise.df for noise in noises]))
+
+
+def _shrunk(weights: Array, noisy: Mask, df: Array, bias: Array) -> tuple[Array, float]:
+    """The weights, with the `noisy` ones shrunk towards each other, and their widening.
+
+    Among many tiny samples, the largest weights would go to those whose spread fell short by
+    chance. So log spreads are shrunk as far as their noise explains their scatter, by empirical
+    Bayes with DerSimonian and Laird's estimate of the true scatter. Each keeps a share b of its
+    distance from their mean. The combined score is then divided by the root of
+
+        1 + 2 Σ aᵢ(1 − aᵢ)(1 + 1/νᵢ) cᵢ/νᵢ + Σ_(i≠j) βᵢβⱼ √(aᵢaⱼ),    aᵢ = wᵢ²/Σ wⱼ²,
+
+    where ν and β are each source's `df` and `bias`, and c is a power of b, plus a little for the
+    noise in the mean. `tuning.py` has the evidence.
+    """
+    y, nu, kept = np.log(weights[noisy]), df[noisy], np.ones(len(weights))
+    precision = 4 / polygamma(1, nu / 2)
+    shares = precision / precision.sum()
+    # k − 3 in place of k − 1, as in James and Stein's rule, allows for estimating the scatter.
+    excess = max(precision @ (y - shares @ y) ** 2 - (len(y) - 3), 0)
+    scatter = excess / (precision @ (1 - shares))
+    precision = 1 / (scatter + 1 / precision)
+    shares = precision / precision.sum()
+    own = np.fmin(scatter * precision, nu / (nu + SHRINKAGE_DF))
+    weights[noisy] = np.exp(own * y + (1 - own) * (shares @ y))
+    # Against the sources of known spread, the noise in the common level counts as well.
+    parts = weights / np.hypot.reduce(weights)
+    kept[noisy] = own**WIDENING_POWER + (1 - own) * shares * (parts[~noisy] ** 2).sum()
+    # Similar sources are biased in the same direction, so k of them have √k times the bias.
+    together = (bias @ parts) ** 2 - bias**2 @ parts**2
+    return weights, float(np.sqrt(widening(weights, df, kept) ** 2 + together))

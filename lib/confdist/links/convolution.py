@@ -13,7 +13,6 @@ from scipy.special import expit
 from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.level_curves import Spline, tabulate
 from confdist.core.distribution import Distribution
-from confdist.extras import from_toolkit
 from confdist.sources.analytic import CENTRAL
 
 #: SciPy's densities overflow soon after this, where the square of x does. Tables go further.
@@ -27,6 +26,10 @@ _MOST_TABLES = 2000
 _TABULATED, _EXTENDED = 650, 680
 #: A quantile is left out if its distance from a bound is below this share of its size.
 _DIGITS = 1e-12
+#: The sums of these powers of the weights decide the cumulants, and the height of heavy tails.
+_POWERS = np.array([0.5, 3, 4, 8])[:, None]
+#: Weights are merged if no such sum changes by more than this share, and so no score does.
+_MERGED = 1e-5
 
 
 @quietly
@@ -42,8 +45,7 @@ def quantile_scores(base: Distribution, scores: Array, weights: Array) -> Array:
     total = weights @ np.where(np.abs(terms) < _LARGEST, terms, terms * np.inf)
     if np.isnan(total).any():
         raise ValueError("The sources conflict so far that F₀⁻¹ overflows. Use a named link.")
-    if len(weights) > 2:
-        weights = from_toolkit("_numerics.close_weights", "merged_weights")(weights)
+    weights = _merged(weights)
     return _sum(base, tuple(np.sort(weights) / weights.max())).score(total / weights.max())
 
 
@@ -107,3 +109,22 @@ class _Table:
         above = np.log(np.maximum(x - low, 0)) if np.isfinite(low) else 0
         below = np.log(np.maximum(high - x, 0)) if np.isfinite(high) else 0
         return np.asarray(above - below)
+
+
+def _merged(weights: Array, totals: Array | None = None) -> Array:
+    """Sorted weights, with each run of close ones made two values of the same mean and variance.
+
+    Equal weights share their tables, so a thousand need some fifty and not a thousand.
+    """
+    if totals is None:
+        weights, totals = np.sort(weights), (weights**_POWERS).sum(axis=1)
+    half, count = len(weights) // 2, len(weights)
+    if count <= 2 or weights[0] == weights[-1]:
+        return weights
+    odds = np.sqrt((count - half) / half)
+    two = weights.mean() + weights.std() * np.repeat([-odds, 1 / odds], [half, count - half])
+    if two[0] > 0:
+        moved = (two**_POWERS - weights**_POWERS).sum(axis=1)
+        if (np.abs(moved) <= _MERGED * totals).all():
+            return two
+    return np.append(_merged(weights[:half], totals), _merged(weights[half:], totals))

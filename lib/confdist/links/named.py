@@ -1,15 +1,15 @@
 """The Laplace, Fisher and uniform links, from normal scores to a normal score.
 
 Each forms g_c, and then its null distribution's smaller tail, in logs. For a prior and one source
-of data, that has a closed form. The toolkit has the integrals for three or more sources.
-The largest weight is 1.
+of data, that has a closed form. Three or more sources need an integral. The largest weight is 1.
 """
 
 import numpy as np
 from scipy.special import exprel, gammaln, log_ndtr, ndtr, ndtri_exp
 
 from confdist._numerics.arrays import Array
-from confdist.extras import from_toolkit
+from confdist._numerics.exponential_sums import exponential_sum_scores, laplace_log_tail
+from confdist._numerics.uniform_sums import uniform_sum_log_cdf
 
 #: Below this, the first term that the series leaves out is under 1e-11.
 _SERIES = 3e-6
@@ -23,7 +23,7 @@ def laplace_scores(scores: Array, weights: Array) -> Array:
         small = weights.min(axis=0)
         log_tail = np.log1p(small / (1 + small) * _two_term_excess(x, small)) - x - np.log(2)
     else:
-        log_tail = from_toolkit("_numerics.exponential_sums", "laplace_log_tail")(x, weights)
+        log_tail = laplace_log_tail(x, weights)
     return -np.sign(total) * ndtri_exp(log_tail)
 
 
@@ -46,7 +46,7 @@ def fisher_scores(scores: Array, weights: Array) -> Array:
     if k == 2:
         z[~near] = ndtri_exp(np.log1p(_two_term_excess(x, weights.min(axis=0))) - x)
     else:
-        z[~near] = from_toolkit("_numerics.exponential_sums", "exponential_sum_scores")(x, weights)
+        z[~near] = exponential_sum_scores(x, weights)
     return z
 
 
@@ -68,5 +68,5 @@ def uniform_scores(scores: Array, weights: Array) -> Array:
     if len(scores) == 2:
         log_tail[rest] = np.log(x - weights.min(axis=0) / 2)
     else:
-        log_tail[rest] = from_toolkit("_numerics.uniform_sums", "uniform_sum_log_cdf")(x, weights)
+        log_tail[rest] = uniform_sum_log_cdf(x, weights)
     return side * ndtri_exp(log_tail)
