@@ -405,7 +405,7 @@ class MatchedFit(GLMFit):
 
     @property
     def loglik(self) -> float:
-        return float(self._mle.loglik[0])
+        return min(float(self._mle.loglik[0]), 0.0)  # Under separation, rounding can exceed 0.
 
     @property
     def deviance(self) -> float:
