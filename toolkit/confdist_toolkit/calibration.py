@@ -19,6 +19,3 @@ ALIKE_LEVEL = 0.001
 #: squared coefficient of variation, which is like adding 3 to each count. If it is estimated, or is
 #: 1, weights swing so far that an end can rise with a count of background.
 CHANNEL_VARIATION = 1 / 3
-#: With τ² near 0, a meta-analysis takes r and does not simulate, if the error of τ̂² changes the
-#: effect's variance by less than this share. That takes some 220 like studies.
-MAX_VARIANCE_ERROR = 0.1

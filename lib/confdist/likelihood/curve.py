@@ -111,6 +111,7 @@ class Curve(Distribution):
         """How noisy `spread` is, through the nuisance parameters."""
         return spread_noise(self.profile, exact=self.method == "exact")
 
+    @quietly
     def table(self, enough: Callable[[ScoreTable, int], bool] = never) -> ScoreTable:
         """The smallest table that has `enough` on each side; by default, the whole one."""
         self.profile.model.check_unchanged()

@@ -118,7 +118,9 @@ class Repairs:
                     # A profile that still rises so far out is highest at the end of the range.
                     rising = remote[node] and side * r[node] >= 0
                     continue
-                impossible = beside[node].any() and not (remote[node] or failing)
+                # No value on the way to the estimate is impossible.
+                short = side * (self._axis.chart.forward(nodes["u"][node]) - estimate) < 0
+                impossible = beside[node].any() and not (remote[node] or failing or short)
                 if impossible and last is not None and not negligible:
                     impossible = not interest.is_beside_pole(nodes["theta"][last], estimate)
                 if negligible or impossible:

@@ -134,14 +134,14 @@ def test_few_studies_keep_their_level_better_than_by_hartung_knapp(k):
     assert misses.default < 0.075 < misses.hartung_knapp
 
 
-def test_many_studies_that_agree_need_no_simulation():
+def test_many_studies_that_agree_get_no_noise_from_simulation():
     """With like studies and τ̂² = 0, r gives the normal interval, but for a slight rise in τ²."""
     y = np.random.default_rng(0).normal(0.3, 0.18, 1300)
     H = cd.meta(y, np.full(1300, 0.2)).confidence("mean")
-    assert H.method == "r"
+    assert H.simulation_error() == (0, 0)
     assert_allclose(H.interval(), stats.norm(y.mean(), 0.2 / 1300**0.5).interval(0.95), rtol=1e-5)
     dominated = cd.meta(y[:300], [0.002] + [0.2] * 299)
-    assert dominated.confidence("mean", simulations=100).method == "simulated"
+    assert dominated.confidence("mean", simulations=400).simulation_error()[0] > 0
 
 
 @pytest.mark.parametrize("tau2", [0, 0.015])

@@ -24,7 +24,6 @@ from confdist.methods import METHODS, Method, Options
 from confdist.sources.parametric import normal, student_t
 from confdist.sources.steps import Smooth
 from confdist_toolkit.columns import check_size, complete_rows
-from confdist_toolkit.extensions.exact import STRICTLY_EXACT
 from confdist_toolkit.glm.predictor import whiten
 from confdist_toolkit.meta.studies import Studies, regress
 
@@ -97,8 +96,7 @@ class MetaFit(Fit):
 
     model: Studies
     methods = METHODS | {
-        "exact": STRICTLY_EXACT,
-        "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores),
+        "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores)
     }
 
     def __init__(self, model: Studies, labels: Sequence[str], notes: Sequence[str] = ()) -> None:

@@ -7,11 +7,11 @@ sums the studies run along the first axis, which keeps NumPy's inner loops long 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeGuard
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.special import chdtr, chdtrc, gammaincinv, log_ndtr
+from scipy.special import chdtr, chdtrc, gammaincinv
 
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks
 from confdist._numerics.linalg import solve_definite
@@ -21,7 +21,6 @@ from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Interest, Linear
 from confdist.likelihood.working import Canonical
 from confdist.tuning import PLAUSIBLE
-from confdist_toolkit.calibration import MAX_VARIANCE_ERROR
 from confdist_toolkit.extensions.direct import Direct, involved, only
 from confdist_toolkit.extensions.exact import ExactLaw
 
@@ -160,22 +159,11 @@ class Studies(Direct):
         return theta, self._q(data, theta[:, -1]) / self.df * self.variance(theta, slopes)
 
     def exact_law(self, interest: Interest, y: Array) -> ExactLaw | None:
-        """For τ², the Q-profile method (Viechtbauer, 2007). For an effect, r may be normal.
-
-        It is if the studies are so many that τ̂² hardly changes the effect's variance, whether by
-        its standard error at 0 or by its bias. r* is still better, wherever τ² is clear of 0.
-        """
-        if only(interest, len(self.start) - 1):
-            chances = partial(self._q_chances, self._standard(y))
-            return ExactLaw.linear(interest, interest.top[-2], chances)
-        if not self.is_effect(interest):
+        """For τ², the Q-profile method (Viechtbauer, 2007)."""
+        if not only(interest, len(self.start) - 1):
             return None
-        theta = np.outer([0, np.sqrt(2 / np.sum(self.v**-2))], np.eye(len(self.start))[-1])
-        least, more = self.variance(theta, interest.top[:-1])
-        if more / least * len(self.y) / self.df > 1 + MAX_VARIANCE_ERROR:
-            return None
-        near = self.near_bound(self.fit(y, self.start), y)
-        return ExactLaw(partial(self._root_chances, y, interest), near, "r")
+        chances = partial(self._q_chances, self._standard(y))
+        return ExactLaw.linear(interest, interest.top[-2], chances)
 
     def exceeded(self, chances: Array) -> Array:
         """θ at the values that τ² exceeds with these chances, by the law of the observed Q."""
@@ -202,10 +190,6 @@ class Studies(Direct):
         # Identical estimates have Q = 0 at every τ², and still need a finite gradient.
         below = np.maximum(chdtr(self.df, q), np.finfo(float).tiny)
         return np.log([below, np.zeros(len(q)), chdtrc(self.df, q)])
-
-    def _root_chances(self, y: Array, interest: Interest, psi: Array) -> Array:
-        r: Any = self.roots(y, interest, psi)
-        return log_ndtr([r, np.full(len(r), -np.inf), -r])
 
     def _estimate(self, data: Array, design: Array, *, restricted: bool = False) -> Array:
         return self._given(data, design, best_tau2(design, data, self.v, restricted=restricted))
