@@ -83,7 +83,7 @@ class Simulated(Curve):
         tally, filled = self._kind(self.profile, cases, self._options), _filled(moved, found)
         # A large correction brings more nodes within the range that is simulated.
         while (rows := places[untried & (np.abs(r + filled[0]) < MAX_SIMULATED_SCORE)]).size:
-            unsummed = tally.sum_outcomes(rows)
+            unsummed = tally.sum_outcomes(rows[np.abs(r[rows]).argsort()])
             with progress(self._options.simulations, "draw", "simulating") as bar:
                 for size in tally.draw_enough(unsummed[drawn[unsummed]]):
                     bar.update(size)

@@ -131,7 +131,9 @@ class Tally:
         model, r = self.model, np.empty(len(y))
         for block in blocks(len(y), len(model.y) + len(model.start) ** 2):
             data, start = y[block], cases.start[block]
-            refits = Profile(model, data, model.fit(data, start), self.interest, start)
+            rows, copies = distinct(data)  # Cases share their draws at θ̂.
+            mle = model.fit(data[rows], start[rows]).take(copies)
+            refits = Profile(model, data, mle, self.interest, start)
             # Other branches would cost ten times as much, and leaving them errs on the safe side.
             r[block] = refits.at(cases.psi[block], local=True).r
         return r
