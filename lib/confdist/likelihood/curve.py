@@ -167,9 +167,11 @@ class Curve(Distribution):
         found[inside] = self._cross(table, scores, scores.searchsorted(z[inside]) - 1, z[inside])
         return found
 
-    def _measure(self, psi: Array, start: Array | None) -> tuple[Array, Array, Array, Array]:
+    def _measure(self, psi: Array, start: Array | None, quick: bool) -> tuple[Array, ...]:
         """What the table holds for each ψ. See `Nodes`."""
-        point = self.profile.shared(psi) if start is None else self.profile.at(psi, start)
+        point = (
+            self.profile.shared(psi) if start is None else self.profile.at(psi, start, quick=quick)
+        )
         r, correction = self._rule(self.profile, point)
         theta = onward = point.optimum.theta
         if (irregular := point.optimum.status != Status.REGULAR).any():
@@ -246,7 +248,7 @@ class Curve(Distribution):
         """The score inside cells. What cannot be computed there is interpolated."""
         nodes = table.nodes
         start = self._start(nodes, u, cells)
-        r, correction, theta, _ = self._measure(self._chart.forward(u), start)
+        r, correction, theta, _ = self._measure(self._chart.forward(u), start, False)
         if np.isfinite(r + correction).all():
             return -r - correction
         low, high = nodes[cells], nodes[cells + 1]

@@ -15,8 +15,9 @@ from confdist._numerics.arrays import Array, Mask, Rows
 from confdist.likelihood.profile import Profile
 from confdist.likelihood.repairs import FAR, FINEST, NEAR, TREND, Nodes, Repairs, least_r, size_of_r
 
-#: (ψ, a start or None) ↦ r, the correction, the constrained estimate, and a start for other fits.
-Measure = Callable[[Array, Array | None], tuple[Array, Array, Array, Array]]
+#: (ψ, a start or None, whether to give up soon) ↦ r, the correction, the constrained estimate,
+#: and a start for other fits.
+Measure = Callable[[Array, Array | None, bool], tuple[Array, ...]]
 
 #: Distances from the estimate, in the axis's steps of about a standard error.
 _CORE = np.array([0.3, 0.85, 1.4, 2.0, 2.7, 3.6])
@@ -31,6 +32,8 @@ _EXTENSIONS = np.reshape(
 _ROUNDS, _MOST_CELLS = 10, 4
 #: Beyond this r a tail is under 3e-7, and not worth refining.
 _REFINED_UP_TO = 5.0
+#: Beyond this r, even a 99% interval has ended.
+_REJECTED = 2.6
 #: At a turning point, the score is found to within this.
 _TURN = 1e-3
 #: The score has stalled in a cell if it rises by less than this share of r's change.
@@ -45,7 +48,7 @@ class Path:
 
     def __init__(self, profile: Profile, measure: Measure, spacing: float) -> None:
         self._profile, self._measure, self._spacing = profile, measure, spacing
-        self._axis, self.repairs = profile.axis, Repairs(profile)
+        self._axis, self.repairs, self._quick = profile.axis, Repairs(profile), False
         core = _CORE if len(profile.model.y) < _MANY else _THIN_CORE
         self._core = self._refined(self._fit(self._places(np.append(-core, core)), None))
         if np.isfinite(self._core["r"]).sum() < 2:
@@ -68,6 +71,10 @@ class Path:
             known = self.nodes(*((0, len(made))[::side]))[::side]  # In order outwards.
             u = self._places(side * _EXTENSIONS[len(made)])
             if (u := u[side * u > side * known["u"][-1]]).size:
+                # Far out, or past a turn of r, rejected values are only searched for a second piece.
+                size = -side * known["r"]
+                far = _EXTENSIONS[len(made), 0] > FAR or size[-1] < size.max()
+                self._quick = far and size[-1] > _REJECTED
                 inner, outer = np.flatnonzero(np.isfinite(known["r"]))[-2:, None]
                 new = self._fit(u, self.start(known, u, outer, inner))[::side]
                 new = self.repairs.until_level(known[-1:], new, self._core[::side][0], side)
@@ -96,7 +103,7 @@ class Path:
         size = len(self._profile.model.start)
         fields: list[Any] = [(name, float) for name in ("u", "r", "correction")]
         nodes = np.empty(len(u), [*fields, ("theta", float, (size,)), ("start", float, (size,))])
-        nodes["u"], measured = u, self._measure(self._axis.chart.forward(u), start)
+        nodes["u"], measured = u, self._measure(self._axis.chart.forward(u), start, self._quick)
         nodes["r"], nodes["correction"], nodes["theta"], nodes["start"] = measured
         return nodes
 

@@ -123,16 +123,18 @@ class Profile:
             self.model, self.y[rows], self.mle.take(rows), self.interest, pick(self.fallback, rows)
         )
 
-    def at(self, psi: Array, start: Array | None = None, *, local: bool = False) -> Point:
+    def at(
+        self, psi: Array, start: Array | None = None, *, local: bool = False, quick: bool = False
+    ) -> Point:
         """Fit with the interest held at `psi`, from `start` or else the first-order guess.
 
         This is the engine's one retry: a row that fails gets the next start in line, which is that
         guess, or after it the point nearest to `fallback`. Unless the fit is to be `local`, other
-        branches of the level set are tried too.
+        branches of the level set are tried too. A `quick` fit skips a model's slowest searches.
         """
         model, second = self.model, self.nearest_fallback if start is None else self.first_guess
         start = self.first_guess(psi) if start is None else start
-        optimum = model.fit_at(self.y, start, self.interest, psi)
+        optimum = (model.try_at if quick else model.fit_at)(self.y, start, self.interest, psi)
         if (rows := np.flatnonzero(optimum.status == Status.FAILED)).size:
             level = np.broadcast_to(psi, len(optimum.status))[rows]
             again = model.try_at(pick(self.y, rows), pick(second(psi), rows), self.interest, level)

@@ -22,9 +22,12 @@ from confdist.likelihood.profile import Profile
 from confdist.methods.record import Options
 from confdist.tuning import MIN_TAIL_DRAWS, USUAL_SCORE
 
-#: A refit is quick if observations × parameters is under the first of these. The second is the
-#: fewest draws that can show that r is normal.
-_QUICK, _FEWEST = 50, 16
+#: A refit is quick if observations × parameters is under this.
+_QUICK = 50
+#: With this many observations r is often normal, and this few draws can show that.
+_LONG, _FEWEST = 200, 16
+#: So many standard errors from an estimate, a first-order guess is no start for a constrained fit.
+_FAR = 6
 #: Two values of r are tied if their log-likelihood ratios differ by less than this, or than noise.
 _TIE = 1e-6
 
@@ -67,21 +70,19 @@ class Tally:
     def draw_enough(self, rows: Rows, rng: Generator | None = None) -> Iterator[int]:
         """Draw until each score is as precise as `simulations` plain draws make a 95% limit's.
 
-        The first stage has every draw if refits are quick, and fewer as they slow, down to an
-        eighth. Long data sets get only a few, and often need no more. Each stage's size is yielded.
+        The first stage has every draw if refits are quick, and fewer as they slow. It takes a
+        quarter of them to be sure of seeing a tail's heavy weights. Each stage's size is yielded.
         """
         most, model = self.options.simulations, self.model
         quick = most * _QUICK // (model.cost * len(model.y) * len(model.start))
-        first = max(quick, min(most // 8, most * _QUICK // len(model.y)), _FEWEST)
-        for total in np.unique(
-            np.clip([first, most // 8, most // 4, most // 2, most], first, most)
-        ):
+        first = max(quick, most // 4 if len(model.y) < _LONG else _FEWEST)
+        for total in np.unique(np.clip([first, most // 4, most // 2, most], first, most)):
             if not rows.size:
                 return
             self.draw(rows, size := total - self.drawn[rows[0]], rng)
             yield size
             allowed = plain_error(np.fmax(np.abs(self.scores()), USUAL_SCORE), most)
-            rows = rows[(self.errors() > allowed * (total >= most // 8))[rows]]
+            rows = rows[(self.errors() > allowed * (total >= most // 4))[rows]]
 
     def draw(self, rows: Rows, size: int, rng: Generator | None = None) -> None:
         """Add about `size` draws to each chosen case. Without `rng` they are fixed and balanced."""
@@ -130,12 +131,14 @@ class Tally:
         """r for each data set, at its own case's ψ."""
         model, r = self.model, np.empty(len(y))
         for block in blocks(len(y), len(model.y) + len(model.start) ** 2):
-            data, start = y[block], cases.start[block]
+            data, psi, start = y[block], cases.psi[block], cases.start[block]
             rows, copies = distinct(data)  # Cases share their draws at θ̂.
             mle = model.fit(data[rows], start[rows]).take(copies)
             refits = Profile(model, data, mle, self.interest, start)
+            far = np.abs(refits.estimate - psi) > _FAR * refits.se
+            guess = np.where(far[:, None], start, refits.first_guess(psi))
             # Other branches would cost ten times as much, and leaving them errs on the safe side.
-            r[block] = refits.at(cases.psi[block], local=True).r
+            r[block] = refits.at(psi, guess, local=True).r
         return r
 
     def tail_score(self, log_chances: Array) -> Array:

@@ -59,7 +59,7 @@ class Exact(Curve):
         super().__init__(profile, method=law.method, notes=options.notes)
         self.tolerance = _DIGITS
 
-    def _measure(self, psi: Array, start: Array | None) -> tuple[Array, Array, Array, Array]:
+    def _measure(self, psi: Array, start: Array | None, quick: bool) -> tuple[Array, ...]:
         theta = self.profile.fallback
         return -_scores(self.profile, psi, self._options), np.zeros(len(psi)), theta, theta
 

@@ -2,22 +2,17 @@
 
 from abc import abstractmethod
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.likelihood.interest import Interest, Linear
-from confdist.methods import Method
-from confdist.methods.simulated import Simulated, simulated_scores
 from confdist_toolkit._numerics import conditioning
 from confdist_toolkit._numerics.conditioning import ZERO, Measures
 from confdist_toolkit._numerics.outcomes import likely_counts, likely_top
 from confdist_toolkit.calibration import ENOUGH_OUTCOMES, NEAR_TIE
-from confdist_toolkit.extensions.continuity import conservative
 from confdist_toolkit.extensions.exact import ExactLaw
-from confdist_toolkit.extensions.summed import Summed
 from confdist_toolkit.glm.families import Family, Regression
 
 
@@ -35,25 +30,13 @@ class Additive(Family):
         """Rows: log P(Y < y), log P(Y = y) and log P(Y > y), for a count of a `Measures`."""
 
 
-class _NearTies(Summed):
-    """Rounding a covariate splits outcomes that had one value of r. They must still tie."""
-
-    def __init__(self, *parts: Any) -> None:
-        super().__init__(*parts)
-        self.margin = max(self.margin, NEAR_TIE)
-
-
-_SIMULATED = Method(
-    "simulated", partial(Simulated, kind=_NearTies), partial(simulated_scores, kind=_NearTies)
-)
-
-
 class CountRegression(Regression):
     """Binomial or Poisson regression, whose log-likelihood is concave."""
 
     family: Additive
     flat_is_proper, multimodal = True, False
-    methods = Regression.methods | {"simulated": conservative(_SIMULATED)}
+    #: Rounding a covariate splits outcomes that had one value of r. They must still tie.
+    tie = NEAR_TIE
 
     def __post_init__(self) -> None:
         super().__post_init__()

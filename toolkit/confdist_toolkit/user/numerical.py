@@ -9,7 +9,7 @@ import numpy as np
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
 from confdist._numerics.differences import STEP, stencil
 from confdist._numerics.linalg import times
-from confdist._numerics.newton import Optimum, maximise
+from confdist._numerics.newton import Optimum, Status, maximise
 from confdist.inputs.pickling import Portable
 from confdist.likelihood.coordinates import Coordinates, same_numbers
 from confdist.likelihood.interest import Interest
@@ -110,7 +110,12 @@ class Numerical(Portable, ToolkitModel):
     def fit_at(
         self, y: Array, start: Array, interest: Interest | None, psi: Array | None
     ) -> Optimum:
-        return search(self, y, start, interest, psi)
+        found = search(self, y, start, interest, psi)
+        # A fit that has reached a cap only looks regular, and would trap the next that starts there.
+        for index, (sign, cap) in self.caps.items():
+            capped = sign * (self.coordinates.free(found.theta)[:, index] - cap) > -1
+            found.status[capped & (found.status == Status.REGULAR)] = Status.EDGE
+        return found
 
     def try_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
         # A fit from a mere guess is soon given up.

@@ -91,17 +91,16 @@ def search(
 def _from_start(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
     """The maximum from one start, and the rows that Newton's method left in doubt."""
     result = problems.newton(start, _STEPS)
-    rows = np.flatnonzero(result.status != Status.REGULAR)
-    if problems.simulated:
-        # These fits start from regular points. One that still rises is on an endless ridge, and
-        # dropping it would be a bias.
-        rows = np.flatnonzero((result.status == Status.FAILED) & ~np.isnan(result.theta[:, 0]))
-        if rows.size:
-            heights = problems.model.loglik(result.theta[rows, None], pick(problems.y, rows))
-            result.loglik[rows], result.status[rows] = heights[:, 0], Status.EDGE
-    elif rows.size:
+    # A simulation's fits start from regular points, and so can be believed at an edge.
+    rows = np.flatnonzero(result.status > (Status.EDGE if problems.simulated else Status.REGULAR))
+    if rows.size:
         start = np.where(np.isnan(result.theta), start, result.theta)[rows]
         doubted = problems.take(rows)
+        if problems.simulated and problems.psi is None:
+            # A free fit that still rises is on an endless ridge, and has little left to gain.
+            result.loglik[rows] = doubted.heights(start[:, None], np.arange(len(rows)))[:, 0]
+            result.status[rows[~np.isnan(result.loglik[rows])]] = Status.EDGE
+            return result, rows
         theta, heights = _searched(doubted, start)
         found = doubted.newton(theta, _LAST_STEPS)
         edge = (found.status != Status.REGULAR) | (found.loglik < heights - SLIGHT)
@@ -113,18 +112,20 @@ def _from_start(problems: _Problems, start: Array) -> tuple[Optimum, Rows]:
 
 def _searched(problems: _Problems, start: Array) -> tuple[Array, Array]:
     """A pattern search in a level set's tangent plane, with each point moved onto the set."""
-    (model, _, interest, psi, _), normals = problems, None
+    (model, y, interest, psi, simulated), normals = problems, None
     if interest is not None and psi is not None:
         normals = np.broadcast_to(interest.normal_at(start, psi), start.shape)
     theta, found = pattern_search(problems.heights, start, log_rows(model.coordinates), normals)
     lost = np.flatnonzero(np.isnan(found))
-    if lost.size and model.peak and normals is not None:
+    if lost.size and model.peak and normals is not None and not simulated:
         # A boundary is not followed from more than 50 below the maximum, which is an r of 10.
         floor = model.peak.loglik[0] - 50
         theta[lost], found[lost] = _at_boundary(
             problems.take(lost), start[lost], theta[lost], normals[lost], floor
         )
-    return problems.held(theta[:, None])[:, 0], found
+    ends = problems.held(theta[:, None])
+    # Simulated fits that still rise are on an endless ridge. Dropping them would be a bias.
+    return ends[:, 0], model.loglik(ends, y)[:, 0] if simulated else found
 
 
 def _at_boundary(
