@@ -17,12 +17,12 @@ from confdist.inputs.reading import read_table as read_table
 from confdist.likelihood.model import Model as Model
 from confdist.links import combine_scores as combine_scores
 from confdist.links import default_weights as default_weights
-from confdist.links.combined import Combined as Combined
+from confdist.links.combining import Combined as Combined
 from confdist.links.combining import combine as combine
-from confdist.sources.from_scipy import as_distribution as as_distribution
-from confdist.sources.histograms import histogram as histogram
 from confdist.sources.parametric import normal as normal
 from confdist.sources.parametric import student_t as student_t
+from confdist.sources.priors import as_distribution as as_distribution
+from confdist.sources.priors import histogram as histogram
 from confdist.sources.ranks import signed_rank as signed_rank
 from confdist.sources.resampling import bootstrap as bootstrap
 

@@ -7,7 +7,7 @@ from scipy.special import hyp2f1, logsumexp, poch
 from confdist._numerics.arrays import Array, blocks
 from confdist.core.distribution import Distribution
 from confdist.inputs.checks import check_finite, check_number
-from confdist.sources.analytic import Analytic
+from confdist.sources.parametric import Analytic
 from confdist_toolkit.columns import complete_rows
 
 #: A tail's integral is a sum over equal steps in s, at exp(s − exp(−s)) standard errors. This

@@ -21,8 +21,8 @@ from confdist.inputs.checks import (
     check_vector,
     check_weights,
 )
-from confdist.sources.from_scipy import Prior, as_distribution, gathered_notes, shared_name
 from confdist.sources.parametric import Normal, StudentT
+from confdist.sources.priors import Prior, as_distribution, gathered_notes, shared_name
 from confdist.sources.steps import Smooth
 
 #: Points tabulated between two stated quantiles. The cubic through them shows no kinks.

@@ -14,3 +14,5 @@ HUGE, TINY = 1e100, 1e-100
 CERTAIN = 40.0
 #: Beyond this, exp overflows or loses its digits.
 MAX_EXPONENT = 700
+#: Relative differences below this are what a few operations on floats leave behind.
+RESIDUE = 1e-12

@@ -18,8 +18,7 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr, ndtri
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.moments import highest_point, mean_and_std
-from confdist._numerics.quantiles import Brackets, many_quantiles
+from confdist._numerics.functionals import Brackets, highest_point, many_quantiles, mean_and_std
 from confdist.core.interval import REAL_LINE, Interval, format_number
 from confdist.core.special_cases import SpecialCases, fill
 from confdist.core.transform import FORMULAS, Change, Monotone

@@ -22,7 +22,7 @@ from confdist.methods import Method, Options
 from confdist.methods.posterior import under
 from confdist.methods.record import require_regular
 from confdist.progress import progress
-from confdist.sources.from_scipy import as_distribution
+from confdist.sources.priors import as_distribution
 from confdist.workers import run_tasks
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """The map from working coordinates θ, where standard errors are near 1, to named parameters.
 
 A parameter's free scale is its log or logit if it is bounded, and otherwise the parameter itself.
+A chart maps a free scale back to the values. An interest's is chosen to make r nearly straight.
 """
 
 from __future__ import annotations
@@ -9,15 +10,15 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import expit, log_expit, logit
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.tolerances import HUGE
 from confdist.inputs.checks import check_choice, check_number, check_numbers
 from confdist.inputs.pickling import PortableFunction
-from confdist.likelihood.charts import Range
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 Parameters = Mapping[str, Any]
@@ -25,6 +26,76 @@ ParameterFunction = Callable[[Parameters], Any]
 
 #: Sums taken in another order agree to this share, or if they cancel, to this much.
 _AGREE, _CANCELLED = 1e-9, 1e-12
+
+
+class Chart(Protocol):
+    """A strictly increasing map, with its inverse and the log of its derivative."""
+
+    def forward(self, free: Array) -> Array: ...
+    def inverse(self, value: Array) -> Array: ...
+    def log_slope(self, free: Array) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Range:
+    """An open range of values, reached from the real line by the identity, exp or expit."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def forward(self, free: Array) -> Array:
+        if math.isfinite(self.high - self.low):
+            return self.low + (self.high - self.low) * expit(free)
+        if math.isfinite(self.low):
+            return self.low + np.exp(free)
+        return self.high - np.exp(-free) if math.isfinite(self.high) else free
+
+    def inverse(self, value: Array) -> Array:
+        if math.isfinite(self.high - self.low):
+            return logit((value - self.low) / (self.high - self.low))
+        if math.isfinite(self.low):
+            return np.log(value - self.low)
+        return -np.log(self.high - value) if math.isfinite(self.high) else value
+
+    def log_slope(self, free: Array) -> Array:
+        if math.isfinite(self.high - self.low):
+            return math.log(self.high - self.low) + log_expit(free) + log_expit(-free)
+        return free * (math.isfinite(self.low) - math.isfinite(self.high))
+
+
+@dataclass(frozen=True)
+class LogLog(Range):
+    """For a function whose log or logit is itself exponential, as a survival probability's is."""
+
+    def forward(self, free: Array) -> Array:
+        return super().forward(np.sinh(free))
+
+    def inverse(self, value: Array) -> Array:
+        return np.arcsinh(super().inverse(value))
+
+    def log_slope(self, free: Array) -> Array:
+        return super().log_slope(np.sinh(free)) + np.log(np.cosh(free))
+
+
+@dataclass(frozen=True)
+class Arc:
+    """A ratio as centre + width · tan(angle). In that angle, its r is close to a sine wave."""
+
+    centre: float
+    width: float
+    outer: Chart
+
+    def forward(self, free: Array) -> Array:
+        return self.outer.forward(self._ratio(free))
+
+    def inverse(self, value: Array) -> Array:
+        return np.arctan((self.outer.inverse(value) - self.centre) / self.width)
+
+    def log_slope(self, free: Array) -> Array:
+        return np.log(self.width / np.cos(free) ** 2) + self.outer.log_slope(self._ratio(free))
+
+    def _ratio(self, free: Array) -> Array:
+        return self.centre + self.width * np.tan(free)
 
 
 class _ByName(dict[str, Any]):

@@ -71,7 +71,7 @@ class Path:
             known = self.nodes(*((0, len(made))[::side]))[::side]  # In order outwards.
             u = self._places(side * _EXTENSIONS[len(made)])
             if (u := u[side * u > side * known["u"][-1]]).size:
-                # Far out, or past a turn of r, rejected values are only searched for a second piece.
+                # Far out, or past a turn of r, rejected values are only searched for a new piece.
                 size = -side * known["r"]
                 far = _EXTENSIONS[len(made), 0] > FAR or size[-1] < size.max()
                 self._quick = far and size[-1] > _REJECTED

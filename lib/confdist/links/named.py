@@ -8,8 +8,11 @@ import numpy as np
 from scipy.special import exprel, gammaln, log_ndtr, ndtr, ndtri_exp
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.exponential_sums import exponential_sum_scores, laplace_log_tail
-from confdist._numerics.uniform_sums import uniform_sum_log_cdf
+from confdist._numerics.weighted_sums import (
+    exponential_sum_scores,
+    laplace_log_tail,
+    uniform_sum_log_cdf,
+)
 
 #: Below this, the first term that the series leaves out is under 1e-11.
 _SERIES = 3e-6

@@ -13,7 +13,7 @@ from confdist._numerics.arrays import Array, blocks, pick
 from confdist._numerics.tolerances import TINY
 from confdist.inputs.checks import check_choice, check_numbers, check_same_index
 from confdist.links.named import fisher_scores, laplace_scores, uniform_scores
-from confdist.sources.from_scipy import as_distribution, family
+from confdist.sources.priors import as_distribution, family
 
 #: A cap that keeps fourth powers within floating point. No result can show it.
 _LARGEST_SCORE = 1e50
@@ -94,7 +94,7 @@ def as_link(link: Any) -> Link:
     if hasattr(link, "support") and not isinstance(link, type):
         return _quantile_link(link)
     if callable(link) and not isinstance(link, type):
-        from confdist.links.custom import FunctionLink
+        from confdist.links.tabulated import FunctionLink
 
         function = FunctionLink(link)
         return Link("custom", function, function.vetoes, takes_probabilities=True)
@@ -103,7 +103,7 @@ def as_link(link: Any) -> Link:
 
 @lru_cache(maxsize=16)
 def _quantile_link(base: Any) -> Link:
-    from confdist.links.convolution import quantile_scores  # SciPy's splines are slow to load.
+    from confdist.links.tabulated import quantile_scores  # SciPy's splines are slow to load.
 
     distribution = as_distribution(base)
     # The location and scale of F₀ cancel, so these families are the named links.

@@ -10,8 +10,7 @@ from confdist._numerics.linalg import unit
 from confdist._numerics.roots import invert
 from confdist.core.interval import REAL_LINE
 from confdist.inputs.pickling import Portable
-from confdist.likelihood.interest import Curved, Interest, Linear
-from confdist.likelihood.probing import probes
+from confdist.likelihood.interest import Curved, Interest, Linear, probes
 
 #: The step of a central difference, in standard errors.
 _STEP = 1e-4

@@ -12,8 +12,7 @@ from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.linalg import dot
 from confdist._numerics.tolerances import UNIT_ROUNDING
 from confdist.core.interval import REAL_LINE
-from confdist.likelihood.charts import Range
-from confdist.likelihood.coordinates import Coordinates
+from confdist.likelihood.coordinates import Coordinates, Range
 from confdist.likelihood.interest import Interest, Linear, Ratio
 from confdist.likelihood.working import Canonical
 from confdist_toolkit._numerics.special_functions import LOG_ROOT_2PI, stirling_error

@@ -17,7 +17,7 @@ from confdist.core.distribution import Distribution, Wrapper
 from confdist.display.formatting import Table
 from confdist.fits.fit import Fit
 from confdist.inputs.checks import check_choice, check_number, check_vector, critical_value
-from confdist.likelihood.charts import Range
+from confdist.likelihood.coordinates import Range
 from confdist.likelihood.interest import Linear
 from confdist.likelihood.profile import Profile
 from confdist.methods import METHODS, Method, Options

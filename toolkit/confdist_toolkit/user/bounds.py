@@ -11,8 +11,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.tolerances import SLIGHT
-from confdist.likelihood.charts import Range
-from confdist.likelihood.coordinates import Bounds, Coordinates, Parameters, check_start
+from confdist.likelihood.coordinates import Bounds, Coordinates, Parameters, Range, check_start
 from confdist_toolkit.user.numerical import ASIDE, Numerical
 
 #: The model is tried this far to each side of a bound that it may imply.

@@ -1,41 +1,109 @@
-"""A weighted sum of uniforms: the uniform link's null distribution for three or more sources.
+"""Tails of weighted sums of exponentials or uniforms: the named links' nulls for many sources.
 
-SciPy has only the case of equal weights, as `stats.irwinhall`.
-Inclusion–exclusion has 2ᵏ terms and cancels when weights differ widely. Fourier inversion
-converges slowly when a few weights dominate. So each does the part that the other cannot.
-With Iⱼ(y) = E(y − R)₊ʲ/j! for a sum R, the distribution function is I₀, and taking the largest
-term w·U out of R turns Iⱼ(y) into (Iⱼ₊₁(y) − Iⱼ₊₁(y − w))/w. Terms are taken out until y is
-past all that remains, where Iⱼ is a polynomial, or until the inversion converges quickly.
+SciPy has only equal weights, as `stats.gamma` and `stats.irwinhall`. Here a transform is inverted
+along a path through its saddlepoint, which keeps the relative error small however far out the
+tail is (Rice 1980). Partial fractions would cancel catastrophically when weights are close.
 """
 
 import math
 
 import numpy as np
-from scipy.special import bernoulli, exprel
+from scipy.special import bernoulli, exprel, ndtri_exp
 
 from confdist._numerics.arrays import Array, Rows, blocks
 from confdist._numerics.roots import find_roots
+
+# The contour is a hyperbola that leans 22.5° from the vertical, midway between the limits
+# of convergence. The trapezoid rule's error is then about exp(−π²/(4·step)).
+_LEAN = np.tan(np.pi / 8)
+_CONTOUR_STEP = 0.08
+#: A path need only pass within this many of the integrand's widths of the saddlepoint.
+_NEAR_SADDLE = 0.05
+#: The saddlepoint search stays this far from a pole. An integral stops at terms this small.
+_OFF_POLE, _NEGLIGIBLE = 1e-9, 1e-15
+#: A product of this many factors cannot overflow.
+_FACTORS = 32
+_NODE_BLOCKS = _CONTOUR_STEP * (np.arange(240) + 0.5).reshape(-1, 20)
 
 #: Each term taken out doubles the work, and after this many the inversion is always quick.
 _MOST_TAKEN_OUT = 8
 _BERNOULLI = bernoulli(_MOST_TAKEN_OUT)
 # The trapezoid rule's step, in inverse standard deviations, puts aliases 32 of them away.
-_STEP = 2 * np.pi / 32
-#: Nodes are added this many at a time, until the integrand is below this.
-_BLOCK, _NEGLIGIBLE = 48, 1e-14
+_LINE_STEP = 2 * np.pi / 32
+#: Nodes are added to the line this many at a time.
+_BLOCK = 48
 #: Inversion is quick if the log of the transform has fallen by the second number at the first,
 #: a frequency in inverse SDs.
 _REACH, _DECAYED = 150, 30
 #: The sum is sub-Gaussian, so less than 1e-17 of it lies this many SDs above its mean.
 _TOP = 9
-#: The line need only pass within this many of the integrand's widths of the saddlepoint.
-_NEAR_SADDLE = 0.05
 #: Below this exponential tilt, a term's moments hardly change, and their formulas lose accuracy.
 _LEAST_TILT = 1e-3
 
 
+def laplace_log_tail(x: Array, weights: Array) -> Array:
+    """log P(Σ wᵢLᵢ > x), for standard Laplace variables and x ≥ 0."""
+    poles = np.concatenate([1 / weights, -1 / weights])
+    return _log_tail(x, np.broadcast_to(poles, (len(poles), len(x))), upper=True)
+
+
+def exponential_sum_scores(x: Array, weights: Array) -> Array:
+    """The normal score of P(Σ wᵢEᵢ > x), for standard exponentials, from the smaller tail."""
+    z, upper = np.empty(len(x)), x >= weights.sum(axis=0)
+    for side, chosen in [(1, upper), (-1, ~upper)]:
+        z[chosen] = side * ndtri_exp(_log_tail(x[chosen], 1 / weights[:, chosen], upper=side > 0))
+    return z
+
+
+def _log_tail(x: Array, poles: Array, *, upper: bool) -> Array:
+    """One log tail of Σ Eⱼ/poleⱼ at x ≥ 0, where the smallest positive pole is 1.
+
+    The tail is the integral of Π(1 − t/poleⱼ)⁻¹ e^(−tx)/t over a contour that crosses the real
+    axis just left of an anchor: the pole at 1 for the upper tail, and 0 for the lower.
+    """
+    anchor = float(upper)
+    offsets = np.concatenate([poles, np.zeros((1, len(x)))]) - anchor
+
+    def imbalance(nearness: Array, rows: Rows) -> Array:
+        slopes = 1 / (offsets[:, rows] + 1 / nearness)
+        return (slopes.sum(axis=0) - x[rows]) / np.sqrt((slopes**2).sum(axis=0))
+
+    # The saddlepoint is found as its inverse distance from the anchor, which keeps its digits.
+    low = np.maximum(x / len(offsets), anchor * (1 + _OFF_POLE))
+    high = x + anchor * 2 * len(offsets)
+    gap = 1 / find_roots(imbalance, low, high, ftol=_NEAR_SADDLE)
+    distances = offsets + gap
+    width = 1 / np.sqrt((1 / distances**2).sum(axis=0))
+    log_height = -np.log(np.abs(distances[:-1] / poles)).sum(axis=0) - (anchor - gap) * x
+    area = _contour_area(width / distances, width * x)
+    return log_height + np.log(area * width / np.abs(distances[-1]))
+
+
+def _contour_area(slopes: Array, rate: Array) -> Array:
+    """(1/2πi) ∫ Π(1 − slopeⱼ·s)⁻¹ e^(−rate·s) ds along the hyperbola through s = 0."""
+    area, rows = np.zeros(len(rate)), np.arange(len(rate))
+    for u in _NODE_BLOCKS:
+        s, ds = _LEAN * (np.cosh(u) - 1) + 1j * np.sinh(u), _LEAN * np.sinh(u) + 1j * np.cosh(u)
+        # Logarithms are slow and products overflow, so take logarithms of short products.
+        factors = 1 - slopes[:, rows, None] * s
+        products = np.multiply.reduceat(factors, np.arange(0, len(slopes), _FACTORS), axis=0)
+        terms = np.exp(-np.log(products).sum(axis=0) - rate[rows, None] * s) * ds
+        area[rows] += terms.imag.sum(axis=1)
+        rows = rows[np.abs(terms[:, -1]) > _NEGLIGIBLE]
+        if not rows.size:
+            break
+    return area * _CONTOUR_STEP / np.pi
+
+
 def uniform_sum_log_cdf(x: Array, weights: Array) -> Array:
-    """log P(Σ wᵢUᵢ ≤ x), for x up to the mean."""
+    """log P(Σ wᵢUᵢ ≤ x), for x up to the mean.
+
+    Inclusion–exclusion has 2ᵏ terms and cancels when weights differ widely. Fourier inversion
+    converges slowly when a few weights dominate. So each does the part that the other cannot.
+    With Iⱼ(y) = E(y − R)₊ʲ/j! for a sum R, the distribution function is I₀, and taking the largest
+    term w·U out of R turns Iⱼ(y) into (Iⱼ₊₁(y) − Iⱼ₊₁(y − w))/w. Terms are taken out until y is
+    past all that remains, where Iⱼ is a polynomial, or until the inversion converges quickly.
+    """
     weights = -np.sort(-weights, axis=0)
     y, column, sign = x, np.arange(len(x)), np.ones(len(x))
     columns, signs, logs = [], [], []
@@ -107,7 +175,7 @@ def _log_inverse(y: Array, weights: Array, *, order: int) -> Array:
     low, high = np.full(len(y), 1 / (len(weights) + power)), np.full(len(y), 1 / power)
     rate = 1 / find_roots(imbalance, low, high, ftol=_NEAR_SADDLE)
     variances = tilted(rate)[1]
-    step = _STEP / np.sqrt(variances.sum(axis=0) + power / rate**2)
+    step = _LINE_STEP / np.sqrt(variances.sum(axis=0) + power / rate**2)
     heights = exprel(-weights * rate)
 
     area, rows, nodes = np.zeros(len(y)), np.arange(len(y)), np.arange(_BLOCK) + 0.5
