@@ -7,7 +7,7 @@
 # three studies or a single event. **How often do the intervals really miss in such small studies,
 # and what should we use when $r^*$ fails?**
 #
-# We first build two alternatives to $r^*$ by hand. Then we count every method's misses in 80 small
+# We first build two alternatives to $r^*$ by hand. Then we count every method's misses in 90 small
 # studies, a collection that we call the *atlas*.
 
 # %% tags=["parameters"]
@@ -160,7 +160,7 @@ fig.legend(loc="outside upper center", ncols=3)
 run.figure(fig, "simulated", alt="The distribution of r is a staircase about the normal curve.")
 
 # %% [markdown]
-# ## Eighty small studies
+# ## Ninety small studies
 #
 # We now have three ways to get a confidence distribution, and the library's **default** chooses
 # among them for each data set. It is exact in the textbook cases, such as a proportion or a normal
@@ -168,10 +168,10 @@ run.figure(fig, "simulated", alt="The distribution of r is a staircase about the
 # correction is a sign that the approximation is strained. Failing that, it is exact if it can be,
 # and otherwise simulated.
 #
-# To test it, we use the 80 *designs* in [`data/atlas.csv`](../data/README.md). A design is a model,
+# To test it, we use the 90 *designs* in [`data/atlas.csv`](../data/README.md). A design is a model,
 # a sample size, true values and an interest. They include regressions, lifetimes, 2 × 2 tables and
-# meta-analyses. All are made up, many to be hard, and they were fixed before the default's rule was
-# tuned. In each, we list the possible data sets if they are few, and otherwise simulate.
+# meta-analyses. All are made up, many to be hard, and no part of the default was tuned on the last
+# ten. In each, we list the possible data sets if they are few, and otherwise simulate.
 #
 # The default's rivals are Wald's interval, $r$, $r^*$ used always, and the **usual remedy**. That
 # is what a careful statistician would use for the model, where there is such a thing: an exact
@@ -234,7 +234,7 @@ def picture(errors):
     return fig
 
 
-alt = "Tail errors of five 95% intervals in 80 designs. Only the default's are all under 4%."
+alt = "Tail errors of five 95% intervals in 90 designs. Only the default's are all under 4%."
 run.figure(picture(long), "tail_errors", alt=alt)
 
 over = {m: int((tails(long, m).max(axis=1) > 4).sum()) for m in NAMES}
@@ -361,7 +361,7 @@ if not run.at_defaults:
 # - An exact or a simulated distribution can take over there. Choosing among the three kept every
 #   tail error of the long run under 4%.
 #
-# Eighty designs are not a guarantee. Outside the atlas, a tail error of the default has reached
+# Ninety designs are not a guarantee. Outside the atlas, a tail error of the default has reached
 # about 4% in meta-analysis and 5% for counts. So check your own study with `fit.coverage`, as
 # [notebook 13](13_your_own_data.ipynb) does.
 #

@@ -136,8 +136,8 @@ class Fit:
             For the toolkit's models of counts. Tails are mid-p values by default, and so near their
             nominal size on average. With True, each is at most its nominal size.
         simulations : int from 100 to 10⁶, default 2000
-            The data sets that "simulated" draws at each of about ten values of the interest. They
-            are the same on every run; the result's `simulation_error` gives their effect.
+            The most data sets that "simulated" draws at each of about six values of the interest.
+            They are the same on every run; the result's `simulation_error` gives their effect.
 
         Returns
         -------

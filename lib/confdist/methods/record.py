@@ -18,7 +18,7 @@ class Options(NamedTuple):
 
     #: Count the observed outcome wholly in each tail, and not half in each.
     continuity: bool = False
-    #: The data sets to draw for each value of ψ, or the most outcomes to sum over.
+    #: The most data sets to draw for each value of ψ, or outcomes to sum over.
     simulations: int = SIMULATIONS
     #: Where a posterior is expanded: "rstar" at the estimate, "mode", or None for the better.
     expansion: str | None = None

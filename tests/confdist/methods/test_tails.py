@@ -60,3 +60,17 @@ def test_binary_responses(design, slope):
         low, high = fit.confidence("x").interval()
         misses.append([high < slope, low > slope])
     check(np.array(misses).T, 0.03)
+
+
+def test_a_model_that_gets_only_part_of_the_draws():
+    """Student's t gives the chance that each limit misses. Every size has other draws."""
+    rng, misses = np.random.default_rng(2), []
+    for n in range(16, 56, 2):
+        X, y = rng.normal(size=(n, 12)), rng.normal(size=n)
+        fit = cd.glm_arrays(X, y, "gaussian")
+        name = next(iter(fit.estimates))
+        low, high = fit.confidence(name, "simulated").interval()
+        exact = fit.confidence(name, "exact")
+        misses.append([exact.sf(high), exact.cdf(low)])
+    check(np.array(misses).T, 0.027)
+    assert np.std(misses) < 0.0045
