@@ -73,9 +73,8 @@ class Simulated(Curve):
         r, places, psi = nodes["r"], np.arange(len(nodes)), self._chart.forward(nodes["u"])
         found = np.array([self._known.get(u, [np.nan, np.nan]) for u in nodes["u"]]).T
         new, (moved, first, last) = np.isnan(found[0]) & np.isfinite(r), self._travel(nodes)
-        drawn = _nearest(moved, _DRAWN) & (np.abs(moved) > _DRAWN / 2) | np.isin(
-            places, [first, last]
-        )
+        drawn = _nearest(moved, _DRAWN) & (np.abs(moved) > _DRAWN / 2)
+        drawn[[first, last]] = True
         held = places.clip(first, last)
         untried = new & (held == places) & (drawn | _nearest(moved, _SUMMED))
         estimates = self.profile.mle.theta.repeat(len(r), axis=0)

@@ -159,9 +159,8 @@ class Tally:
     def errors(self) -> Array:
         """The standard deviation of each score over other draws, if they were not balanced."""
         tail, tail_squares = self._smaller_tail()
-        worth = (
-            (self.drawn - tail) * tail / (tail_squares - tail**2 / self.drawn)
-        )  # In plain draws.
+        # So many plain draws would give the tail the same variance.
+        worth = (self.drawn - tail) * tail / (tail_squares - tail**2 / self.drawn)
         errors = plain_error(self.scores(), np.where(worth > 0, worth, self.drawn))
         return np.where((self.drawn == 0) | self._is_normal(), 0, errors)
 
