@@ -4,9 +4,8 @@
 batch as its inner loop is 1.4 times faster.
 """
 
-from typing import Any
-
 import numpy as np
+from scipy.linalg import lapack
 
 from confdist._numerics.arrays import Array
 from confdist._numerics.tolerances import TINY
@@ -16,7 +15,7 @@ _ROUNDING, _NOISE = 1e-14, 1e-4
 #: A step away from a saddle is at least this long, in standard errors.
 _OFF_SADDLE = 0.1
 #: From this many matrices for each of their rows, it pays to work across the batch.
-_ACROSS = 12
+_ACROSS = 5
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -73,17 +72,15 @@ def solve_general(matrix: Array, vector: Array) -> tuple[Array, Array]:
 
 
 def _by_cholesky(matrix: Array, vector: Array) -> tuple[Array, Array]:
-    # LAPACK gives up on all the matrices if one fails.
-    if len(matrix) < _ACROSS * matrix.shape[-1]:
-        try:
-            pivots = np.linalg.cholesky(matrix).diagonal(axis1=1, axis2=2)
-            solution: Any = np.linalg.solve(matrix, vector[..., None])[..., 0]
-            # `solve` factors it afresh, and may give a pivot of mere rounding the other sign.
-            if not (dot(solution, vector) < 0).any():
-                return solution, 2 * np.log(pivots).sum(axis=1)
-        except np.linalg.LinAlgError:
-            pass
-    return _across_batch(matrix, vector)
+    """NumPy would factor each matrix twice, and give up on them all if one failed."""
+    if len(matrix) >= _ACROSS * matrix.shape[-1]:
+        return _across_batch(matrix, vector)
+    solution, pivots = np.full((2, *matrix.shape[:2]), np.nan)
+    for i, right in enumerate(np.broadcast_to(vector, solution.shape)):
+        factor, solved, failed = lapack.dposv(matrix[i], right, lower=True)
+        if not failed:
+            solution[i], pivots[i] = solved, factor.diagonal()
+    return solution, 2 * np.log(pivots).sum(axis=1)
 
 
 def _across_batch(matrix: Array, vector: Array) -> tuple[Array, Array]:
