@@ -32,10 +32,10 @@ def plot(
     H: Any,
     sources: Sequence[Any],
     kind: str,
-    ax: Axes | None,
-    x: ArrayLike | None,
-    log: bool | None,
-    style: dict[str, Any],
+    ax: Axes | None = None,
+    x: ArrayLike | None = None,
+    log: bool | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw H over its `sources`, which are dashed. See `Distribution.plot`."""
     if log is None:

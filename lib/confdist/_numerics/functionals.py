@@ -3,14 +3,13 @@
 `scipy.stats.make_distribution` finds them too, but is 20 times slower and has no mass at infinity.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import ndtr
 
 from confdist._numerics.arrays import Array, Function
-from confdist._numerics.quadrature import integrate
+from confdist._numerics.quadrature import TOLERANCE, integrate
 from confdist._numerics.roots import invert
+from confdist._numerics.tolerances import LARGEST, REMOTE, ROUNDING
 
 #: The first nodes, as distances from the centre in scales.
 _FIRST_NODES = np.arange(-3.0, 4.0)
@@ -19,17 +18,11 @@ _POWERS = np.array([3, 4, 5, 6, 8, 10, 12, 15, 20, 30, 50, 100, 200, 300])
 _OUTER_NODES = np.append([4.5, 7, 11, 20, 40, 100, 300], 10.0**_POWERS).reshape(-1, 3)
 #: A score that is flat this far out has levelled off. Nearer, more mass may lie beyond a gap.
 _FAR = _OUTER_NODES[4, -1]
-#: Nodes stop here, so that the width of a bracket cannot overflow.
-_LAST = 1e305
 #: Many quantiles are read from this many cells, which puts them within a thousandth of an SD.
 _CELLS = 512
 #: A cell whose middle is off its chord by more than this share holds a jump or a kink.
 _BEND = 0.01
 
-#: The relative error of each integral.
-_TOLERANCE = 1e-8
-# Mass at infinity beyond this score (3e-7) is left out of the moments.
-_NEGLIGIBLE_SCORE = 5.0
 #: A tail is integrated between these scores, a range at a time, until the rest is negligible.
 _RANGES = [np.arange(1.0, 8.0), np.arange(8.0, 13.0), np.arange(13.0, 27.0)]
 #: A moment is infinite if the last panel still adds this share of it.
@@ -38,15 +31,13 @@ _STILL_GROWING = 1e-4
 _OVERFLOW = 1e150
 #: If the quantiles leap from within this distance to infinity, the mass there is not a heavy tail.
 _MODERATE = 1e15
-#: A tail that ends within this share of the median's size is only rounding error.
-_NO_TAIL = 1e-9
 #: The rounds of a grid search, and the points that each puts on either side of the best so far.
 _ROUNDS, _POINTS = 4, 11
 #: The mode is sought among these scores, and only if need be among these further out.
 _CENTRAL, _OUTER = np.linspace(-2, 2, 21), np.linspace(2, 6, 9)
 
 
-def many_quantiles(quantile: Callable[[Array], Array], z: Array) -> Array:
+def many_quantiles(quantile: Function, z: Array) -> Array:
     """Quantiles at many scores: interpolated where the function is smooth, and exact elsewhere."""
     if len(z) <= 4 * _CELLS:
         return quantile(z)
@@ -71,7 +62,7 @@ class Brackets:
 
     def __init__(
         self,
-        score: Callable[[Array], Array],
+        score: Function,
         center: float,
         scale: float,
         support: tuple[float, float],
@@ -85,9 +76,9 @@ class Brackets:
 
     def quantiles(self, z: Array) -> Array:
         """Where the score reaches each z; the end of the support where it never does."""
-        while self._z[0] >= z.min() and self._unused[-1]:
+        while self._z[0] >= z.min() and self._x[0] > self._support[0] and self._unused[-1]:
             self._extend(-1)
-        while self._z[-1] < z.max() and self._unused[1]:
+        while self._z[-1] < z.max() and self._x[-1] < self._support[1] and self._unused[1]:
             self._extend(1)
         rising = np.maximum.accumulate(self._z)
         result = np.where(z <= rising[0], *self._support)
@@ -98,13 +89,9 @@ class Brackets:
     def _place(self, distances: Array) -> Array:
         with np.errstate(over="ignore"):
             x = self._center + self._scale * distances
-        return np.unique(x.clip(max(self._support[0], -_LAST), min(self._support[1], _LAST)))
+        return np.unique(x.clip(max(self._support[0], -LARGEST), min(self._support[1], LARGEST)))
 
     def _extend(self, side: int) -> None:
-        end = 0 if side < 0 else -1
-        if self._x[end] == self._support[end]:
-            self._unused[side].clear()
-            return
         distances = self._unused[side].pop(0)
         x = self._place(side * distances)
         z = self._score(x)
@@ -116,8 +103,11 @@ class Brackets:
 
 
 def mean_and_std(score: Function, quantile: Function) -> tuple[float, float]:
-    """Both moments, from integrals of the two tails. Those that diverge are inf or NaN."""
-    low, median, high = quantile(np.array([-_NEGLIGIBLE_SCORE, 0, _NEGLIGIBLE_SCORE]))
+    """Both moments, from integrals of the two tails. Those that diverge are inf or NaN.
+
+    Mass at infinity beyond a score of `REMOTE` is left out.
+    """
+    low, median, high = quantile(np.array([-REMOTE, 0, REMOTE]))
     if not np.isfinite(median):
         return float(low) + float(high), np.inf
     below, above = (
@@ -143,13 +133,14 @@ def _tail_moments(score: Function, quantile: Function, median: float, side: int)
         edges = np.concatenate([edges[-1:], outer[outer < _OVERFLOW]])
         if len(edges) == 1:
             break
-        panels = integrate(integrands, edges[None], _TOLERANCE, total[:, None])[:, 0]
+        panels = integrate(integrands, edges[None], total[:, None])[:, 0]
         total += panels.sum(axis=1)
-        if (panels[:, -1] <= _TOLERANCE * total).all() or (
+        if (panels[:, -1] <= TOLERANCE * total).all() or (
             np.isinf(outer[-1]) and outer[0] < _MODERATE
         ):
             return total
-    still_growing = (panels[:, -1] > _STILL_GROWING * total) & (edges[-1] > _NO_TAIL * abs(median))
+    # A tail that ends within rounding error of the median is none.
+    still_growing = (panels[:, -1] > _STILL_GROWING * total) & (edges[-1] > ROUNDING * abs(median))
     return np.where(still_growing, np.inf, total)
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Rows
 
+#: The relative error of each integral.
+TOLERANCE = 1e-8
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 #: After this many halvings, the ends of a panel are the same float.
 _MAX_ROUNDS = 60
@@ -16,17 +18,12 @@ _MAX_ROUNDS = 60
 _MAX_PANELS_A_ROW = 2000
 
 
-def integrate(
-    f: Callable[[Array, Rows], Array],
-    edges: Array,
-    tolerance: float,
-    known: Array | float = 0.0,
-) -> Array:
+def integrate(f: Callable[[Array, Rows], Array], edges: Array, known: Array | float = 0) -> Array:
     """Integrate positive functions over the panels between each row's `edges`.
 
     `f(x, rows)` gets nodes of shape (panels, nodes) and each panel's row, and returns one
     leading entry for each integrand. The result has shape (integrands, rows, panels).
-    A panel is halved until that changes it by less than `tolerance` times its row's total,
+    A panel is halved until that changes it by less than `TOLERANCE` times its row's total,
     to which `known` is added.
     """
     count, width = edges.shape[0], edges.shape[1] - 1
@@ -45,7 +42,7 @@ def integrate(
         fine = gauss(low, high, halves)
         change = fine.reshape(len(fine), 2, -1).sum(axis=1) - coarse
         np.add.at(result.T, panel, change.T)
-        allowed = tolerance * (known + result.reshape(-1, count, width).sum(axis=2))
+        allowed = TOLERANCE * (known + result.reshape(-1, count, width).sum(axis=2))
         rough = np.tile((np.abs(change) > allowed[:, panel // width]).any(axis=0), 2)
         if not 0 < rough.sum() < _MAX_PANELS_A_ROW * count:
             break

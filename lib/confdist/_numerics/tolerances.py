@@ -16,3 +16,11 @@ CERTAIN = 40.0
 MAX_EXPONENT = 700
 #: Relative differences below this are what a few operations on floats leave behind.
 RESIDUE = 1e-12
+#: Two ways to compute one number agree to this share, even over long sums.
+ROUNDING = 1e-9
+#: Beyond this normal score a tail is under 3e-7, which no usual level reaches.
+REMOTE = 5.0
+#: Searches stop here, so that the width of a bracket cannot overflow.
+LARGEST = 1e300
+#: A central difference over this step, in units of the function's scale, is good to eight digits.
+FINE_STEP = 1e-4

@@ -24,14 +24,7 @@ from confdist.core.special_cases import SpecialCases, fill
 from confdist.core.transform import FORMULAS, Change, Monotone
 from confdist.display.formatting import Table, method_label, percent
 from confdist.extras import from_toolkit
-from confdist.inputs.checks import (
-    check_choice,
-    check_flag,
-    check_number,
-    check_numbers,
-    check_rng,
-    critical_value,
-)
+from confdist.inputs import checks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,7 +127,7 @@ class Distribution(SpecialCases):
         >>> cd.normal(1, 0.5).score([0, 2])
         array([-2.,  2.])
         """
-        return self._score_at(check_numbers("x", x))
+        return self._score_at(checks.check_numbers("x", x))
 
     def cdf(self, x: ArrayLike) -> Any:
         """The distribution function H(x).
@@ -239,7 +232,7 @@ class Distribution(SpecialCases):
         >>> cd.normal(0, 1).pdf([0, 1]).round(4)
         array([0.3989, 0.242 ])
         """
-        x, smooth = check_numbers("x", x), self._smoothed
+        x, smooth = checks.check_numbers("x", x), self._smoothed
         low, high = smooth.support
         return fill(np.zeros(x.shape), x, (x >= low) & (x <= high), smooth._density)
 
@@ -262,7 +255,7 @@ class Distribution(SpecialCases):
         >>> cd.normal(0, 1).ppf([0.5, 0.975]).round(2)
         array([0.  , 1.96])
         """
-        p = check_numbers("p", p)
+        p = checks.check_numbers("p", p)
         if ((p < 0) | (p > 1)).any():
             raise ValueError("p must lie between 0 and 1. For 95%, pass 0.95.")
         return fill(np.where(p == 0, *self.support), ndtri(p), True, self._quantile)
@@ -293,7 +286,7 @@ class Distribution(SpecialCases):
         >>> cd.normal(0, 1).rvs((2, 3), rng=0).shape
         (2, 3)
         """
-        generator = check_rng(rng)
+        generator = checks.check_rng(rng)
         try:
             z = np.asarray(generator.standard_normal(size))
         except (TypeError, ValueError) as error:
@@ -319,7 +312,7 @@ class Distribution(SpecialCases):
         >>> cd.normal(0, 1).confidence_set(0.9)
         [(-1.645, 1.645)]
         """
-        low, high = self._quantile(critical_value(level) * np.array([-1, 1]))
+        low, high = self._quantile(checks.critical_value(level) * np.array([-1, 1]))
         return [Interval(low, high, self.support)]
 
     def interval(self, level: float = 0.95) -> Interval:
@@ -366,7 +359,7 @@ class Distribution(SpecialCases):
         >>> cd.normal(0, 1).simulation_error()
         (0.0, 0.0)
         """
-        z = critical_value(level) * np.array([-1, 1])
+        z = checks.critical_value(level) * np.array([-1, 1])
         limits = self._quantile(z)
         inside = (limits > self.support[0]) & (limits < self.support[1])
         error = fill(np.zeros(2), limits, inside, self._score_error)
@@ -396,8 +389,8 @@ class Distribution(SpecialCases):
         >>> round(cd.normal(1, 0.5).pvalue(0), 4)
         0.0455
         """
-        check_choice("alternative", alternative, ["two-sided", "greater", "less"])
-        value = check_number("value", value)
+        checks.check_choice("alternative", alternative, ["two-sided", "greater", "less"])
+        value = checks.check_number("value", value)
         if alternative == "two-sided":
             return float(2 * ndtr(-abs(self._two_sided(np.array([value]))[0])))
         return self._one_sided(value)[alternative == "less"]
@@ -562,7 +555,7 @@ class Distribution(SpecialCases):
         """
         from confdist.display.summaries import Summary  # pandas is slow to load
 
-        H = self.transform(np.exp) if check_flag("exponentiate", exponentiate) else self
+        H = self.transform(np.exp) if checks.check_flag("exponentiate", exponentiate) else self
         low, high = H.interval(level)
         values = {"median": H.median(), "mean": H.mean(), "std": H.std(), "mode": H.mode()}
         extra = [
@@ -612,7 +605,7 @@ class Distribution(SpecialCases):
         >>> cd.normal(0, 1).plot("curve", ax=Figure().subplots()).get_ylabel()
         'Confidence level'
         """
-        return from_toolkit("plots", "plot")(self, [], kind, ax, x, log, style)
+        return from_toolkit("plots", "plot")(self, [], kind, ax, x, log, **style)
 
     def __repr__(self) -> str:
         return repr(self._table())

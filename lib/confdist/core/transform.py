@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 from confdist._numerics.arrays import Array, Mask, quietly
 from confdist._numerics.roots import invert
+from confdist._numerics.tolerances import LARGEST
 from confdist.inputs.pickling import Portable
 
 #: Common rising functions, each with its inverse and its slope.
@@ -17,12 +18,10 @@ FORMULAS: dict[Any, tuple[Any, Any]] = {
     expit: (logit, lambda x: expit(x) * expit(-x)),
     np.tanh: (np.arctanh, lambda x: np.cosh(x) ** -2),
 }
-#: Scores are taken only at finite points, so an inverse stops here.
-_LAST = 1e300
 #: The function may turn or be undefined where less mass than this lies, as log is below 0.
 _NEGLIGIBLE_MASS = 1e-6
 #: Where the function is checked, in scales from the middle: closely nearby, then out to overflow.
-_DISTANCES = np.concatenate([np.linspace(0.05, 10, 200), np.geomspace(11, 1e300, 1500)])
+_DISTANCES = np.concatenate([np.linspace(0.05, 10, 200), np.geomspace(11, LARGEST, 1500)])
 #: The relative step at which a central difference loses as much to rounding as to curvature.
 _STEP = 1e-5
 #: That step is relative to a length of at least this share of |x|, or of the scale beside a bound.
@@ -46,8 +45,9 @@ class Change:
     @quietly
     def inverse(self, y: Array) -> Array:
         """The x that the function maps to each y, or else the nearer end of the domain."""
+        # Scores are taken only at finite points.
         x = FORMULAS[self._function][0](y.clip(*self.range))
-        return x.clip(max(self.domain[0], -_LAST), min(self.domain[1], _LAST))
+        return x.clip(max(self.domain[0], -LARGEST), min(self.domain[1], LARGEST))
 
     @quietly
     def stretch(self, x: Array) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, blocks, quietly
 from confdist._numerics.newton import Status
+from confdist._numerics.tolerances import RESIDUE
 from confdist.display.formatting import Table, method_label, percent
 from confdist.inputs import checks
 from confdist.likelihood.interest import Interest
@@ -18,9 +19,8 @@ from confdist.likelihood.profile import Profile
 from confdist.likelihood.spread import spread_noise, spreads_with_prior
 from confdist.likelihood.working import WorkingModel
 from confdist.links import as_link, combine_scores, default_weights, widening
-from confdist.methods import Method, Options
 from confdist.methods.posterior import under
-from confdist.methods.record import require_regular
+from confdist.methods.record import Method, Options, require_regular
 from confdist.progress import progress
 from confdist.sources.priors import as_distribution
 from confdist.workers import run_tasks
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 MAX_REPLICATES = 10**9
 #: A block of replicates holds about this many numbers, within these limits on its rows.
 _BLOCK, _FEWEST, _MOST = 400_000, 4, 4000
-#: A true value this near a bound, for its size or its standard error, is on it.
-_ON_BOUND = 1e-12
 
 #: (rng, size) ↦ the normal scores of H(true value): a row per method, NaN where it failed.
 Simulation = Callable[[np.random.Generator, int], Array]
@@ -75,7 +73,7 @@ class AtFixedTruth:
         scores = np.array([method.scores(profile, psi, self.options) for method in self.methods])
         # No interval lies wholly beyond a true value that is on a bound.
         se = np.linalg.norm(self.interest.gradient(self.model.start[None]))
-        low, high = np.isclose(self.interest.support, psi, _ON_BOUND, _ON_BOUND * se)
+        low, high = np.isclose(self.interest.support, psi, RESIDUE, RESIDUE * se)
         return scores.clip(0 if high else -np.inf, 0 if low else np.inf)
 
 

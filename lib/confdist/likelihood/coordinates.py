@@ -16,16 +16,13 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from confdist._numerics.arrays import Array
-from confdist._numerics.tolerances import HUGE
+from confdist._numerics.tolerances import HUGE, RESIDUE, ROUNDING
 from confdist.inputs.checks import check_choice, check_number, check_numbers
 from confdist.inputs.pickling import PortableFunction
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]
-
-#: Sums taken in another order agree to this share, or if they cancel, to this much.
-_AGREE, _CANCELLED = 1e-9, 1e-12
 
 
 class Chart(Protocol):
@@ -210,9 +207,9 @@ def check_start(start: Mapping[str, float], bounds: Bounds) -> tuple[Array, dict
     return values, ranges
 
 
-def same_numbers(found: Array, expected: Array, floor: float = _CANCELLED) -> bool:
+def same_numbers(found: Array, expected: Array, floor: float = RESIDUE) -> bool:
     """Whether two calls of a user's function agree, but for the order of their sums."""
-    return np.allclose(found, expected, rtol=_AGREE, atol=floor, equal_nan=True)
+    return np.allclose(found, expected, rtol=ROUNDING, atol=floor, equal_nan=True)
 
 
 @contextmanager

@@ -40,10 +40,6 @@ class ScoreTable(NamedTuple):
     monotone: Array
 
 
-def never(table: ScoreTable, side: int) -> bool:
-    return False
-
-
 class Curve(Distribution):
     """Φ(−r − correction) for one data set, where a `rule` gives r and the correction.
 
@@ -112,7 +108,7 @@ class Curve(Distribution):
         return spread_noise(self.profile, exact=self.method == "exact")
 
     @quietly
-    def table(self, enough: Callable[[ScoreTable, int], bool] = never) -> ScoreTable:
+    def table(self, enough: Callable[[ScoreTable, int], bool] = lambda *_: False) -> ScoreTable:
         """The smallest table that has `enough` on each side; by default, the whole one."""
         self.profile.model.check_unchanged()
         depth, table = {-1: 0, 1: 0}, self._tabulate(0, 0)

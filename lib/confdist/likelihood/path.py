@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, Rows
+from confdist._numerics.tolerances import REMOTE
 from confdist.likelihood.profile import Profile
 from confdist.likelihood.repairs import FAR, FINEST, NEAR, TREND, Nodes, Repairs, least_r, size_of_r
 
@@ -30,8 +31,6 @@ _EXTENSIONS = np.reshape(
 #: A rough cell is cut in four, for at most so many rounds. Noise can make every cell look rough,
 #: so a round takes only the few in which |r| is least.
 _ROUNDS, _MOST_CELLS = 10, 4
-#: Beyond this r a tail is under 3e-7, and not worth refining.
-_REFINED_UP_TO = 5.0
 #: Beyond this r, even a 99% interval has ended.
 _REJECTED = 2.6
 #: At a turning point, the score is found to within this.
@@ -129,7 +128,7 @@ class Path:
         if not (rises > _STALLED * np.abs(np.diff(r))).all():
             rough |= self._doubtful(nodes, rises) & (widths > near)
         finest = np.where(np.isnan(r[1:]) | np.isnan(r[:-1]), near, FINEST)
-        return rough & (least < _REFINED_UP_TO) & (widths > finest)
+        return rough & (least < REMOTE) & (widths > finest)
 
     def _doubtful(self, nodes: Nodes, rises: Array) -> Mask:
         """The cells beside a turn of the score, or just past the last that has a correction."""

@@ -19,7 +19,7 @@ from confdist.likelihood.profile import Point, Profile
 #: The numerator N of a correction.
 Term = Callable[[Profile, Point], Array]
 #: Gives r and its correction, so that the normal score is −r − correction.
-Rule = Callable[[Profile, Point], tuple[Array, Array]]
+Rule = Callable[[Profile, Point], Array | tuple[Array, Array]]
 #: The log prior density in θ at a batch of fits.
 LogPrior = Callable[[Profile, Optimum], Array]
 
@@ -86,12 +86,7 @@ def uncorrected(profile: Profile, point: Point) -> tuple[Array, Array]:
 
 
 def corrected(term: Term) -> Rule:
-    return partial(_corrected, term)
-
-
-def _corrected(term: Term, profile: Profile, point: Point) -> tuple[Array, Array]:
-    r, correction = corrections(profile, point, [term])
-    return r, correction
+    return partial(corrections, terms=[term])
 
 
 def corrections(profile: Profile, point: Point, terms: Sequence[Term]) -> Array:

@@ -34,11 +34,6 @@ CHANGED = (
     "The likelihood has changed since the fit: the model reads a variable that now has another "
     "value, perhaps from a later cell. Restore it, or fit again."
 )
-_NO_SIMULATOR = 'This model has no simulator. Give simulate= in fit, or ask for method="r".'
-_NO_PHI = (
-    "r* needs the canonical parameter φ. In a Model, set natural = True, or give mean for counts "
-    'or pivot for continuous data. In fit, give simulate=. Or else use method="r".'
-)
 
 
 class BreakdownError(ValueError):
@@ -88,11 +83,16 @@ class WorkingModel(ABC):
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
         """The local canonical parameter φ at the estimate for data `y`, unless θ is `natural`."""
-        raise BreakdownError(_NO_PHI)
+        raise BreakdownError(
+            "r* needs the canonical parameter φ. In a Model, set natural = True, or give mean for "
+            'counts or pivot for continuous data. In fit, give simulate=. Or else use method="r".'
+        )
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         """`size` data sets. `theta` has one row, or a row for each."""
-        raise BreakdownError(_NO_SIMULATOR)
+        raise BreakdownError(
+            'This model has no simulator. Give simulate= in fit, or ask for method="r".'
+        )
 
     def fit(self, y: Array, start: Array) -> Optimum:
         """The maximum-likelihood estimate."""

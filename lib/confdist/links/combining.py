@@ -15,7 +15,7 @@ from scipy.special import chdtrc, ndtr, ndtri, polygamma
 
 from confdist._numerics.arrays import Array, Mask, blocks
 from confdist._numerics.functionals import grid_search
-from confdist._numerics.tolerances import NEGLIGIBLE, TINY
+from confdist._numerics.tolerances import FINE_STEP, NEGLIGIBLE, TINY
 from confdist.core.distribution import Distribution, Noise
 from confdist.core.special_cases import fill
 from confdist.display.formatting import Table
@@ -36,8 +36,6 @@ if TYPE_CHECKING:
 
 #: The most weights that a display lists, and the most sources that a plot draws by default.
 _MOST_SHOWN = 6
-#: A step in the scores at which a central difference of the link is good to eight digits.
-_STEP = 1e-4
 #: H counts as flat at ½ where its score is within this many tolerances of 0.
 _FLAT = 100
 #: Between these scores, a probability keeps two digits of its distance from 0 and from 1.
@@ -377,26 +375,17 @@ class Combined(Distribution):
         """
         return from_toolkit("plots", "forest_of_sources")(self, labels, level, exponentiate, ax)
 
-    def plot(
-        self,
-        kind: str = "density",
-        *,
-        ax: Axes | None = None,
-        x: ArrayLike | None = None,
-        log: bool | None = None,
-        sources: bool | None = None,
-        **style: Any,
-    ) -> Axes:
+    def plot(self, kind: str = "density", *, sources: bool | None = None, **options: Any) -> Axes:
         """Draw the combination, with its sources as dashed lines.
 
         Parameters
         ----------
-        kind, ax, x, log
-            As in `Distribution.plot`.
+        kind : {"density", "cdf", "curve"}, default "density"
+            What to draw.
         sources : bool, optional
             Whether to draw the sources. By default, only in a new figure, and at most six.
-        **style
-            Keywords for the combination's line, such as `label`.
+        **options
+            `ax`, `x`, `log` and keywords for the combination's line, as in `Distribution.plot`.
 
         Returns
         -------
@@ -412,10 +401,9 @@ class Combined(Distribution):
         3
         """
         if sources is None:
-            sources = ax is None and len(self.sources) <= _MOST_SHOWN
+            sources = options.get("ax") is None and len(self.sources) <= _MOST_SHOWN
         shown = self.sources if check_flag("sources", sources) else []
-        style.setdefault("label", "combined")
-        return from_toolkit("plots", "plot")(self, shown, kind, ax, x, log, style)
+        return from_toolkit("plots", "plot")(self, shown, kind, **{"label": "combined"} | options)
 
     def _score(self, x: Array) -> Array:
         return self._in_batches(lambda part: self._merge(self._scores(part)), x)
@@ -454,10 +442,10 @@ class Combined(Distribution):
         for row, member in self._others:
             slopes[row] = fill(np.zeros(len(x)), x, np.isfinite(scores[row]), member._slope)
         steepest = slopes.max(axis=0)
-        shift = _STEP * slopes / np.where(steepest > 0, steepest, 1)
+        shift = FINE_STEP * slopes / np.where(steepest > 0, steepest, 1)
         before, after = (self._merge(scores + side * shift) for side in (-1, 1))
         with np.errstate(invalid="ignore"):
-            return np.fmax((after - before) / (2 * _STEP) * steepest, 0)
+            return np.fmax((after - before) / (2 * FINE_STEP) * steepest, 0)
 
     def _merge(self, scores: Array) -> Array:
         return self._link(scores, self._weights) / self.widening

@@ -14,7 +14,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import expit, ndtr, ndtri
 
 from confdist._numerics.arrays import Array, Rows, quietly
-from confdist._numerics.quadrature import integrate
+from confdist._numerics.quadrature import TOLERANCE, integrate
 from confdist._numerics.roots import find_roots
 from confdist._numerics.tolerances import RESIDUE
 from confdist.core.distribution import Distribution
@@ -25,8 +25,8 @@ from confdist.sources.parametric import CENTRAL
 _SCORE_RANGE = (-37.5, 8.2)
 #: Above this score, too few digits of 1 − p are left for a table of the null distribution.
 _HIGHEST = 6.5
-#: A link may fall by at most this share of its size, as rounding error, over these probabilities.
-_SLACK, _GRID = 1e-12, ndtr(np.linspace(-4, 4, 33))
+#: A function is checked at these probabilities.
+_GRID = ndtr(np.linspace(-4, 4, 33))
 _USAGE = "link must map two probabilities to one number, as g(u, v)"
 
 #: SciPy's densities overflow soon after this, where the square of x does. Tables go further.
@@ -48,8 +48,7 @@ ScoreFunction = Callable[[Array, Array], Array]
 #: Knots out to scores of ±24, closest near 0, and the panels of each one's integral.
 _FIRST_KNOTS = 2 * np.sinh(np.linspace(-1, 1, 33) * np.arcsinh(12))
 _PANELS = np.array([-1, -0.6, -0.3, 0, 0.3, 0.6, 1])
-#: Knots are added where the spline's relative error exceeds this, a bounded number at a time.
-_TOLERANCE = 1e-8
+#: Knots are added where the spline is less accurate than the integrals, so many at a time.
 _ROUNDS, _KNOTS_A_ROUND = 10, 40
 #: Rounding hides the rise of g once its slope is below this share of g, or is about to underflow.
 _DIGITS, _UNDERFLOW = 1e-10, 1e-290
@@ -76,7 +75,7 @@ class FunctionLink(Portable):
                 values = self._function(u, v)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"{_USAGE} ({error}).") from error
-        table, rounding = values.reshape(len(_GRID), -1), _SLACK * np.abs(values).max()
+        table, rounding = values.reshape(len(_GRID), -1), RESIDUE * np.abs(values).max()
         if not all((np.diff(table, axis=axis) >= -rounding).all() for axis in (0, 1)):
             raise ValueError("link must be defined on (0, 1)² and never fall in either argument.")
         self._null = Spline(*tabulate(self._of_scores, highest=_HIGHEST))
@@ -264,7 +263,7 @@ def tabulate(g: ScoreFunction, highest: float = np.inf) -> tuple[Array, Array]:
         errors = np.abs(exact - CubicSpline(d, z)(middles)) / (16 * (1 + exact**2))
         d, z = np.insert(d, gaps + 1, middles), np.insert(z, gaps + 1, exact)
         worst = np.argsort(-errors * np.exp(-np.abs(exact)))
-        worst = worst[errors[worst] > _TOLERANCE][: _KNOTS_A_ROUND // 2]
+        worst = worst[errors[worst] > TOLERANCE][: _KNOTS_A_ROUND // 2]
         if not worst.size:
             break
         added = np.searchsorted(d, middles[worst])
@@ -293,4 +292,4 @@ def _scores(g: ScoreFunction, d: Array) -> Array:
         return (np.exp(-(t**2)) / np.sqrt(np.pi) * tail).reshape(1, *nodes.shape)
 
     edges = np.outer(np.hypot(d, _REACH), _PANELS)
-    return side * ndtri(integrate(integrand, edges, _TOLERANCE)[0].sum(axis=1))
+    return side * ndtri(integrate(integrand, edges)[0].sum(axis=1))

@@ -3,36 +3,22 @@
 import numpy as np
 
 from confdist._numerics.arrays import Array, Mask, pick
-from confdist.core.distribution import Distribution
+from confdist.core.distribution import Distribution, Role, Wrapper
+from confdist.core.transform import Change
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.profile import Profile
 from confdist.likelihood.rstar import corrected, corrections, frequentist, nuisance, quotients
 from confdist.methods.record import Method, Options, require_regular
+from confdist.sources.parametric import Normal
 from confdist.tuning import MAX_INFORMATION, MAX_NUISANCE, MAX_WIDENING
 
 
-class Wald(Distribution):
+def _wald(profile: Profile, options: Options) -> Distribution:
     """The normal approximation to the estimate. What falls out of range sits on the bound."""
-
-    def __init__(self, profile: Profile, options: Options) -> None:
-        require_regular(profile, "The Wald interval")
-        super().__init__(
-            method="wald",
-            center=profile.estimate[0],
-            scale=profile.se[0],
-            support=profile.interest.support,
-            name=profile.interest.name,
-            notes=options.notes,
-        )
-
-    def spread(self, at: float) -> float:
-        return self.scale
-
-    def _score(self, x: Array) -> Array:
-        return (x - self.center) / self.scale
-
-    def _quantile(self, z: Array) -> Array:
-        return np.clip(self.center + self.scale * z, *self.support)
+    require_regular(profile, "The Wald interval")
+    normal = Normal(profile.estimate[0], profile.se[0], profile.interest.name)
+    normal.role, in_range = Role.DATA, Change(np.positive, profile.interest.support)
+    return Wrapper(normal, in_range, method="wald", notes=options.notes)
 
 
 def _wald_scores(profile: Profile, psi: Array, options: Options) -> Array:
@@ -53,8 +39,7 @@ def _rstar(profile: Profile, options: Options) -> Distribution:
 
 
 def _rstar_scores(profile: Profile, psi: Array, options: Options) -> Array:
-    r, correction = corrections(profile, profile.shared(psi), [frequentist])
-    return -r - correction
+    return -corrections(profile, profile.shared(psi), [frequentist]).sum(axis=0)
 
 
 def _accurate(profile: Profile, options: Options) -> Mask:
@@ -74,6 +59,6 @@ def _accurate(profile: Profile, options: Options) -> Mask:
     return accurate
 
 
-WALD = Method("wald", Wald, _wald_scores)
+WALD = Method("wald", _wald, _wald_scores)
 ROOT = Method("r", _root, _root_scores)
 RSTAR = Method("rstar", _rstar, _rstar_scores, suits=_accurate)

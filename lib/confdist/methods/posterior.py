@@ -20,7 +20,7 @@ from confdist.core.distribution import Distribution
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Curved, Ratio
 from confdist.likelihood.profile import Profile
-from confdist.likelihood.rstar import LogPrior, bayesian, corrected, matching
+from confdist.likelihood.rstar import LogPrior, bayesian, corrected, corrections, matching
 from confdist.likelihood.working import BreakdownError, WorkingModel
 from confdist.methods.record import Method, Options, require_regular
 from confdist.tuning import INFORMATIVE_SHARE, SURE_SIGN
@@ -32,7 +32,7 @@ _OUT_OF_REACH = 7.0
 #: A tail is followed at these multiples of a standard error, or fractions of the way to a bound.
 _STEPS = 10.0 ** np.arange(0.5, 4.1, 0.5)
 #: Beyond this r, the likelihood is too small for any prior to matter.
-_REMOTE = 12
+_BEYOND_PRIORS = 12
 #: A tail whose mass falls more slowly than this power of the distance is taken to diverge.
 _SLOWEST_POWER = 0.15
 
@@ -185,18 +185,16 @@ def _scores(density: Function | None, profile: Profile, psi: Array, options: Opt
     return scores
 
 
-_MATCHED = corrected(bayesian(matching))
-
-
 def _make_matching(profile: Profile, options: Options) -> Distribution:
     if options.expansion == "mode":
         raise ValueError('The matching prior has no method="mode". Leave method out.')
     require_regular(profile, "r*_B")
-    return Posterior(profile, _MATCHED, method="r*_B (matching prior)", notes=options.notes)
+    rule = corrected(bayesian(matching))
+    return Posterior(profile, rule, method="r*_B (matching prior)", notes=options.notes)
 
 
 def _matching_scores(profile: Profile, psi: Array, options: Options) -> Array:
-    return -np.add(*_MATCHED(profile, profile.shared(psi)))
+    return -corrections(profile, profile.shared(psi), [bayesian(matching)]).sum(axis=0)
 
 
 FLAT = under(None)
@@ -261,7 +259,9 @@ def check_proper(curve: Curve, log_prior: LogPrior) -> None:
         else:
             distance = abs(limit - centre) / _STEPS
             psi = limit - side * distance
-        if not curve.falls_to(_REMOTE, psi[-1]) and _diverges(curve, log_prior, psi, distance):
+        if not curve.falls_to(_BEYOND_PRIORS, psi[-1]) and _diverges(
+            curve, log_prior, psi, distance
+        ):
             raise ValueError(
                 f"The posterior is improper: its mass appears to diverge as {curve.name} tends "
                 f"to {limit:g}. Give a proper prior, or use confidence()."

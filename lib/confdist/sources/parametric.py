@@ -8,16 +8,14 @@ from numpy.typing import ArrayLike
 from scipy.special import betaln, ndtr, ndtri_exp, stdtr, stdtrit
 
 from confdist._numerics.arrays import Array
+from confdist._numerics.tolerances import FINE_STEP
 from confdist.core.distribution import Distribution, Noise, Role
-from confdist.inputs.checks import check_number, check_positive
-from confdist.inputs.samples import varied_sample
+from confdist.inputs.checks import check_number, check_positive, varied_sample
 
 #: Beyond this score SciPy's inverses are unreliable, so quantiles are found by a search.
 CENTRAL = 6
 #: A tail whose log lies between these came from a subnormal number, and has lost digits.
 _SUBNORMAL = -750, -700
-#: The share of the way to the centre or a bound over which a density's decay is measured.
-_DECAY_STEP = 1e-4
 
 
 class Analytic(Distribution):
@@ -80,7 +78,7 @@ class Analytic(Distribution):
         from scipy.integrate import tanhsinh
 
         room, height = np.abs(bound - x), self._log_density(x)
-        step = _DECAY_STEP * np.minimum(np.abs(x - self.center), room)
+        step = FINE_STEP * np.minimum(np.abs(x - self.center), room)
         decay = np.fmin(step / np.abs(height - self._log_density(x + side * step)), room)
 
         def relative_density(t: Array, x: Array, decay: Array, height: Array) -> Array:

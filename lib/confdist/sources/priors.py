@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from confdist._numerics.arrays import Array
+from confdist._numerics.tolerances import FINE_STEP, RESIDUE
 from confdist.core.distribution import Distribution, Role
 from confdist.inputs.checks import (
     check_number,
@@ -24,11 +25,6 @@ from confdist.sources.parametric import Analytic, Normal
 
 #: The newer names of the classic methods, where they differ.
 _NEWER = {"logsf": "logccdf", "ppf": "icdf", "isf": "iccdf", "std": "standard_deviation"}
-#: A prior's spread is measured over this step in its score, to each side.
-_STEP = 1e-4
-
-#: The relative rounding in a histogram's running sums.
-_SUM_ERROR = 1e-14
 
 
 def as_distribution(source: Any) -> Distribution:
@@ -115,8 +111,8 @@ class Prior(Distribution):
         """
         if not np.isfinite(z := self._smoothed.score(at)):
             return math.nan
-        low, high = self._smoothed._quantile(z + np.array([-_STEP, _STEP]))
-        return float(high - low) / (2 * _STEP)
+        low, high = self._smoothed._quantile(z + np.array([-FINE_STEP, FINE_STEP]))
+        return float(high - low) / (2 * FINE_STEP)
 
 
 class FromSciPy(Prior, Analytic):
@@ -233,6 +229,6 @@ class Histogram(Prior, Analytic):
     def _tail_point(self, p: Array, side: int) -> Array:
         tail, edges = self._tails[side], self._edges[::-side]
         # Across empty bins the quantile is the gap's left end, from whichever tail.
-        end = np.searchsorted(tail, p * (1 + side * _SUM_ERROR))
+        end = np.searchsorted(tail, p * (1 + side * RESIDUE))
         share = ((p - tail[end - 1]) / (tail[end] - tail[end - 1])).clip(0, 1)
         return edges[end - 1] + share * (edges[end] - edges[end - 1])

@@ -10,8 +10,7 @@ from confdist._numerics.arrays import BLOCK, Array, Rows
 from confdist.core.distribution import Distribution, Noise
 from confdist.core.interval import Interval
 from confdist.core.special_cases import step_score
-from confdist.inputs.checks import critical_value
-from confdist.inputs.samples import varied_sample
+from confdist.inputs.checks import critical_value, varied_sample
 from confdist.sources.steps import Stepped
 
 #: The exact null distribution takes n³ steps, and with ties it must be found anew at each step.

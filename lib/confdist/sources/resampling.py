@@ -11,8 +11,14 @@ from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import IN_CACHE, Array, Rows, blocks, quietly
 from confdist.core.distribution import Distribution, Noise
-from confdist.inputs.checks import check_flag, check_number, check_positive, check_rng, check_whole
-from confdist.inputs.samples import complete_sample
+from confdist.inputs.checks import (
+    check_flag,
+    check_number,
+    check_positive,
+    check_rng,
+    check_whole,
+    complete_sample,
+)
 from confdist.sources.parametric import Normal
 from confdist.sources.steps import Stepped
 from confdist.tuning import JACKKNIFE_GROUPS, MAX_STRETCH, STRETCH

@@ -10,8 +10,7 @@ from confdist._numerics.arrays import Array, Function, quietly
 from confdist._numerics.differences import first_derivatives
 from confdist._numerics.newton import Status
 from confdist.core.special_cases import fill
-from confdist.inputs.checks import check_vector
-from confdist.inputs.samples import complete_sample
+from confdist.inputs.checks import check_vector, complete_sample
 from confdist_toolkit.regions.geometry import Ellipsoid, as_sample
 from confdist_toolkit.regions.pvalues import PValueFunction
 from confdist_toolkit.user.user_fit import fit
