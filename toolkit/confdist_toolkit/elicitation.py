@@ -12,15 +12,7 @@ from confdist._numerics.arrays import Array, Function, quietly
 from confdist.core.distribution import Distribution
 from confdist.core.special_cases import fill, normal_score
 from confdist.display.formatting import percent
-from confdist.inputs.checks import (
-    check_choice,
-    check_level,
-    check_number,
-    check_positive,
-    check_same_index,
-    check_vector,
-    check_weights,
-)
+from confdist.inputs import checks
 from confdist.sources.parametric import Normal, StudentT
 from confdist.sources.priors import Prior, as_distribution, gathered_notes, shared_name
 from confdist.sources.steps import Smooth
@@ -71,15 +63,15 @@ def from_interval(
     >>> round(from_interval(0.53, 0.98, scale="log").pvalue(1), 4)
     0.0367
     """
-    low, high = check_number("low", low), check_number("high", high)
+    low, high = checks.check_number("low", low), checks.check_number("high", high)
     if low >= high:
         raise ValueError(f"low must be below high, but they are {low:g} and {high:g}.")
     first, last = _to_scale(np.array([low, high]), scale)
-    middle, half, tail = (first + last) / 2, (last - first) / 2, (1 - check_level(level)) / 2
+    middle, half, tail = (first + last) / 2, (last - first) / 2, (1 - checks.check_level(level)) / 2
     if df is None:
         result: Distribution = Normal(middle, -half / ndtri(tail), name)
     else:
-        df = check_positive("df", df)
+        df = checks.check_positive("df", df)
         result = StudentT(middle, -half / stdtrit(df, tail), df, name)
     result.method = f"the {percent(level)} interval ({low:g}, {high:g})"
     return _from_scale(result, scale)
@@ -114,7 +106,7 @@ def from_quantiles(
             f"quantiles must map from 2 to {_MOST_QUANTILES} probabilities to values, "
             "such as {0.05: -0.1, 0.95: 0.4}."
         )
-    p, x = (check_vector("quantiles", part) for part in zip(*quantiles.items(), strict=True))
+    p, x = (checks.check_vector("quantiles", part) for part in zip(*quantiles.items(), strict=True))
     if p.min() <= 0 or p.max() >= 1:
         raise ValueError(
             "The keys of quantiles must lie strictly between 0 and 1: for 5%, pass 0.05. "
@@ -130,7 +122,7 @@ def from_quantiles(
 @quietly
 def _to_scale(x: Array, scale: str) -> Array:
     """Values on a named working scale."""
-    there, _, allowed = _SCALES[check_choice("scale", scale, _SCALES)]
+    there, _, allowed = _SCALES[checks.check_choice("scale", scale, _SCALES)]
     if not np.isfinite(working := there(x)).all():
         raise ValueError(f'With scale="{scale}", values must be {allowed}. Pass them unlogged.')
     return working
@@ -203,10 +195,10 @@ def pool(
     >>> round(pool([stats.norm(0, 1), stats.norm(2, 1)], weights=[3, 1]).mean(), 6)
     0.5
     """
-    check_same_index({"sources": sources, "weights": weights})
+    checks.check_same_index({"sources": sources, "weights": weights})
     if not isinstance(sources, Iterable) or not (members := list(map(as_distribution, sources))):
         raise ValueError("sources must list the experts' distributions: pool([first, second]).")
-    weights = check_weights(weights, len(members))
+    weights = checks.check_weights(weights, len(members))
     members = [member for member, weight in zip(members, weights, strict=True) if weight]
     return Pool(members, weights[weights > 0] / weights.sum(), name or shared_name(members))
 

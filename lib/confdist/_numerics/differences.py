@@ -11,8 +11,9 @@ import numpy as np
 
 from confdist._numerics.arrays import Array, Function
 
-#: The usual step, in coordinates where a standard error is about 1.
-STEP = 0.004
+#: The usual step, in coordinates where a standard error is about 1, and one for a function that
+#: may bend sharply.
+STEP, SHORT_STEP = 0.004, 0.001
 
 
 class Stencil:

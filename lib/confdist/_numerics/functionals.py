@@ -13,7 +13,7 @@ from confdist._numerics.tolerances import LARGEST, REMOTE, ROUNDING
 
 #: The first nodes, as distances from the centre in scales.
 _FIRST_NODES = np.arange(-3.0, 4.0)
-#: Further nodes, which are added three at a time: some nearby, and then these powers of 10.
+#: Further nodes, which are added three at a time: some nearby, and then powers of 10.
 _POWERS = np.array([3, 4, 5, 6, 8, 10, 12, 15, 20, 30, 50, 100, 200, 300])
 _OUTER_NODES = np.append([4.5, 7, 11, 20, 40, 100, 300], 10.0**_POWERS).reshape(-1, 3)
 #: A score that is flat this far out has levelled off. Nearer, more mass may lie beyond a gap.

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple, Self
 
+from confdist._numerics.tolerances import ROUNDING
+
 REAL_LINE = (-math.inf, math.inf)
-#: A value is shown as 0 if it is below this, and also below this share of its interval's width.
-_SHOWN_AS_ZERO = 1e-9
 
 #: What each status of an end means. An ordinary limit needs no words.
 _WORDS = {
@@ -75,7 +75,7 @@ def format_number(value: float, width: float = math.inf, digits: int = 4) -> str
     """A value to `digits` significant digits, or more if needed to resolve `width`, up to 17."""
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    if abs(value) < _SHOWN_AS_ZERO * min(width, 1) and width < math.inf:
+    if abs(value) < ROUNDING * min(width, 1) and width < math.inf:
         return "0"
     extra = math.ceil(math.log10(abs(value) / width)) - 1 if 0 < width < abs(value) else 0
     return f"{value:z.{min(digits + extra, 17)}g}"

@@ -4,15 +4,12 @@ A first reading can skip this file. Where H is continuous, and x is inside its s
 score here equals the ordinary one, and each p-value is a tail of H.
 """
 
-import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri_exp
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Function, Mask
 from confdist._numerics.tolerances import CERTAIN
 
 #: A finite difference steps by this share of the scale.
@@ -80,7 +77,7 @@ class SpecialCases:
     def _density(self, x: Array) -> Array:
         """φ(z) times the slope of z."""
         z = self._score(x)
-        height = np.exp(-(z.clip(-CERTAIN, CERTAIN) ** 2) / 2) / math.sqrt(2 * math.pi)
+        height = np.exp(-(z.clip(-CERTAIN, CERTAIN) ** 2) / 2) / np.sqrt(2 * np.pi)
         return height * fill(np.zeros(x.shape), x, height > 0, self._slope)
 
     def _slope(self, x: Array) -> Array:
@@ -109,9 +106,9 @@ def normal_score(log_cdf: Array, log_sf: Array) -> Array:
     return np.where(log_cdf < log_sf, 1, -1) * ndtri_exp(np.minimum(log_cdf, log_sf))
 
 
-def fill(result: Array, x: Array, where: ArrayLike, function: Callable[[Array], Array]) -> Any:
+def fill(result: Array, x: Array, where: Mask | bool, function: Function) -> Any:
     """Overwrite `result` by function(x) at the finite x that `where` picks. NaN stays NaN."""
-    chosen = np.isfinite(x) & np.asarray(where)
+    chosen = np.isfinite(x) & where
     if chosen.any():
         result[chosen] = function(np.asarray(x)[chosen])
     result[np.isnan(x)] = np.nan

@@ -123,10 +123,7 @@ class Coordinates:
 
     def unbounded(self, values: Array) -> Array:
         """One vector of named parameters on their free scales. NaN outside their ranges."""
-        free = np.array(values, dtype=float)
-        for index, bounds in self.ranges.items():
-            free[index] = bounds.inverse(free[index])
-        return free
+        return np.array([self.range_of(i).inverse(value) for i, value in enumerate(values)], float)
 
     def working(self, free: Array) -> Array:
         """The θ of one vector of `unbounded` parameters."""

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,14 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from confdist._numerics.arrays import Array, Function, pick
-from confdist._numerics.differences import first_derivatives, second_derivatives
+from confdist._numerics.differences import SHORT_STEP, first_derivatives, second_derivatives
 from confdist._numerics.linalg import dot, solve_definite, unit
 from confdist._numerics.tolerances import TINY, UNIT_ROUNDING
 from confdist.core.interval import REAL_LINE
 from confdist.likelihood.coordinates import Arc, Chart, Coordinates, LogLog, Range
 
-#: In standard errors: the step of a difference, then a projection's last step and longest first.
-_DIFFERENCE_STEP = 1e-3
+#: A projection's last step and its longest first one, in standard errors.
 _ARRIVED, _FIRST_STEP = 1e-5, 4.0
 #: A projection whose step has been cut to this share has met an extreme of ψ along its line.
 _STUCK = 0.01
@@ -247,7 +245,7 @@ class Curved(Interest):
     """Any other function. It is differentiated numerically, on the scale of its chart."""
 
     name: str
-    function: Callable[[Array], Array]
+    function: Function
     support: tuple[float, float] = REAL_LINE
     resolved: tuple[float, float] = REAL_LINE
     #: Differences fail beside a pole or a collapsing level set, so the search stops short.
@@ -257,13 +255,13 @@ class Curved(Interest):
         return self.function(theta)
 
     def gradient(self, theta: Array) -> Array:
-        return first_derivatives(self.function, theta, _DIFFERENCE_STEP)[1]
+        return first_derivatives(self.function, theta, SHORT_STEP)[1]
 
     def normal_at(self, theta: Array, psi: Array) -> Array:
-        return unit(first_derivatives(self._free, theta, _DIFFERENCE_STEP)[1])
+        return unit(first_derivatives(self._free, theta, SHORT_STEP)[1])
 
     def constraint(self, theta: Array, psi: Array) -> tuple[Array, Array]:
-        _, gradient, hessian = second_derivatives(self._free, theta, _DIFFERENCE_STEP)
+        _, gradient, hessian = second_derivatives(self._free, theta, SHORT_STEP)
         length = np.sqrt(dot(gradient, gradient))[:, None]
         return gradient / length, hessian / length[:, None]
 
@@ -299,7 +297,7 @@ class Curved(Interest):
         miss, gradient = np.full(count, np.inf), np.zeros(found.shape)
         for _ in range(_MOST_PROJECTION_STEPS):
             trial = theta + step[:, None] * direction
-            free, slopes = first_derivatives(self._free, trial, _DIFFERENCE_STEP)
+            free, slopes = first_derivatives(self._free, trial, SHORT_STEP)
             onwards = dot(slopes, direction) * dot(gradient, direction) >= 0
             closer = (np.abs(target - free) <= np.abs(miss)) & onwards & slopes.any(axis=1)
             turned = ~closer & ((target - free) * miss > 0)
@@ -328,7 +326,7 @@ class Curved(Interest):
         return self.chart.inverse(self.function(theta))
 
 
-def _on_plane(function: Callable[[Array], Array], origin: Array, basis: Array, u: Array) -> Array:
+def _on_plane(function: Function, origin: Array, basis: Array, u: Array) -> Array:
     return function(origin + u @ basis.T)
 
 

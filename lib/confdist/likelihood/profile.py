@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -99,7 +98,7 @@ class Profile:
                 f"The estimate of {interest.name} rounds to {value:g}, the end of its range. "
                 "Ask about it on the log or logit scale, such as by its linear predictor."
             )
-        if not (math.isfinite(value) and 0 < se < math.inf):
+        if not (np.isfinite(value) and 0 < se < np.inf):
             raise ValueError(
                 f"The interest {interest.name} is not finite and smooth at the estimate, or is "
                 "stationary there. Choose another function of the parameters."

@@ -1,6 +1,5 @@
 """Choosing a link and its weights, and applying it to scores."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -109,7 +108,7 @@ def _quantile_link(base: Any) -> Link:
     # The location and scale of F₀ cancel, so these families are the named links.
     if named := _NAMED.get({"norm": "normal"}.get(family(base), family(base))):
         return named
-    low, high = map(math.isinf, distribution.support)
+    low, high = np.isinf(distribution.support)
     return Link(distribution.method, partial(quantile_scores, distribution), (low, high))
 
 

@@ -173,14 +173,10 @@ class Normal(Distribution):
 
     def __init__(self, mean: float, sd: float, name: str = "ψ") -> None:
         super().__init__(method=f"normal({mean:.4g}, {sd:.4g})", center=mean, scale=sd, name=name)
+        self._moments = self.center, self.scale
 
-    def mean(self) -> float:
+    def mode(self) -> float:
         return self.center
-
-    mode = mean
-
-    def std(self) -> float:
-        return self.scale
 
     def spread(self, at: float) -> float:
         return self.scale
@@ -206,17 +202,13 @@ class StudentT(Analytic):
             method=f"Student t on {df:.10g} df", center=mean, scale=se, name=name, notes=notes
         )
         self.df, self.spread_noise = df, Noise(df)
+        sd = self.scale * math.sqrt(df / (df - 2)) if df > 2 else math.inf
+        self._moments = self.center if df > 1 else math.nan, sd
 
     def median(self) -> float:
         return self.center
 
     mode = median
-
-    def mean(self) -> float:
-        return self.center if self.df > 1 else math.nan
-
-    def std(self) -> float:
-        return self.scale * math.sqrt(self.df / (self.df - 2)) if self.df > 2 else math.inf
 
     def spread(self, at: float) -> float:
         return self.scale

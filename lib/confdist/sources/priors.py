@@ -10,16 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, quietly
 from confdist._numerics.tolerances import FINE_STEP, RESIDUE
 from confdist.core.distribution import Distribution, Role
-from confdist.inputs.checks import (
-    check_number,
-    check_positive,
-    check_same_index,
-    check_vector,
-    check_weights,
-)
+from confdist.inputs import checks
 from confdist.inputs.pickling import PortableFunction
 from confdist.sources.parametric import Analytic, Normal
 
@@ -94,7 +88,10 @@ def family(source: Any) -> str:
 
 
 def _normal_prior(loc: float = 0, scale: float = 1) -> Normal:
-    prior = Normal(check_number("The normal's mean", loc), check_positive("The normal's SD", scale))
+    prior = Normal(
+        checks.check_number("The normal's mean", loc),
+        checks.check_positive("The normal's SD", scale),
+    )
     prior.role = Role.PRIOR
     return prior
 
@@ -137,9 +134,9 @@ class FromSciPy(Prior, Analytic):
     def mean(self) -> float:
         return float(self._call("mean"))
 
+    @quietly
     def std(self) -> float:
-        with np.errstate(all="ignore"):
-            std = float(self._call("std"))
+        std = float(self._call("std"))
         return math.inf if math.isnan(std) else std
 
     def _log_density(self, x: Array) -> Array:
@@ -189,13 +186,15 @@ def histogram(edges: ArrayLike, weights: ArrayLike, *, name: str = "ψ") -> Dist
     """
     if hasattr(edges, "align") and hasattr(weights, "align"):
         # There is one edge more, so only the rows that have a weight can be compared.
-        check_same_index({"edges": edges.align(weights, "inner", axis=0)[0], "weights": weights})
-    edges, weights = check_vector("edges", edges), check_vector("weights", weights)
+        checks.check_same_index(
+            {"edges": edges.align(weights, "inner", axis=0)[0], "weights": weights}
+        )
+    edges, weights = checks.check_vector("edges", edges), checks.check_vector("weights", weights)
     if len(edges) != len(weights) + 1:
         raise ValueError(f"edges needs one more entry than weights: {len(weights) + 1} in all.")
     if (np.diff(edges) <= 0).any():
         raise ValueError("edges must increase strictly. Sort the bins and drop repeated edges.")
-    first, last = np.flatnonzero(check_weights(weights, len(weights)))[[0, -1]]
+    first, last = np.flatnonzero(checks.check_weights(weights, len(weights)))[[0, -1]]
     return Histogram(edges[first : last + 2], weights[first : last + 1] / weights.sum(), name)
 
 
@@ -210,12 +209,7 @@ class Histogram(Prior, Analytic):
         mean = float(mass @ self._middles)
         sd = float(mass @ ((self._middles - mean) ** 2 + np.diff(edges) ** 2 / 12)) ** 0.5
         super().__init__(method="histogram", center=mean, scale=sd, support=ends, name=name)
-
-    def mean(self) -> float:
-        return self.center
-
-    def std(self) -> float:
-        return self.scale
+        self._moments = mean, sd
 
     def mode(self) -> float:
         return float(self._middles[self._heights.argmax()])

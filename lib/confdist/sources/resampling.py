@@ -11,14 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from confdist._numerics.arrays import IN_CACHE, Array, Rows, blocks, quietly
 from confdist.core.distribution import Distribution, Noise
-from confdist.inputs.checks import (
-    check_flag,
-    check_number,
-    check_positive,
-    check_rng,
-    check_whole,
-    complete_sample,
-)
+from confdist.inputs import checks
 from confdist.sources.parametric import Normal
 from confdist.sources.steps import Stepped
 from confdist.tuning import JACKKNIFE_GROUPS, MAX_STRETCH, STRETCH
@@ -120,15 +113,15 @@ def bootstrap(
     >>> round(percentile.interval().high), round(default.interval().high)
     (4, 7)
     """
-    values, notes = complete_sample(sample, columns=True)
-    n, generator = len(values), check_rng(rng)
-    draws, means, sds = np.zeros((3, check_whole("replicates", replicates, _LEAST, _MOST)))
-    studentized = check_flag("studentized", studentized) or se is not None
+    values, notes = checks.complete_sample(sample, columns=True)
+    n, generator = len(values), checks.check_rng(rng)
+    draws, means, sds = np.zeros((3, checks.check_whole("replicates", replicates, _LEAST, _MOST)))
+    studentized = checks.check_flag("studentized", studentized) or se is not None
     estimate_of = _batched(statistic, "statistic", values)
-    estimate = check_number("statistic(sample)", statistic(values.copy()))
+    estimate = checks.check_number("statistic(sample)", statistic(values.copy()))
     if se is not None:
         error_of = _batched(se, "se", values)
-        error = check_positive("se(sample)", se(values.copy()))
+        error = checks.check_positive("se(sample)", se(values.copy()))
     elif studentized:
         influence, error = _jackknife(estimate_of, n)
 
