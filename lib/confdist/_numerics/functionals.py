@@ -23,19 +23,6 @@ _CELLS = 512
 #: A cell whose middle is off its chord by more than this share holds a jump or a kink.
 _BEND = 0.01
 
-#: A tail is integrated between these scores, a range at a time, until the rest is negligible.
-_RANGES = [np.arange(1.0, 8.0), np.arange(8.0, 13.0), np.arange(13.0, 27.0)]
-#: A moment is infinite if the last panel still adds this share of it.
-_STILL_GROWING = 1e-4
-#: Squares overflow beyond this distance.
-_OVERFLOW = 1e150
-#: If the quantiles leap from within this distance to infinity, the mass there is not a heavy tail.
-_MODERATE = 1e15
-#: The rounds of a grid search, and the points that each puts on either side of the best so far.
-_ROUNDS, _POINTS = 4, 11
-#: The mode is sought among these scores, and only if need be among these further out.
-_CENTRAL, _OUTER = np.linspace(-2, 2, 21), np.linspace(2, 6, 9)
-
 
 def many_quantiles(quantile: Function, z: Array) -> Array:
     """Quantiles at many scores: interpolated where the function is smooth, and exact elsewhere."""
@@ -100,6 +87,22 @@ class Brackets:
             self._unused[side].clear()
         self._x = np.concatenate([self._x, x][::side])
         self._z = np.concatenate([self._z, z][::side])
+
+
+# Moments and the mode.
+
+#: A tail is integrated between these scores, a range at a time, until the rest is negligible.
+_RANGES = [np.arange(1.0, 8.0), np.arange(8.0, 13.0), np.arange(13.0, 27.0)]
+#: A moment is infinite if the last panel still adds this share of it.
+_STILL_GROWING = 1e-4
+#: Squares overflow beyond this distance.
+_OVERFLOW = 1e150
+#: If the quantiles leap from within this distance to infinity, the mass there is not a heavy tail.
+_MODERATE = 1e15
+#: The rounds of a grid search, and the points that each puts on either side of the best so far.
+_ROUNDS, _POINTS = 4, 11
+#: The mode is sought among these scores, and only if need be among these further out.
+_CENTRAL, _OUTER = np.linspace(-2, 2, 21), np.linspace(2, 6, 9)
 
 
 def mean_and_std(score: Function, quantile: Function) -> tuple[float, float]:

@@ -15,15 +15,6 @@ from confdist._numerics.tolerances import RESIDUE
 
 _TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.timedelta)
 
-#: Numbers with no more significant digits than this were typed, not computed.
-_TYPED_DIGITS = 14
-#: Differences are looked for among decimals of up to this many digits.
-_DIGITS = 10
-#: Values are moved to a decimal place only if all miss it by less than this share of its unit.
-_NEAR = 1e-3
-#: Subtraction may magnify a `RESIDUE` by this factor, in a sample that also really varies.
-_CANCELLING = 100
-
 
 def check_number(name: str, value: Any) -> float:
     """Return `value` as a finite float."""
@@ -181,6 +172,18 @@ def check_same_index(given: Mapping[str, Any]) -> None:
                         f"{label} has another index than {first[0]}, so their rows may not match. "
                         "Put them in one order with .loc, or pass .to_numpy() to pair by position."
                     )
+
+
+# Samples, without their missing values and with their ties restored.
+
+#: Numbers with no more significant digits than this were typed, not computed.
+_TYPED_DIGITS = 14
+#: Differences are looked for among decimals of up to this many digits.
+_DIGITS = 10
+#: Values are moved to a decimal place only if all miss it by less than this share of its unit.
+_NEAR = 1e-3
+#: Subtraction may magnify a `RESIDUE` by this factor, in a sample that also really varies.
+_CANCELLING = 100
 
 
 def complete_sample(sample: ArrayLike, *, columns: bool = False) -> tuple[Array, list[str]]:

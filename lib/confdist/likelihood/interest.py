@@ -38,17 +38,6 @@ _TIGHT_BEND, _RIVAL = 4.0, 2.5
 _SHORT_STEPS = np.geomspace(1e-6, 0.1, 40)
 _HALVINGS = 0.5 ** np.arange(40)
 
-#: A form is fitted to probes about a standard error away, and checked at these distances.
-_CHECKS = np.array([[0.1], [0.1], [30], [30], [1000], [1000]])
-#: Bounds are judged at these distances.
-_RADII = np.array([1, 3, 10, 30, 100, 1e3, 1e5, 1e8, 1e12])
-#: How closely a form must give the function's values; well above the rounding in fitting it.
-_AGREES = 1e-6
-#: Beyond a logit or a log of this size, a value has lost its digits.
-_LOGIT_DIGITS, _LOG_DIGITS = 15, 600
-#: If the estimate is already beyond, limits are still sought this much further out.
-_PAST_ESTIMATE = 5
-
 
 class Axis(NamedTuple):
     """Where a curve starts on its chart, and the length of its first steps."""
@@ -336,6 +325,20 @@ def _affine(form: Array, theta: Array) -> Array:
 
 def _restrict(form: Array, origin: Array, basis: Array) -> Array:
     return np.append(form[:-1] @ basis, _affine(form, origin))
+
+
+# Learning the kind of a user's function, so that the exact routes can serve it.
+
+#: A form is fitted to probes about a standard error away, and checked at these distances.
+_CHECKS = np.array([[0.1], [0.1], [30], [30], [1000], [1000]])
+#: Bounds are judged at these distances.
+_RADII = np.array([1, 3, 10, 30, 100, 1e3, 1e5, 1e8, 1e12])
+#: How closely a form must give the function's values; well above the rounding in fitting it.
+_AGREES = 1e-6
+#: Beyond a logit or a log of this size, a value has lost its digits.
+_LOGIT_DIGITS, _LOG_DIGITS = 15, 600
+#: If the estimate is already beyond, limits are still sought this much further out.
+_PAST_ESTIMATE = 5
 
 
 def from_function(name: str, function: Function, near: Array) -> Interest:

@@ -26,22 +26,13 @@ from confdist.sources.parametric import Normal
 from confdist.sources.priors import as_distribution, gathered_notes, shared_name
 from confdist.tuning import CONFLICT_LEVEL, MAX_PRIOR_GAIN, SHRINKAGE_DF, WIDENING_POWER
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 #: Weights below this share of the largest, such as a ratio's with no events, are not shrunk.
 _TINY_WEIGHT = 1e-4
 #: A meeting point must be inside the support, and so must the quantiles at scores this near it.
 _BESIDE = np.array([-0.01, 0, 0.01])
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-#: The most weights that a display lists, and the most sources that a plot draws by default.
-_MOST_SHOWN = 6
-#: H counts as flat at ½ where its score is within this many tolerances of 0.
-_FLAT = 100
-#: Between these scores, a probability keeps two digits of its distance from 0 and from 1.
-_SAFE = -37, 7.5
-#: The scores of the median and the 99% limits, and the most that rounding may change them.
-_CHECKED, _MOVED = np.array([-2.6, 0, 2.6]), 1e-4
 
 
 def combine(
@@ -229,6 +220,18 @@ def common_support(
             f"above {low:g}. Widen the prior, or check that they share one scale."
         )
     return low, high
+
+
+# The result.
+
+#: The most weights that a display lists, and the most sources that a plot draws by default.
+_MOST_SHOWN = 6
+#: H counts as flat at ½ where its score is within this many tolerances of 0.
+_FLAT = 100
+#: Between these scores, a probability keeps two digits of its distance from 0 and from 1.
+_SAFE = -37, 7.5
+#: The scores of the median and the 99% limits, and the most that rounding may change them.
+_CHECKED, _MOVED = np.array([-2.6, 0, 2.6]), 1e-4
 
 
 class Combined(Distribution):

@@ -1,8 +1,8 @@
 """The Laplace, Fisher and uniform links, from normal scores to a normal score.
 
 Each forms g_c, and then its null distribution's smaller tail, in logs. The largest weight is 1.
-For a prior and one source of data, that tail has a closed form, and a reader can stop at
-`_log_tail`.
+For a prior and one source of data, that tail has a closed form, and a reader can stop after
+`uniform_scores`.
 
 Three or more sources need the tail of a weighted sum of exponentials or uniforms, which SciPy has
 only for equal weights. Its transform is inverted along a path through the saddlepoint, which keeps
@@ -19,33 +19,6 @@ from confdist._numerics.roots import find_roots
 
 #: Below this, the first term that the series leaves out is under 1e-11.
 _SERIES = 3e-6
-
-# The contour is a hyperbola that leans 22.5° from the vertical, midway between the limits
-# of convergence. The trapezoid rule's error is then about exp(−π²/(4·step)).
-_LEAN = np.tan(np.pi / 8)
-_CONTOUR_STEP = 0.08
-#: A path need only pass within this many of the integrand's widths of the saddlepoint.
-_NEAR_SADDLE = 0.05
-#: The saddlepoint search stays this far from a pole. An integral stops at terms this small.
-_OFF_POLE, _NEGLIGIBLE = 1e-9, 1e-15
-#: A product of this many factors cannot overflow.
-_FACTORS = 32
-_NODE_BLOCKS = _CONTOUR_STEP * (np.arange(240) + 0.5).reshape(-1, 20)
-
-#: Each term taken out doubles the work, and after this many the inversion is always quick.
-_MOST_TAKEN_OUT = 8
-_BERNOULLI = bernoulli(_MOST_TAKEN_OUT)
-# The trapezoid rule's step, in inverse standard deviations, puts aliases 32 of them away.
-_LINE_STEP = 2 * np.pi / 32
-#: Nodes are added to the line this many at a time.
-_BLOCK = 48
-#: Inversion is quick if the log of the transform has fallen by the second number at the first,
-#: a frequency in inverse SDs.
-_REACH, _DECAYED = 150, 30
-#: The sum is sub-Gaussian, so less than 1e-17 of it lies this many SDs above its mean.
-_TOP = 9
-#: Below this exponential tilt, a term's moments hardly change, and their formulas lose accuracy.
-_LEAST_TILT = 1e-3
 
 
 def laplace_scores(scores: Array, weights: Array) -> Array:
@@ -108,6 +81,21 @@ def uniform_scores(scores: Array, weights: Array) -> Array:
     return side * ndtri_exp(log_tail)
 
 
+# Sums of exponentials, for the Laplace and Fisher links.
+
+# The contour is a hyperbola that leans 22.5° from the vertical, midway between the limits
+# of convergence. The trapezoid rule's error is then about exp(−π²/(4·step)).
+_LEAN = np.tan(np.pi / 8)
+_CONTOUR_STEP = 0.08
+#: A path need only pass within this many of the integrand's widths of the saddlepoint.
+_NEAR_SADDLE = 0.05
+#: The saddlepoint search stays this far from a pole. An integral stops at terms this small.
+_OFF_POLE, _NEGLIGIBLE = 1e-9, 1e-15
+#: A product of this many factors cannot overflow.
+_FACTORS = 32
+_NODE_BLOCKS = _CONTOUR_STEP * (np.arange(240) + 0.5).reshape(-1, 20)
+
+
 def _log_tail(x: Array, poles: Array, *, upper: bool) -> Array:
     """One log tail of Σ Eⱼ/poleⱼ at x ≥ 0, where the smallest positive pole is 1.
 
@@ -147,6 +135,24 @@ def _contour_area(slopes: Array, rate: Array) -> Array:
         if not rows.size:
             break
     return area * _CONTOUR_STEP / np.pi
+
+
+# Sums of uniforms.
+
+#: Each term taken out doubles the work, and after this many the inversion is always quick.
+_MOST_TAKEN_OUT = 8
+_BERNOULLI = bernoulli(_MOST_TAKEN_OUT)
+# The trapezoid rule's step, in inverse standard deviations, puts aliases 32 of them away.
+_LINE_STEP = 2 * np.pi / 32
+#: Nodes are added to the line this many at a time.
+_BLOCK = 48
+#: Inversion is quick if the log of the transform has fallen by the second number at the first,
+#: a frequency in inverse SDs.
+_REACH, _DECAYED = 150, 30
+#: The sum is sub-Gaussian, so less than 1e-17 of it lies this many SDs above its mean.
+_TOP = 9
+#: Below this exponential tilt, a term's moments hardly change, and their formulas lose accuracy.
+_LEAST_TILT = 1e-3
 
 
 def _uniform_log_cdf(x: Array, weights: Array) -> Array:

@@ -29,31 +29,8 @@ _HIGHEST = 6.5
 _GRID = ndtr(np.linspace(-4, 4, 33))
 _USAGE = "link must map two probabilities to one number, as g(u, v)"
 
-#: SciPy's densities overflow soon after this, where the square of x does. Tables go further.
-_LARGEST, _LARGEST_TABULATED = 1e140, 1e145
-#: One term is tabulated out to where probabilities underflow, and on demand far beyond.
-_SCORES = 2 * np.sinh(np.linspace(-1, 1, 1001) * np.arcsinh(18))
-_FAR_SCORES = np.geomspace(36.5, 1e5, 200)
-#: Tables are kept for reuse up to this many, which take about 100 MB.
-_MOST_TABLES = 2000
-#: Limits on the log scale of a table, for its knots and for extrapolation. exp overflows at 709.
-_TABULATED, _EXTENDED = 650, 680
-#: The sums of these powers of the weights decide the cumulants, and the height of heavy tails.
-_POWERS = np.array([0.5, 3, 4, 8])[:, None]
-#: Weights are merged if no such sum changes by more than this share, and so no score does.
-_MERGED = 1e-5
 
 ScoreFunction = Callable[[Array, Array], Array]
-
-#: Knots out to scores of ±24, closest near 0, and the panels of each one's integral.
-_FIRST_KNOTS = 2 * np.sinh(np.linspace(-1, 1, 33) * np.arcsinh(12))
-_PANELS = np.array([-1, -0.6, -0.3, 0, 0.3, 0.6, 1])
-#: Knots are added where the spline is less accurate than the integrals, so many at a time.
-_ROUNDS, _KNOTS_A_ROUND = 10, 40
-#: Rounding hides the rise of g once its slope is below this share of g, or is about to underflow.
-_DIGITS, _UNDERFLOW = 1e-10, 1e-290
-#: The step of a finite difference, and the t beyond which T's density is below 1e-10 of its peak.
-_STEP, _REACH = 0.01, 5
 
 
 class FunctionLink(Portable):
@@ -118,6 +95,23 @@ def _takes_one(function: Callable[..., Any]) -> bool:
         return 0.5 in inspect.signature(function).bind(0.5).arguments.values()
     except (TypeError, ValueError):  # It needs more, or has no signature, as max has none.
         return isinstance(function, np.ufunc) and function.nin == 1
+
+
+# A distribution as link.
+
+#: SciPy's densities overflow soon after this, where the square of x does. Tables go further.
+_LARGEST, _LARGEST_TABULATED = 1e140, 1e145
+#: One term is tabulated out to where probabilities underflow, and on demand far beyond.
+_SCORES = 2 * np.sinh(np.linspace(-1, 1, 1001) * np.arcsinh(18))
+_FAR_SCORES = np.geomspace(36.5, 1e5, 200)
+#: Tables are kept for reuse up to this many, which take about 100 MB.
+_MOST_TABLES = 2000
+#: Limits on the log scale of a table, for its knots and for extrapolation. exp overflows at 709.
+_TABULATED, _EXTENDED = 650, 680
+#: The sums of these powers of the weights decide the cumulants, and the height of heavy tails.
+_POWERS = np.array([0.5, 3, 4, 8])[:, None]
+#: Weights are merged if no such sum changes by more than this share, and so no score does.
+_MERGED = 1e-5
 
 
 @quietly
@@ -220,6 +214,19 @@ def _merged(weights: Array, totals: Array | None = None) -> Array:
         if (np.abs(moved) <= _MERGED * totals).all():
             return two
     return np.append(_merged(weights[:half], totals), _merged(weights[half:], totals))
+
+
+# The null distribution of any monotone function of two normal scores.
+
+#: Knots out to scores of ±24, closest near 0, and the panels of each one's integral.
+_FIRST_KNOTS = 2 * np.sinh(np.linspace(-1, 1, 33) * np.arcsinh(12))
+_PANELS = np.array([-1, -0.6, -0.3, 0, 0.3, 0.6, 1])
+#: Knots are added where the spline is less accurate than the integrals, so many at a time.
+_ROUNDS, _KNOTS_A_ROUND = 10, 40
+#: Rounding hides the rise of g once its slope is below this share of g, or is about to underflow.
+_DIGITS, _UNDERFLOW = 1e-10, 1e-290
+#: The step of a finite difference, and the t beyond which T's density is below 1e-10 of its peak.
+_STEP, _REACH = 0.01, 5
 
 
 class Spline:

@@ -25,17 +25,6 @@ from confdist.likelihood.working import BreakdownError, WorkingModel
 from confdist.methods.record import Method, Options, require_regular
 from confdist.tuning import INFORMATIVE_SHARE, SURE_SIGN
 
-#: The prior's support is probed so many standard errors along each parameter.
-_PROBES = np.outer([-1, 1], [1, 2, 3, 3.5]).reshape(-1, 1)
-#: A log-likelihood this far below its maximum leaves a tail of about 1e-4.
-_OUT_OF_REACH = 7.0
-#: A tail is followed at these multiples of a standard error, or fractions of the way to a bound.
-_STEPS = 10.0 ** np.arange(0.5, 4.1, 0.5)
-#: Beyond this r, the likelihood is too small for any prior to matter.
-_BEYOND_PRIORS = 12
-#: A tail whose mass falls more slowly than this power of the distance is taken to diverge.
-_SLOWEST_POWER = 0.15
-
 
 class Posterior(Curve):
     """A credible interval runs between two quantiles, whatever r does beyond them."""
@@ -94,13 +83,13 @@ def _absorbed(profile: Profile, optimum: Optimum) -> Array:
 def _make(density: Function | None, profile: Profile, options: Options) -> Distribution:
     at_mode = options.expansion == "mode"
     if density is not None:
-        check_support(profile, density)
+        _check_support(profile, density)
         if options.expansion is None:
             at_mode = not profile.regular[0] or _is_informative(density, profile.mle)
     if density is None or not at_mode:
         require_regular(profile, _what_fails(density, profile))
-    check_denominator(profile)
-    proper = surely_proper(profile, density)
+    _check_denominator(profile)
+    proper = _surely_proper(profile, density)
     profile, log_prior = _expand(density, profile, at_mode)
     if not profile.regular[0]:
         raise BreakdownError(
@@ -110,7 +99,7 @@ def _make(density: Function | None, profile: Profile, options: Options) -> Distr
     label = f"r*_B ({'flat' if density is None else 'given'} prior)" + " about the mode" * at_mode
     curve = Posterior(profile, corrected(bayesian(log_prior)), method=label, notes=options.notes)
     if not proper:
-        check_proper(curve, log_prior)
+        _check_proper(curve, log_prior)
     return _within_bounds(curve)
 
 
@@ -201,7 +190,21 @@ FLAT = under(None)
 MATCHING = Method("matching", _make_matching, _matching_scores, bayesian=True)
 
 
-def check_support(profile: Profile, density: Function) -> None:
+# Posteriors to refuse.
+
+#: The prior's support is probed so many standard errors along each parameter.
+_PROBES = np.outer([-1, 1], [1, 2, 3, 3.5]).reshape(-1, 1)
+#: A log-likelihood this far below its maximum leaves a tail of about 1e-4.
+_OUT_OF_REACH = 7.0
+#: A tail is followed at these multiples of a standard error, or fractions of the way to a bound.
+_STEPS = 10.0 ** np.arange(0.5, 4.1, 0.5)
+#: Beyond this r, the likelihood is too small for any prior to matter.
+_BEYOND_PRIORS = 12
+#: A tail whose mass falls more slowly than this power of the distance is taken to diverge.
+_SLOWEST_POWER = 0.15
+
+
+def _check_support(profile: Profile, density: Function) -> None:
     """Raise if the prior is 0 somewhere that the data allow, since r*_B cannot see that edge."""
     model, (low, high) = profile.model, profile.interest.support
     near, information, _ = profile.regular_point
@@ -221,7 +224,7 @@ def check_support(profile: Profile, density: Function) -> None:
             )
 
 
-def check_denominator(profile: Profile) -> None:
+def _check_denominator(profile: Profile) -> None:
     """Raise for a ratio whose denominator may have either sign: its mass lies on both sides."""
     interest, mle = profile.interest, profile.mle
     if isinstance(interest, Ratio) and profile.regular[0]:
@@ -235,7 +238,7 @@ def check_denominator(profile: Profile) -> None:
             )
 
 
-def surely_proper(profile: Profile, density: Function | None) -> bool:
+def _surely_proper(profile: Profile, density: Function | None) -> bool:
     """Whether the flat posterior is known to be proper, and the prior does not climb in a tail."""
     if density is None or not (profile.model.flat_is_proper and profile.regular[0]):
         return density is None and profile.model.flat_is_proper
@@ -244,7 +247,7 @@ def surely_proper(profile: Profile, density: Function | None) -> bool:
     return bool((heights < heights[0] + _OUT_OF_REACH).all())
 
 
-def check_proper(curve: Curve, log_prior: LogPrior) -> None:
+def _check_proper(curve: Curve, log_prior: LogPrior) -> None:
     """Raise if Laplace's marginal (Tierney and Kadane, 1986) does not die away on either side.
 
     It is judged at fixed points, of which some may have no fit.
