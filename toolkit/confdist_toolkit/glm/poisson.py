@@ -204,7 +204,8 @@ def _kernel(y: Array, mean: Array, k: Array) -> tuple[Array, Array, Array]:
 
 def _free_of_mean(y: Array, k: Array) -> Array:
     """The terms of `_kernel` that depend on the count and the size alone."""
-    error, log_y, share = stirling_error(y + k) - stirling_error(k), np.log1p(y / k), y / (y + k)
+    both = stirling_error(np.concatenate([k, y + k], axis=-1))
+    error, log_y, share = both[..., 1:] - both[..., :1], np.log1p(y / k), y / (y + k)
     slope, bend = k * (log_y + error[1]) + share / 2, k * k * error[2] - share * (1 - share / 2)
     return np.array([(k - 0.5) * log_y + error[0], slope, bend])
 

@@ -65,12 +65,13 @@ class Predictor:
         return loglik, gradient, information
 
     def gram(self, weight: Array) -> Array:
-        """X′WX for each row of weights. For many rows, it is one matrix product."""
-        if (len(weight) >= _MANY and self._products_fit) or "_products" in vars(self):
+        """X′WX for each row of weights. For many rows or a small X, it is one matrix product."""
+        small = self.design.size * self.design.shape[1] <= 4 * IN_CACHE
+        if small or (len(weight) >= _MANY and self._products_fit) or "_products" in vars(self):
             products, places = self._products
             return (products @ weight.T)[places].T
-        parts = blocks(len(weight), self.design.size, 2 * IN_CACHE)
-        return np.concatenate([(self._transposed * weight[b, None]) @ self.design for b in parts])
+        # A negative weight, which is rare, has an imaginary root.
+        return np.array([_square(self._transposed * root) for root in np.emath.sqrt(weight)]).real
 
     @cached_property
     def _products(self) -> tuple[Array, Rows]:
@@ -79,6 +80,11 @@ class Predictor:
         i, j = np.triu_indices_from(places)
         places[i, j] = places[j, i] = np.arange(len(i))
         return self._transposed[i] * self._transposed[j], places
+
+
+def _square(matrix: Array) -> Array:
+    """NumPy sees that this product is symmetric, and works out only half of it."""
+    return matrix @ matrix.T
 
 
 def whiten(columns: Array, names: list[str], target: Array, root: Array) -> tuple[Array, Array]:
