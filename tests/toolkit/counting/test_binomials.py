@@ -132,3 +132,10 @@ def test_sparse_tables_give_ordered_answers(name):
         a, c = rng.binomial([n1, n2], rng.choice([0.03, 0.4, 0.97], 2))
         H = cd.two_binomials(a, n1, c, n2).confidence(INTERESTS[name][0])
         assert H.support[0] <= H.interval().low <= H.median() <= H.interval().high <= H.support[1]
+
+
+@pytest.mark.parametrize("table", [(0, 10, 4, 10), (4, 10, 0, 10), (0, 10, 0, 10)])
+def test_a_log_ratio_is_unbounded_where_the_ratio_reaches_0_or_infinity(table):
+    fit = cd.two_binomials(*table)
+    logs = fit.confidence(lambda p: np.log(p["p1"] / p["p2"]), "r").interval()
+    assert_allclose(np.exp(logs), fit.confidence("ratio", "r").interval(), rtol=1e-4)

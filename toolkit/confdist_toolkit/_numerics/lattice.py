@@ -34,8 +34,7 @@ class LatticeLaw:
     @property
     def sizes(self) -> Rows:
         """Each data set's number of outcomes, or 0 where its law is out of reach."""
-        sizes = [len(support[0]) if support else 0 for support in self.supports]
-        return np.array(sizes)[self.index]
+        return np.array([len(law[0]) if law else 0 for law in self.supports])[self.index]
 
     @quietly
     def log_chances(self, psi: Array) -> Array:
@@ -84,9 +83,10 @@ def convolve(log_weights: Array, observed: float) -> Support | None:
     lasts = len(values) - (chances[:, ::-1] > 0).argmax(axis=1)
     if float((lasts - firsts).sum()) ** 2 / 2 > MAX_PRODUCTS:
         return None
-    total = np.ones(1)
-    for row, first, last in zip(chances, firsts.tolist(), lasts.tolist(), strict=True):
-        total = np.convolve(total, row[first:last])
-    kept = np.flatnonzero(total)
+    # NumPy pays for each entry of a result, so short laws are joined before long ones.
+    laws = [row[first:last] for row, first, last in zip(chances, firsts, lasts, strict=True)]
+    while len(laws) > 1:
+        laws.append(np.convolve(laws.pop(0), laws.pop(0)))
+    kept = np.flatnonzero(laws[0])
     gaps = kept + (firsts.sum() - float(observed))
-    return (gaps, np.log(total[kept]) - tilt * gaps) if 0 in gaps else None
+    return (gaps, np.log(laws[0][kept]) - tilt * gaps) if 0 in gaps else None

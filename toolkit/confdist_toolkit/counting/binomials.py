@@ -17,7 +17,7 @@ from confdist.inputs.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
 from confdist.likelihood.interest import Curved, Interest, Linear, Ratio, evident_bounds
 from confdist_toolkit._numerics.lattice import LatticeLaw, Support, convolve
-from confdist_toolkit._numerics.outcomes import binomial_chances, likely_counts, log_choose
+from confdist_toolkit._numerics.outcomes import binomial_chances, likely_counts
 from confdist_toolkit.extensions.direct import LEVEL, Cells, only
 from confdist_toolkit.extensions.exact import ExactLaw
 
@@ -140,7 +140,11 @@ class TwoBinomials(Binomials):
             if len(points := crossings(interest.value, level, grid / self.unit)):
                 logliks = cells[levels == level] @ np.log(self.means(points)).T
                 theta[levels == level] = points[logliks.argmax(axis=1)]
-        return self.polish(y, theta, interest, psi)
+        # The estimate stands in for any risk of 0 or 1, so it also has the levels between the two.
+        best, exact = self.best(cells), cells[:, ::2] / self.trials / self.unit
+        corners = [interest.value(np.where(which, exact, best)) for which in np.ndindex(2, 2)]
+        between = (np.fmin.reduce(corners) <= levels) & (levels <= np.fmax.reduce(corners))
+        return self.polish(y, np.where(between[:, None], best, theta), interest, psi)
 
     def _odds_ratio(self, theta: Array) -> Array:
         p = theta * self.unit
@@ -168,7 +172,9 @@ def tables_law(y: Array) -> LatticeLaw:
         if (most - least).sum() > MAX_COUNTS or (most - least).max() * len(most) > BLOCK:
             return None
         a = least + np.arange((most - least).max() + 1)
-        ways = log_choose(first, a) + log_choose(second, events - a)
+        # Each count's number of ways over the last's, whose logs cost far less than log factorials.
+        ratios = (first - a + 1) * (events - a + 1) / (a * (second - events + a))
+        ways = np.log(np.where((least < a) & (a <= most), ratios, 1)).cumsum(axis=1)
         return convolve(np.where(a <= most, ways, -np.inf), observed - least.sum())
 
     return LatticeLaw([law(totals[row], margins[row, :, None]) for row in rows], index)
