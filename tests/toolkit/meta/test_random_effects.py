@@ -228,3 +228,13 @@ def test_the_forest_and_the_display(by_latitude):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_walds_interval_is_that_of_a_common_effect_when_tau2_is_estimated_as_0():
+    y, se = np.array([0.1, 0.2, 0.15]), np.array([0.2, 0.3, 0.4])
+    fit, common = cd.meta(y, se), stats.norm(np.average(y, weights=se**-2), np.sum(se**-2) ** -0.5)
+    assert fit.estimates["tau2"] == 0
+    assert_allclose(fit.confidence("mean", "wald").interval(), common.interval(0.95))
+    assert fit.coverage("mean", ["wald"], 200).failed["wald"] == 0
+    with pytest.raises(ValueError, match="does not exist"):
+        fit.confidence("tau2", "wald")

@@ -51,14 +51,12 @@ class Direct(ToolkitModel):
         return self.polish(y, self.best(y))
 
     def fit_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        theta = self.best_at(y, interest, psi)
-        if theta is None:
+        if (theta := self.best_at(y, interest, psi)) is None:
             return self.search(y, start, interest, psi)
         return self.polish(y, theta, interest, psi)
 
-    def search(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        """`fit_at`, where `best_at` has no answer."""
-        return maximise(self, y, start, interest, psi)
+    #: Where `best_at` has no answer. A subclass may know better than the plain search.
+    search = ToolkitModel.fit_at
 
     def roots(self, y: Array, interest: Interest, psi: Array) -> Array | None:
         """r alone, which costs far less than two fits with their information."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from confdist.inputs.checks import check_choice, check_number, check_vector, cri
 from confdist.likelihood.coordinates import Range
 from confdist.likelihood.interest import Linear
 from confdist.likelihood.profile import Profile
-from confdist.methods import METHODS, Method, Options
+from confdist.methods import METHODS, WALD, Method, Options
 from confdist.sources.parametric import normal, student_t
 from confdist.sources.steps import Smooth
 from confdist_toolkit.columns import check_size, complete_rows
@@ -71,6 +72,15 @@ def _hartung_knapp_scores(profile: Profile, psi: Array, options: Options) -> Arr
     return student_t(estimate=0, se=1, df=model.df).score(t)
 
 
+def _wald(call: Any, profile: Profile, *arguments: Any) -> Any:
+    """Where τ² is estimated as 0, an effect has the standard error of a common one."""
+    model, theta, profile = profile.model, profile.mle.theta, copy(profile)
+    if isinstance(model, Studies) and model.is_effect(profile.interest):
+        common = np.sqrt(model.variance(theta, profile.interest.gradient(theta)))
+        profile.se, profile.regular = np.where(profile.regular, profile.se, common), common > 0
+    return call(profile, *arguments)
+
+
 class MetaFit(Fit):
     """The result of `meta`. It adds heterogeneity, prediction and a forest plot to `Fit`.
 
@@ -96,7 +106,8 @@ class MetaFit(Fit):
 
     model: Studies
     methods = METHODS | {
-        "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores)
+        "hartung_knapp": Method("hartung_knapp", _hartung_knapp, _hartung_knapp_scores),
+        "wald": Method("wald", partial(_wald, WALD.make), partial(_wald, WALD.score)),
     }
 
     def __init__(self, model: Studies, labels: Sequence[str], notes: Sequence[str] = ()) -> None:
@@ -104,14 +115,10 @@ class MetaFit(Fit):
         self.labels = list(labels)
 
     @property
-    @quietly
     def standard_errors(self) -> dict[str, float]:
         """As for any fit. Where τ² is estimated as 0, they are those of a common effect."""
-        if not self._edge_estimates:
-            return super().standard_errors
-        names, basis = self.model.coordinates.names, self.model.coordinates.basis
-        variances = [self.model.variance(self._mle.theta, row)[0] for row in basis[:-1]]
-        return dict(zip(names, np.sqrt([*variances, np.nan]).tolist(), strict=True))
+        effects = self.model.coordinates.names[:-1]
+        return super().standard_errors | {n: self.confidence(n, "wald").scale for n in effects}
 
     @cached_property
     @quietly
@@ -206,13 +213,11 @@ class MetaFit(Fit):
         names = model.coordinates.names[1:-1]
         at = dict(zip(names, model.averages[1:].tolist(), strict=True))
         mean = self.confidence({"mean": 1, **at} if at else "mean")
-        results = {"Mean at average moderators" if at else "Mean": mean}
-        results["New study"] = self.prediction(at)
+        pooled = {"Mean at average moderators" if at else "Mean": mean}
+        pooled["New study"] = self.prediction(at)
         studies = map(normal, model.y, model.se)
         shares = 1 / (model.se**2 + self.estimates["tau2"])
-        return plots.forest(
-            self.labels, studies, results, shares, "Effect", level, exponentiate, ax
-        )
+        return plots.forest(self.labels, studies, pooled, shares, "Effect", level, exponentiate, ax)
 
     def _display(self) -> Table:
         table, found = super()._display(), self.heterogeneity
@@ -297,9 +302,8 @@ def _design(table: pd.DataFrame | None, count: int) -> tuple[list[str], Array]:
             )
         # A lone level is kept, to be refused below as a constant.
         coded = pd.get_dummies(checked.to_frame(label), drop_first=checked.nunique() > 1)
-        for name, column in coded.items():
-            names.append(str(name))
-            columns.append(check_vector(f"The moderator {name!r}", column))
+        names += map(str, coded.columns)
+        columns += [check_vector(f"The moderator {name!r}", x) for name, x in coded.items()]
     if count <= len(names):
         raise ValueError(
             f"There are {count} studies with no missing value, and estimating tau2 takes at least "

@@ -10,11 +10,10 @@ from functools import partial
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
-from scipy.linalg import null_space
 from scipy.special import chdtr, chdtrc, gammaincinv
 
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, Rows, blocks
-from confdist._numerics.linalg import solve_definite
+from confdist._numerics.linalg import dot, solve_definite
 from confdist._numerics.newton import Optimum, Status, maximise
 from confdist._numerics.roots import find_roots
 from confdist.likelihood.coordinates import Coordinates
@@ -110,7 +109,7 @@ class Studies(Direct):
         if not self.is_effect(interest):
             return None
         normal, level = interest.top[:-2], interest.level(psi)
-        held, free = np.outer(level, normal) / (normal @ normal), null_space(normal[None])
+        held, free = np.outer(level, normal) / (normal @ normal), np.linalg.svd([normal])[2][1:].T
         rest = self._estimate(self._standard(y) - self.design @ held.T, self.design @ free)
         return np.column_stack([held + rest[:, :-1] @ free.T, rest[:, -1]])
 
@@ -150,7 +149,7 @@ class Studies(Direct):
     def variance(self, theta: Array, slopes: Array) -> Array:
         """The variance of slopes · θ̂, were τ² known."""
         vectors = np.broadcast_to(slopes, theta.shape)
-        return solve_definite(self.expected_information(theta), vectors)[0] @ slopes
+        return dot(solve_definite(self.expected_information(theta), vectors)[0], slopes)
 
     def hartung_knapp(self, y: Array, slopes: Array) -> tuple[Array, Array]:
         """The REML estimate of θ, and Hartung and Knapp's (2001) variance of slopes · θ̂."""
@@ -252,7 +251,7 @@ def regress(design: Array, y: Array, weights: Array) -> WeightedFit:
 def best_tau2(design: Array, y: Array, v: Array, *, restricted: bool = False) -> Array:
     """The τ² of highest likelihood, or REML likelihood, for each column of `y`.
 
-    Studies of unlike precision can give two peaks, so a scan brackets each of them.
+    `design` is orthonormal. Studies of unlike precision can give two peaks, so a scan finds each.
     """
 
     def falling(tau2: Array, data: Array) -> Array:
@@ -263,7 +262,7 @@ def best_tau2(design: Array, y: Array, v: Array, *, restricted: bool = False) ->
         return expected.sum(axis=0) / _over_studies(weights**2, fit.residuals**2) - 1
 
     # The slope is negative once τ² is above the largest v and twice the residual mean square.
-    squares = np.square(regress(design, y, np.ones((len(v), 1))).residuals).sum(axis=0)
+    squares = np.square(y - design @ (design.T @ y)).sum(axis=0)
     top = max(v.max(), 2 * squares[np.isfinite(squares)].max(initial=0) / (len(v) - len(design.T)))
     steps = np.arange(np.log1p(top / v.min()) / np.log(_SCAN_RATIO) + 2)
     nodes = v.min() * (_SCAN_RATIO**steps - 1)
