@@ -88,7 +88,7 @@ class Tally:
         """Add about `size` draws to each chosen case. Without `rng` they are fixed and balanced."""
         width = len(self.model.y) + len(self.model.start)
         # Draws come in fours: at θ̂_ψ and at θ̂, each with its mirror image.
-        for block in blocks(-(-size // 4), 4 * len(rows) * width):
+        for block in blocks(-(-size // 4), 4 * len(rows) * width) if rows.size else ():
             count = 2 * (block.stop - block.start)
             owner, y = np.tile(rows, 2).repeat(count), self._simulate(rows, count, rng)
             self.drawn[rows] += 2 * count

@@ -133,3 +133,9 @@ def test_an_answer_does_not_depend_on_the_questions_before_it(normal_mean):
     first = [fresh.score(x) for x in near]
     used.score([-1e3, 1e3])
     assert_allclose(used.score(near), first, atol=1e-12)
+
+
+def test_a_study_whose_outcomes_are_all_summed_draws_nothing():
+    study = cd.two_binomials(1, 3, 2, 3).study("difference", ["simulated"], at={"p1": 2 / 3})
+    # With equal arms, equal counts are the centre of the null distribution.
+    assert study.scores(np.array([[1.0, 2, 1, 2], [2, 1, 2, 1]])) == pytest.approx(0, abs=1e-6)
