@@ -74,9 +74,8 @@ def pattern_search(
         step, frames[rows], promised[rows] = _newton(heights, here, frames[rows], rows, logs)
         polls = here[:, None] + _polls(here, frames[rows], logs) @ onto_plane[rows]
         strides = np.hstack([_MULTIPLES * step[:, None], _MOMENTA * last_move[rows, None]])
-        fan = np.hstack(
-            [_with_returns(heights, here[:, None] + strides, frames[rows], rows, logs), polls]
-        )
+        ahead = _with_returns(heights, here[:, None] + strides, frames[rows], rows, logs)
+        fan = np.hstack([ahead, polls])
         values = np.fmax(heights(fan, rows), -np.inf)
         gained = values.max(axis=1) > best[rows] + _IDLE
         winners = np.flatnonzero(gained), values[gained].argmax(axis=1)
@@ -95,9 +94,8 @@ def principal_bends(hessian: Array, loglik: Array) -> tuple[Array, Array, Array]
     That size is 1, or more far below the top, where rounding is greater.
     """
     defined = np.isfinite(np.square(hessian).sum(axis=(1, 2)))[:, None, None]
-    bends, axes = np.linalg.eigh(
-        np.where(defined, hessian, _UNDEFINED_BEND * np.eye(hessian.shape[1]))
-    )
+    hessian = np.where(defined, hessian, _UNDEFINED_BEND * np.eye(hessian.shape[1]))
+    bends, axes = np.linalg.eigh(hessian)
     return np.abs(bends), axes, np.fmax(1, np.abs(loglik[:, None]) / _DEEP)
 
 

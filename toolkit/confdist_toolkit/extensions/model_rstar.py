@@ -1,6 +1,5 @@
 """r* for the toolkit's models: with a continuity correction, or with a φ that is simulated."""
 
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -28,9 +27,8 @@ class ThirdOrder(Curve):
             return np.zeros(x.shape)
         point, found = self.constrained(x), []
         for part in parts:
-            other = copy(profile)
-            other.phi, other.memo = part, {}
-            vars(other).pop("phi_hat", None)
+            other = Profile(profile.model, profile.y, profile.mle, profile.interest)
+            other.phi = part
             found.append(self._rule(other, point)[1])
         return np.nan_to_num(np.std(found, axis=0, ddof=1)) / np.sqrt(len(parts))
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from itertools import product
+from dataclasses import astuple, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from confdist._numerics.tolerances import SLIGHT
 from confdist.likelihood.coordinates import Bounds, Coordinates, Parameters, Range, check_start
 from confdist_toolkit.user.numerical import ASIDE, Numerical
 
-#: The model is tried this far to each side of a bound that it may imply.
-_BESIDE = 1e-9
+#: The bounds that a model may imply, and how far to each side of them it is tried.
+_ENDS, _BESIDE = (-1, 0, 1), 1e-9
 #: Each bounded parameter's log is moved by these, which reach the bound to every digit.
 _LOG_MOVES = np.arange(-38.0, 39, 2)
 #: A start is on a plateau if one move changes the likelihood by less than the first of these.
@@ -34,11 +34,8 @@ class _AroundZero(Range):
         return (np.sign(free) * rise / self._divisor(free)).clip(self.low, self.high)
 
     def inverse(self, value: Array) -> Array:
-        below, above = (
-            np.log1p(-value / end) if math.isfinite(end) else 0 * np.sign(value)
-            for end in (self.low, self.high)
-        )
-        return below - above
+        free = np.log1p(-value / self.low) - np.log1p(-value / self.high)
+        return np.where(np.isinf(value), value, free)
 
     def log_slope(self, free: Array) -> Array:
         constant = math.log(1 / self.high - 1 / self.low)
@@ -90,22 +87,16 @@ def implied(model: Numerical) -> Bounds:
     A scale then moves on the log scale, and a probability can reach its bound, unasked.
     """
     names, start = model.coordinates.names, model.coordinates.values(model.start)
-    ranges = [model.coordinates.range_of(index) for index in range(len(names))]
-    ends = [
-        (i, end)
-        for i, end in product(range(len(names)), (-1, 0, 1))
-        if ranges[i].low < end < ranges[i].high
-    ]
+    bounds = [astuple(model.coordinates.range_of(index)) for index in range(len(names))]
+    ends = [(i, end) for i, (low, high) in enumerate(bounds) for end in _ENDS if low < end < high]
     sides = np.tile(model.coordinates.values(model.start + ASIDE), (len(ends), 2, 1))
     for pair, (i, end) in zip(sides, ends, strict=True):
         pair[:, i] = end + np.array([_BESIDE, -_BESIDE]) * np.clip(start[i] - end, -1, 1)
     with suppress(ValueError):  # The user's function may itself object to these values.
-        undefined = model.undefined(sides.reshape(-1, len(names)))
-        for (i, end), within, beyond in zip(ends, undefined[::2], undefined[1::2], strict=True):
-            if beyond and not within:
-                low, high = ranges[i].low, ranges[i].high
-                ranges[i] = Range(end, high) if start[i] > end else Range(low, end)
-    return {name: (each.low, each.high) for name, each in zip(names, ranges, strict=True)}
+        within, beyond = model.undefined(sides.reshape(-1, len(names))).reshape(-1, 2).T
+        for i, end in compress(ends, beyond & ~within):
+            bounds[i] = (end, bounds[i][1]) if start[i] > end else (bounds[i][0], end)
+    return dict(zip(names, bounds, strict=True))
 
 
 def find_plateaus(model: Numerical) -> None:

@@ -15,6 +15,7 @@ from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.differences import STEP, stencil
 from confdist._numerics.linalg import dot
 from confdist._numerics.tolerances import MAX_EXPONENT
+from confdist.likelihood.coordinates import same_numbers
 from confdist_toolkit.user.laws import Law
 
 # The rounding error of a second difference, relative to the value.
@@ -59,12 +60,11 @@ class _Predictor(NamedTuple):
 
 def with_chain_rule(law: Law, y: Array) -> Law:
     """The same law with the chain rule, if that gives the same log densities."""
-    caller = law.caller
-    if caller.way != "singly":
+    if law.caller.way != "singly":
         with suppress(AttributeError, IndexError, TypeError, ValueError):
-            chained, found = Chained(**vars(law)), caller.expected.copy()
-            found[:, law.kept] = chained.at(law.density, caller.probes, y[None, None])[0, 1]
-            if caller.agrees(found):
+            chained = Chained(**vars(law))
+            found = chained.at(law.density, law.caller.probes, y[None, None])[0, 1]
+            if same_numbers(found, law.caller.expected[0, law.kept]):
                 return chained
     return law
 
@@ -79,11 +79,6 @@ class Chained(Law):
     def __post_init__(self) -> None:
         self.predictors = self._as_predictors()
 
-    @property
-    def linear(self) -> bool:
-        """Whether this is a linear model with errors of a fixed shape."""
-        return bool(self.predictors) and all(shape.fixed for shape in self.predictors[:-2])
-
     def at(self, method: str, values: Array, x: Array) -> Array:
         known = [each.at(values) for each in self.predictors]
         *shapes, loc, scale = known or self._arguments(values)
@@ -92,7 +87,7 @@ class Chained(Law):
             result = loc + scale * self._family.ppf(x, *shapes)
         elif method == self.density:
             z = (x - loc) / scale
-            result = self._masked(self._log_density(z, *shapes), z, shapes) - np.log(scale)
+            result = self._masked(self._log_density(z, *shapes), z, *shapes) - np.log(scale)
         else:
             result = getattr(self._family, method)((x - loc) / scale, *shapes)
         return np.broadcast_to(result, (len(x), len(values), result.shape[-1]))
@@ -100,7 +95,7 @@ class Chained(Law):
     def totals(self, values: Array, x: Array, hidden: Mask | None) -> tuple[Array, Array, Array]:
         """The log-likelihood of x, (rows or 1, n), with its gradient and Hessian on the stencil."""
         jets = self._jets(values, 2)
-        terms, inner, first, second = self._inner(jets, x, hidden, 4)
+        inner, terms, first, second = self._inner(jets, x, hidden, 4)
         count, _, size = values.shape
         gradient, hessian = np.zeros((count, size)), np.zeros((count, size, size))
         for k, (jet, weights) in enumerate(zip(inner, first, strict=True)):
@@ -121,7 +116,7 @@ class Chained(Law):
 
     def gradients(self, values: Array, x: Array, hidden: Mask | None) -> tuple[Array, Array]:
         jets = self._jets(values, 1)
-        terms, inner, first, _ = self._inner(jets, x, hidden, 1)
+        inner, terms, first = self._inner(jets, x, hidden, 1)
         slopes: Any = sum(g[..., None, :] * jet.slopes for jet, g in zip(inner, first, strict=True))
         scale, share = jets[-1], 1 if hidden is None else ~hidden
         if scale.slopes is not None:
@@ -133,12 +128,8 @@ class Chained(Law):
         if any(shape.slopes is not None for shape in shapes):
             return super().directions(values, x)
         z = _standardised(x, loc, scale)
-        step = self._step(z.value, [shape.value for shape in shapes])
+        step = self._step(z.value, *(shape.value for shape in shapes))
         return -z.slopes * scale.value[:, None], step * scale.value
-
-    def can_hold(self, points: int) -> bool:
-        """Whether the arguments on one stencil fit in 80 MB."""
-        return bool(self.predictors) or points * len(self.kept) < 10_000_000
 
     def _arguments(self, values: Array) -> list[Array]:
         """The shapes, the location and the scale, each of shape (rows or 1, n or 1)."""
@@ -173,27 +164,23 @@ class Chained(Law):
 
         return [jet(table) for table in self._arguments(values.reshape(-1, values.shape[2]))]
 
-    def _inner(
-        self, jets: list[_Jet], x: Array, hidden: Mask | None, order: int
-    ) -> tuple[Array, list[Any], Any, Any]:
-        """The standardised terms, those of z and the shapes that move, and derivatives in them."""
-        *shapes, loc, scale = jets
-        variables: list[Any] = [_standardised(x, loc, scale), *shapes]
+    def _inner(self, jets: list[_Jet], x: Array, hidden: Any, order: int) -> tuple[Any, ...]:
+        """Those of z and the shapes that move, the standardised terms, and their derivatives."""
+        variables: list[Any] = [_standardised(x, *jets[-2:]), *jets[:-2]]
         moving = [k for k, jet in enumerate(variables) if jet.slopes is not None]
         inner, centre = [variables[k] for k in moving], [jet.value for jet in variables]
         if moving == [0]:
-            rule, steps = stencil(1, 2, True), [self._step(centre[0], centre[1:])]
+            rule, steps = stencil(1, 2, True), [self._step(*centre)]
         else:
             # A batch of data sets serves a simulation, which needs few digits.
-            rule = stencil(len(moving), *((2, True) if x.shape[-2] > 1 else (order,)))
+            rule = stencil(len(moving), 2, True) if x.shape[-2] > 1 else stencil(len(moving), order)
             # Each steps as far as a step of the parameters would take it, by an exact amount.
             lengths = [STEP * order / 4 * np.sqrt(dot(j.slopes.mT, j.slopes.mT)) for j in inner]
             steps = [jet.value - (jet.value - h) for jet, h in zip(inner, lengths, strict=True)]
         # Counts and censored times repeat, so each distinct one is worked out once.
         copies: Any = slice(None)
         if hidden is not None or self.density == "logpmf":
-            marks: Any = 0 if hidden is None else hidden
-            (*parts, hidden), copies = _without_repeats([*centre, *steps, marks])
+            (*parts, hidden), copies = _distinct(*centre, *steps, 0 if hidden is None else hidden)
             centre, steps = parts[: len(centre)], parts[len(centre) :]
         points = centre.copy()
         for k, step, offsets in zip(moving, steps, rule.points.T, strict=True):
@@ -201,12 +188,10 @@ class Chained(Law):
         table = self._log_terms(points, centre, hidden)
         spans = np.array(np.broadcast_arrays(*steps, table[0])[:-1])
         per_step = 1 / np.where(spans == 0, np.inf, spans)
-        first, second = rule.slopes(table[None], 1)[0] * per_step, None
+        found = [table[0], rule.slopes(table[None], 1)[0] * per_step]
         if order > 1:
-            second = (rule.curvatures(table[None], 1)[0] * per_step * per_step[:, None])[
-                ..., copies
-            ]
-        return table[0, copies], inner, first[:, copies], second
+            found.append(rule.curvatures(table[None], 1)[0] * per_step * per_step[:, None])
+        return inner, *(each[..., copies] for each in found)
 
     def _log_terms(self, points: list[Array], centre: list[Array], hidden: Any) -> Array:
         """The standardised log density at each point of a stencil, or if `hidden` the log tail."""
@@ -217,17 +202,17 @@ class Chained(Law):
             table[:, ~seen] = getattr(self._family, self.tail)(*(x[..., ~seen] for x in points))
             return table
         table = self._log_density(*points)
-        table[0] = self._masked(table[0], centre[0], centre[1:])
+        table[0] = self._masked(table[0], *centre)
         return table
 
-    def _masked(self, terms: Array, z: Array, shapes: list[Array]) -> Array:
+    def _masked(self, terms: Array, z: Array, *shapes: Array) -> Array:
         low, high = self._family._get_support(*shapes)
         outside, valid = (z < low) | (z > high), self._family._argcheck(*shapes)
         if outside.any() or not np.all(valid):
             return np.where(valid, np.where(outside, -np.inf, terms), np.nan)
         return terms
 
-    def _step(self, z: Array, shapes: list[Array]) -> Array:
+    def _step(self, z: Array, *shapes: Array) -> Array:
         """A step in z that suits a standard distribution, and stays inside its support."""
         low, high = self._family._get_support(*shapes)
         # At this relative step, rounding and truncation cost a second difference equally.
@@ -265,19 +250,16 @@ class Chained(Law):
         return found
 
 
-def _without_repeats(parts: list[Array]) -> tuple[Array, Rows]:
+def _distinct(*parts: Any) -> tuple[Array, Rows]:
     """A row for each part and a column for each distinct observation, then each one's column."""
     table = np.array(np.broadcast_arrays(*parts))
-    order = table[0].argsort() + np.arange(0, table[0].size, table.shape[-1]).reshape(
-        *table.shape[1:-1], 1
-    )
-    ordered, copies = (
-        table.reshape(len(parts), -1).take(order.ravel(), axis=1),
-        np.empty(order.size, int),
-    )
+    # Sorting each data set apart is quicker than `np.unique`, which would sort them all together.
+    order = table[0].argsort().reshape(-1, table.shape[-1])
+    order = (order + order.shape[1] * np.arange(len(order))[:, None]).ravel()
+    ordered, copies = table.reshape(len(parts), -1).take(order, axis=1), np.empty_like(order)
     new = np.append(True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0))
-    copies[order.ravel()] = new.cumsum() - 1
-    return ordered[:, new], copies.reshape(order.shape)
+    copies[order] = new.cumsum() - 1
+    return ordered[:, new], copies.reshape(table.shape[1:])
 
 
 def _standardised(x: Array, loc: _Jet, scale: _Jet) -> _Jet:

@@ -14,7 +14,8 @@ from confdist.likelihood.working import Canonical
 from confdist_toolkit._numerics.outcomes import UNLIKELY, joint_outcomes
 from confdist_toolkit.user.chain_rule import Chained
 from confdist_toolkit.user.laws import Law
-from confdist_toolkit.user.numerical import ASIDE, Numerical
+from confdist_toolkit.user.numerical import ASIDE
+from confdist_toolkit.user.searching import Searched
 
 #: Points across each observation's support, for an expectation.
 NODES = 48
@@ -33,14 +34,16 @@ _NEAR_END, _NEARER_END, _FIXED = 1e-5, 1e-7, 1e-11
 _FEW_NODES, _MANY = 7, 300
 
 
-class Independent(Numerical):
+class Independent(Searched):
     """A data set holds one value for each observation in use."""
 
     def __init__(self, law: Law, y: Array, coordinates: Coordinates) -> None:
-        self.law, self.discrete = law, law.density == "logpmf"
+        self.law, self.caller, self.discrete = law, law.caller, law.density == "logpmf"
         if isinstance(law, Chained):
-            # The chain rule is accurate with steps five times too long, and if linear with any.
-            self.sharpest = np.inf if law.linear else 400.0
+            # The chain rule is accurate with steps five times too long, and with any in a linear
+            # model whose errors have a fixed shape.
+            linear = law.predictors and all(shape.fixed for shape in law.predictors[:-2])
+            self.sharpest = np.inf if linear else 400.0
         super().__init__(y, coordinates)
 
     def split(self, y: Array) -> tuple[Array, Any]:
@@ -69,7 +72,8 @@ class Independent(Numerical):
 
     def derivatives(self, theta: Array, frames: Array, y: Array) -> tuple[Array, Array, Array]:
         law, steps = self.law, STEP * stencil(theta.shape[1], 2).points
-        if not (isinstance(law, Chained) and law.can_hold(len(steps))):
+        # Without predictors, the arguments on one stencil must fit in 80 MB.
+        if not (isinstance(law, Chained) and (law.predictors or len(steps) * len(law.kept) < 1e7)):
             return super().derivatives(theta, frames, y)
         values = self.values(theta[:, None] + steps @ frames.mT)
         parts = blocks(len(theta), y.shape[1] * theta.shape[1], IN_CACHE)
@@ -101,7 +105,7 @@ class Independent(Numerical):
         For counts, take each one's covariance of gradient and log-likelihood (Skovgaard 1996).
         """
         if self.discrete:
-            return self.covariance_rule(theta, *self.expectation_rule(theta, y, NODES))
+            return self.covariance_rule(theta, self.expectation_rule(theta, y, NODES))
         x, hidden = self.split(y[None])
         directions, step = self.law.directions(self._stencils(theta), x)
         points = x + step * np.array([1, -1])[:, None, None]
@@ -115,10 +119,9 @@ class Independent(Numerical):
         """How the values move with θ, given how each would on its own."""
         return directions
 
-    def covariance_rule(
-        self, theta: Array, points: Array, hidden: Any, chances: Array
-    ) -> Quadrature:
+    def covariance_rule(self, theta: Array, expectation: Quadrature) -> Quadrature:
         """Weights that give the covariance of the gradient at θ with a function of the points."""
+        points, hidden, chances = expectation
         gradients = np.empty((len(points), *theta.shape, points.shape[2]))
         for part, rows, _, block in self._gradients(theta, points, hidden):
             gradients[part, rows] = np.where(np.isfinite(block), block, 0)
@@ -128,38 +131,31 @@ class Independent(Numerical):
     def expectation_rule(self, theta: Array, y: Array, nodes: int) -> Quadrature:
         """Points across each observation's support, with their chances."""
         values = self.values(theta)
-        if self.discrete:
-            low, high = self._likely(values)
-            count = np.nanmax(high - low, initial=1) + 1
-            if count <= 4 * nodes:
-                points = low + np.arange(count)[:, None, None]
-                chances = np.where(points <= high, np.exp(self.law.at("logpmf", values, points)), 0)
-                return np.minimum(points, high), None, chances / chances.sum(axis=0)
+        if counts := self._likely_counts(values, 4 * nodes):
+            return counts[0], None, counts[1] / counts[1].sum(axis=0)
         shares, chances = quantile_rule(nodes)
-        return self.law.at("ppf", values, shares * np.ones(len(self.y))), None, chances
+        return self.law.at("ppf", values, shares * np.ones(self.law.kept.sum())), None, chances
 
     def expected_information(self, theta: Array) -> Array:
-        points, hidden, chances = self.expectation_rule(theta, self.y[None], NODES)
-        weights = self.covariance_rule(theta, points, hidden, chances)[2]
-        gradients = np.where(weights == 0, 0, weights / chances[..., None, :])
+        expectation = self.expectation_rule(theta, self.y[None], NODES)
+        weights = self.covariance_rule(theta, expectation)[2]
+        gradients = np.where(weights == 0, 0, weights / expectation[2][..., None, :])
         return (weights @ gradients.mT).sum(axis=0)
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
         shares = rng.random((1, size, self.law.kept.sum()))
-        values = np.broadcast_to(self.values(theta), (size, theta.shape[1]))
-        return self.law.at("ppf", values, shares)[0]
+        values = self.values(theta)
+        # SciPy searches for each quantile of a count, which is far slower than one table.
+        if len(values) == 1 and (counts := self._likely_counts(values, 4 * NODES)):
+            passed = sum(shares[0] > level for level in counts[1].cumsum(axis=0))
+            return np.minimum(counts[0][0] + passed, counts[0][-1])
+        return self.law.at("ppf", np.broadcast_to(values, (size, theta.shape[1])), shares)[0]
 
     def outcomes(self, theta: Array, most: int) -> tuple[Array, Array] | None:
-        if not self.discrete:
-            return None
         values = self.values(theta.reshape(1, -1))
-        low, high = self._likely(values)
-        count = (high - low).max() + 1
-        if not count <= min(most, BLOCK / len(self.y)):
-            return None
-        chances = np.exp(self.law.at("logpmf", values, low + np.arange(count)[:, None, None]))
-        found = joint_outcomes(chances[:, 0].T, most)
-        return found and (low + found[0], found[1])
+        counts = self._likely_counts(values, min(most, BLOCK // len(self.y)))
+        found = counts and joint_outcomes(counts[1][:, 0].T, most)
+        return (counts[0][0] + found[0], found[1]) if counts and found and found[1].size else None
 
     def curve(self) -> Callable[[Array], Array] | None:
         """For a nonlinear regression: rows of named values ↦ rows of residuals from the medians."""
@@ -189,31 +185,32 @@ class Independent(Numerical):
     def _medians(self, values: Array) -> Array:
         return self.law.at("ppf", values, np.full((1, 1, 1), 0.5))[0]
 
-    def _likely(self, values: Array) -> Array:
-        """Each observation's least and greatest likely count."""
+    def _likely_counts(self, values: Array, most: int) -> tuple[Array, Array] | None:
+        """Each observation's likely counts and their chances, if none has more than `most`."""
+        if not self.discrete:
+            return None
         shares = np.array([UNLIKELY, 1 - UNLIKELY])[:, None, None]
-        return self.law.at("ppf", values, shares * np.ones(len(self.y)))
+        low, high = self.law.at("ppf", values, shares * np.ones(self.law.kept.sum()))
+        if (count := np.nanmax(high - low, initial=1) + 1) > most:
+            return None
+        points = low + np.arange(count)[:, None, None]
+        chances = np.where(points <= high, np.exp(self.law.at("logpmf", values, points)), 0)
+        return np.minimum(points, high), chances
 
     def _stencils(self, theta: Array) -> Array:
         return self.values(theta[:, None] + STEP * stencil(theta.shape[1], 1).points)
 
-    def _gradients(
-        self, theta: Array, points: Array, hidden: Mask | None
-    ) -> Iterator[tuple[slice, slice, Array, Array]]:
+    def _gradients(self, theta: Array, points: Array, hidden: Any) -> Iterator[tuple[Any, ...]]:
         """Blocks of the points and of the rows, with their terms and the slopes of those."""
         values, width = self._stencils(theta), points.shape[2] * theta.shape[1]
         for rows in blocks(len(theta), len(points) * width, 2 * IN_CACHE):
             for part in blocks(len(points), width, 2 * IN_CACHE):
-                marks = None if hidden is None else _block(hidden, part, rows)
-                yield (
-                    part,
-                    rows,
-                    *self.law.gradients(values[rows], _block(points, part, rows), marks),
-                )
+                data = _block(points, part, rows), _block(hidden, part, rows)
+                yield part, rows, *self.law.gradients(values[rows], *data)
 
 
 def _block(table: Any, part: slice, rows: slice) -> Any:
-    return table[part] if table.shape[1] == 1 else table[part, rows]
+    return None if table is None else table[part] if table.shape[1] == 1 else table[part, rows]
 
 
 def quantile_rule(nodes: int) -> tuple[Array, Array]:
@@ -241,7 +238,7 @@ class Censored(Independent):
         if self._stopped_together:
             return super().canonical_rule(theta, y)
         nodes = NODES if self.discrete else _FEW_NODES if y.shape[1] < 2 * _MANY else 3
-        return self.covariance_rule(theta, *self.expectation_rule(theta, y, nodes))
+        return self.covariance_rule(theta, self.expectation_rule(theta, y, nodes))
 
     def following(self, directions: Array, y: Array) -> Array:
         """Under type II censoring, a censored time moves with the failure that ended its test."""
@@ -269,7 +266,7 @@ class Censored(Independent):
         times = super().simulate(theta, size, rng)
         limits = self._limits(self.y[None], rng.random(times.shape))
         if self._stopped_together:
-            limits = np.full(times.shape, self._sign * np.inf)
+            limits[:] = self._sign * np.inf
         for group in self._stopped_together:
             failures = (group & ~self.split(self.y)[1]).sum()
             limits[:, group] = self._sign * np.sort(self._sign * times[:, group])[:, [failures - 1]]

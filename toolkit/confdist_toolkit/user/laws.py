@@ -82,12 +82,10 @@ class Caller:
         for self.way in ("columns", "rows"):
             with suppress(IndexError, TypeError, ValueError):
                 found = self(terms, self.probes, x)
-                if found.shape[-2] == count and self.agrees(found[..., 1:2, :]):
+                alike = found.shape[-2] == count and found.size == count * self.expected.size
+                if alike and same_numbers(found[..., 1:2, :], self.expected):
                     return
         self.way = "singly"
-
-    def agrees(self, terms: Array) -> bool:
-        return same_numbers(terms, self.expected) and terms.size == self.expected.size
 
     def __call__(self, terms: Terms, values: Array, x: Array) -> Array:
         """The terms, (..., m, k), at values of shape (m, p) and x of shape (..., m or 1, n)."""
@@ -129,10 +127,8 @@ class Law:
         return self._in_use(self.caller(partial(call, self.function, method), values, whole))
 
     def terms(self, values: Array, x: Array, hidden: Mask | None) -> Array:
-        density = self.at(self.density, values, x)
-        return (
-            density if hidden is None else np.where(hidden, self.at(self.tail, values, x), density)
-        )
+        terms = self.at(self.density, values, x)
+        return terms if hidden is None else np.where(hidden, self.at(self.tail, values, x), terms)
 
     def gradients(self, values: Array, x: Array, hidden: Mask | None) -> tuple[Array, Array]:
         """The terms at each stencil's centre, (j, rows, n), and their slopes, (j, rows, p, n)."""
@@ -140,9 +136,8 @@ class Law:
 
     def directions(self, values: Array, x: Array) -> tuple[Array, Array]:
         """How x moves with θ when F(x) is held fixed, and a short step inside the support."""
-        (lower, lower_slopes), (upper, upper_slopes) = (
-            _differences(partial(self.at, tail), values, x) for tail in ("cdf", "sf")
-        )
+        lower, lower_slopes = _differences(partial(self.at, "cdf"), values, x)
+        upper, upper_slopes = _differences(partial(self.at, "sf"), values, x)
         density = np.exp(self.at("logpdf", values[:, 0], x))
         slopes = np.where((lower < upper)[..., None, :], -lower_slopes, upper_slopes)
         # A tail's mass over the density is a local scale.

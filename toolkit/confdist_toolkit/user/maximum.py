@@ -5,20 +5,21 @@ ridge. Profile fits at fixed distances tell which, wherever the search happened 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import astuple, replace
+from functools import partial
+from itertools import compress
+from typing import Any
 
 import numpy as np
 from scipy.optimize import least_squares
 
-from confdist._numerics.arrays import Array, Rows
+from confdist._numerics.arrays import Array, Mask, Rows
 from confdist._numerics.linalg import dot, unit
 from confdist._numerics.newton import Optimum, Status
 from confdist._numerics.tolerances import SLIGHT, UNIT_ROUNDING
 from confdist.likelihood.coordinates import Coordinates
 from confdist_toolkit._numerics.pattern_search import pattern_search, principal_bends
 from confdist_toolkit.user.numerical import ASIDE, Numerical
-from confdist_toolkit.user.searching import log_rows, single_moves
 
 #: Most searches take 2 rounds. A narrow, curved valley takes ten, or 800 calls by least squares.
 _ROUNDS, _MOST_CALLS = 16, 1000
@@ -48,18 +49,24 @@ def find_maximum(model: Numerical, curve: Callable[[Array], Array] | None = None
         if _is_regular(model, peak):
             return model.remember(peak)
         free, model.coordinates = model.coordinates.free(peak.theta[0]), first
-        edge = _explore_edge(model, first.working(free), peak.loglik[0])
-        if edge.higher is None:
+        theta, height = first.working(free), peak.loglik[0]
+        far = _far_profiles(model, theta)
+        level = model.heights(far).reshape(2, 2, -1).max(axis=0) > height - SLIGHT
+        if not (loose := level.any(axis=0)).any():
             break
-        starts = [edge.higher]
-    if edge.heading and edge.higher is None:
-        model.coordinates = replace(first, origin=first.free(edge.inside))
-        model.heading = edge.heading
-        _whiten(model)
-        information = unit(model.expected_information(model.start + np.array([[0], [ASIDE]])))
-        if len(free) in np.linalg.matrix_rank(np.nan_to_num(information), tol=UNIT_ROUNDING):
-            peak.theta[0], peak.status[0] = model.coordinates.working(free), Status.EDGE
-            return model.remember(peak)
+        pulled = _penalised_fits(model, theta, loose)
+        # An edge may be only a plateau that one long step has reached, or a pole before the top.
+        rivals = _searched(model, np.vstack([pulled, far]))
+        if (heights := model.heights(rivals)).max() > height + SLIGHT:
+            starts = [rivals[heights.argmax()]]
+            continue
+        if not _centre_beside_edge(model, pulled, height):
+            break
+        # Each loose estimate is heading for a bound, ±∞, or NaN if any value will do.
+        ends = replace(first, origin=np.inf * ([-1, 1] @ level)).named(model.start)
+        model.heading = dict(compress(ends.items(), loose))
+        peak.theta[0], peak.status[0] = model.coordinates.working(free), Status.EDGE
+        return model.remember(peak)
     raise ValueError(
         "No convergence: the likelihood has a kink or a ridge at its peak, in some of "
         f"{', '.join(map(repr, first.names))}. It must be smooth, with no collinear "
@@ -75,13 +82,11 @@ def _by_least_squares(model: Numerical, curve: Callable[[Array], Array]) -> Iter
     first, axes = model.coordinates, np.eye(len(model.start))
     start = first.values(model.start)
     nearby = curve(first.values(ASIDE * (1 + np.vstack([model.start, axes]))))
-    used = np.flatnonzero((np.abs(nearby[1:] - nearby[0]) > 0).any(axis=1))
-    bounds = np.transpose([(first.range_of(i).low, first.range_of(i).high) for i in used.tolist()])
+    used = (np.abs(nearby[1:] - nearby[0]) > 0).any(axis=1)
+    bounds = np.transpose([astuple(first.range_of(i)) for i in range(len(used))])[:, used]
 
     def filled(points: Array) -> Array:
-        values = np.tile(start, (len(points), 1))
-        values[:, used] = points
-        return values
+        return np.where(used, np.atleast_2d(points) @ axes[used], start)
 
     def jacobian(point: Array) -> Array:
         # At this relative step, a forward difference's two errors are equal.
@@ -89,20 +94,13 @@ def _by_least_squares(model: Numerical, curve: Callable[[Array], Array]) -> Iter
         table = curve(filled(np.vstack([point, point + np.diag(steps)])))
         return np.nan_to_num(table[1:] - table[0], posinf=0, neginf=0).T / steps
 
+    search = partial(least_squares, lambda x: curve(filled(x))[0], start[used], jacobian, bounds)
     least = np.inf
-    for scale in ("jac", 1.0) if used.size else ():
-        found = least_squares(
-            lambda point: curve(filled(point[None]))[0],
-            start[used],
-            jacobian,
-            bounds,
-            x_scale=scale,
-            gtol=None,
-            max_nfev=_MOST_CALLS,
-        )
+    for scale in ("jac", 1.0) if used.any() else ():
+        found = search(x_scale=scale, gtol=None, max_nfev=_MOST_CALLS)
         if len(model.y) / 2 * np.log(least / found.cost) > SLIGHT:
             least = found.cost
-            yield first.working(first.unbounded(filled(found.x[None])[0]))
+            yield first.working(first.unbounded(filled(found.x)[0]))
 
 
 def _highest(model: Numerical, first: Coordinates, starts: list[Array]) -> Optimum:
@@ -113,7 +111,7 @@ def _highest(model: Numerical, first: Coordinates, starts: list[Array]) -> Optim
         if found := _ascend(model, height):
             peak, height, best = found, found.loglik[0] + SLIGHT, model.coordinates
     if peak is None:
-        values = zip(first.names, model.coordinates.values(model.start), strict=True)
+        values = model.coordinates.named(model.start).items()
         reached = ", ".join(f"{name} = {value:.4g}" for name, value in values)
         raise ValueError(
             f"No convergence: the search for the maximum stopped at {reached}. Give a better "
@@ -153,7 +151,7 @@ def _has_arrived(model: Numerical, peak: Optimum) -> bool:
     Along an axis that is far shorter than a standard error, a second difference is mostly
     rounding. So such a fit is whitened again, unless that would make its axes collinear.
     """
-    logs, condition = log_rows(model.coordinates), np.linalg.cond(unit(model.coordinates.basis))
+    logs, condition = model.logs(), np.linalg.cond(unit(model.coordinates.basis))
     least = np.linalg.eigvalsh(peak.information[0] + logs.T @ logs)[0]
     # Whitening aims at an information of 1. A condition number of 1e10 leaves six digits.
     too_short = (condition / 1e10) ** 2 < least < 0.1
@@ -166,7 +164,7 @@ def _higher_point(model: Numerical, peak: Optimum, home: Array) -> Array | None:
         return None
     coordinates, size = model.coordinates, len(model.start)
     moves = [np.kron(np.append(-_DISTANCES, _DISTANCES)[:, None], np.eye(size))]
-    gaps, alone = home - coordinates.free(peak.theta[0]), single_moves(coordinates)
+    gaps, alone = home - coordinates.free(peak.theta[0]), np.linalg.inv(coordinates.basis).T
     moves += [np.outer(gaps[index] + _LOG_MOVES, alone[index]) for index in coordinates.ranges]
     others = peak.theta + np.vstack(moves)
     rises = model.heights(others) - peak.loglik
@@ -182,22 +180,11 @@ def _whiten(model: Numerical) -> float:
     height, _, information = model.evaluate(model.start[None], model.y[None])
     (bends,), (axes,), (due,) = principal_bends(information, height)
     # No unit step may change a bounded parameter's log or logit by more than 1.
-    logs = log_rows(model.coordinates)
+    logs = model.logs()
     bends, axes = np.linalg.eigh(axes * (bends / due) @ axes.T + logs.T @ logs)
     root = axes / np.sqrt(bends.clip(_LEAST_BEND + _BEND_ROUNDING * bends.max())) @ axes.T
     model.coordinates = replace(model.coordinates, basis=model.coordinates.basis @ root)
     return height[0]
-
-
-class Edge(NamedTuple):
-    """What lies around an irregular maximum. With no `heading`, it is a kink or a ridge."""
-
-    #: Where each unbounded estimate is heading: a bound, ±∞, or NaN if any value will do.
-    heading: dict[str, float]
-    #: A regular point that is nearly as high.
-    inside: Array
-    #: A clearly higher point, if one was met.
-    higher: Array | None
 
 
 def _is_regular(model: Numerical, peak: Optimum) -> bool:
@@ -221,31 +208,20 @@ def _is_regular(model: Numerical, peak: Optimum) -> bool:
     return as_expected(beside) or as_expected(_searched(model, beside, normals))
 
 
-def _explore_edge(model: Numerical, theta: Array, height: float) -> Edge:
-    """Look around an irregular maximum at θ. The model must be in the coordinates of its start."""
-    coordinates, far = model.coordinates, _far_profiles(model, theta)
-    level = model.heights(far).reshape(2, 2, -1).max(axis=0) > height - SLIGHT
-    if not (loose := np.flatnonzero(level.any(axis=0))).size:
-        return Edge({}, theta, None)
-    ends = np.inf * ([-1, 1] @ level)
-    heading = {
-        coordinates.names[i]: float(coordinates.range_of(i).forward(ends[i]))
-        for i in loose.tolist()
-    }
-    pulled = _penalised_fits(model, theta, loose)
+def _centre_beside_edge(model: Numerical, pulled: Array, height: float) -> bool:
+    """Centre on the most penalised fit within 1 of the supremum. It is false on a ridge."""
     heights = model.heights(pulled)
-    # The most penalised fit whose log-likelihood is within 1 of the supremum.
     inside = pulled[np.argmax(heights >= min(height - 1, heights.max()))]
-    # An edge may be only a plateau that one long step has reached, or a pole before the maximum.
-    rivals = _searched(model, np.vstack([pulled, far]))
-    rises = model.heights(rivals) - height
-    return Edge(heading, inside, rivals[rises.argmax()] if rises.max() > SLIGHT else None)
+    model.coordinates = replace(model.coordinates, origin=model.coordinates.free(inside))
+    _whiten(model)
+    information = unit(model.expected_information(model.start + np.array([[0], [ASIDE]])))
+    return len(inside) in np.linalg.matrix_rank(np.nan_to_num(information), tol=UNIT_ROUNDING)
 
 
 def _far_profiles(model: Numerical, theta: Array) -> Array:
     """Fits with each parameter held far below, then far above; all twice, from two starts."""
     # An unbounded parameter is also doubled, but a log goes no further than `_BEYOND`.
-    in_logs = np.abs(log_rows(model.coordinates)).sum(axis=0)
+    in_logs = np.abs(model.logs()).sum(axis=0)
     room = np.minimum(np.abs(theta) + _BEYOND, _BEYOND / in_logs)
     held = np.append(np.minimum(theta - room, -_BEYOND), np.maximum(theta + room, _BEYOND))
     normals = np.tile(np.eye(len(theta)), (2, 1))
@@ -255,24 +231,18 @@ def _far_profiles(model: Numerical, theta: Array) -> Array:
     return _searched(model, np.vstack(starts), np.tile(normals, (2, 1)))
 
 
-def _penalised_fits(model: Numerical, theta: Array, loose: Rows) -> Array:
+def _penalised_fits(model: Numerical, theta: Array, loose: Mask) -> Array:
     """Fits with a penalty on moving the `loose` parameters from their start, at each weight."""
     # The weights run from one that fixes a parameter to a slight one.
-    pulls = np.outer(np.geomspace(1e16, 1, 17), 1 / (1 + np.abs(theta[loose])) ** 2)
+    pulls = np.outer(np.geomspace(1e16, 1, 17), loose / (1 + np.abs(theta)) ** 2)
+    return _searched(model, np.where(pulls, 0, theta), pulls=pulls)
 
-    def penalised(points: Array, rows: Rows) -> Array:
-        penalty = dot(points[..., loose] ** 2, pulls[rows, None]) / 2
+
+def _searched(model: Numerical, starts: Array, normals: Any = None, pulls: Any = None) -> Array:
+    """The highest point from each start: on its plane across any normal, and with any penalty."""
+
+    def heights(points: Array, rows: Rows) -> Array:
+        penalty = 0 if pulls is None else dot(points**2, pulls[rows, None]) / 2
         return model.loglik(points, model.y[None]) - penalty
 
-    starts = np.tile(theta, (len(pulls), 1))
-    starts[:, loose] = 0
-    return pattern_search(penalised, starts, log_rows(model.coordinates))[0]
-
-
-def _searched(model: Numerical, starts: Array, normals: Array | None = None) -> Array:
-    """The highest point found from each start, on its plane across any normal."""
-
-    def heights(points: Array, _: Rows) -> Array:
-        return model.loglik(points, model.y[None])
-
-    return pattern_search(heights, starts, log_rows(model.coordinates), normals)[0]
+    return pattern_search(heights, starts, model.logs(), normals)[0]

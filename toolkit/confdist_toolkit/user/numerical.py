@@ -1,6 +1,5 @@
 """Models known only by the value of their log-likelihood, and differentiated numerically."""
 
-import copy
 from abc import abstractmethod
 from contextlib import suppress
 
@@ -9,14 +8,12 @@ import numpy as np
 from confdist._numerics.arrays import IN_CACHE, Array, Mask, blocks, pick, quietly
 from confdist._numerics.differences import STEP, stencil
 from confdist._numerics.linalg import times
-from confdist._numerics.newton import Optimum, Status, maximise
+from confdist._numerics.newton import Optimum
 from confdist.inputs.pickling import Portable
 from confdist.likelihood.coordinates import Coordinates, same_numbers
-from confdist.likelihood.interest import Interest
 from confdist.likelihood.working import CHANGED
 from confdist_toolkit._numerics.pattern_search import principal_bends
 from confdist_toolkit.extensions.toolkit_model import ToolkitModel
-from confdist_toolkit.user.searching import search
 
 #: A small move of every coordinate, off special values: a slope of 0 would hide its covariate.
 ASIDE = 0.0123
@@ -61,6 +58,10 @@ class Numerical(Portable, ToolkitModel):
             values[..., index] = self.coordinates.ranges[index].forward(free)
         return values
 
+    def logs(self) -> Array:
+        """The combinations of θ that are a bounded parameter's log or logit."""
+        return self.coordinates.basis[list(self.coordinates.ranges)]
+
     def loglik(self, theta: Array, y: Array) -> Array:
         """The log-likelihood at θ of shape (rows, points, p), for each row's data."""
         values = self.values(theta).reshape(-1, theta.shape[2])
@@ -101,25 +102,6 @@ class Numerical(Portable, ToolkitModel):
             gradient[rows] = times(inverse.mT, along)
             information[rows] = -inverse.mT @ hessian @ inverse
         return loglik, gradient, information
-
-    def fit(self, y: Array, start: Array) -> Optimum:
-        if self.peak and np.array_equal(y, self.y[None]):
-            return copy.deepcopy(self.peak)
-        return self.fit_at(y, start, None, None)
-
-    def fit_at(
-        self, y: Array, start: Array, interest: Interest | None, psi: Array | None
-    ) -> Optimum:
-        found = search(self, y, start, interest, psi)
-        # A fit that has reached a cap only looks regular, and would trap the next that starts there.
-        for index, (sign, cap) in self.caps.items():
-            capped = sign * (self.coordinates.free(found.theta)[:, index] - cap) > -1
-            found.status[capped & (found.status == Status.REGULAR)] = Status.EDGE
-        return found
-
-    def try_at(self, y: Array, start: Array, interest: Interest, psi: Array) -> Optimum:
-        # A fit from a mere guess is soon given up.
-        return maximise(self, y, start, interest, psi, max_steps=20)
 
     def edge_estimates(self, mle: Optimum) -> dict[str, float]:
         return self.heading

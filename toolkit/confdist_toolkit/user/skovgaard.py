@@ -14,7 +14,7 @@ from confdist.inputs.checks import check_numbers
 from confdist.likelihood.coordinates import Coordinates, Parameters
 from confdist.likelihood.working import Canonical
 from confdist_toolkit.user.laws import Caller, Terms
-from confdist_toolkit.user.numerical import Numerical
+from confdist_toolkit.user.searching import Searched
 
 Simulator = Callable[[Parameters, np.random.Generator], Any]
 
@@ -26,7 +26,7 @@ _TRIAL_DRAWS, _OFF_CENTRE = 500, 6
 _ALONG, _DISTANCES = 0.1, (0.3, 3)
 
 
-class Bare(Numerical):
+class Bare(Searched):
     """A log-likelihood alone, which is enough for Wald's interval and for r."""
 
     can_simulate = False
@@ -52,16 +52,10 @@ class Skovgaard(Bare):
     can_simulate = True
 
     def __init__(
-        self,
-        loglik: Terms,
-        y: Array,
-        coordinates: Coordinates,
-        simulator: Simulator,
-        simulations: int,
-        seed: int,
+        self, loglik: Terms, y: Array, near: Coordinates, simulate: Simulator, count: int, seed: int
     ) -> None:
-        super().__init__(loglik, y, coordinates)
-        self._simulator, self._simulations, self._seed = simulator, simulations, seed
+        super().__init__(loglik, y, near)
+        self._simulator, self._simulations, self._seed = simulate, count, seed
         self._observed: dict[bytes, tuple[Array, Array]] = {}
 
     def canonical(self, theta_hat: Array, y: Array) -> Canonical:
@@ -109,11 +103,9 @@ class Skovgaard(Bare):
 
     def _phi(self, rules: list[tuple[Array, Array]], theta: Array) -> tuple[Array, Array]:
         def weighted(points: Array) -> Array:
-            if len(rules) == 1:
-                return self._table(points, rules[0][0]) @ rules[0][1]
-            return np.array(
-                [self._table(at, d) @ w for at, (d, w) in zip(points, rules, strict=True)]
-            )
+            # A rule serves its own row, or a single one serves them all.
+            pairs = zip(np.split(points, len(rules)), rules, strict=True)
+            return np.vstack([self._table(at, data) @ weights for at, (data, weights) in pairs])
 
         value, slopes = first_derivatives(weighted, theta)
         return value, slopes.mT
@@ -141,9 +133,8 @@ class Skovgaard(Bare):
         gradients -= gradients.mean(axis=0)
         moves = np.random.default_rng(0).normal(size=(4 * (size + 3), size))
         moves *= np.geomspace(*_DISTANCES, len(moves))[:, None]
-        table = self._table(
-            centre + np.vstack([np.zeros(size), _ALONG * np.eye(size), moves]), data
-        )
+        moves = np.vstack([np.zeros(size), _ALONG * np.eye(size), moves])
+        table = self._table(centre + moves, data)
         table = table[1:][np.isfinite(table[1:]).all(axis=1)] - table[0]
         table /= np.linalg.norm(table, axis=1, keepdims=True)
         if not (len(table) and np.isfinite(table).all() and np.isfinite(gradients).all()):
@@ -152,10 +143,8 @@ class Skovgaard(Bare):
         pivots = np.abs(triangle.diagonal())
         chosen = order[: (pivots > UNIT_ROUNDING * pivots[0]).sum()]
         table, basis = table - table.mean(axis=1, keepdims=True), table[:, chosen]
-        sums = [
-            table[:, k::_PARTS] @ gradients[k::_PARTS] * _PARTS / len(data) for k in range(_PARTS)
-        ]
-        rule = data[chosen], np.linalg.pinv(basis) @ sums
+        sums = np.array([table[:, k::_PARTS] @ gradients[k::_PARTS] for k in range(_PARTS)])
+        rule = data[chosen], np.linalg.pinv(basis) @ sums * _PARTS / len(data)
         self._observed = self._observed or {centre.tobytes(): rule}
         return rule
 

@@ -159,7 +159,6 @@ def fit(
             tail = "logcdf" if left.size else "logsf"
             y, observed = np.hstack([exact, left, right]), np.arange(len(y)) < len(exact)
         engine, notes = _independent(model, y, observed, tail, coordinates)
-        caller = engine.law.caller
         description = f"model of {engine.law.kept.sum()} independent observations"
         if isinstance(engine, Censored):
             description += f", {engine.split(engine.y)[1].sum()} of them censored"
@@ -175,7 +174,7 @@ def fit(
                 "for a table, pass y.to_numpy(), and use y[:, 0]."
             )
         engine, notes = _by_loglik(model, y, coordinates, simulate, simulations, rng)
-        caller, description = engine.caller, "model given by its log-likelihood"
+        description = "model given by its log-likelihood"
     steps = engine.coordinates.values(np.eye(len(start))).diagonal()
     engine.coordinates = around(start, implied(engine), steps)
     find_plateaus(engine)
@@ -192,7 +191,7 @@ def fit(
         find_maximum(engine)
     if isinstance(engine, Skovgaard):
         engine.check_simulator()
-    return UserFit(engine, description, notes + [_SLOW] * (caller.way == "singly"))
+    return UserFit(engine, description, notes + [_SLOW] * (engine.caller.way == "singly"))
 
 
 def _takes(function: Any, count: int) -> bool:
