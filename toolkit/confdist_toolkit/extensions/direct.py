@@ -71,7 +71,7 @@ class Direct(ToolkitModel):
 
     def interest(self, name: str, function: Function, near: Array) -> Interest:
         """An increasing function of one parameter, such as τ or I², is linear on its own chart."""
-        if isinstance(found := super().interest(name, function, near), Linear):
+        if isinstance(found := self.bounded(super().interest(name, function, near)), Linear):
             return found
         continued = Curved(name, partial(self._continued, function))
         alone = as_monotone(continued, self.start + _CLEAR * np.isinf(self.box[1]))

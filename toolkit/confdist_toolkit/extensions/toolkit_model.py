@@ -41,7 +41,7 @@ class Limit(NamedTuple):
 
 
 class ToolkitModel(WorkingModel):
-    """A model in working coordinates. Every method from `bounded` on is optional."""
+    """A model in working coordinates. Every method from `canonical_parts` on is optional."""
 
     methods = _METHODS
     #: Whether `simulate` works. Without it there is only Wald's method and r.
@@ -53,7 +53,7 @@ class ToolkitModel(WorkingModel):
 
     def interest(self, name: str, function: Function, near: Array) -> Interest:
         found = super().interest(name, function, near)
-        return self.bounded((isinstance(found, Curved) and as_monotone(found, near)) or found)
+        return (isinstance(found, Curved) and as_monotone(found, near)) or found
 
     def remaining(self, profile: Profile) -> list[tuple[Rows, Profile]]:
         edge, found = np.flatnonzero(profile.mle.status == Status.EDGE), []
@@ -65,10 +65,6 @@ class ToolkitModel(WorkingModel):
                 interest = profile.interest.on_plane(origin, basis)
                 found.append((rows, Profile(limit.model, limit.y, mle, interest)))
         return found
-
-    def bounded(self, interest: Interest) -> Interest:
-        """A user's interest, with any range that the parameters' own ranges give it."""
-        return interest
 
     def canonical_parts(self, theta_hat: Array, y: Array) -> list[Canonical]:
         """Where φ is simulated, its values from separate batches of the draws."""

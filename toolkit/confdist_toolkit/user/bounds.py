@@ -63,22 +63,21 @@ def around(start: Mapping[str, float], bounds: Bounds, sizes: Array | float = 1.
 
 def sized(terms: Callable[[Parameters], Any], near: Coordinates) -> Coordinates:
     """Give each parameter that starts at 0 a step that the log-likelihood's `terms` can take."""
-    sizes = np.ones(len(near.names))
+    origin, axes = np.zeros(len(near.names)), np.eye(len(near.names))
 
     def at(theta: Array) -> Array:
         with suppress(ArithmeticError, ValueError):  # The user's function may itself object.
             return np.asarray(terms(near.by_name(near.values(theta))), dtype=float)
         return np.array(np.nan)
 
-    here = at(0 * sizes)
-    for index in np.flatnonzero(near.values(0 * sizes) == 0):
-        for size in _UNITS:
-            step = size * np.eye(len(sizes))[index]
-            change = np.maximum(np.abs(at(step) - here), np.abs(at(-step) - here))
-            if (~np.isfinite(here) | (change < _GENTLE * (1 + np.abs(here)))).all():
-                sizes[index] = size
-                break
-    return near.on_plane(0 * sizes, np.diag(sizes))
+    def is_gentle(step: Array) -> bool:
+        change = np.maximum(np.abs(at(step) - here), np.abs(at(-step) - here))
+        return bool((~np.isfinite(here) | (change < _GENTLE * (1 + np.abs(here)))).all())
+
+    here = at(origin)
+    for index in np.flatnonzero(near.values(origin) == 0):
+        axes[index] *= next((size for size in _UNITS if is_gentle(size * axes[index])), 1)
+    return near.on_plane(origin, axes)
 
 
 def implied(model: Numerical) -> Bounds:

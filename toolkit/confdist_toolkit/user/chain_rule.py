@@ -264,14 +264,11 @@ def _distinct(*parts: Any) -> tuple[Array, Rows]:
 
 def _standardised(x: Array, loc: _Jet, scale: _Jet) -> _Jet:
     z = (x - loc.value) / scale.value
-    if scale.slopes is None:
-        if loc.slopes is None:
-            return _Jet(z)
-        slopes = -loc.slopes / scale.value[:, None]
-    else:
-        slopes = z[..., None, :] * scale.slopes
-        slopes += 0 if loc.slopes is None else loc.slopes
-        slopes *= -1 / scale.value[:, None]
+    if loc.slopes is None and scale.slopes is None:
+        return _Jet(z)
+    slopes: Any = 0 if loc.slopes is None else loc.slopes
+    slopes = slopes if scale.slopes is None else z[..., None, :] * scale.slopes + slopes
+    slopes = slopes * (-1 / scale.value[:, None])
 
     def curvature(weights: Array) -> Array:
         weights = -weights / scale.value

@@ -57,12 +57,11 @@ class Independent(Searched):
         return np.isnan(self._medians(values).sum(axis=1))
 
     def fingerprint(self) -> Array:
-        values = self.values(self.start[None] + ASIDE)
-        return Law.at(self.law, self.law.density, values, self.split(self.y[None, None])[0])
+        return Law.at(self.law, self.law.density, self.aside(), self.split(self.y[None, None])[0])
 
     def drop_false_predictors(self) -> bool:
         """Whether arguments that looked linear are not so at the estimate. If so, forget them."""
-        law, values = self.law, self.values(self.start[None] + ASIDE)
+        law, values = self.law, self.aside()
         if not (isinstance(law, Chained) and law.predictors):
             return False
         found = law.at(law.density, values, self.split(self.y[None, None])[0])
@@ -159,9 +158,8 @@ class Independent(Searched):
 
     def curve(self) -> Callable[[Array], Array] | None:
         """For a nonlinear regression: rows of named values ↦ rows of residuals from the medians."""
-        if self.discrete or (isinstance(self.law, Chained) and self.law.predictors):
-            return None
-        if not np.ptp(self._medians(self.values(self.start[None] + ASIDE))) > 0:
+        linear = isinstance(self.law, Chained) and self.law.predictors
+        if self.discrete or linear or not np.ptp(self._medians(self.aside())) > 0:
             return None
         return lambda values: self.split(self.y)[0] - self._medians(values)
 
@@ -284,7 +282,7 @@ class Censored(Independent):
     @cached_property
     def _kinds(self) -> Rows:
         """A number for each unit, shared by those with the same covariates."""
-        medians = self._medians(self.values(self.start[None] + ASIDE))[0]
+        medians = self._medians(self.aside())[0]
         return np.unique(medians + np.zeros(len(self.y) // 2), return_inverse=True)[1]
 
     @cached_property
@@ -304,10 +302,8 @@ class Censored(Independent):
         Units with the same covariates speak first, since each group may have its own limit.
         """
         (times, hidden), rows = self.split(y), np.arange(len(y))[:, None] * y.shape[1]
-        alike, pooled = (
-            _kaplan_meier(self._sign * times, hidden, rows + kinds, shares)
-            for kinds in (self._kinds, 0 * self._kinds)
-        )
+        alike = _kaplan_meier(self._sign * times, hidden, rows + self._kinds, shares)
+        pooled = _kaplan_meier(self._sign * times, hidden, rows + 0 * self._kinds, shares)
         return np.where(hidden, times, self._sign * np.where(alike < np.inf, alike, pooled))
 
 

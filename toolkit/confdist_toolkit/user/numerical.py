@@ -58,6 +58,10 @@ class Numerical(Portable, ToolkitModel):
             values[..., index] = self.coordinates.ranges[index].forward(free)
         return values
 
+    def aside(self) -> Array:
+        """One row of named values, near the origin and off special ones."""
+        return self.values(self.start[None] + ASIDE)
+
     def logs(self) -> Array:
         """The combinations of θ that are a bounded parameter's log or logit."""
         return self.coordinates.basis[list(self.coordinates.ranges)]
@@ -118,7 +122,7 @@ class Numerical(Portable, ToolkitModel):
 
     def fingerprint(self) -> Array:
         """Numbers that move if anything does that the user's functions read."""
-        return self.terms(self.values(self.start[None] + ASIDE), self.y[None])[0]
+        return self.terms(self.aside(), self.y[None])[0]
 
     def remember(self, peak: Optimum) -> None:
         """Keep the fit, and a record of the likelihood as it is now for `check_unchanged`."""

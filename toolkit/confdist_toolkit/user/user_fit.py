@@ -264,10 +264,8 @@ def _independent(
     y, hidden = np.where(kept, y, np.nan), columns["observed"] == 0
     _check_times(np.where(status == 0, y, np.nan), made)
     # SciPy's newer classes have both methods, and give a count an infinite density.
-    discrete = hasattr(made, "logpmf") and not (
-        hasattr(made, "logpdf") and (made.logpdf(y)[kept] < np.inf).any()
-    )
-    density = "logpmf" if discrete else "logpdf"
+    continuous = hasattr(made, "logpdf") and (made.logpdf(y)[kept] < np.inf).any()
+    density = "logpmf" if hasattr(made, "logpmf") and not continuous else "logpdf"
     near = sized(lambda p: call(model, density, p, y), near)
     law = Law(model, Caller(partial(call, model, density), near, y), kept, density, tail)
     law = with_chain_rule(law, y[kept])
