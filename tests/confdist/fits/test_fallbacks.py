@@ -163,7 +163,7 @@ def test_a_model_that_assigns_in_place_is_still_called_in_batches():
 class Location(ToolkitModel):
     """The least that a model must supply."""
 
-    can_simulate, multimodal = False, True
+    has_phi, multimodal = False, True
 
     def __init__(self, y, peak):
         self.y, self.start, self._peak = np.array(y, dtype=float), np.zeros(1), peak

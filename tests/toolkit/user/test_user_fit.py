@@ -267,7 +267,7 @@ def test_fits_and_their_results_pickle():
         cd.fit(lambda p, y: errors.logpdf(y - p["b"]), Y, {"b": 0}),
     ]
     for fit in fits:
-        H = fit.confidence("b", "rstar" if fit.model.can_simulate else "r")
+        H = fit.confidence("b", "rstar" if fit.model.has_phi else "r")
         copy, result = pickle.loads(pickle.dumps((fit, H)))
         assert_allclose(copy.confidence("b", H.method).interval(), H.interval())
         assert_allclose(result.interval(0.8), H.interval(0.8))

@@ -46,9 +46,8 @@ def _rule(profile: Any, options: Options) -> Rule:
 
 def _suits(profile: Any, options: Options) -> Mask:
     """The library's rule, unless an exact law comes first or r* has no continuity correction."""
-    allowed = np.full(len(profile.estimate), profile.model.can_simulate)
-    if profile.model.prefers_exact or options.continuity:
-        allowed &= ~EXACT.suits(profile, options)
+    exact_first = profile.model.prefers_exact or options.continuity
+    allowed = ~EXACT.suits(profile, options) if exact_first else np.ones(len(profile.se), bool)
     if options.continuity and allowed.any():
         allowed &= _on_lattice(profile)
     return allowed & METHODS["rstar"].suits(profile, options) if allowed.any() else allowed

@@ -44,8 +44,6 @@ class ToolkitModel(WorkingModel):
     """A model in working coordinates. Every method from `canonical_parts` on is optional."""
 
     methods = _METHODS
-    #: Whether `simulate` works. Without it there is only Wald's method and r.
-    can_simulate = True
     #: Whether the default uses the exact law wherever there is one, even if r* would do.
     prefers_exact = False
     #: In the bootstrap, values of r this close count as tied.

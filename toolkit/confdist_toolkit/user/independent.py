@@ -261,11 +261,10 @@ class Censored(Independent):
         return points, hidden, np.concatenate([weights * seen, 1 - seen])
 
     def simulate(self, theta: Array, size: int, rng: np.random.Generator) -> Array:
-        times = super().simulate(theta, size, rng)
-        limits = self._limits(self.y[None], rng.random(times.shape))
-        if self._stopped_together:
-            limits[:] = self._sign * np.inf
-        for group in self._stopped_together:
+        times, groups = super().simulate(theta, size, rng), self._stopped_together
+        shares, never = rng.random(times.shape), np.full(times.shape, self._sign * np.inf)
+        limits = never if groups else self._limits(self.y[None], shares)
+        for group in groups:
             failures = (group & ~self.split(self.y)[1]).sum()
             limits[:, group] = self._sign * np.sort(self._sign * times[:, group])[:, [failures - 1]]
         hidden = self._sign * times > self._sign * limits

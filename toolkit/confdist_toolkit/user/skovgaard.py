@@ -29,7 +29,7 @@ _ALONG, _DISTANCES = 0.1, (0.3, 3)
 class Bare(Searched):
     """A log-likelihood alone, which is enough for Wald's interval and for r."""
 
-    can_simulate = False
+    has_phi = False
 
     def __init__(self, loglik: Terms, y: Array, coordinates: Coordinates) -> None:
         self._loglik, self._shape = loglik, y.shape
@@ -49,7 +49,7 @@ class Bare(Searched):
 class Skovgaard(Bare):
     """φ(θ) is the covariance, over data simulated at θ̂, of the gradient at θ̂ and ℓ(θ)."""
 
-    can_simulate = True
+    has_phi = True
 
     def __init__(
         self, loglik: Terms, y: Array, near: Coordinates, simulate: Simulator, count: int, seed: int

@@ -4,6 +4,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -195,11 +196,9 @@ def fit(
 
 
 def _takes(function: Any, count: int) -> bool:
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    return True
+    with suppress(TypeError):
+        return bool(inspect.signature(function).bind(*range(count)).args)
+    return False
 
 
 def _data(y: Any, names: Any) -> Array:
@@ -294,12 +293,11 @@ def _lacking(model: ParameterFunction, p: Parameters, made: Any, count: int, **d
     # SciPy's newer classes keep their arguments in private. Without them, `operands` sees most.
     named = getattr(made, "kwds", None) or getattr(made, "_original_parameters", {})
     met = [*operands(model, p), *getattr(made, "args", ()), *named.values()]
-    lacking, undefined = np.zeros(count, bool), np.isnan(made.support()[0])
-    try:
-        with np.errstate(invalid="raise"):
-            model(p)
-    except FloatingPointError:  # Such a NaN, as of the log of a negative number, is an error.
-        undefined = False
+    lacking, undefined = np.zeros(count, bool), False
+    # A NaN that the model itself makes, as the log of a negative number, is an error and no gap.
+    with suppress(FloatingPointError):
+        np.errstate(invalid="raise")(model)(p)
+        undefined = np.isnan(made.support()[0])
     for each in _covariates(met, count, **data):
         needed = np.isnan(check_numbers("A covariate", np.real(each))).T & undefined
         lacking |= (np.ma.getmask(each) | needed.T).reshape(count, -1).any(axis=1)
