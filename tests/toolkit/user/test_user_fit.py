@@ -282,3 +282,13 @@ def test_a_simulators_rows_are_independent_within_one_data_set():
     # As many data sets as each has rows, for which a balanced generator would mirror the rows.
     draws = fit.model.simulate(fit.model.start[None], 6, Balanced(6, y.size, 0))
     assert (np.abs(draws.mean(axis=1) - y.mean()) > 1e-4).all()
+
+
+@pytest.mark.parametrize("level", [0, 8], ids=["few counts", "too many for a table"])
+def test_simulated_counts_are_scipys_quantiles(level):
+    def model(p):
+        return stats.poisson(np.exp(level + p["b"] * X), loc=2)
+
+    fit = cd.fit(model, model({"b": 0.3}).ppf(0.4), {"b": 0.2})
+    draws = fit.model.simulate(fit._mle.theta, 50, np.random.default_rng(0))
+    assert (draws == model(fit.estimates).ppf(np.random.default_rng(0).random((50, 10)))).all()

@@ -61,10 +61,9 @@ class Independent(Searched):
 
     def drop_false_predictors(self) -> bool:
         """Whether arguments that looked linear are not so at the estimate. If so, forget them."""
-        law, values = self.law, self.aside()
-        if not (isinstance(law, Chained) and law.predictors):
+        if not (isinstance(law := self.law, Chained) and law.predictors):
             return False
-        found = law.at(law.density, values, self.split(self.y[None, None])[0])
+        found = law.at(law.density, self.aside(), self.split(self.y[None, None])[0])
         if not np.allclose(found, self._remembered, _AGREES, _AGREES, equal_nan=True):
             law.predictors = []
         return not law.predictors

@@ -96,12 +96,8 @@ def _by_values(problems: _Problems, start: Array) -> Optimum:
     normals: Any = interest and np.broadcast_to(interest.normal_at(start, psi), start.shape)
     theta, heights = pattern_search(problems.heights, start, model.logs(), normals)
     if (lost := np.isnan(heights)).any() and model.peak and interest and not simulated:
-        outside, start = np.isnan(theta[:, 0]), np.where(np.isnan(theta), start, theta)
-        theta[lost], heights[lost] = _on_boundary(problems.take(lost), start[lost], normals[lost])
-        # A search that could not start begins again, if it now has a possible point.
-        if (rows := outside & np.isnan(heights) & ~np.isnan(theta[:, 0])).any():
-            again = problems.take(rows).heights, theta[rows], model.logs(), normals[rows]
-            theta[rows], heights[rows] = pattern_search(*again)
+        start = np.where(np.isnan(theta), start, theta)[lost]
+        theta[lost], heights[lost] = _on_boundary(problems.take(lost), start, normals[lost])
     theta = problems.held(theta[:, None])[:, 0]
     # Simulated fits that still rise are on an endless ridge. Dropping them would be a bias.
     heights = model.loglik(theta[:, None], y)[:, 0] if simulated else heights
