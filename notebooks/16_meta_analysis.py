@@ -443,10 +443,6 @@ else:
 # As in part 1, we simulate studies like ours from the fitted model, and count the misses. This
 # takes the standard errors as known, and the estimates as normal. So it cannot see the bias of part
 # 1, a little of which remains even with ten or twenty events in an arm.
-#
-# The library gives no Wald interval when $\tau^2$ is estimated as 0. Those simulations count as
-# *failed* in the *Textbook* row, and its shares are among the rest. Other software would carry on
-# with $\tau^2 = 0$, so if many failed, the row does not describe that software.
 
 # %% tags=["hide-input"]
 # Table: the misses on each side, for studies like these

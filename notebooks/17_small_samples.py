@@ -273,9 +273,7 @@ run.table(shown.add_suffix(", %"), digits=1)
 #   [notebook 16](16_meta_analysis.ipynb) showed, that is another bias that more data do not remove.
 # - **A true value on a bound.** When the variance $\tau^2$ between studies is really 0, it is
 #   usually estimated as 0, and $r^*$ does not exist. The data sets on which it does exist are those
-#   that overestimate $\tau^2$, so its error among them is huge. The library gives no Wald interval
-#   at that bound either. So in the meta-analyses, Wald's errors too leave out the data sets whose
-#   estimate is 0.
+#   that overestimate $\tau^2$, so its error among them is huge.
 # - **Separation.** In a logistic regression (*logit*) with ten responses and a strong effect, a
 #   line often separates the yeses from the noes perfectly. The estimate is then infinite, and $r$
 #   is far from normal.

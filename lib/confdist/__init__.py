@@ -17,7 +17,7 @@ from confdist.inputs.reading import read_table as read_table
 from confdist.likelihood.model import Model as Model
 from confdist.links import combine_scores as combine_scores
 from confdist.links import default_weights as default_weights
-from confdist.links.combining import Combined as Combined
+from confdist.links.combined import Combined as Combined
 from confdist.links.combining import combine as combine
 from confdist.sources.parametric import normal as normal
 from confdist.sources.parametric import student_t as student_t

@@ -21,8 +21,9 @@ from confdist.likelihood import rstar
 from confdist.likelihood.coordinates import ParameterFunction
 from confdist.likelihood.curve import Curve
 from confdist.likelihood.interest import Interest
-from confdist.likelihood.model import Model, Standardised
+from confdist.likelihood.model import Model
 from confdist.likelihood.profile import Point, Profile
+from confdist.likelihood.standardised import Standardised
 from confdist.likelihood.working import WorkingModel
 from confdist.methods import METHODS, Method, Options
 from confdist.methods.posterior import under

@@ -18,7 +18,8 @@ from confdist._numerics.newton import Optimum, maximise
 from confdist._numerics.tolerances import LOGLIK_ROUNDING
 from confdist.inputs.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.interest import Interest, Linear, from_function
+from confdist.likelihood.interest import Interest, Linear
+from confdist.likelihood.probing import from_function
 from confdist.tuning import PLAUSIBLE
 
 #: θ ↦ (φ, ∂φ/∂θ), of shapes (rows, p) and (rows, p, p).

@@ -15,7 +15,8 @@ from confdist._numerics.roots import find_roots
 from confdist._numerics.tolerances import HUGE
 from confdist.inputs.checks import check_choice
 from confdist.likelihood.coordinates import Coordinates
-from confdist.likelihood.interest import Curved, Interest, Linear, Ratio, evident_bounds
+from confdist.likelihood.interest import Curved, Interest, Linear, Ratio
+from confdist.likelihood.probing import evident_bounds
 from confdist_toolkit._numerics.lattice import LatticeLaw, Support, convolve
 from confdist_toolkit._numerics.outcomes import binomial_chances, likely_counts
 from confdist_toolkit.extensions.direct import LEVEL, Cells, only

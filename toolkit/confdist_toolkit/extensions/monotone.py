@@ -10,7 +10,8 @@ from confdist._numerics.linalg import unit
 from confdist._numerics.roots import invert
 from confdist.core.interval import REAL_LINE
 from confdist.inputs.pickling import Portable
-from confdist.likelihood.interest import Curved, Interest, Linear, probes
+from confdist.likelihood.interest import Curved, Interest, Linear
+from confdist.likelihood.probing import probes
 
 #: The step of a central difference, in standard errors.
 _STEP = 1e-4
