@@ -324,6 +324,3 @@ def _affine(form: Array, theta: Array) -> Array:
 
 def _restrict(form: Array, origin: Array, basis: Array) -> Array:
     return np.append(form[:-1] @ basis, _affine(form, origin))
-
-
-# Learning the kind of a user's function, so that the exact routes can serve it.

@@ -27,8 +27,6 @@ from confdist.tuning import CONFLICT_LEVEL
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# The result.
-
 #: The most weights that a display lists, and the most sources that a plot draws by default.
 _MOST_SHOWN = 6
 #: H counts as flat at ½ where its score is within this many tolerances of 0.
