@@ -94,7 +94,8 @@ class Numerical(Portable, ToolkitModel):
         rows, frames = np.arange(len(theta)), np.eye(theta.shape[1])[None]
         loglik, gradient, hessian = self.derivatives(theta, frames, y)
         information = -hessian
-        for _ in range(_RETAKES if self.sharpest < np.inf else 0):
+        retakes = _RETAKES if len(y) == 1 else 1  # A simulation needs few digits.
+        for _ in range(retakes if self.sharpest < np.inf else 0):
             bends, axes, due = principal_bends(hessian, loglik[rows])
             again = (bends > self.sharpest * due).any(axis=1) & np.isfinite(loglik[rows])
             if not again.any():
