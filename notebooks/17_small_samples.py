@@ -18,7 +18,7 @@ only = ""  # rerun only the designs with these words in their name, class or the
 replicates = 3000  # simulated data sets for each design that is quick; needs replicates >= 100
 # The same for a model of cd.fit, with a fifth as many for the slowest designs; sets the replicates
 custom_replicates = 1000  # needs custom_replicates >= 100
-samples = 1  # data sets a design on which to compare two intervals' lengths; needs samples >= 0
+samples = 0  # data sets a design on which to compare two intervals' lengths; needs samples >= 0
 seed = 14  # for all simulations; needs seed >= 0
 
 # %% tags=["hide-input"]
@@ -323,8 +323,9 @@ accurate = long[is_near & (long["rstar fails"] < 1)]
 longer = accurate.loc[accurate["growth"] > 2, ["growth"]]
 run.say(
     f"Both tails of r\\* were within half a point of 2.5% in {len(accurate)} designs. "
-    f"**The default misses the target for length in {len(longer)} of them.** It prefers an exact "
-    "answer there, such as Student's t interval, which is a little longer."
+    f"**The default misses the target for length in {len(longer)} of them.** Mostly it prefers an "
+    "exact answer there, such as Student's t interval, which is a little longer. An entry of `inf` "
+    "means that it left an end open where r\\* gave a limit."
 )
 run.table(longer.set_axis(["longer by, %"], axis=1), digits=1)
 

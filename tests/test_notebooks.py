@@ -17,6 +17,8 @@ from compendium import pairs, paths
 from compendium.execute import execute
 
 each_notebook = pytest.mark.parametrize("script", paths.scripts(), ids=lambda path: path.stem)
+#: As `pairs.skip_slow_import` does, leave out a module that takes over a second to load.
+PYTEST = "import sys, pytest; sys.modules['rfc3987_syntax'] = None; sys.exit(pytest.main())"
 
 
 def nbval(notebook, scratch):
@@ -26,7 +28,7 @@ def nbval(notebook, scratch):
     environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     environment.pop("MPLBACKEND", None)
     options = ["-p", "nbval.plugin", "--nbval", "--nbval-current-env", "-p", "no:cacheprovider"]
-    command = [sys.executable, "-m", "pytest", "-c", scratch / "pytest.ini", *options, notebook]
+    command = [sys.executable, "-c", PYTEST, "-c", scratch / "pytest.ini", *options, notebook]
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 

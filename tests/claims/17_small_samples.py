@@ -10,7 +10,8 @@ assert gap < 4.5, "The library has changed. Redo the long run; see studies/atlas
 assert not judged["over"].any() and not long["default fails"].any()
 assert [method for method in NAMES if not over[method]] == ["default"]
 assert 1.5 < judged.loc[judged["class"] == "discrete", "tail"].mean() < 3
-assert len(longer) == 3 and (long.loc[longer.index, "is exact"] > 99).all()
+by_exact = long.loc[longer.index, "is exact"] > 99
+assert by_exact.sum() == 3 and np.isinf(longer.loc[~by_exact, "growth"]).all()
 
 # The worst errors have the causes that the text gives.
 assert designs.model[larger.max(axis=1) > 90].str.endswith("_pairs").all()

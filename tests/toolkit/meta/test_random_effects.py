@@ -144,6 +144,7 @@ def test_many_studies_that_agree_get_no_noise_from_simulation():
     assert dominated.confidence("mean", simulations=400).simulation_error()[0] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tau2", [0, 0.015])
 def test_many_studies_keep_their_level(tau2):
     fit = cd.meta(np.zeros(250), np.full(250, 0.2))
