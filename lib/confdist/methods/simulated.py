@@ -47,6 +47,8 @@ class Simulated(Curve):
         self._options, self._kind, self._failed = options, kind, 0
         #: For each place in the table so far, its correction and the simulation error of that.
         self._known: dict[float, Array] = {}
+        #: How far r had moved at each node that has had draws.
+        self._drawn_at = np.zeros(0)
         #: A monotone cubic through each table. The first to cover a place is the one used there.
         self._cubics: list[Function] = []
         self._with_every_piece(USUAL_SCORE)
@@ -75,6 +77,9 @@ class Simulated(Curve):
         new, (moved, first, last) = np.isnan(found[0]) & np.isfinite(r), self._travel(nodes)
         drawn = _nearest(moved, _DRAWN) & (np.abs(moved) > _DRAWN / 2)
         drawn[[first, last]] = True
+        # Where r only creeps on, the last draws still serve. An estimate at an end needs its own.
+        apart = (np.abs(moved[:, None] - self._drawn_at) > _SUMMED).all(axis=1)
+        drawn &= apart | (np.abs(r) < _STILL)
         held = places.clip(first, last)
         untried = new & (held == places) & (drawn | _nearest(moved, _SUMMED))
         estimates = self.profile.mle.theta.repeat(len(r), axis=0)
@@ -91,6 +96,7 @@ class Simulated(Curve):
         if np.isnan(found[0]).all():
             raise BreakdownError("No simulated data set could be fitted. Check the model's bounds.")
         self._failed += tally.failed.sum()
+        self._drawn_at = np.append(self._drawn_at, moved[tally.drawn > 0])
         filled[0, new] = (filled[0, held] + r[held] - r)[new]
         return filled
 
