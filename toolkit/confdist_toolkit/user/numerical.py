@@ -91,11 +91,13 @@ class Numerical(Portable, ToolkitModel):
 
     def evaluate(self, theta: Array, y: Array) -> tuple[Array, Array, Array]:
         """Differentiate, then again with shorter steps where the likelihood is sharply bent."""
-        rows, frames = np.arange(len(theta)), np.eye(theta.shape[1])[None]
+        frames = np.eye(theta.shape[1])[None]
         loglik, gradient, hessian = self.derivatives(theta, frames, y)
-        information = -hessian
+        # No bend exceeds the Hessian's norm, which is quicker to find.
+        rows = np.flatnonzero(~(np.linalg.norm(hessian, axis=(1, 2)) <= self.sharpest))
+        information, hessian = -hessian, hessian[rows]
         retakes = _RETAKES if len(y) == 1 else 1  # A simulation needs few digits.
-        for _ in range(retakes if self.sharpest < np.inf else 0):
+        for _ in range(retakes if rows.size and self.sharpest < np.inf else 0):
             bends, axes, due = principal_bends(hessian, loglik[rows])
             again = (bends > self.sharpest * due).any(axis=1) & np.isfinite(loglik[rows])
             if not again.any():
