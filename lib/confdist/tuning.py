@@ -6,7 +6,7 @@ rounding are in `_numerics/tolerances.py`, and a search's step sizes stay beside
 
 # The default method. It takes r* only within the limits below, which are judged about two standard
 # errors to each side of the estimate. With them, every tail of a 95% interval is under 4% in the
-# 80 designs of the small-samples notebook.
+# 90 designs of the small-samples notebook.
 
 #: The largest nuisance and information parts of r* − r (Pierce and Peters, 1992). The first is
 #: large with many nuisance parameters, and the second near separation.

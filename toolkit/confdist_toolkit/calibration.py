@@ -7,9 +7,6 @@ OVERDISPERSION_LEVEL, OVERDISPERSION_RATIO = 0.01, 1.2
 #: given nothing but strata's totals. Over 17 enumerated designs of 8 to 40 trials, coarser laws
 #: gave mean tails as low as 0.7%. The bootstrap gave 1.4% to 2.1% there, and no tail above 4.7%.
 ENOUGH_OUTCOMES = 10
-#: In a binomial or Poisson regression's bootstrap, values of r this close count as tied. Over 60
-#: separated data sets, a covariate's third decimal then moves a limit by at most 2%, and not 31%.
-NEAR_TIE = 0.03
 #: A negative binomial's log-likelihood is concave at each size. With fewer rows for each parameter
 #: than this, a second maximum is sought, which makes an interval ten times as slow.
 ROWS_TO_FIX_SIZE = 10

@@ -107,8 +107,7 @@ def test_separation(sign):
     fit = cd.glm("y ~ x", {"x": sign * np.array([-1, 0, 0, 1]), "y": [0, 0, 1, 1]})
     H = fit.confidence("x", "r")
     assert_allclose(H.interval(), np.sort(sign * np.array([-0.47788, np.inf])), atol=1e-5)
-    exact = fit.confidence("x", "exact")
-    assert H.median() == exact.median() == fit.estimates["x"] == sign * np.inf
+    assert H.median() == fit.confidence("x").median() == fit.estimates["x"] == sign * np.inf
     assert "Separation" in repr(H)
     for method in ("rstar", "wald"):
         with pytest.raises(ValueError, match=r"Separation.*'x'"):

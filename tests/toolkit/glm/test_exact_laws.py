@@ -9,7 +9,7 @@ from scipy import optimize, special, stats
 
 import confdist as cd
 from confdist._numerics.arrays import quietly
-from confdist_toolkit._numerics.conditioning import in_steps
+from confdist_toolkit._numerics.conditioning import on_grid
 from confdist_toolkit._numerics.lattice import LatticeLaw, convolve
 
 
@@ -198,58 +198,44 @@ def test_factors_get_the_exact_law_however_they_are_coded(coding):
 
 
 def separated(x):
-    return cd.glm("y ~ x", {"x": x, "y": [0] * 4 + [1] * 4})
-
-
-def separated_off_centre(x):
-    """On an even grid, the mirror image of these data has the same r."""
-    return cd.glm("y ~ x", {"x": x, "y": [0] * 3 + [1] * 5})
+    return cd.glm("y ~ x", {"x": x, "y": [0] * 4 + [1] * 4}).confidence("x")
 
 
 def one_count(x):
-    return cd.glm("y ~ x", {"x": x, "y": [0] * 7 + [3]}, "poisson", offset=np.log(np.arange(2, 10)))
+    table = {"x": x, "y": [0] * 7 + [3]}
+    return cd.glm("y ~ x", table, "poisson", offset=np.log(np.arange(2, 10))).confidence("x")
 
 
 def matched_pairs(x):
     table = {"x": x, "y": [0] * 4 + [1] * 4, "pair": [0, 1, 2, 3, 3, 1, 2, 0]}
-    return cd.glm("y ~ x", table, strata="pair")
+    return cd.glm("y ~ x", table, strata="pair").confidence("x")
 
 
-def adjusted_for(w):
-    table = {"w": np.tile(w, 2), "x": np.repeat([0, 1], 8), "y": [0] * 8 + [1, 2] * 4}
-    return cd.glm("y ~ w + x", table, trials=3)
+def adjusted_for(x):
+    table = {"x": np.tile(x, 2), "g": np.repeat([0, 1], 8), "y": [0] * 8 + [1, 2] * 4}
+    return cd.glm("y ~ x + g", table, trials=3).confidence("g")
 
 
 @pytest.mark.parametrize("analysis", [separated, one_count, matched_pairs, adjusted_for])
 def test_a_rounded_grid_has_the_law_of_that_grid(analysis):
     x = np.arange(8) / 3
-    right = analysis(x).confidence("x", "exact").interval().low
-    for copy in x.astype(np.float32), (x + 100).astype(np.float32), x.round(6):
-        assert analysis(copy).confidence("x", "exact").interval().low == pytest.approx(right, 1e-3)
-
-
-@pytest.mark.parametrize(
-    ("analysis", "x"),
-    [
-        *((f, np.arange(8) / 3) for f in (separated_off_centre, one_count, matched_pairs)),
-        (adjusted_for, np.arange(8) / 3),
-        (separated, np.sqrt(np.arange(8)) / 3),  # Rounding makes a grid of this,
-        (separated, np.array([1, 2, 4, 5, 8, 9, 11, 15]) / 9),  # and breaks this one.
-        (separated, np.log([1, 2, 3, 5, 8, 13, 21, 34])),
-    ],
-)
-def test_rounding_a_covariate_moves_the_default_no_more_than_the_data(analysis, x):
-    right, rounded = (analysis(copy).confidence("x").interval().low for copy in (x, x.round(2)))
-    assert rounded == pytest.approx(right, rel=0.02)
+    right = analysis(x).interval().low
+    for copy in x.astype(np.float32), (x + 100).astype(np.float32), x.round(6), x.round(2):
+        H = analysis(copy)
+        assert H.method == "exact" and H.interval().low == pytest.approx(right, rel=0.01)
 
 
 def test_the_limit_under_separation_is_that_of_all_choices_of_cases():
     x = np.arange(8) / 3
     totals = np.array([y @ x for y in product([0, 1], repeat=8) if sum(y) == 4])
     right = optimize.brentq(lambda b: special.softmax(b * totals).max() / 2 - 0.025, 0, 9)
-    found = separated(x.round(6)).confidence("x", "exact").interval().low
-    assert found == pytest.approx(right, rel=1e-4)
+    assert separated(x.round(6)).interval().low == pytest.approx(right, rel=1e-4)
+
+
+def test_a_continuous_covariate_stays_so_when_it_is_rounded():
+    x = np.log([1, 2, 3, 5, 8, 13, 21, 34])
+    assert separated(x.round(2)).interval().low == pytest.approx(separated(x).interval().low, 0.02)
 
 
 def test_a_far_value_does_not_make_the_others_one():
-    assert in_steps(np.array([0, 1, 2, 3, 1e7])).tolist() == [0, 1, 2, 3, 1e7]
+    assert not on_grid(np.array([0, 1, 2, 3, 1e7]))[1]

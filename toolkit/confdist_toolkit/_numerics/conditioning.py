@@ -27,8 +27,10 @@ MAX_STEPS = 10_000
 ZERO = 1e-9
 #: A limit on a count that is this near a whole number is that number.
 _WHOLE = 1e-6
-#: Single precision, or six decimals, leaves a value within this share of its column's range.
-_SINGLE = 1e-5
+#: A grid has at most this many steps, and a value within this share of a step of it lies on it.
+#: That allows for single precision, and for thirds that were typed with two decimals.
+#: Values that differ by the last share, of their size and of their range, are one value.
+_GRID_STEPS, _OFF_GRID, _SINGLE = np.arange(1.0, 101), 0.02, 1e-6
 
 
 class Measures(NamedTuple):
@@ -55,31 +57,42 @@ class Measures(NamedTuple):
         return order, starts, Measures(self.log_measure, size, self.offset[order[starts]], most)
 
 
-def common_step(values: Array, tolerance: float = ZERO) -> float:
+def common_step(values: Array) -> float:
     """The largest step of which all values are multiples, by Euclid's algorithm, or else 0."""
     values = np.abs(values)
     top = step = values.max(initial=0)
     while step * MAX_STEPS >= top > 0:
         step = top / np.round(top / step)
         left = np.abs(values - step * np.round(values / step))
-        if not (left := left[left > tolerance * top]).size:
+        if not (left := left[left > ZERO * top]).size:
             return float(step)
         step = left.min()
     return 0.0
 
 
-def in_steps(column: Array) -> Array:
-    """A column moved onto the grid that it misses only by rounding, if that merges no values.
+def on_grid(column: Array) -> tuple[Array, bool]:
+    """A column moved onto the coarsest grid that it is a rounded copy of, and whether it has one.
 
-    >>> in_steps(np.array([0, 0.333333, 0.666667, 2])) * 3
+    >>> on_grid(np.array([0, 0.33, 0.67, 2]))[0] * 3
     array([0., 1., 2., 6.])
     """
-    gaps = column - column[0]
-    if common_step(gaps) or not (step := common_step(gaps, _SINGLE)):
-        return column
-    steps = np.round(gaps / step)
-    apart = len(np.unique(steps)) == len(np.unique(column.astype(np.float32)))
-    return column[0] + step * steps if apart else column
+    if len(values := np.unique(column)) <= 2:
+        return column, True
+    low, span = values[0], values[-1] - values[0]
+    noise = _SINGLE * np.minimum(np.abs(values), span) + ZERO * span
+    shares = (values[np.diff(values, prepend=-np.inf) > noise] - low) / span
+    if len(shares) <= len(_GRID_STEPS) + 1:
+        places = np.outer(_GRID_STEPS, shares)
+        near, apart = np.abs(places - places.round()) < _OFF_GRID, np.diff(places.round()) > 0
+        for step in span / _GRID_STEPS[near.all(axis=1) & apart.all(axis=1)]:
+            origin = 0 if abs(low / step - round(low / step)) < _OFF_GRID**2 else low
+            return origin + step * np.round((column - origin) / step), True
+    return column, False
+
+
+def in_steps(column: Array) -> Array:
+    """A column as it is if its gaps are multiples of one step, and else `on_grid`."""
+    return column if common_step(column - column[0]) else on_grid(column)[0]
 
 
 def eliminate(nuisance: Array, statistic: Array) -> tuple[Array, Array]:

@@ -25,7 +25,7 @@ class Summed(Tally):
 
     def __init__(self, profile: Profile, cases: Cases, options: Options) -> None:
         super().__init__(profile, cases, options)
-        self._profile, self.margin = profile, max(self.model.tie, _MARGIN * options.continuity)
+        self._profile, self.margin = profile, _MARGIN * options.continuity
         #: The size of score that the least favourable nuisances allow.
         self._most = np.full(len(cases.r), np.inf)
 

@@ -46,8 +46,6 @@ class ToolkitModel(WorkingModel):
     methods = _METHODS
     #: Whether the default uses the exact law wherever there is one, even if r* would do.
     prefers_exact = False
-    #: In the bootstrap, values of r this close count as tied.
-    tie = 0.0
 
     def interest(self, name: str, function: Function, near: Array) -> Interest:
         found = super().interest(name, function, near)

@@ -11,7 +11,7 @@ from confdist.likelihood.interest import Interest, Linear
 from confdist_toolkit._numerics import conditioning
 from confdist_toolkit._numerics.conditioning import ZERO, Measures
 from confdist_toolkit._numerics.outcomes import likely_counts, likely_top
-from confdist_toolkit.calibration import ENOUGH_OUTCOMES, NEAR_TIE
+from confdist_toolkit.calibration import ENOUGH_OUTCOMES
 from confdist_toolkit.extensions.exact import ExactLaw
 from confdist_toolkit.glm.families import Family, Regression
 
@@ -35,8 +35,6 @@ class CountRegression(Regression):
 
     family: Additive
     flat_is_proper, multimodal = True, False
-    #: Rounding a covariate splits outcomes that had one value of r. They must still tie.
-    tie = NEAR_TIE
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,7 +110,10 @@ def exact_law(
     statistic = columns[:, pivot] / contrast[pivot]
     nuisance = columns - np.outer(statistic, contrast)
     nuisance[np.abs(nuisance) < ZERO * np.abs(columns).max(axis=0)] = 0
-    nuisance = np.apply_along_axis(conditioning.in_steps, 0, nuisance)
+    # Rounding must not decide the default. So a rounded copy of a grid is that grid, and any other
+    # column is continuous, even if it was recorded to so few decimals that it has a law.
+    grids, gridded = zip(*map(conditioning.on_grid, [*nuisance.T, statistic]), strict=True)
+    nuisance = np.column_stack(grids[:-1])
     echelon, statistic = conditioning.eliminate(nuisance, conditioning.in_steps(statistic))
 
     rows = np.flatnonzero(statistic)
@@ -127,13 +128,6 @@ def exact_law(
     law = conditioning.conditional_law(measures, nuisance, echelon, statistic, y)
     if law is None:
         return None
-    # Rounding makes and breaks grids, so it would decide the default for any measured covariate.
-    factors = _are_indicators(columns[:, pivot]) and any(map(_are_indicators, [nuisance, echelon]))
     only_strata = np.count_nonzero(echelon, axis=1).max() <= 1
-    fine = factors & (law.sizes >= (1 if only_strata else ENOUGH_OUTCOMES))
+    fine = all(gridded) & (law.sizes >= (1 if only_strata else ENOUGH_OUTCOMES))
     return ExactLaw(lambda psi: law.log_chances(interest.level(psi)), fine)
-
-
-def _are_indicators(columns: Array) -> bool:
-    """Whether each column has at most two values."""
-    return bool((np.minimum(columns - columns.min(0), columns.max(0) - columns) < ZERO).all())

@@ -72,7 +72,6 @@ class Matched(ToolkitModel):
     """Binary rows, of which each stratum has a fixed number of cases."""
 
     natural = discrete = flat_is_proper = True
-    methods = counts.CountRegression.methods
 
     def __init__(self, data: Data, strata: Rows, coordinates: Coordinates, source: Rows) -> None:
         """`source` has the user's row for each of these."""
@@ -149,9 +148,7 @@ class Matched(ToolkitModel):
         columns = np.column_stack([data.columns, strata[:, None] == labels])
         contrast = np.pad(self._contrast(interest), (0, len(labels)))
         family, y = Binomial(LINKS["logit"], data), y[:, self._informative]
-        law = counts.exact_law(family, columns, data.offset, contrast, interest, y)
-        # With no nuisance, the bootstrap would only imitate this law, so rounding decides nothing.
-        return law._replace(fine=np.True_) if law and len(self.start) == 1 else law
+        return counts.exact_law(family, columns, data.offset, contrast, interest, y)
 
     def lattice_step(self, interest: Interest) -> float:
         if not isinstance(interest, Linear):
