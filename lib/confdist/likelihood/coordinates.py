@@ -10,12 +10,13 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from confdist._numerics.arrays import Array
+from confdist._numerics.arrays import Array, Function
 from confdist._numerics.tolerances import HUGE, RESIDUE, ROUNDING
 from confdist.inputs.checks import check_choice, check_number, check_numbers
 from confdist.inputs.pickling import PortableFunction
@@ -23,6 +24,11 @@ from confdist.inputs.pickling import PortableFunction
 Bounds = Mapping[str, tuple[float | None, float | None]]
 Parameters = Mapping[str, Any]
 ParameterFunction = Callable[[Parameters], Any]
+
+#: A function's limit at a point is judged at these shares of the way from there to a regular one.
+_BESIDE = (1e-9, 1e-11, 1e-13)
+#: Between the first two, rounding moves a function by less than this share.
+_MOVING = 1e-3
 
 
 class Chart(Protocol):
@@ -156,32 +162,45 @@ class Coordinates:
         """Coordinates u on the plane θ = origin + basis @ u."""
         return Coordinates(self.names, self.free(origin), self.basis @ basis, self.ranges)
 
-    def compose(self, function: ParameterFunction, near: Array) -> Callable[[Array], Array]:
+    def compose(self, function: ParameterFunction, near: Array) -> Function:
         """A user's scalar function of named parameters, as a function of batches of θ.
 
         It gets whole arrays if that gives the same answers as one point at a time.
         """
 
-        def one_by_one(theta: Array) -> Array:
-            points = self.values(theta).reshape(-1, len(self.names))
+        def one_by_one(points: Array) -> Array:
             results = np.full(len(points), np.nan)
             for row, point in enumerate(points):
                 with impossible_as_nan():
                     results[row] = _single_number(function(self.by_name(point)))
-            return results.reshape(theta.shape[:-1])
+            return results
 
-        def all_at_once(theta: Array) -> Array:
-            columns = self.values(theta).reshape(-1, len(self.names)).T
-            result = np.asarray(function(self.by_name(columns)), dtype=float)
-            return np.broadcast_to(result, columns.shape[1]).reshape(theta.shape[:-1])
+        def all_at_once(points: Array) -> Array:
+            return np.full(len(points), function(self.by_name(points.T)), dtype=float)
 
         # A count that no list of parameters has, so that mixed-up axes cannot line up.
-        probes = near + np.random.default_rng(0).normal(size=(len(self.names) + 2, len(near))) / 4
+        moves = np.random.default_rng(0).normal(size=(len(self.names) + 2, len(near))) / 4
+        probes, chosen = self.values(near + moves), one_by_one
         expected = one_by_one(probes)
         with suppress(ValueError, TypeError, IndexError):
             if same_numbers(all_at_once(probes), expected, floor=0):
-                return PortableFunction(all_at_once)
-        return PortableFunction(one_by_one)
+                chosen = all_at_once
+        return PortableFunction(partial(self._with_limits, chosen, self.values(near)))
+
+    def _with_limits(self, function: Function, regular: Array, theta: Array) -> Array:
+        """A function of rows of named values, at θ. Where it is undefined, its limit stands in.
+
+        On a bound of 0, `math.log` raises an error, and (1 − e⁻ˣ)/x is 0/0. Both have limits.
+        """
+        points = self.values(theta).reshape(-1, len(self.names))
+        results = function(points)
+        if (lost := np.isnan(results) & np.isfinite(points).all(axis=1)).any():
+            beside = [function(points[lost] + k * (regular - points[lost])) for k in _BESIDE]
+            outer, inner = np.diff(beside, axis=0)
+            # A limit is infinite if the steps towards it are more than rounding, and do not shrink.
+            endless = (np.abs(outer) > _MOVING * np.abs(beside[0])) & (inner / outer > 0.5)
+            results[lost] = np.where(endless, inner * np.inf, beside[0])
+        return results.reshape(theta.shape[:-1])
 
 
 def check_start(start: Mapping[str, float], bounds: Bounds) -> tuple[Array, dict[int, Range]]:

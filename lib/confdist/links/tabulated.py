@@ -177,6 +177,8 @@ class _Table:
         usable = (np.abs(y) < _TABULATED) & (np.abs(x) < _LARGEST_TABULATED)
         usable &= np.diff(y, prepend=-np.inf) > 0
         usable &= np.minimum(x - low, high - x) > RESIDUE * np.abs(x)
+        if (np.diff(z[usable]) <= 0).any():
+            raise ValueError("A distribution as link must have no gap or step. Try 'normal'.")
         self._y_of_z, self._z_of_y = Spline(z[usable], y[usable]), Spline(y[usable], z[usable])
 
     def quantile(self, z: Array) -> Array:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from confdist.links import as_link, combine_scores
+from confdist.sources.priors import histogram
 
 NAMED = ["normal", "laplace", "uniform", "fisher"]
 WEIGHTS = [
@@ -202,6 +203,7 @@ def test_a_function_as_link(g, exact):
         (lambda: as_link(stats.t(4).ppf), "pass its distribution"),
         (lambda: as_link(special.ndtri), "pass its distribution"),
         (lambda: as_link(lambda p, scale=1: scale * np.log(p)), "pass its distribution"),
+        (lambda: combine_scores([[0], [1]], [1, 1], histogram([0, 1, 2, 3], [1, 0, 1])), "no gap"),
     ],
 )
 def test_bad_input(call, message):

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -135,7 +137,8 @@ def test_sparse_tables_give_ordered_answers(name):
 
 
 @pytest.mark.parametrize("table", [(0, 10, 4, 10), (4, 10, 0, 10), (0, 10, 0, 10)])
-def test_a_log_ratio_is_unbounded_where_the_ratio_reaches_0_or_infinity(table):
+@pytest.mark.parametrize("log", [np.log, math.log])
+def test_a_log_ratio_is_unbounded_where_the_ratio_reaches_0_or_infinity(table, log):
     fit = cd.two_binomials(*table)
-    logs = fit.confidence(lambda p: np.log(p["p1"] / p["p2"]), "r").interval()
+    logs = fit.confidence(lambda p: log(p["p1"] / p["p2"]), "r").interval()
     assert_allclose(np.exp(logs), fit.confidence("ratio", "r").interval(), rtol=1e-4)

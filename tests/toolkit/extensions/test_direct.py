@@ -1,6 +1,9 @@
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import exprel
 
 import confdist as cd
 from confdist.likelihood.profile import Profile
@@ -33,3 +36,28 @@ def test_a_deficit_has_a_negative_estimate():
     assert fit.estimates["signal"] == pytest.approx((2 - 10) / 0.5)
     beyond = cd.counting(2, measured(40, 4), measured(1, 2))
     assert beyond.estimates["signal"] == pytest.approx((2 - 10) / 0.5)
+
+
+@pytest.mark.parametrize(
+    ("fit", "name"),
+    [
+        (cd.rate(0).fit, "rate"),
+        (cd.counting(0, measured(3, 2)), "signal"),
+        (cd.meta([0.1, 0.4, 0.11], [0.2, 0.2, 0.3]), "tau2"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("written", "whole"),
+    [
+        (math.log, np.log),
+        (lambda x: -math.log(x), lambda x: -np.log(x)),
+        (lambda x: (1 - np.exp(-x)) / x, lambda x: exprel(-x)),
+        (lambda x: (1 - math.exp(-x)) / x, lambda x: exprel(-x)),
+    ],
+)
+def test_a_function_that_is_undefined_on_the_bound_takes_its_limit(fit, name, written, whole):
+    low, high = fit.confidence(name).interval()
+    assert low == 0
+    with np.errstate(divide="ignore"):
+        expected = np.sort(whole(np.array([low, high])))
+    assert_allclose(fit.confidence(lambda p: written(p[name])).interval(), expected, rtol=1e-4)

@@ -70,13 +70,14 @@ class Direct(ToolkitModel):
         return self.bounded(super().parameter(name))
 
     def interest(self, name: str, function: Function, near: Array) -> Interest:
-        """An increasing function of one parameter, such as τ or I², is linear on its own chart."""
+        """A monotone function of one parameter, such as τ or I², is linear on its own chart."""
         if isinstance(found := self.bounded(super().interest(name, function, near)), Linear):
             return found
-        continued = Curved(name, partial(self._continued, function))
-        alone = as_monotone(continued, self.start + _CLEAR * np.isinf(self.box[1]))
-        if isinstance(alone, Linear) and len(involved(alone)) == 1:
-            return self.bounded(alone)
+        for slope in (1, -1):
+            continued = Curved(name, partial(self._continued, function, slope))
+            alone = as_monotone(continued, self.start + _CLEAR * np.isinf(self.box[1]))
+            if isinstance(alone, Linear) and len(involved(alone)) == 1:
+                return self.bounded(alone)
         return found
 
     def bounded(self, interest: Interest) -> Interest:
@@ -88,10 +89,10 @@ class Direct(ToolkitModel):
         (low, high), ends = interest.support, interest.outer.forward(reach + interest.top[-1])
         return replace(interest, support=(np.fmax(ends[0], low), np.fmin(ends[1], high)))
 
-    def _continued(self, function: Function, theta: Array) -> Array:
+    def _continued(self, function: Function, slope: int, theta: Array) -> Array:
         """The function, carried on beyond the box so that a bound lies inside its chart."""
         inside = theta.clip(*self.box)
-        return function(inside) + (theta - inside).sum(axis=-1)
+        return function(inside) + slope * (theta - inside).sum(axis=-1)
 
     def polish(
         self, y: Array, theta: Array, interest: Interest | None = None, psi: Array | None = None
