@@ -16,6 +16,13 @@ MAX_WIDENING = 0.4
 #: A bound is plausible if it lowers the log-likelihood by less than this, which is an r of 3.
 PLAUSIBLE = 4.5
 
+# The curve.
+
+#: Where r turns back, the score may follow at most this many times as fast. Where r is nearly
+#: level, the correction can grow without limit, and would add a false piece to the confidence set.
+#: In 900 small regressions, this moved no limit of a ratio.
+MAX_TURN_RATE = 4.0
+
 # The bootstrap of r.
 
 #: The default number of draws. With these, a 2.5% tail has a simulation error of 0.35 points.

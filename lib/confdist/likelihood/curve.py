@@ -25,6 +25,7 @@ from confdist.likelihood.profile import Point, Profile
 from confdist.likelihood.repairs import Nodes
 from confdist.likelihood.rstar import Rule, uncorrected
 from confdist.likelihood.spread import spread, spread_noise
+from confdist.tuning import MAX_TURN_RATE
 
 #: A polynomial through this many nodes gives the first guess at each root.
 _WINDOW = 8
@@ -207,7 +208,7 @@ class Curve(Distribution):
         return self._tables[left, right]
 
     def _from_nodes(self, nodes: Nodes) -> ScoreTable:
-        """Hold the score level where it falls and r does not: that is the correction failing."""
+        """Let the score turn back only in step with r. More than that is the correction failing."""
         raw = -nodes["r"] - nodes["correction"]
         if (raw[1:] >= raw[:-1]).all():
             return ScoreTable(nodes, raw, raw)
@@ -216,9 +217,10 @@ class Curve(Distribution):
             raw[split - 1 : split + 1] = raw[split - 1 : split + 1].mean()
         for side, outwards in (-1, range(split)[::-1]), (1, range(split, len(raw))):
             falls = self._falls(nodes, side) & (not self._repeats_maximum(nodes, side))
+            allowed = np.where(falls, MAX_TURN_RATE * np.diff(nodes["r"]), 0)
             for inner, outer in pairwise(outwards):
-                if not falls[min(inner, outer)]:
-                    raw[outer] = side * max(side * raw[inner], side * raw[outer])
+                least = side * raw[inner] - allowed[min(inner, outer)]
+                raw[outer] = side * np.fmax(least, side * raw[outer])
         left, right = np.minimum.accumulate(raw[:split][::-1]), np.maximum.accumulate(raw[split:])
         return ScoreTable(nodes, raw, np.concatenate([left[::-1], right]))
 

@@ -284,3 +284,24 @@ def test_an_ordinary_interval_takes_one_round_of_fits_after_its_table(urine, mon
     limits = H.interval()
     assert len(rounds) == 1
     assert_allclose(urine.profile("calc", limits).rstar, stats.norm.isf([0.025, 0.975]), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", [103, 107])
+def test_a_failing_correction_adds_no_piece_where_r_levels_off(seed):
+    """A decay that grows fits the last point alone, so r tends to a constant."""
+    x = np.arange(10.0)
+    y = np.random.default_rng(seed).normal(5 * np.exp(-0.4 * x), 1.5)
+
+    def least_squares(rate):
+        shape = np.exp(-rate * x)
+        return y @ y - (shape @ y) ** 2 / (shape @ shape)
+
+    def decay(p):
+        return stats.norm(p["top"] * np.exp(-p["rate"] * x), p["sd"])
+
+    fit = cd.fit(decay, y, {"top": 5, "rate": 0.4, "sd": 1})
+    best = least_squares(fit.estimates["rate"])
+    r = [np.sqrt(len(y) * np.log(least_squares(rate) / best)) for rate in np.linspace(-20, -1, 96)]
+    assert min(r) > 2.5
+    (piece,) = fit.confidence("rate").confidence_set()
+    assert piece.low > -1
